@@ -1,0 +1,37 @@
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { HermesError } from '../base/errors.js';
+
+export interface Home {
+  /** `$HERMES_HOME`, which all profiles share. */
+  root: string;
+  /** The profile's folder: `root` itself, or `root/profiles/NAME`. */
+  dir: string;
+  profile: string | null;
+}
+
+export interface HomeOptions {
+  /** Defaults to `$HERMES_HOME`, then `~/.hermes`. */
+  home?: string;
+  profile?: string;
+}
+
+export function resolveHome({ home, profile }: HomeOptions = {}): Home {
+  const given = home || process.env.HERMES_HOME || '~/.hermes';
+  const root = path.resolve(given.replace(/^~(?=\/|$)/, () => os.homedir()));
+  if (profile === undefined || profile === 'default') return { root, dir: root, profile: null };
+  if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(profile)) {
+    throw new HermesError('usage', `"${profile}" is not a valid profile name.`, {
+      hint: 'Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit.',
+    });
+  }
+  return { root, dir: path.join(root, 'profiles', profile), profile };
+}
+
+/** Creates a folder that only the user can read, and returns its path. */
+export function privateFolder(...parts: string[]): string {
+  const dir = path.join(...parts);
+  fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
+  return dir;
+}

@@ -1,0 +1,68 @@
+import * as z from 'zod/mini';
+import type { Warn } from './settings.js';
+import { parseYamlSettings } from './yaml-settings.js';
+
+/** A value as people type it, brought to its type before it is checked. An empty value means the default. */
+function loose<T extends z.ZodMiniType>(tidy: (value: unknown) => unknown, schema: T) {
+  const tidied = z.transform((value: unknown) => (value === null || value === '' ? undefined : tidy(value)));
+  return z.optional(z.pipe(tidied, z.optional(schema) as z.ZodMiniType<z.output<T> | undefined, unknown>));
+}
+
+const asNumber = (value: unknown): unknown =>
+  typeof value === 'string' && /^\s*[+-]?(\d+\.?\d*|\.\d+)\s*$/.test(value) ? Number(value) : value;
+
+function asBoolean(value: unknown): unknown {
+  const word = typeof value === 'object' ? '' : String(value).trim();
+  if (/^(true|yes|on|1)$/i.test(word)) return true;
+  return /^(false|no|off|0)$/i.test(word) ? false : value;
+}
+
+const asText = (value: unknown): unknown => (typeof value === 'object' ? value : String(value).trim());
+const asList = (value: unknown): unknown => (Array.isArray(value) ? value : [value]).map(asText);
+
+const AMOUNT = 'a number, 0 or more';
+const POSITIVE = 'a whole number, 1 or more';
+const amount = loose(asNumber, z.number(AMOUNT).check(z.gte(0, AMOUNT)));
+const positive = loose(asNumber, z.int(POSITIVE).check(z.gte(1, POSITIVE)));
+const flag = loose(asBoolean, z.boolean('true or false'));
+const text = loose(asText, z.string('text'));
+const list = loose(asList, z.array(z.string('text')));
+const url = loose(asText, z.url({ protocol: /^https?$/, error: 'an http:// or https:// URL' }));
+
+function section<T extends z.core.$ZodLooseShape>(shape: T, tidy = (value: unknown): unknown => value) {
+  return loose(tidy, z.object(shape, `a mapping with the keys ${Object.keys(shape).join(', ')}`));
+}
+
+const model = { default: text, provider: text, base_url: url };
+const agent = { max_turns: positive, reasoning_effort: text };
+const terminal = { timeout: positive, env_passthrough: list };
+const idleHours = { auto: amount, named: amount };
+const worktrees = {
+  idle_hours: section(idleHours),
+  archive_dirty: flag,
+  archive_max_file_mb: amount,
+  archive_retention_days: amount,
+  max_total_gb: amount,
+  disposable: list,
+};
+const config = {
+  model: section(model, (value) => (typeof value === 'string' ? { default: value } : value)),
+  agent: section(agent),
+  terminal: section(terminal),
+  worktree: flag,
+  worktree_sync: flag,
+  worktrees: section(worktrees),
+};
+const configSchema = z.object(config, 'a mapping of settings');
+
+const repoConfig = { setup: list, teardown: list, check: list, trunk: text };
+const repoSchema = z.object(repoConfig, 'a mapping of settings');
+
+export function parseConfig(file: string, source: string, warn: Warn): z.output<typeof configSchema> {
+  const sections = { '': config, model, agent, terminal, worktrees, 'worktrees.idle_hours': idleHours };
+  return parseYamlSettings({ file, source, schema: configSchema, sections, warn });
+}
+
+export function parseRepoConfig(file: string, source: string, warn: Warn): z.output<typeof repoSchema> {
+  return parseYamlSettings({ file, source, schema: repoSchema, sections: { '': repoConfig }, warn });
+}

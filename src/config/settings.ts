@@ -1,0 +1,71 @@
+import path from 'node:path';
+import { readSettingsFile } from '../base/files.js';
+import type { Home } from './home.js';
+
+export interface SweepSettings {
+  idleHours: { auto: number; named: number };
+  archiveDirty: boolean;
+  archiveMaxFileMb: number;
+  archiveRetentionDays: number;
+  maxTotalGb: number;
+  disposable: string[];
+}
+
+export interface Settings {
+  model: { name?: string; provider?: string; baseUrl?: string };
+  agent: { maxTurns: number; reasoning?: string };
+  terminal: { timeoutSeconds: number; envPassthrough: string[] };
+  worktree: boolean;
+  worktreeSync: boolean;
+  worktrees: SweepSettings;
+}
+
+/** A repository's own settings, from `.hermes/worktrees.yaml`. */
+export interface RepoSettings {
+  setup: string[];
+  teardown: string[];
+  trunk?: string;
+}
+
+export type Warn = (message: string) => void;
+
+/** Ignored paths that a build or an install makes again. */
+const DISPOSABLE = `node_modules/ .venv/ venv/ __pycache__/ *.pyc *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/
+  .tox/ target/ dist/ build/ coverage/ .nyc_output/ .next/ .nuxt/ .svelte-kit/ .turbo/ .parcel-cache/ .gradle/
+  .eslintcache *.tsbuildinfo .DS_Store`.split(/\s+/);
+
+export function configFile(home: Home): string {
+  return path.join(home.dir, 'config.yaml');
+}
+
+/** Throws on a bad value, so that nothing runs on settings that the user did not mean. */
+export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
+  const file = configFile(home);
+  const text = readSettingsFile(file);
+  const config = text === undefined ? {} : (await import('./schema.js')).parseConfig(file, text, warn);
+  const { model, agent, terminal, worktrees } = config;
+  return {
+    model: { name: model?.default, provider: model?.provider, baseUrl: model?.base_url },
+    agent: { maxTurns: agent?.max_turns ?? 90, reasoning: agent?.reasoning_effort },
+    terminal: { timeoutSeconds: terminal?.timeout ?? 180, envPassthrough: terminal?.env_passthrough ?? [] },
+    worktree: config.worktree ?? false,
+    worktreeSync: config.worktree_sync ?? true,
+    worktrees: {
+      idleHours: { auto: worktrees?.idle_hours?.auto ?? 24, named: worktrees?.idle_hours?.named ?? 72 },
+      archiveDirty: worktrees?.archive_dirty ?? true,
+      archiveMaxFileMb: worktrees?.archive_max_file_mb ?? 50,
+      archiveRetentionDays: worktrees?.archive_retention_days ?? 0,
+      maxTotalGb: worktrees?.max_total_gb ?? 0,
+      disposable: worktrees?.disposable ?? DISPOSABLE,
+    },
+  };
+}
+
+/** `undefined` when the checkout has no such file. */
+export async function loadRepoSettings(checkout: string, warn: Warn): Promise<RepoSettings | undefined> {
+  const file = path.join(checkout, '.hermes', 'worktrees.yaml');
+  const text = readSettingsFile(file);
+  if (text === undefined) return undefined;
+  const { setup = [], teardown = [], trunk } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
+  return { setup, teardown, trunk };
+}

@@ -1,0 +1,59 @@
+import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
+import { namesIn, randomHex } from '../base/files.js';
+import { signalProcess } from './group.js';
+
+/** Holds one token for each run that a process descends from, so that it is found even after `setsid`. */
+export const RUN_MARKER = 'HERMES_RUN';
+
+export interface RunMarker {
+  /** To add to the environment of everything that the run starts. */
+  env: Record<string, string>;
+  /** Stops every process that inherited `env`, and no other. Returns how many there were. */
+  stopLeftovers(): Promise<number>;
+}
+
+const GRACE_MS = 2000;
+const KILL_WAIT_MS = 1000;
+
+export function markRun(): RunMarker {
+  const token = randomHex(24);
+  return {
+    env: { [RUN_MARKER]: [process.env[RUN_MARKER], token].filter(Boolean).join(',') },
+    async stopLeftovers() {
+      const asked = new Set<number>();
+      const started = Date.now();
+      for (let pids = await marked(token); pids.length > 0; pids = await marked(token)) {
+        const waited = Date.now() - started;
+        if (waited > GRACE_MS + KILL_WAIT_MS) break;
+        for (const pid of pids) {
+          if (waited > GRACE_MS) signalProcess(pid, 'SIGKILL');
+          else if (!asked.has(pid)) signalProcess(pid, 'SIGTERM');
+          asked.add(pid);
+        }
+        await sleep(25);
+      }
+      return asked.size;
+    },
+  };
+}
+
+async function marked(token: string): Promise<number[]> {
+  const pattern = new RegExp(`(^|[\\0 ])${RUN_MARKER}=[0-9a-f,]*${token}`);
+  if (process.platform !== 'linux') {
+    const { stdout } = await execa('ps', ['-xEww', '-o', 'pid=,command='], { lines: true, reject: false });
+    return stdout.filter((line) => pattern.test(line)).map((line) => Number.parseInt(line, 10));
+  }
+  return namesIn('/proc')
+    .filter((name) => /^\d+$/.test(name) && pattern.test(environmentOf(name)))
+    .map(Number);
+}
+
+function environmentOf(pid: string): string {
+  try {
+    return fs.readFileSync(`/proc/${pid}/environ`, 'latin1');
+  } catch {
+    return '';
+  }
+}

@@ -1,0 +1,89 @@
+/**
+ * A lock between processes that frees itself when its holder dies.
+ *
+ * The lock is a folder with one file in it, named after the holder. Renaming a prepared folder over it succeeds only
+ * while it is missing or empty. A dead holder is evicted by deleting its own file, so two waiters that both notice
+ * the death cannot evict each other.
+ */
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HermesError, hasCode } from '../base/errors.js';
+import { lstatIfAny, namesIn, randomHex, removeIfEmpty } from '../base/files.js';
+import { MINUTE_MS } from '../base/text.js';
+import { formatIdentity, liveness, ownIdentity, parseIdentity } from './identity.js';
+
+const HEARTBEAT_MS = 10_000;
+const SILENCE_MS = 5 * MINUTE_MS;
+
+/** A file name that is unique, and tells which process made the file. */
+export async function ownedName(): Promise<string> {
+  return `${randomHex(12)},${formatIdentity(await ownIdentity()).replaceAll(' ', ',')}`;
+}
+
+/** Whether the maker of an `ownedName` file is gone. One that we cannot see must keep the file fresh. */
+export async function isAbandoned(file: string, silenceMs = SILENCE_MS): Promise<boolean> {
+  const owner = parseIdentity(path.basename(file).split(',').slice(1).join(' '));
+  const state = owner ? await liveness(owner) : 'elsewhere';
+  if (state !== 'elsewhere') return state === 'dead';
+  return Date.now() - (lstatIfAny(file)?.mtimeMs ?? Date.now()) > silenceMs;
+}
+
+/** Touches a file at intervals until the returned function is called. */
+export function keepFresh(file: string, everyMs = HEARTBEAT_MS): () => void {
+  const timer = setInterval(() => fs.utimes(file, new Date(), new Date(), () => {}), everyMs).unref();
+  return () => clearInterval(timer);
+}
+
+export async function isHeld(lock: string): Promise<boolean> {
+  for (const holder of namesIn(lock)) if (!(await isAbandoned(path.join(lock, holder)))) return true;
+  return false;
+}
+
+/** Runs `work` while holding the lock. Throws a `busy` error if it is not free within `waitMs`. Not re-entrant. */
+export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs = 10 * MINUTE_MS): Promise<T> {
+  const name = await ownedName();
+  const deadline = Date.now() + waitMs;
+  for (let pause = 4; !tryTake(lock, name); pause = Math.min(pause * 1.5, 80)) {
+    if (await evictAbandoned(lock)) continue;
+    if (Date.now() >= deadline) {
+      const holder = namesIn(lock)[0]?.split(',').slice(1).join(' ');
+      throw new HermesError('busy', `Another hermes process (${holder}) holds ${lock}.`, {
+        hint: 'Try again when it has finished.',
+      });
+    }
+    await sleep(pause * (0.5 + Math.random()));
+  }
+  const stopHeartbeat = keepFresh(path.join(lock, name));
+  try {
+    return await work();
+  } finally {
+    stopHeartbeat();
+    fs.rmSync(path.join(lock, name), { force: true });
+    removeIfEmpty(lock);
+  }
+}
+
+function tryTake(lock: string, name: string): boolean {
+  if (namesIn(lock).length > 0) return false;
+  const prepared = path.join(path.dirname(lock), name);
+  try {
+    fs.mkdirSync(prepared, { recursive: true });
+    fs.writeFileSync(path.join(prepared, name), '');
+    fs.renameSync(prepared, lock);
+    return true;
+  } catch (error) {
+    fs.rmSync(prepared, { recursive: true, force: true });
+    if (hasCode(error, 'ENOTEMPTY', 'EEXIST')) return false;
+    throw error;
+  }
+}
+
+async function evictAbandoned(lock: string): Promise<boolean> {
+  if (await isHeld(lock)) return false;
+  for (const holder of namesIn(lock)) {
+    const file = path.join(lock, holder);
+    if (await isAbandoned(file)) fs.rmSync(file, { force: true });
+  }
+  return true;
+}
