@@ -1,0 +1,151 @@
+import { HermesError, messageOf } from '../base/errors.js';
+import { realPath } from '../base/files.js';
+import { count } from '../base/text.js';
+import { childEnvironment } from '../process/environment.js';
+import type { AgentEvent } from './events.js';
+import type { Message, ToolCall, Usage } from './messages.js';
+import { connect } from './model/client.js';
+import { oneLine } from './model/failure.js';
+import { askWithRetries, RETRY_POLICY, type RetryPolicy } from './model/retry.js';
+import type { ModelConfig } from './model-config.js';
+import { systemPrompt } from './prompt.js';
+import { redactAll, redactor, secretsOf } from './secrets.js';
+import { shellEnvironment } from './shell-environment.js';
+import { prepareCall, toolsOf } from './tools/table.js';
+import type { Approve, Workspace } from './tools/tool.js';
+import { TOOLSETS, type Toolset } from './toolsets.js';
+
+export interface AgentOptions {
+  /** The folder that file tools may write in. */
+  dir: string;
+  /** Where commands start and relative paths begin. Defaults to `dir`. */
+  cwd?: string;
+  model: ModelConfig;
+  /** The most model replies in one `send`. Defaults to 90. */
+  maxTurns?: number;
+  toolsets?: readonly Toolset[];
+  /** Extra variables for its shell. */
+  env?: Record<string, string>;
+  /** Secret-looking variables that its shell gets anyway. */
+  envPassthrough?: readonly string[];
+  /** Further values to redact. */
+  secrets?: readonly string[];
+  terminalTimeoutSeconds?: number;
+  /** Facts for the system prompt, such as the branch. */
+  notes?: string;
+  /** Runs dangerous commands without asking. */
+  yolo?: boolean;
+  /** Asks the user about a dangerous command. Without it, such a command is refused. */
+  approve?: Approve;
+  /** If this throws, the turn ends as `failed` and runs nothing more. */
+  onEvent?: (event: AgentEvent) => void;
+  retry?: Partial<RetryPolicy>;
+}
+
+export interface TurnResult {
+  status: 'done' | 'empty' | 'max-turns' | 'failed' | 'interrupted';
+  /** Empty unless the status is `done`. */
+  answer: string;
+  error?: string;
+  /** Model replies completed. */
+  steps: number;
+  usage: Usage;
+}
+
+export interface Agent {
+  /** Runs one turn. Call it again to continue the conversation. Model and tool failures are results, not errors. */
+  send(prompt: string, options?: { signal?: AbortSignal }): Promise<TurnResult>;
+}
+
+export function createAgent(options: AgentOptions): Agent {
+  const { model, maxTurns = 90 } = options;
+  const redact = redactor([model.apiKey, ...secretsOf(childEnvironment()), ...(options.secrets ?? [])]);
+  const workspace: Workspace = {
+    dir: realPath(options.dir),
+    cwd: realPath(options.cwd ?? options.dir),
+    env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}),
+    timeoutSeconds: options.terminalTimeoutSeconds ?? 180,
+    startedAt: Date.now(),
+    approve: options.yolo ? 'always' : options.approve,
+    redact,
+  };
+  const tools = toolsOf(options.toolsets ?? TOOLSETS);
+  const policy = { ...RETRY_POLICY, ...options.retry };
+  const client = connect(model, { redact, silenceMs: policy.silenceMs });
+  const system = redact(systemPrompt({ dir: workspace.dir, cwd: workspace.cwd, notes: options.notes }));
+  const history: Message[] = [];
+  let busy = false;
+
+  async function runTurn(prompt: string, interrupt: AbortSignal | undefined): Promise<TurnResult> {
+    const listenerFailed = new AbortController();
+    const signal = interrupt ? AbortSignal.any([interrupt, listenerFailed.signal]) : listenerFailed.signal;
+    const usage: Usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+    let steps = 0;
+
+    const emit = (event: AgentEvent): void => {
+      try {
+        options.onEvent?.(redactAll(event, redact));
+      } catch (error) {
+        listenerFailed.abort(error);
+      }
+    };
+    const add = (message: Message): void => {
+      history.push(message);
+      emit({ type: 'message', message });
+    };
+    const unanswered = (status: TurnResult['status'], error?: string): TurnResult => {
+      return { status, answer: '', ...(error && { error: oneLine(redact(error), 600) }), steps, usage };
+    };
+    const runTool = async (call: ToolCall): Promise<string> => {
+      if (signal.aborted) return 'Not run: the turn was interrupted.';
+      const { subject, run } = prepareCall(tools, call);
+      const identity = { id: call.id, name: call.name, subject };
+      const started = performance.now();
+      emit({ type: 'tool-start', ...identity });
+      const result = await run(workspace, signal);
+      emit({ type: 'tool-end', ...identity, ...result, durationMs: Math.round(performance.now() - started) });
+      return result.output;
+    };
+
+    add({ role: 'user', content: prompt });
+    try {
+      while (steps < maxTurns) {
+        signal.throwIfAborted();
+        emit({ type: 'step', step: steps + 1 });
+        const reply = await askWithRetries(client, { system, history, tools }, { policy, signal, emit });
+        steps += 1;
+        for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += reply.usage[key];
+        add(reply.message);
+        if (reply.truncated) emit({ type: 'notice', text: "The reply was cut off at the model's output limit." });
+
+        const calls = reply.message.tool_calls ?? [];
+        if (calls.length === 0) {
+          const answer = redact(reply.message.content);
+          if (!answer.trim()) return unanswered('empty', 'The model gave an empty answer.');
+          return { status: 'done', answer, steps, usage };
+        }
+        // One after another: calls that a model sends together often still depend on their order.
+        for (const call of calls) {
+          add({ role: 'tool', content: await runTool(call), tool_call_id: call.id, tool_name: call.name });
+        }
+      }
+      signal.throwIfAborted();
+      return unanswered('max-turns', `Stopped at the limit of ${count(maxTurns, 'model reply', 'model replies')}.`);
+    } catch (error) {
+      if (interrupt?.aborted) return unanswered('interrupted');
+      return unanswered('failed', messageOf(signal.aborted ? signal.reason : error));
+    }
+  }
+
+  return {
+    async send(prompt, { signal } = {}) {
+      if (busy) throw new HermesError('busy', 'This agent is still working on its last prompt.');
+      busy = true;
+      try {
+        return await runTurn(prompt, signal);
+      } finally {
+        busy = false;
+      }
+    },
+  };
+}

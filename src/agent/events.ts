@@ -1,0 +1,24 @@
+import type { Message } from './messages.js';
+
+/** All that an agent reports. Known secrets are redacted; control characters are not. */
+export type AgentEvent =
+  | { type: 'message'; message: Message }
+  /** The model is being asked for reply number `step` of this turn. */
+  | { type: 'step'; step: number }
+  /** `subject` is the command, path or pattern. */
+  | { type: 'tool-start'; id: string; name: string; subject: string }
+  | {
+      type: 'tool-end';
+      id: string;
+      name: string;
+      subject: string;
+      ok: boolean;
+      /** What the model is told. */
+      output: string;
+      exitCode?: number;
+      /** Why it failed, in a line, where no exit code says so. */
+      problem?: string;
+      durationMs: number;
+    }
+  | { type: 'retry'; attempt: number; delayMs: number; reason: string }
+  | { type: 'notice'; text: string };

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentEvent } from '../events.js';
+import type { ModelClient } from './client.js';
+import { shrinkHistory } from './elide.js';
+import { type FailureKind, ModelFailure } from './failure.js';
+import type { Reply } from './reply.js';
+import type { Conversation } from './request.js';
+
+export interface RetryPolicy {
+  retries: number;
+  /** The first wait, which doubles each time. */
+  firstDelayMs: number;
+  /** The longest wait, whatever `Retry-After` asks for. */
+  maxDelayMs: number;
+  /** How long the endpoint may send nothing. */
+  silenceMs: number;
+}
+
+// Reasoning models can be silent for minutes, and Node's own `fetch` gives up after five.
+export const RETRY_POLICY: RetryPolicy = { retries: 6, firstDelayMs: 500, maxDelayMs: 60_000, silenceMs: 280_000 };
+
+interface Attempts {
+  policy: RetryPolicy;
+  signal: AbortSignal;
+  emit: (event: AgentEvent) => void;
+}
+
+/** Asks until a whole reply comes. An overflow shortens `conversation.history` in place. */
+export async function askWithRetries(
+  client: ModelClient,
+  conversation: Conversation,
+  { policy, signal, emit }: Attempts,
+): Promise<Reply> {
+  for (let attempt = 1; ; ) {
+    try {
+      return await client.ask(conversation, signal);
+    } catch (error) {
+      if (!(error instanceof ModelFailure)) throw error;
+      if (error.kind === 'overflow' && shrinkHistory(conversation.history)) {
+        emit({ type: 'notice', text: 'The conversation outgrew the context, so older tool output was left out.' });
+        continue;
+      }
+      if (attempt > Math.min(policy.retries, retriesFor(error.kind, client.reached))) throw error;
+      // The jitter keeps agents that were refused together from coming back together.
+      const backoff = policy.firstDelayMs * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
+      const asked = error.retryAfterMs === undefined ? undefined : error.retryAfterMs * (1 + Math.random() / 10);
+      const delayMs = Math.ceil(Math.min(asked ?? backoff, policy.maxDelayMs));
+      emit({ type: 'retry', attempt, delayMs, reason: error.message });
+      await sleep(delayMs, undefined, { signal });
+      attempt += 1;
+    }
+  }
+}
+
+/** An endpoint that has never answered is more likely mistyped than down. */
+function retriesFor(kind: FailureKind, reached: boolean): number {
+  switch (kind) {
+    case 'transient':
+      return Infinity;
+    case 'unreachable':
+      return reached ? Infinity : 2;
+    case 'connect-timeout':
+      return reached ? Infinity : 0;
+    case 'silent':
+      return 2;
+    case 'fatal':
+    case 'overflow':
+    case 'stream-options':
+      return 0;
+  }
+}

@@ -1,0 +1,40 @@
+import type { Environment } from '../process/environment.js';
+
+export const REDACTED = '[REDACTED]';
+
+export type Redact = (text: string) => string;
+
+const SECRET_WORD = /(^|_)(KEYS?|PASS|PAT|AUTH|COOKIE|DSN|JWT|WEBHOOK)(_|$)|_PWD$/i;
+const SECRET_ENDING = /(APIKEY|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)/i;
+const GIT_NEEDS = /^(SSH_AUTH_SOCK|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+))$/;
+
+export function isSecretName(name: string): boolean {
+  return !GIT_NEEDS.test(name) && (SECRET_WORD.test(name) || SECRET_ENDING.test(name));
+}
+
+/** The values of the variables whose names say that they are secret. */
+export function secretsOf(variables: Environment): string[] {
+  return Object.entries(variables).flatMap(([name, value]) => (value && isSecretName(name) ? [value] : []));
+}
+
+/** Hiding a dummy such as `test`, a word such as `postgres` or the path of a key file would only mangle code. */
+export function isDistinctive(value: string): boolean {
+  return value.length >= 8 && !/^([a-z]{1,15}|\d{1,11}|~?(\/[\w.-]{1,24}){2,})$/.test(value);
+}
+
+export function redactor(secrets: readonly string[]): Redact {
+  // Tools number and filter lines, so each line of a private key must be known on its own.
+  const forms = secrets
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), ...secret.split('\n')])
+    .map((form) => form.trim())
+    .filter((form) => isDistinctive(form) && !/^-----[^-]*-----$/.test(form));
+  const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
+  return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+}
+
+/** A copy of plain data with every string in it redacted. */
+export function redactAll<T>(data: T, redact: Redact): T {
+  return JSON.parse(JSON.stringify(data), (_key, value: unknown) =>
+    typeof value === 'string' ? redact(value) : value,
+  ) as T;
+}

@@ -1,0 +1,64 @@
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { lstatIfAny, randomHex } from '../../base/files.js';
+import { MB, size } from '../../base/text.js';
+import { destinationOf, offLimits } from '../paths.js';
+import type { Workspace } from './tool.js';
+
+const MAX_FILE_BYTES = 16 * MB;
+
+export function locate({ cwd }: Workspace, given: string): string {
+  return destinationOf(
+    cwd,
+    given.replace(/^~(?=\/|$)/, () => os.homedir()),
+  );
+}
+
+export function locateForWriting(workspace: Workspace, given: string): string {
+  const file = locate(workspace, given);
+  const problem = offLimits(workspace.dir, file);
+  if (problem) throw new Error(`Refused: ${given === file ? file : `${given} (${file})`} is ${problem}.`);
+  return file;
+}
+
+/** Looks before it opens: opening a FIFO blocks, and opening a device can have effects. */
+export function regularFileAt(file: string): fs.Stats | undefined {
+  const stats = lstatIfAny(file);
+  if (!stats || stats.isFile()) return stats;
+  throw new Error(`${file} is ${stats.isDirectory() ? 'a folder' : 'not a regular file'}.`);
+}
+
+export function readBytes(file: string): Buffer {
+  const stats = regularFileAt(file);
+  if (!stats) throw new Error(`${file} does not exist.`);
+  if (stats.size > MAX_FILE_BYTES) {
+    throw new Error(`${file} is ${size(stats.size)}, over the limit of ${size(MAX_FILE_BYTES)}. Use the terminal.`);
+  }
+  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    return fs.readFileSync(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** Replaces by renaming: a crash leaves no half file, and a hard link to elsewhere (as pnpm makes) is not written through. */
+export function writeBytes(file: string, bytes: Buffer): void {
+  const old = regularFileAt(file);
+  if (old) fs.accessSync(file, fs.constants.W_OK);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  const temporary = path.join(path.dirname(file), `.hermes-${randomHex(8)}.tmp`);
+  try {
+    fs.writeFileSync(temporary, bytes, { flag: 'wx', mode: old ? 0o600 : 0o666 });
+    if (old) fs.chmodSync(temporary, old.mode & 0o7777);
+    fs.renameSync(temporary, file);
+  } catch (error) {
+    fs.rmSync(temporary, { force: true });
+    throw error;
+  }
+}
+
+export function linesOf(text: string): string[] {
+  return text === '' ? [] : text.replace(/\r?\n$/, '').split(/\r?\n/);
+}

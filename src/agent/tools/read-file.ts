@@ -1,0 +1,42 @@
+import * as z from 'zod/mini';
+import { decodeText } from '../../base/files.js';
+import { count, size } from '../../base/text.js';
+import { clipLine, MAX_RESULT_CHARS } from './clip.js';
+import { linesOf, locate, readBytes } from './file-access.js';
+import { defineTool, described, type Tool } from './tool.js';
+
+const DEFAULT_LINES = 2000;
+const MAX_LINE_CHARS = 2000;
+
+export const readFile: Tool = defineTool({
+  name: 'read_file',
+  toolset: 'file',
+  description: 'Reads a text file. Each line starts with its number and a tab, which are not part of the file.',
+  schema: z.object({
+    path: z.string(),
+    offset: described(z.optional(z.number()), 'The first line to show, counting from 1.'),
+    limit: described(z.optional(z.number()), 'The most lines to show.'),
+  }),
+  subject: 'path',
+  run({ path, offset = 1, limit = 0 }, workspace) {
+    const bytes = readBytes(locate(workspace, path));
+    const text = decodeText(bytes);
+    if (text.slice(0, 8000).includes('\0')) throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
+    const lines = linesOf(text);
+    if (lines.length === 0) return '[The file is empty.]';
+    const first = Math.max(1, Math.floor(offset));
+    if (first > lines.length) throw new Error(`${path} has only ${count(lines.length, 'line')}.`);
+
+    const shown: string[] = [];
+    let room = MAX_RESULT_CHARS;
+    for (const line of lines.slice(first - 1, first - 1 + (limit >= 1 ? limit : DEFAULT_LINES))) {
+      const numbered = `${first + shown.length}\t${clipLine(workspace.redact(line), MAX_LINE_CHARS)}`;
+      room -= numbered.length + 1;
+      if (room < 0) break;
+      shown.push(numbered);
+    }
+    const next = first + shown.length;
+    if (next <= lines.length) shown.push(`[The file has ${lines.length} lines. Go on with offset ${next}.]`);
+    return shown.join('\n');
+  },
+});

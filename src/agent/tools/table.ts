@@ -1,0 +1,52 @@
+import { messageOf } from '../../base/errors.js';
+import { parseObject, type ToolCall } from '../messages.js';
+import type { Toolset } from '../toolsets.js';
+import { clip, MAX_RESULT_CHARS } from './clip.js';
+import { patch } from './patch.js';
+import { readFile } from './read-file.js';
+import { searchFiles } from './search-files.js';
+import { terminal } from './terminal.js';
+import type { Tool, ToolResult, Workspace } from './tool.js';
+import { writeFile } from './write-file.js';
+
+const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles];
+
+export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
+  return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));
+}
+
+interface PreparedCall {
+  subject: string;
+  /** Never throws. Its output is redacted and bounded. */
+  run(workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
+}
+
+export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCall {
+  const tool = tools.find(({ name }) => name === call.name);
+  const args = parseObject(call.arguments.trim() || '{}');
+  const subject = tool && args?.[tool.subject];
+  return {
+    subject: typeof subject === 'string' ? subject : '',
+    async run(workspace, signal) {
+      // The slack is for a tool's own notes around output that it has already cut.
+      const finished = (text: string): string => clip(workspace.redact(text), MAX_RESULT_CHARS + 1000);
+      try {
+        if (!tool) {
+          const names = tools.map(({ name }) => name).join(', ') || 'none';
+          throw new Error(`There is no tool named "${call.name}". Your tools: ${names}.`);
+        }
+        if (!args) {
+          throw new Error(
+            'The arguments are not a valid JSON object, so nothing was run. If they were cut off, send less at once.',
+          );
+        }
+        signal.throwIfAborted();
+        const result = await tool.run(args, workspace, signal);
+        return { ...result, output: finished(result.output) };
+      } catch (error) {
+        const message = finished(signal.aborted ? 'The turn was interrupted.' : messageOf(error));
+        return { ok: false, output: `Error: ${message}`, problem: message.split('\n')[0] };
+      }
+    },
+  };
+}

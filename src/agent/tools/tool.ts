@@ -1,0 +1,80 @@
+import * as z from 'zod/mini';
+import type { Environment } from '../../process/environment.js';
+import { isRecord } from '../messages.js';
+import type { Redact } from '../secrets.js';
+import type { Toolset } from '../toolsets.js';
+
+/** `signal` aborts when the turn is interrupted, and the question should then be withdrawn. */
+export type Approve = (request: { command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
+
+export interface Workspace {
+  /** Both are real paths. */
+  dir: string;
+  cwd: string;
+  env: Environment;
+  timeoutSeconds: number;
+  startedAt: number;
+  approve: Approve | 'always' | undefined;
+  /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
+  redact: Redact;
+}
+
+export interface ToolResult {
+  ok: boolean;
+  output: string;
+  exitCode?: number;
+  problem?: string;
+}
+
+export interface Tool {
+  name: string;
+  toolset: Toolset;
+  description: string;
+  /** JSON Schema. */
+  parameters: object;
+  /** The argument that says what a call is about. */
+  subject: string;
+  /** Whatever it throws becomes a result that the model sees. */
+  run(args: Record<string, unknown>, workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
+}
+
+interface Definition<Schema extends z.ZodMiniObject> extends Pick<Tool, 'name' | 'toolset' | 'description'> {
+  schema: Schema;
+  subject: keyof z.output<Schema> & string;
+  run(args: z.output<Schema>, workspace: Workspace, signal: AbortSignal): Promise<ToolResult | string> | string;
+}
+
+export function defineTool<Schema extends z.ZodMiniObject>({ schema, run, ...rest }: Definition<Schema>): Tool {
+  const { properties = {}, required } = z.toJSONSchema(schema, { io: 'input' });
+  const typeOf = (key: string): unknown => {
+    const property = properties[key];
+    return isRecord(property) ? property.type : undefined;
+  };
+  return {
+    ...rest,
+    parameters: { type: 'object', properties, required },
+    async run(args, workspace, signal) {
+      const given = Object.entries(args).map(([key, value]) => [key, tidied(value, typeOf(key))]);
+      const parsed = schema.safeParse(Object.fromEntries(given));
+      if (!parsed.success) {
+        const keys = parsed.error.issues.map(({ path }) => String(path[0]));
+        const wanted = keys.map((key) => `"${key}" is missing or not a valid ${typeOf(key)}`);
+        throw new Error(`${wanted.join('; ')}. The arguments of ${rest.name}: ${Object.keys(properties).join(', ')}.`);
+      }
+      const result = await run(parsed.data, workspace, signal);
+      return typeof result === 'string' ? { ok: true, output: result } : result;
+    },
+  };
+}
+
+/** Models write null for "not given", and quote numbers and booleans. */
+function tidied(value: unknown, type: unknown): unknown {
+  if (typeof value !== 'string' || type === 'string') return value ?? undefined;
+  if (/^(true|false)$/i.test(value)) return value.toLowerCase() === 'true';
+  return value === '' ? undefined : Number(value);
+}
+
+export function described<Schema extends z.ZodMiniType>(schema: Schema, description: string): Schema {
+  z.globalRegistry.add(schema, { description });
+  return schema;
+}

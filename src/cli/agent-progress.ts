@@ -1,0 +1,65 @@
+import type { AgentEvent } from '../agent/events.js';
+import { duration, MINUTE_MS, printable, printableLine } from '../base/text.js';
+
+const SUBJECT_WIDTH = 160;
+const ECHO_WIDTH = 60;
+
+/** Each event is one `write` of whole lines, since many runs may share the terminal. */
+export function agentProgress({
+  verbose,
+  write,
+}: {
+  verbose: boolean;
+  write: (text: string) => void;
+}): (event: AgentEvent) => void {
+  return (event) => {
+    const lines = linesFor(event, verbose);
+    if (lines.length > 0) write(`${lines.join('\n')}\n`);
+  };
+}
+
+function linesFor(event: AgentEvent, verbose: boolean): string[] {
+  switch (event.type) {
+    case 'step':
+      return verbose ? [`· asking the model (step ${event.step})`] : [];
+    case 'message': {
+      const { message } = event;
+      if (message.role !== 'assistant') return [];
+      // A reply with no tool call is the answer, which belongs on stdout.
+      const interim = message.tool_calls ? block(message.content, '│ ') : [];
+      return [...(verbose ? block(message.reasoning ?? '', '∴ ') : []), ...interim];
+    }
+    case 'tool-start':
+      if (event.name !== 'terminal') return [];
+      return verbose ? block(event.subject, '$ ') : [`$ ${shortened(event.subject, SUBJECT_WIDTH)}`];
+    case 'tool-end': {
+      const subject = shortened(event.subject, event.name === 'terminal' ? ECHO_WIDTH : SUBJECT_WIDTH);
+      const call = `${shortened(event.name, ECHO_WIDTH)} ${subject}`.trim();
+      const exit = event.exitCode === undefined ? '' : `exit ${event.exitCode}, `;
+      const problem = event.problem ? `: ${shortened(event.problem, 2 * SUBJECT_WIDTH)}` : '';
+      const line = `${event.ok ? '✓' : '✗'} ${call} (${exit}${elapsed(event.durationMs)})${problem}`;
+      return [line, ...(verbose ? block(event.output, '    ') : [])];
+    }
+    case 'retry':
+      return [`! Retry ${event.attempt} in ${elapsed(event.delayMs)}. ${printableLine(event.reason)}`];
+    case 'notice':
+      return [`! ${printableLine(event.text)}`];
+  }
+}
+
+function block(text: string, prefix: string): string[] {
+  if (!text.trim()) return [];
+  return printable(text.trimEnd())
+    .replace(/^\n+/, '')
+    .split('\n')
+    .map((line) => (prefix + line).trimEnd());
+}
+
+function shortened(text: string, width: number): string {
+  const line = text.trim();
+  return printableLine(line.length > width ? `${line.slice(0, width - 1)}…` : line);
+}
+
+function elapsed(ms: number): string {
+  return ms < MINUTE_MS ? `${(ms / 1000).toFixed(1)}s` : duration(ms);
+}

@@ -1,0 +1,125 @@
+/**
+ * Finds, creates and migrates our database.
+ *
+ * Ownership is read from the file's header, as opening another program's database with SQLite could checkpoint it or
+ * roll it back. For that to be sound, ours is never seen half made: it is built under another name, already marked
+ * and in WAL mode, and then renamed.
+ */
+import fs from 'node:fs';
+import Module from 'node:module';
+import path from 'node:path';
+import Database from 'better-sqlite3';
+import { HermesError, hasCode, messageOf } from '../base/errors.js';
+import { exists, flush, realPath } from '../base/files.js';
+import { shellWord } from '../base/text.js';
+import { privateFolder } from '../config/home.js';
+import { MIGRATIONS } from './migrations.js';
+
+/** "HMWT" */
+const APPLICATION_ID = 0x484d5754;
+const APPLICATION_ID_OFFSET = 68;
+const BUSY_TIMEOUT_MS = 60_000;
+const NAMES = ['state.db', 'state.worktrees.db'];
+
+/** Closing any descriptor of a file drops all of this process's locks on it, so an open one is never read directly. */
+const connections = new Set<Database.Database>();
+
+export function openDatabase(dir: string): Database.Database {
+  const candidates = NAMES.map((name) => path.join(dir, name));
+  const db = connect(candidates.find(isOurs) ?? create(dir, candidates), { fileMustExist: true });
+  try {
+    db.pragma('foreign_keys = ON');
+    db.pragma('synchronous = NORMAL');
+    migrate(db);
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+  connections.add(db);
+  return db;
+}
+
+function isOurs(file: string): boolean {
+  for (const db of connections) {
+    if (!db.open) connections.delete(db);
+    else if (realPath(db.name) === realPath(file) && exists(file)) return true;
+  }
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
+  const header = Buffer.alloc(100);
+  const fd = fs.openSync(file, 'r');
+  try {
+    fs.readSync(fd, header);
+  } finally {
+    fs.closeSync(fd);
+  }
+  return header.readUInt32BE(APPLICATION_ID_OFFSET) === APPLICATION_ID;
+}
+
+function create(dir: string, candidates: string[]): string {
+  // SQLite's own lock serves as the mutex: it needs no `await`, and the kernel frees it when its holder dies.
+  const lock = connect(path.join(privateFolder(dir, 'run'), 'state.lock'));
+  try {
+    lock.exec('BEGIN IMMEDIATE');
+    const madeMeanwhile = candidates.find(isOurs);
+    if (madeMeanwhile) return madeMeanwhile;
+    const file = candidates.find((candidate) => !exists(candidate));
+    if (!file) {
+      throw new HermesError('failed', `Neither ${NAMES.join(' nor ')} in ${dir} is our session database.`, {
+        hint: `Both were left as they are. Move ${NAMES[1]} away and try again.`,
+      });
+    }
+    const draft = path.join(dir, 'run', 'state.draft');
+    // A log left by a deleted database would be replayed into the new one.
+    const logs = [draft, file].flatMap((name) => [`${name}-wal`, `${name}-shm`, `${name}-journal`]);
+    for (const stale of [draft, ...logs]) fs.rmSync(stale, { force: true });
+    build(draft);
+    fs.renameSync(draft, file);
+    return file;
+  } finally {
+    lock.close();
+  }
+}
+
+function build(file: string): void {
+  // SQLite gives its -wal and -shm files the mode of this one.
+  fs.writeFileSync(file, '', { mode: 0o600 });
+  const db = connect(file);
+  try {
+    db.pragma('synchronous = OFF');
+    db.pragma(`application_id = ${APPLICATION_ID}`);
+    migrate(db);
+    db.pragma('journal_mode = WAL');
+  } finally {
+    db.close();
+  }
+  flush(file);
+}
+
+function migrate(db: Database.Database): void {
+  const pending = (): readonly string[] => {
+    const version = Number(db.pragma('user_version', { simple: true }));
+    if (version <= MIGRATIONS.length) return MIGRATIONS.slice(version);
+    const problem = `${db.name} has schema version ${version}; this hermes knows up to ${MIGRATIONS.length}.`;
+    throw new HermesError('failed', problem, {
+      hint: 'A newer release wrote it, and it was left as it is. Upgrade hermes-worktrees.',
+    });
+  };
+  if (pending().length === 0) return;
+  db.transaction(() => {
+    for (const migration of pending()) db.exec(migration);
+    db.pragma(`user_version = ${MIGRATIONS.length}`);
+  }).immediate();
+}
+
+function connect(file: string, options: Database.Options = {}): Database.Database {
+  try {
+    return new Database(file, { ...options, timeout: BUSY_TIMEOUT_MS });
+  } catch (cause) {
+    if (!hasCode(cause, 'ERR_DLOPEN_FAILED') && !/bindings file/.test(messageOf(cause))) throw cause;
+    const folder = path.dirname(Module.createRequire(import.meta.url).resolve('better-sqlite3/package.json'));
+    throw new HermesError('failed', `The native part of better-sqlite3 is not built for Node ${process.version}.`, {
+      hint: `npm may have skipped its install script. Run it with: npm run install --prefix ${shellWord(folder)}`,
+      cause,
+    });
+  }
+}
