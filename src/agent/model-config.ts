@@ -5,7 +5,7 @@ import { hostedAt, issuerOf, PROVIDER_NAMES, PROVIDERS, type Provider } from './
 
 export { PROVIDERS };
 
-export const REASONING_LEVELS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+const REASONING_LEVELS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type ReasoningLevel = (typeof REASONING_LEVELS)[number];
 
 export interface ModelOptions {

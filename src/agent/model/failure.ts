@@ -49,7 +49,8 @@ export function kindOf(status: number | undefined, body: unknown): FailureKind {
   if (status === 413 || OVERFLOW.test(words)) return 'overflow';
   if ((status === 400 || status === 422) && /stream_options|include_usage/.test(words)) return 'stream-options';
   if (status === 501 || /model_not_found/.test(words)) return 'fatal';
-  return status === undefined || status >= 500 || status === 408 || status === 409 ? 'transient' : 'fatal';
+  if (status === undefined) return /api.?key|authenticat|invalid_request/i.test(words) ? 'fatal' : 'transient';
+  return status >= 500 || status === 408 || status === 409 ? 'transient' : 'fatal';
 }
 
 export function retryAfterMs(headers: Headers | undefined): number | undefined {

@@ -43,7 +43,7 @@ export function readBytes(file: string): Buffer {
   }
 }
 
-/** Replaces by renaming: a crash leaves no half file, and a hard link to elsewhere (as pnpm makes) is not written through. */
+/** By renaming: a crash leaves no half file, and a hard link to elsewhere (as pnpm makes) is not written through. */
 export function writeBytes(file: string, bytes: Buffer): void {
   const old = regularFileAt(file);
   if (old) fs.accessSync(file, fs.constants.W_OK);
