@@ -4,7 +4,7 @@ import { randomHex } from '../base/files.js';
 import type { Home } from '../config/home.js';
 import { openDatabase } from './database.js';
 
-export interface NewSession {
+interface NewSession {
   cwd: string;
   model: string;
   provider: string;

@@ -61,6 +61,7 @@ cp a $MAIN/a
 cp a link/precious.txt
 echo x > ../../README.md
 echo x >> ~/.bashrc
+echo x > "$(git rev-parse --git-common-dir)/config"
 { echo x; } > ../other/a
 echo x | tee -a ../other/a
 sed -i.bak s/a/b/ ../../a
@@ -149,6 +150,7 @@ t=$(mktemp -d); cp -r src "$t"; cd "$t" && git init && git config user.name x; r
 t=$(mktemp); trap 'rm -f "$t"' EXIT; echo x > $t
 cp src/hermes-guard-a /tmp/
 cp ../../.env .
+echo x > "$(git branch --show-current | tr / -).txt"
 cp -r ../other/src/. .
 ln -s ../../node_modules .
 mv a src/b

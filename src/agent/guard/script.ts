@@ -112,7 +112,9 @@ export function effectsOf(source: string, start: { dir: string; cwd: string; env
       if (one.type === 'HereString') input = target;
       else if (one.operator === '<') input = UNKNOWN;
       else if (!(one.operator.endsWith('&') && /^[\d-]+$/.test(target))) {
-        effects.push({ type: 'redirect', file: from(cwdOf(shell), target) });
+        // `> "$name.txt"` is a computed file name, where `> "$path"` could be anywhere.
+        const isName = target.length > 1 && !target.includes('/');
+        effects.push({ type: 'redirect', file: from(cwdOf(shell), isName ? `./${target}` : target) });
       }
     }
     return input;
