@@ -1,0 +1,31 @@
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+
+const CHUNK_BYTES = 1024 * 1024;
+
+/** A file's bytes, a part at a time. It follows no link and waits on no FIFO that has taken the file's place. */
+export function* chunksOf(file: string): Generator<Buffer> {
+  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+  try {
+    const bytes = Math.min(CHUNK_BYTES, fs.fstatSync(fd).size + 1);
+    for (;;) {
+      const buffer = Buffer.allocUnsafe(bytes);
+      const length = fs.readSync(fd, buffer);
+      if (length === 0) return;
+      yield buffer.subarray(0, length);
+    }
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+export function sha256Of(file: string): string {
+  const hash = createHash('sha256');
+  for (const chunk of chunksOf(file)) hash.update(chunk);
+  return hash.digest('hex');
+}
+
+/** Whether two regular files hold the same bytes. */
+export function sameBytes(one: string, other: string): boolean {
+  return fs.lstatSync(one).size === fs.lstatSync(other).size && sha256Of(one) === sha256Of(other);
+}

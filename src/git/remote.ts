@@ -1,0 +1,76 @@
+import path from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { MINUTE_MS } from '../base/text.js';
+import { withMutex } from '../process/mutex.js';
+import { HEADS } from './refs.js';
+import type { Repository } from './repository.js';
+import type { GitOptions } from './run.js';
+import { type Trunk, trackingRef } from './trunk.js';
+
+const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
+const FRESH_MS = 5 * MINUTE_MS;
+
+export type FetchOutcome = { state: 'fetched' | 'fresh' } | { state: 'failed'; cause: string };
+
+interface FetchStamp {
+  ref: string;
+  at: number;
+  cause?: string;
+}
+
+/** Fetches one ref and nothing else: no tags, no submodules, no `FETCH_HEAD`, and no deeper than the clone is. */
+export async function fetchRef(repo: Repository, remote: string, refspec: string, options = NETWORK): Promise<void> {
+  const flags = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules', '--refmap='];
+  await repo.git.text(['fetch', ...flags, '--no-auto-maintenance', '--', remote, refspec], options);
+}
+
+/**
+ * Updates the remote-tracking ref of trunk. Whoever waited while another process fetched takes that outcome, so
+ * simultaneous launches fetch once.
+ */
+export async function fetchTrunk(
+  repo: Repository,
+  trunk: Trunk & { remote: string },
+  { reuseFresh, signal }: { reuseFresh: boolean; signal?: AbortSignal },
+): Promise<FetchOutcome> {
+  const asked = Date.now();
+  const ref = trackingRef(trunk.remote, trunk.branch);
+  const stampFile = path.join(repo.stateDir, 'fetch.json');
+  const earlier = (): FetchOutcome | undefined => {
+    const stamp = readJsonIfSound<FetchStamp>(stampFile);
+    if (stamp?.ref !== ref || stamp.at > Date.now()) return undefined;
+    if (stamp.at >= asked) return stamp.cause ? { state: 'failed', cause: stamp.cause } : { state: 'fetched' };
+    return reuseFresh && !stamp.cause && isFresh(stamp.at) ? { state: 'fresh' } : undefined;
+  };
+  if (reuseFresh && userJustFetched(repo, trunk)) return { state: 'fresh' };
+  return (
+    earlier() ??
+    withMutex(path.join(repo.stateDir, 'locks', 'fetch'), async () => {
+      const shared = earlier();
+      if (shared) return shared;
+      const refspec = `+${HEADS}${trunk.branch}:${ref}`;
+      const cause = await fetchRef(repo, trunk.remote, refspec, { ...NETWORK, signal }).catch(messageOf);
+      signal?.throwIfAborted();
+      writeAtomically(stampFile, JSON.stringify({ ref, at: Date.now(), cause: cause || undefined }));
+      return cause ? { state: 'failed', cause } : { state: 'fetched' };
+    })
+  );
+}
+
+function isFresh(at: number): boolean {
+  return Math.abs(Date.now() - at) < FRESH_MS;
+}
+
+function userJustFetched(repo: Repository, trunk: Trunk): boolean {
+  const file = path.join(repo.commonDir, 'FETCH_HEAD');
+  if (!isFresh(lstatIfAny(file)?.mtimeMs ?? 0)) return false;
+  const lines = readIfAny(file)?.split('\n') ?? [];
+  return lines.some((line) => line.startsWith(`${trunk.remoteTip}\t`) && line.includes(`branch '${trunk.branch}' of `));
+}
+
+/** The commits at the tips of the remote's branches, as it tells them now. */
+export async function remoteHeads(repo: Repository, remote: string): Promise<Set<string>> {
+  const lines = await repo.git.lines(['ls-remote', '--heads', '--', remote], NETWORK);
+  return new Set(lines.map((line) => line.slice(0, line.indexOf('\t'))));
+}

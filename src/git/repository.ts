@@ -1,0 +1,168 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { HermesError, messageOf } from '../base/errors.js';
+import { exists, isInside, readIfAny, realPath, unlessMissing } from '../base/files.js';
+import { Git } from './run.js';
+
+export const TREES_FOLDER = '.worktrees';
+
+export type ObjectFormat = 'sha1' | 'sha256';
+
+export interface Checkout {
+  path: string;
+  gitDir: string;
+}
+
+export interface Repository {
+  /** The main checkout, or the folder that stands for it in a bare layout. */
+  root: string;
+  commonDir: string;
+  treesDir: string;
+  /** Our locks, journal and log. */
+  stateDir: string;
+  bare: boolean;
+  /** The checkout that the command was run in, if any. */
+  here?: Checkout;
+  objectFormat: ObjectFormat;
+  /** The last value of each key, as it was when the repository was opened. */
+  config: ReadonlyMap<string, string>;
+  /** LFS filters are configured, but the program is not installed. */
+  lfsMissing: boolean;
+  git: Git;
+}
+
+/** Finds the repository from any folder in it: a subfolder, a tree, a symbolic link or a bare layout. */
+export async function openRepository(dir: string): Promise<Repository> {
+  const start = realPath(dir);
+  if (!unlessMissing(() => fs.statSync(start))?.isDirectory()) {
+    throw new HermesError('not-a-repository', `${dir} is not a folder.`);
+  }
+  try {
+    return await discover(start);
+  } catch (cause) {
+    // After the repository has moved, git no longer works inside its trees.
+    const outer = aboveTrees(start);
+    if (outer && exists(path.join(outer, '.git'))) return discover(outer);
+    if (!(cause instanceof HermesError) || cause.hint) throw cause;
+    const detail = messageOf(cause).replace(/^git \S+ failed: /, '');
+    const message = /^not a git repository \(or any/.test(detail)
+      ? `${start} is not in a git repository.`
+      : `Git cannot open a repository at ${start}: ${detail}.`;
+    throw new HermesError('not-a-repository', message, { hint: 'Run it inside a repository.', cause });
+  }
+}
+
+async function discover(start: string): Promise<Repository> {
+  const probe = new Git(start);
+  const [answer, config] = await Promise.all([
+    probe.line(['rev-parse', '--show-object-format', '--is-inside-work-tree', '--show-cdup', '--absolute-git-dir']),
+    readConfig(probe),
+  ]);
+  const [objectFormat, insideWorkTree, up = '', ...rest] = answer.split('\n');
+  const inside = insideWorkTree === 'true';
+  const gitDir = realPath(inside ? rest.join('\n') : await probe.line(['rev-parse', '--absolute-git-dir']));
+  const commonDir = realPath(path.resolve(gitDir, readIfAny(path.join(gitDir, 'commondir'))?.trimEnd() ?? '.'));
+  const here = inside ? { path: path.resolve(start, up), gitDir } : undefined;
+
+  // With per-worktree config, a linked tree cannot see where the main checkout is or whether there is one.
+  const mainConfig =
+    gitDir !== commonDir && exists(path.join(commonDir, 'config.worktree'))
+      ? await readConfig(probe.at(commonDir))
+      : config;
+  const bare = isTrue(mainConfig.get('core.bare'));
+  const root = findRoot(commonDir, here, bare, mainConfig.get('core.worktree'));
+  const linked = realPath(path.join(root, TREES_FOLDER));
+  if (isInside(linked, root) || isInside(commonDir, linked) !== isInside(commonDir, root)) {
+    throw new HermesError(
+      'config',
+      `${path.join(root, TREES_FOLDER)} is a link to ${linked}, which holds other things.`,
+      {
+        hint: 'Remove the link, or point it at a folder of its own.',
+      },
+    );
+  }
+  const lfsMissing = await isLfsMissing(probe, config);
+  return {
+    root,
+    commonDir,
+    treesDir: linked,
+    stateDir: path.join(commonDir, 'hermes'),
+    bare,
+    here,
+    objectFormat: objectFormat === 'sha256' ? 'sha256' : 'sha1',
+    config,
+    lfsMissing,
+    git: new Git(root, [], { config: [...withoutHooks(config), ...(lfsMissing ? WITHOUT_LFS : [])] }).at(commonDir),
+  };
+}
+
+function findRoot(commonDir: string, here: Checkout | undefined, bare: boolean, workTree: string | undefined): string {
+  if (here?.gitDir === commonDir) return here.path;
+  if (workTree && !bare) return realPath(path.resolve(commonDir, workTree));
+  const around = [path.dirname(commonDir), here && aboveTrees(here.path)];
+  const root = around.find((dir) => dir && gitDirOf(dir) === commonDir);
+  if (root) return root;
+  if (bare) return commonDir;
+  throw new HermesError('not-a-repository', `Cannot tell where the main checkout of ${commonDir} is.`, {
+    hint: 'Run it in the main checkout.',
+  });
+}
+
+function aboveTrees(dir: string): string | undefined {
+  const at = `${dir}/`.lastIndexOf(`/${TREES_FOLDER}/`);
+  return at < 0 ? undefined : dir.slice(0, at) || '/';
+}
+
+/** Where a checkout's `.git` folder or file leads, whether or not anything is there. */
+export function gitDirOf(checkout: string): string | undefined {
+  const dotGit = path.join(checkout, '.git');
+  const stats = unlessMissing(() => fs.statSync(dotGit));
+  if (stats?.isDirectory()) return realPath(dotGit);
+  if (!stats?.isFile() || stats.size > 8192) return undefined;
+  const target = /^gitdir: (.+?)[\r\n]*$/s.exec(fs.readFileSync(dotGit, 'utf8'))?.[1];
+  return target && realPath(path.resolve(checkout, target));
+}
+
+export async function readConfig(git: Git, ...scope: string[]): Promise<Map<string, string>> {
+  const entries = await git.fields(['config', ...scope, '--list', '-z']);
+  return new Map(
+    entries.map((entry) => {
+      const end = entry.indexOf('\n');
+      return end < 0 ? [entry, 'true'] : [entry.slice(0, end), entry.slice(end + 1)];
+    }),
+  );
+}
+
+export function isTrue(value: string | undefined): boolean {
+  return /^(true|yes|on|1)$/i.test(value ?? '');
+}
+
+/** Newer git also runs hooks that are defined in config, which `core.hooksPath` does not turn off. */
+function withoutHooks(config: ReadonlyMap<string, string>): string[] {
+  return [...config.keys()].flatMap((key) => {
+    const name = /^hook\.(.+)\.command$/.exec(key)?.[1];
+    return name ? `hook.${name}.enabled=false` : [];
+  });
+}
+
+const WITHOUT_LFS = ['filter.lfs.process=', 'filter.lfs.smudge=', 'filter.lfs.clean=', 'filter.lfs.required=false'];
+
+async function isLfsMissing(git: Git, config: ReadonlyMap<string, string>): Promise<boolean> {
+  const command = config.get('filter.lfs.process') ?? config.get('filter.lfs.smudge');
+  if (!command || !/^git[- ]lfs /.test(command)) return false;
+  const hasLfs = (dir: string): boolean => fs.existsSync(path.join(dir, 'git-lfs'));
+  return !(process.env.PATH ?? '').split(':').some(hasLfs) && !hasLfs(await git.line(['--exec-path']));
+}
+
+export function isShallow(repo: Repository): boolean {
+  return exists(path.join(repo.commonDir, 'shallow'));
+}
+
+export function isPartialClone(repo: Repository): boolean {
+  return [...repo.config.keys()].some((key) => /^(extensions\.partialclone|remote\..+\.promisor)$/.test(key));
+}
+
+/** Git for the main checkout. A bare layout has none. */
+export function mainGit(repo: Repository): Git | undefined {
+  return repo.bare ? undefined : repo.git.at(repo.commonDir, repo.root);
+}

@@ -1,0 +1,196 @@
+import { execa } from 'execa';
+import { HermesError } from '../base/errors.js';
+import { MINUTE_MS, withoutUrlCredentials } from '../base/text.js';
+import { childEnvironment, type Environment } from '../process/environment.js';
+import { stopGroup } from '../process/group.js';
+
+export interface GitOptions {
+  input?: string | Uint8Array | AsyncIterable<Uint8Array>;
+  env?: Environment;
+  /** `key=value` settings for this call alone. */
+  config?: readonly string[];
+  cwd?: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  /** Exit codes, besides 0, that are answers rather than failures. */
+  allow?: readonly number[];
+}
+
+/** Whatever the user has configured, our git runs none of their hooks, trusts no cache and starts no housekeeping. */
+const NEUTRAL_CONFIG = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.untrackedCache=false',
+  'core.ignoreStat=false',
+  'core.trustctime=true',
+  'core.checkStat=default',
+  'color.ui=false',
+  'log.showSignature=false',
+  'i18n.logOutputEncoding=UTF-8',
+  'submodule.recurse=false',
+  'gc.auto=0',
+  'maintenance.auto=false',
+];
+
+const NEUTRAL_ENVIRONMENT: Environment = {
+  LC_ALL: 'C',
+  GIT_OPTIONAL_LOCKS: '0',
+  GIT_TERMINAL_PROMPT: '0',
+  GCM_INTERACTIVE: 'never',
+  // Replacements and grafts can make a commit look like an ancestor of trunk when it is not.
+  GIT_NO_REPLACE_OBJECTS: '1',
+  GIT_GRAFT_FILE: '/dev/null/none',
+  GIT_EXTERNAL_DIFF: undefined,
+  GIT_DIFF_OPTS: undefined,
+  GIT_LITERAL_PATHSPECS: undefined,
+  GIT_GLOB_PATHSPECS: undefined,
+  GIT_NOGLOB_PATHSPECS: undefined,
+  GIT_ICASE_PATHSPECS: undefined,
+};
+
+/** Makes new objects and refs reach the disk before the call returns. */
+export const DURABLE: readonly string[] = ['core.fsync=committed,reference', 'core.fsyncMethod=fsync'];
+
+const TIMEOUT_MS = 30 * MINUTE_MS;
+const MAX_STDERR = 8192;
+
+/** The one git runner. Every call throws unless git exits with 0 or an allowed code. */
+export class Git {
+  readonly #cwd: string;
+  readonly #location: readonly string[];
+  readonly #defaults: Pick<GitOptions, 'config' | 'env'>;
+
+  constructor(cwd: string, location: readonly string[] = [], defaults: Pick<GitOptions, 'config' | 'env'> = {}) {
+    this.#cwd = cwd;
+    this.#location = location;
+    this.#defaults = defaults;
+  }
+
+  /** Names both folders, so that git cannot fall back on the repository around a broken tree. */
+  at(gitDir: string, workTree?: string): Git {
+    const location = [`--git-dir=${gitDir}`, ...(workTree ? [`--work-tree=${workTree}`] : [])];
+    return new Git(workTree ?? this.#cwd, location, this.#defaults);
+  }
+
+  async text(args: readonly string[], options: GitOptions = {}): Promise<string> {
+    const chunks: Buffer[] = [];
+    for await (const chunk of this.stream(args, options)) chunks.push(chunk);
+    return Buffer.concat(chunks).toString();
+  }
+
+  async line(args: readonly string[], options: GitOptions = {}): Promise<string> {
+    return (await this.text(args, options)).replace(/\n$/, '');
+  }
+
+  async lines(args: readonly string[], options: GitOptions = {}): Promise<string[]> {
+    return (await this.text(args, options)).split('\n').filter(Boolean);
+  }
+
+  /** The NUL-terminated fields of `-z` output. */
+  async fields(args: readonly string[], options: GitOptions = {}): Promise<string[]> {
+    return (await this.text(args, options)).split('\0').slice(0, -1);
+  }
+
+  /** Hands over each record as it arrives, for output too large to hold. */
+  async each(
+    args: readonly string[],
+    options: GitOptions & { separator: '\0' | '\n'; encoding?: BufferEncoding },
+    take: (record: string) => void,
+  ): Promise<void> {
+    let rest: Buffer = Buffer.alloc(0);
+    const separator = options.separator.charCodeAt(0);
+    for await (const chunk of this.stream(args, options)) {
+      const data = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
+      let start = 0;
+      for (let end = data.indexOf(separator); end >= 0; end = data.indexOf(separator, start)) {
+        take(data.toString(options.encoding, start, end));
+        start = end + 1;
+      }
+      rest = data.subarray(start);
+    }
+  }
+
+  async *stream(args: readonly string[], options: GitOptions = {}): AsyncGenerator<Buffer> {
+    options.signal?.throwIfAborted();
+    const config = [...NEUTRAL_CONFIG, ...(this.#defaults.config ?? []), ...(options.config ?? [])];
+    // A session of its own: git cannot prompt on our terminal, Ctrl+C cannot tear a ref update, and a timeout can
+    // end its helpers too.
+    const child = execa('git', [...config.flatMap((setting) => ['-c', setting]), ...this.#location, ...args], {
+      cwd: options.cwd ?? this.#cwd,
+      env: { ...childEnvironment(), ...NEUTRAL_ENVIRONMENT, ...this.#defaults.env, ...options.env },
+      extendEnv: false,
+      buffer: false,
+      detached: true,
+      reject: false,
+      stdin: options.input === undefined ? 'ignore' : 'pipe',
+    });
+    if (child.pid === undefined) throw cannotStart(options.cwd ?? this.#cwd, await child);
+
+    const { pid } = child;
+    let stderr = '';
+    child.stderr.on('data', (chunk: Buffer) => {
+      stderr = (stderr + chunk).slice(-MAX_STDERR);
+    });
+    let failure: unknown;
+    let stopping: Promise<void> | undefined;
+    const stop = (reason: unknown): void => {
+      failure ??= reason;
+      stopping ??= stopGroup(pid, 500).then(() => {
+        // A helper that left the group, such as an ssh master, may still hold the pipes.
+        child.stdout.destroy();
+        child.stderr.destroy();
+      });
+    };
+    const timeoutMs = options.timeoutMs ?? TIMEOUT_MS;
+    const timedOut = (): void => stop(new HermesError('git', `git ${args[0]} gave no answer in ${timeoutMs / 1000} s`));
+    const timer = setTimeout(timedOut, timeoutMs);
+    const abort = (): void => stop(options.signal?.reason);
+    options.signal?.addEventListener('abort', abort);
+    const fed = child.stdin && feed(child.stdin, options.input).catch(stop);
+
+    let finished = false;
+    try {
+      yield* child.stdout as AsyncIterable<Buffer>;
+      const { exitCode, signal } = await child;
+      await fed;
+      finished = true;
+      if (failure) throw failure;
+      if (exitCode === 0 || (exitCode !== undefined && options.allow?.includes(exitCode))) return;
+      throw new HermesError('git', `git ${args[0]} failed: ${gist(stderr) || (signal ?? `exit code ${exitCode}`)}`);
+    } catch (error) {
+      throw failure ?? error;
+    } finally {
+      clearTimeout(timer);
+      options.signal?.removeEventListener('abort', abort);
+      if (!finished) stop(undefined);
+      await stopping;
+    }
+  }
+}
+
+/** Write errors are left to git's exit code; an error from the source of the input is thrown. */
+async function feed(stdin: NodeJS.WritableStream, input: GitOptions['input']): Promise<void> {
+  stdin.on('error', () => {});
+  const chunks = typeof input === 'string' || input instanceof Uint8Array ? [input] : (input ?? []);
+  for await (const chunk of chunks) {
+    if (await new Promise((resolve) => stdin.write(chunk, resolve))) break;
+  }
+  stdin.end();
+}
+
+function cannotStart(cwd: string, cause: { code?: string }): HermesError {
+  const hint = cause.code === 'ENOENT' ? 'Check that git 2.39 or newer is installed and on the PATH.' : undefined;
+  return new HermesError('git', `Cannot start git in ${cwd} (${cause.code})`, { hint, cause });
+}
+
+function gist(stderr: string): string {
+  const lines = stderr.split(/[\r\n]+/).filter((line) => line.trim() && !line.startsWith('hint:'));
+  const errors = lines.filter((line) => /^(fatal|error):/.test(line));
+  const chosen = (errors.length > 0 ? errors : lines).slice(0, 2).map((line) => line.replace(/^(fatal|error): /, ''));
+  return withoutUrlCredentials(chosen.join('; ')).replace(/\.$/, '');
+}
+
+/** Input for a `--stdin` option. */
+export function linesOf(items: Iterable<string>, terminator = '\n'): string {
+  return [...items].map((item) => item + terminator).join('');
+}

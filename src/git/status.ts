@@ -1,0 +1,77 @@
+import type { Git } from './run.js';
+
+export interface Status {
+  /** Tracked paths that differ from HEAD, in the index or in the files. */
+  changed: string[];
+  staged: string[];
+  conflicted: string[];
+  /** An embedded repository, or with `untracked: 'normal'` any folder, ends in `/`. */
+  untracked: string[];
+  ignored: string[];
+}
+
+export interface StatusOptions {
+  untracked: 'all' | 'normal' | 'no';
+  ignored?: boolean;
+}
+
+/** Does not look inside submodules, and never refreshes the index. */
+export async function readStatus(git: Git, options: StatusOptions): Promise<Status> {
+  const status: Status = { changed: [], staged: [], conflicted: [], untracked: [], ignored: [] };
+  const flags = [`--untracked-files=${options.untracked}`, `--ignored=${options.ignored ? 'matching' : 'no'}`];
+  const args = ['status', '--porcelain=v1', '-z', '--no-renames', '--ignore-submodules=dirty', ...flags];
+  for (const record of await git.fields(args)) {
+    if (!/^[ MTADU?!]{2} ./s.test(record)) throw new Error(`git status printed something unexpected: ${record}`);
+    const code = record.slice(0, 2);
+    const file = record.slice(3);
+    if (code === '??') status.untracked.push(file);
+    else if (code === '!!') status.ignored.push(file);
+    else {
+      status.changed.push(file);
+      if (code[0] !== ' ') status.staged.push(file);
+      if (/U|AA|DD/.test(code)) status.conflicted.push(file);
+    }
+  }
+  return status;
+}
+
+export const FILE = '100644';
+export const EXECUTABLE = '100755';
+export const SYMLINK = '120000';
+export const GITLINK = '160000';
+
+export interface TreeEntry {
+  mode: string;
+  oid: string;
+}
+
+export interface IndexEntry extends TreeEntry {
+  skipWorktree: boolean;
+  assumeUnchanged: boolean;
+}
+
+/** The index by path. Of a conflicted path, the last stage. */
+export async function readIndex(git: Git): Promise<Map<string, IndexEntry>> {
+  const index = new Map<string, IndexEntry>();
+  await git.each(['ls-files', '--stage', '-v', '-z'], { separator: '\0' }, (record) => {
+    const [, tag = '', mode = '', oid = '', file] = /^(\w) (\d{6}) (\w+) \d\t(.+)$/s.exec(record) ?? [];
+    if (!file) throw new Error(`git ls-files printed something unexpected: ${record}`);
+    index.set(file, { mode, oid, skipWorktree: /s/i.test(tag), assumeUnchanged: tag === tag.toLowerCase() });
+  });
+  return index;
+}
+
+/** Every file of a commit or tree, by path. */
+export async function readTree(git: Git, treeish: string): Promise<Map<string, TreeEntry>> {
+  const entries = new Map<string, TreeEntry>();
+  await git.each(['ls-tree', '-r', '-z', '--full-tree', treeish], { separator: '\0' }, (record) => {
+    const [, mode = '', oid = '', file] = /^(\d{6}) \w+ (\w+)\t(.+)$/s.exec(record) ?? [];
+    if (!file) throw new Error(`git ls-tree printed something unexpected: ${record}`);
+    entries.set(file, { mode, oid });
+  });
+  return entries;
+}
+
+export function sameEntry(one: TreeEntry | undefined, other: TreeEntry | undefined): boolean {
+  return one?.mode === other?.mode && one?.oid === other?.oid;
+}

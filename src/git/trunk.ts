@@ -1,0 +1,66 @@
+import { HermesError } from '../base/errors.js';
+import { currentBranch, HEADS, isBranchName, type Ref, readRefs } from './refs.js';
+import type { Repository } from './repository.js';
+
+export interface Trunk {
+  branch: string;
+  /** The remote that holds it, if one does. */
+  remote?: string;
+  remoteTip?: string;
+  localTip?: string;
+}
+
+const USUAL_NAMES = ['main', 'master', 'trunk'];
+
+/** Remote names, the likeliest home of trunk first. */
+export function remotesOf(repo: Repository): string[] {
+  const names = [...repo.config.keys()].flatMap((key) => /^remote\.([^-].*)\.url$/.exec(key)?.[1] ?? []);
+  return [...new Set([...['origin', 'upstream'].filter((name) => names.includes(name)), ...names])];
+}
+
+export function trackingRef(remote: string, branch: string): string {
+  return `refs/remotes/${remote}/${branch}`;
+}
+
+/** Uses only what the repository already knows. `configured` is `branch` or `remote/branch`. */
+export async function findTrunk(repo: Repository, configured?: string): Promise<Trunk | undefined> {
+  const refs = await readRefs(repo.git, HEADS, 'refs/remotes/');
+  const remotes = remotesOf(repo);
+  const named = (branch: string, only?: string): Trunk | undefined => {
+    const tracked = remotes.find((name) => name === repo.config.get(`branch.${branch}.remote`));
+    const choices = only ? [only] : [...(tracked ? [tracked] : []), ...remotes];
+    const holder = choices.find((name) => refs.has(trackingRef(name, branch)));
+    const localTip = refs.get(HEADS + branch)?.oid;
+    if (!holder && !localTip) return undefined;
+    // A bare clone has a remote but no remote-tracking refs until something is fetched.
+    const remote = holder ?? only ?? tracked ?? (repo.bare ? remotes[0] : undefined);
+    return { branch, remote, remoteTip: holder && refs.get(trackingRef(holder, branch))?.oid, localTip };
+  };
+
+  if (configured !== undefined) {
+    if (!isBranchName(configured))
+      throw new HermesError('config', `The trunk setting "${configured}" is no branch name.`);
+    const remote = remotes.find((name) => configured.startsWith(`${name}/`));
+    return remote ? named(configured.slice(remote.length + 1), remote) : named(configured);
+  }
+  const declared = remotes.flatMap((remote) => {
+    const target = refs.get(trackingRef(remote, 'HEAD'))?.target;
+    return target?.startsWith(trackingRef(remote, '')) ? target.slice(trackingRef(remote, '').length) : [];
+  });
+  const usual = [...USUAL_NAMES, repo.config.get('init.defaultbranch') ?? 'main', 'develop'];
+  const found = [...declared.slice(0, 1), ...usual].flatMap((branch) => named(branch) ?? []);
+  if (found.length > 0) return found.find((trunk) => trunk.remoteTip) ?? found[0];
+
+  const onRemotes = remotes.flatMap((remote) => branchesUnder(refs, trackingRef(remote, '')));
+  const last = onRemotes.length === 0 ? await currentBranch(repo.git) : onRemotes.length === 1 && onRemotes[0];
+  return last ? named(last) : undefined;
+}
+
+function branchesUnder(refs: ReadonlyMap<string, Ref>, prefix: string): string[] {
+  return [...refs].flatMap(([name, ref]) => (name.startsWith(prefix) && !ref.target ? name.slice(prefix.length) : []));
+}
+
+/** The commits that count as trunk, the remote's first. */
+export function tipsOf(trunk: Trunk | undefined): string[] {
+  return [...new Set([trunk?.remoteTip, trunk?.localTip].filter((tip) => tip !== undefined))];
+}

@@ -1,0 +1,163 @@
+/**
+ * Brings a tree into being, for creation and restore alike.
+ *
+ * It is registered (locked) and filled in a hidden staging folder, then renamed into place. So nobody can meet, or
+ * work in, half a tree, and whatever a crash leaves in staging can be deleted without asking what it is.
+ */
+import fs from 'node:fs';
+import path from 'node:path';
+import { HermesError, messageOf } from '../base/errors.js';
+import { deleteFolder, exists, isInside, lstatIfAny, namesIn, randomHex, readIfAny } from '../base/files.js';
+import {
+  adminDirsOf,
+  locate,
+  pointAt,
+  type Registration,
+  recordedPath,
+  STAGING_PREFIX,
+  treeGit,
+} from '../git/registrations.js';
+import { gitDirOf, type Repository, TREES_FOLDER } from '../git/repository.js';
+import type { Git } from '../git/run.js';
+import { deleteBranches } from './branches.js';
+import { type BuildEntry, beginOperation, endOperation, type Operation, readOperations } from './journal.js';
+import { registerRepository } from './known-repos.js';
+import { assignPorts } from './ports.js';
+import { lockReasonOf, ownLockReason } from './tree-lock.js';
+import { type Workspace, withLock } from './workspace.js';
+
+export interface StartingPoint {
+  head: string;
+  /** `null` for a detached HEAD. */
+  branch: string | null;
+  createBranch: boolean;
+}
+
+export interface StagedTree {
+  path: string;
+  adminDir: string;
+  git: Git;
+}
+
+export interface BuildPlan {
+  path: string;
+  /** Runs under the registry lock, so what it finds stays true. */
+  choose(): Promise<StartingPoint>;
+  /** Gets a registered folder with no files and no index. */
+  fill(staged: StagedTree): Promise<void>;
+  signal?: AbortSignal;
+}
+
+export interface BuiltTree extends Registration {
+  head: string;
+  /** The reason in its lock, which the caller must release. */
+  lock: string;
+}
+
+export async function buildTree(workspace: Workspace, plan: BuildPlan): Promise<BuiltTree> {
+  const { repo } = workspace;
+  const lock = await ownLockReason();
+  const staging = path.join(path.dirname(plan.path), STAGING_PREFIX + randomHex(12));
+  const staged = path.join(staging, path.basename(plan.path));
+  let operation: Operation<BuildEntry> | undefined;
+  try {
+    await registerRepository(workspace.home, repo.root, (message) => workspace.tell('warning', message));
+    const { start, adminDir } = await withLock(repo, 'registry', async () => {
+      plan.signal?.throwIfAborted();
+      refuseIfTaken(repo, plan.path);
+      const start = await plan.choose();
+      if (isInside(repo.treesDir, plan.path)) excludeTreesFolder(repo);
+      const newBranch = start.createBranch && start.branch ? { name: start.branch, head: start.head } : undefined;
+      const entry: BuildEntry = { version: 1, op: 'build', root: repo.root, path: plan.path, lock, staging, newBranch };
+      operation = await beginOperation(repo, entry);
+      const adminDir = await register(repo, staged, start, lock);
+      await assignPorts(workspace, adminDir, plan.path);
+      return { start, adminDir };
+    });
+    await plan.fill({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) });
+    plan.signal?.throwIfAborted();
+    pointAt(adminDir, plan.path);
+    fs.renameSync(staged, plan.path);
+    const location = locate(repo, adminDir);
+    if (!location) throw new Error(`${plan.path} was unregistered while it was being made`);
+    return { ...location, head: start.head, branch: start.branch, lock };
+  } finally {
+    if (operation) {
+      await settleBuild(repo, operation).catch((error: unknown) =>
+        workspace.tell('warning', `Could not clear up ${staging} (${messageOf(error)}); a later sweep will.`),
+      );
+    }
+  }
+}
+
+export function refuseIfTaken(repo: Repository, target: string): void {
+  const refuse = (problem: string, hint?: string): never => {
+    throw new HermesError('exists', `${target} ${problem}. Nothing was changed.`, { hint });
+  };
+  const stats = lstatIfAny(target);
+  if (stats && (!stats.isDirectory() || namesIn(target).length > 0)) refuse('already exists and is not empty');
+  if (
+    readOperations(repo).some(({ entry }) => entry.path === target && (entry.op === 'build' || exists(entry.adminDir)))
+  ) {
+    refuse('is being created or removed by another process');
+  }
+  if (adminDirsOf(repo).some((adminDir) => recordedPath(adminDir) === target)) {
+    refuse('is missing, but still registered as a worktree', 'Drop it with `hermes worktree remove`.');
+  }
+}
+
+function excludeTreesFolder(repo: Repository): void {
+  const file = path.join(repo.commonDir, 'info', 'exclude');
+  // A pattern that ends in a slash does not match a symbolic link.
+  const pattern = `/${TREES_FOLDER}${repo.treesDir === path.join(repo.root, TREES_FOLDER) ? '/' : ''}`;
+  const text = readIfAny(file) ?? '';
+  if (text.split(/\r?\n/).includes(pattern)) return;
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.appendFileSync(file, `${text === '' || text.endsWith('\n') ? '' : '\n'}${pattern}\n`);
+}
+
+async function register(repo: Repository, staged: string, start: StartingPoint, lock: string): Promise<string> {
+  // --no-track: tracking would write to the repository's config, and aim a bare `git push` at trunk.
+  const how = start.branch === null ? ['--detach'] : start.createBranch ? ['--no-track', '-b', start.branch] : [];
+  const from = start.branch === null || start.createBranch ? start.head : start.branch;
+  fs.mkdirSync(path.dirname(staged), { recursive: true });
+  await repo.git.text(
+    ['worktree', 'add', '--quiet', '--no-checkout', '--lock', '--reason', lock, ...how, staged, from],
+    {
+      // If we are killed, recovery sees by this folder that git is still at work.
+      cwd: path.dirname(staged),
+      config: ['worktree.useRelativePaths=false'],
+    },
+  );
+  const adminDir = gitDirOf(staged);
+  if (!adminDir) throw new Error(`git did not register ${staged}`);
+  return adminDir;
+}
+
+/** Ends a build at whatever step it stopped. A tree that reached its place stays; anything less is rolled back. */
+export async function settleBuild(repo: Repository, operation: Operation<BuildEntry>): Promise<void> {
+  const { entry } = operation;
+  const name = path.basename(entry.path);
+  const stillStaged = exists(path.join(entry.staging, name));
+  const adminDirs = adminDirsOf(repo).filter((adminDir) => {
+    const recorded = recordedPath(adminDir);
+    if (recorded === undefined)
+      return path.basename(adminDir).startsWith(name) && lockReasonOf(adminDir) === entry.lock;
+    return recorded.includes(`/${path.basename(entry.staging)}/`) || (stillStaged && isOurs(adminDir, entry));
+  });
+  for (const adminDir of adminDirs) {
+    await withLock(repo, 'registry', async () => fs.renameSync(adminDir, path.join(operation.dir, randomHex(8))));
+  }
+  // The branch stays if the tree arrived, for then it is checked out.
+  if (entry.newBranch && (adminDirs.length > 0 || !exists(path.join(entry.path, '.git')))) {
+    await deleteBranches(repo, [entry.newBranch]);
+  }
+  await deleteFolder(entry.staging);
+  await endOperation(operation);
+}
+
+function isOurs(adminDir: string, entry: BuildEntry): boolean {
+  return (
+    gitDirOf(path.join(entry.staging, path.basename(entry.path))) === adminDir && lockReasonOf(adminDir) === entry.lock
+  );
+}

@@ -1,0 +1,94 @@
+/** A repository's `setup` and `teardown` commands. They come with the code, so each text needs the user's approval. */
+import { createHash } from 'node:crypto';
+import path from 'node:path';
+import { HermesError } from '../base/errors.js';
+import { exists, writeAtomically } from '../base/files.js';
+import { MINUTE_MS } from '../base/text.js';
+import { privateFolder } from '../config/home.js';
+import { loadRepoSettings } from '../config/settings.js';
+import type { Registration } from '../git/registrations.js';
+import { childEnvironment } from '../process/environment.js';
+import { runShell, type ShellResult } from '../process/shell.js';
+import { treeEnvironment } from './ports.js';
+import type { HookRequest, Workspace } from './workspace.js';
+
+const TIMEOUT_MINUTES = { setup: 30, teardown: 5 };
+
+function approvalFile({ home, repo }: Workspace, { kind, commands }: HookRequest): string {
+  const digest = createHash('sha256').update(JSON.stringify([repo.root, kind, commands]));
+  return path.join(home.dir, 'approved_commands', `${digest.digest('hex')}.json`);
+}
+
+export function isApproved(workspace: Workspace, request: HookRequest): boolean {
+  return exists(approvalFile(workspace, request));
+}
+
+export function rememberApproval(workspace: Workspace, request: HookRequest): void {
+  const file = approvalFile(workspace, request);
+  privateFolder(path.dirname(file));
+  writeAtomically(file, `${JSON.stringify({ version: 1, repo: workspace.repo.root, ...request }, null, 2)}\n`);
+}
+
+/** The main checkout's commands. The tree's own count only where that has no settings file, as in a bare layout. */
+export async function hookOf(workspace: Workspace, kind: HookRequest['kind'], tree: string): Promise<HookRequest> {
+  const settings = workspace.repoSettings ?? (await loadRepoSettings(tree, () => {}));
+  return { kind, commands: settings?.[kind].filter(Boolean) ?? [] };
+}
+
+/** Whether there is something to run, and leave to run it. Asks if it can, and warns if the answer is no. */
+export async function mayRun(workspace: Workspace, request: HookRequest): Promise<boolean> {
+  if (request.commands.length === 0) return false;
+  if (workspace.acceptHooks || isApproved(workspace, request)) return true;
+  if (await workspace.approveHook?.(request)) {
+    rememberApproval(workspace, request);
+    return true;
+  }
+  workspace.tell(
+    'warning',
+    `Skipped the repository's ${request.kind}, which is not approved: ${request.commands.join('; ')}. ` +
+      'Run `hermes worktree approve`, or pass --accept-hooks.',
+  );
+  return false;
+}
+
+/** Throws at the first command that fails. */
+export async function runHook(
+  workspace: Workspace,
+  { kind, commands }: HookRequest,
+  tree: Registration,
+  { env, signal }: { env?: Record<string, string>; signal?: AbortSignal } = {},
+): Promise<void> {
+  for (const command of commands) {
+    workspace.tell('info', `Running ${kind}: ${command}`);
+    const result = await runShell(command, {
+      cwd: tree.path,
+      env: {
+        ...childEnvironment(),
+        ...treeEnvironment(tree),
+        HERMES_REPO: workspace.repo.root,
+        PWD: tree.path,
+        ...env,
+      },
+      timeoutMs: TIMEOUT_MINUTES[kind] * MINUTE_MS,
+      signal,
+      onOutput: (text) => workspace.tell('output', text),
+    });
+    signal?.throwIfAborted();
+    if (result.end !== 'exited' || result.exitCode !== 0) {
+      throw new HermesError('failed', `The ${kind} command ${ending(result, TIMEOUT_MINUTES[kind])}: ${command}`);
+    }
+  }
+}
+
+function ending(result: ShellResult, minutes: number): string {
+  switch (result.end) {
+    case 'exited':
+      return `exited with ${result.exitCode}`;
+    case 'killed':
+      return `was killed by ${result.signal}`;
+    case 'timed-out':
+      return `ran past ${minutes} minutes`;
+    case 'interrupted':
+      return 'was interrupted';
+  }
+}

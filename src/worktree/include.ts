@@ -1,0 +1,75 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { exists, isInside, lstatIfAny, namesIn, readSettingsFile, unlessMissing } from '../base/files.js';
+import { firstFew } from '../base/text.js';
+import { mainGit } from '../git/repository.js';
+import { linesOf } from '../git/run.js';
+import { readStatus } from '../git/status.js';
+import type { StagedTree } from './build.js';
+import { copyFromMain } from './copy.js';
+import { matcherFor } from './patterns.js';
+import type { Workspace } from './workspace.js';
+
+const INCLUDE_FILE = '.worktreeinclude';
+
+/** Copies the main checkout's ignored files that `.worktreeinclude` matches. Returns their names. */
+export async function copyIncluded(workspace: Workspace, tree: StagedTree): Promise<string[]> {
+  const { repo, tell } = workspace;
+  const main = mainGit(repo);
+  const patterns = main && readSettingsFile(path.join(repo.root, INCLUDE_FILE));
+  if (!main || !patterns?.trim()) return [];
+
+  const { ignored } = await readStatus(main, { untracked: 'normal', ignored: true });
+  const wanted = select(workspace, patterns, ignored).filter((name) => !exists(path.join(tree.path, name)));
+  if (wanted.length === 0) return [];
+
+  // A file that the tree does not ignore is one `git add -A` from being published.
+  const asked = (name: string): string => `./${name}${isFolder(path.join(repo.root, name)) ? '/' : ''}`;
+  const reachable = wanted.filter((name) => !throughLink(tree.path, name));
+  const answers = await tree.git.fields(['check-ignore', '-z', '--stdin', '--no-index'], {
+    input: linesOf(reachable.map(asked), '\0'),
+    allow: [1],
+  });
+  const ignoredInTree = new Set(answers);
+  const refused = wanted.filter((name) => !ignoredInTree.has(asked(name)));
+  if (refused.length > 0) {
+    tell(
+      'warning',
+      `Did not copy ${firstFew(refused)}: not ignored in the new tree. Commit or push the .gitignore rule.`,
+    );
+  }
+  const names = wanted.filter((name) => ignoredInTree.has(asked(name)));
+  tell('progress', `Copying ${firstFew(names)}`);
+  await copyFromMain(repo.root, tree.path, names);
+  return names;
+}
+
+function select({ repo, settings }: Workspace, patterns: string, ignored: readonly string[]): string[] {
+  const matches = matcherFor(patterns);
+  const disposable = matcherFor(settings.worktrees.disposable);
+  const visit = (name: string): string[] => {
+    const file = path.join(repo.root, name);
+    if (name === '.worktrees' || isInside(repo.treesDir, file)) return [];
+    if (matches(name, isFolder(file))) return [name];
+    if (!lstatIfAny(file)?.isDirectory() || exists(path.join(file, '.git'))) return [];
+    // `.env` should not mean every `.env` under node_modules.
+    if (
+      disposable(name, true) &&
+      !patterns.includes(`${path.basename(name)}/`) &&
+      !disposable(path.dirname(name), true)
+    ) {
+      return [];
+    }
+    return namesIn(file).flatMap((child) => visit(`${name}/${child}`));
+  };
+  return ignored.flatMap((name) => visit(name.replace(/\/$/, '')));
+}
+
+function isFolder(file: string): boolean {
+  return unlessMissing(() => fs.statSync(file))?.isDirectory() === true;
+}
+
+function throughLink(tree: string, name: string): boolean {
+  const parent = path.dirname(name);
+  return parent !== '.' && (lstatIfAny(path.join(tree, parent))?.isDirectory() === false || throughLink(tree, parent));
+}

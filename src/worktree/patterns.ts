@@ -1,0 +1,19 @@
+import ignore from 'ignore';
+
+/** Tells whether gitignore patterns match a relative path, or a folder above it. */
+export type PathMatcher = (file: string, isFolder: boolean) => boolean;
+
+export function matcherFor(patterns: string | readonly string[]): PathMatcher {
+  // `allowRelativePaths` only stops the library from throwing on real names such as `...`.
+  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
+  return (file, isFolder) => rules.ignores(isFolder ? `${file}/` : file);
+}
+
+/** Whether `file` is one of `roots`, or lies under one. */
+export function isUnder(roots: ReadonlySet<string>, file: string): boolean {
+  if (roots.size === 0) return false;
+  for (let end = file.length; end > 0; end = file.lastIndexOf('/', end - 1)) {
+    if (roots.has(file.slice(0, end))) return true;
+  }
+  return false;
+}

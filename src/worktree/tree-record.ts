@@ -1,0 +1,22 @@
+import path from 'node:path';
+import { readJsonIfSound, writeAtomically } from '../base/files.js';
+
+/** What we know of a tree that git does not. It lives in the registration, and goes with it. */
+export interface TreeRecord {
+  /** The first of its ports. */
+  port?: number;
+  /** The commit that its new branch started from. */
+  base?: string;
+  /** What `.worktreeinclude` copied. These never enter git objects, even if the tree stops ignoring them. */
+  included?: string[];
+}
+
+const recordFile = (adminDir: string): string => path.join(adminDir, 'hermes.json');
+
+export function readTreeRecord(adminDir: string): TreeRecord {
+  return readJsonIfSound<TreeRecord>(recordFile(adminDir)) ?? {};
+}
+
+export function updateTreeRecord(adminDir: string, change: TreeRecord): void {
+  writeAtomically(recordFile(adminDir), JSON.stringify({ version: 1, ...readTreeRecord(adminDir), ...change }));
+}

@@ -1,0 +1,91 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { deleteFolder } from '../base/files.js';
+import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
+import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
+import { openRepository, type Repository } from '../git/repository.js';
+import { ownedName, withMutex } from '../process/mutex.js';
+
+/** `progress` replaces the previous progress line; an empty message clears it. `output` is a command's own text. */
+export interface Notice {
+  level: 'info' | 'warning' | 'progress' | 'output';
+  message: string;
+}
+
+export interface HookRequest {
+  kind: 'setup' | 'teardown';
+  commands: string[];
+}
+
+export interface WorkspaceOptions extends HomeOptions {
+  /** Any folder in the repository. Defaults to the current one. */
+  repo?: string;
+  /** Runs the repository's `setup` and `teardown` commands without approval, for this call only. */
+  acceptHooks?: boolean;
+  /** Asked about commands that are not approved yet. A yes is remembered. */
+  approveHook?: (request: HookRequest) => Promise<boolean>;
+  onNotice?: (notice: Notice) => void;
+}
+
+/** A repository, with the settings and the listener of one command. */
+export interface Workspace extends Pick<WorkspaceOptions, 'acceptHooks' | 'approveHook'> {
+  repo: Repository;
+  home: Home;
+  settings: Settings;
+  /** From the main checkout. */
+  repoSettings: RepoSettings | undefined;
+  tell(level: Notice['level'], message: string): void;
+}
+
+export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings): Promise<Workspace> {
+  const tell: Workspace['tell'] = (level, message) => options.onNotice?.({ level, message });
+  const warn = (message: string): void => tell('warning', message);
+  const home = resolveHome(options);
+  const [settings, repo] = await Promise.all([
+    loaded ?? loadSettings(home, warn),
+    openRepository(options.repo ?? process.cwd()),
+  ]);
+  const repoSettings = await loadRepoSettings(repo.bare ? (repo.here?.path ?? repo.root) : repo.root, warn);
+  return {
+    repo,
+    home,
+    settings,
+    repoSettings,
+    tell,
+    acceptHooks: options.acceptHooks,
+    approveHook: options.approveHook,
+  };
+}
+
+/**
+ * - `registry`: registrations, branches, tree locks and the repository's config. Held briefly.
+ * - `removal`: removals, restores and their recovery. Taken before `registry`, and never by a launch, so that no
+ *   sweep can delay an agent.
+ * - `sweep`: the one background sweep.
+ * - `teardown-*`: one tree, from before its teardown until it is gone.
+ */
+export type LockName = 'registry' | 'removal' | 'sweep' | `teardown-${string}`;
+
+export function lockPath(repo: Repository, name: LockName): string {
+  return path.join(repo.stateDir, 'locks', name);
+}
+
+export function withLock<T>(repo: Repository, name: LockName, work: () => Promise<T>, waitMs?: number): Promise<T> {
+  return withMutex(lockPath(repo, name), work, waitMs);
+}
+
+export function scratchParent(repo: Repository): string {
+  return path.join(repo.stateDir, 'tmp');
+}
+
+/** Lends a private folder. One left by a crash is deleted by a later sweep. */
+export async function withScratch<T>(parent: string, work: (scratch: string) => Promise<T>): Promise<T> {
+  const scratch = path.join(parent, `hermes-${await ownedName()}`);
+  fs.mkdirSync(parent, { recursive: true });
+  fs.mkdirSync(scratch, { mode: 0o700 });
+  try {
+    return await work(scratch);
+  } finally {
+    await deleteFolder(scratch);
+  }
+}
