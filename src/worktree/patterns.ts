@@ -1,3 +1,4 @@
+import path from 'node:path';
 import ignore from 'ignore';
 
 /** Tells whether gitignore patterns match a relative path, or a folder above it. */
@@ -10,10 +11,19 @@ export function matcherFor(patterns: string | readonly string[]): PathMatcher {
 }
 
 /** Whether `file` is one of `roots`, or lies under one. */
-export function isUnder(roots: ReadonlySet<string>, file: string): boolean {
+export function isUnder(roots: ReadonlySet<string> | ReadonlyMap<string, unknown>, file: string): boolean {
   if (roots.size === 0) return false;
   for (let end = file.length; end > 0; end = file.lastIndexOf('/', end - 1)) {
     if (roots.has(file.slice(0, end))) return true;
   }
   return false;
+}
+
+/** Every folder above the files. */
+export function foldersOf(files: Iterable<string>): Set<string> {
+  const folders = new Set<string>();
+  for (const file of files) {
+    for (let dir = path.dirname(file); dir !== '.' && !folders.has(dir); dir = path.dirname(dir)) folders.add(dir);
+  }
+  return folders;
 }

@@ -1,0 +1,152 @@
+import path from 'node:path';
+import { HermesError } from '../base/errors.js';
+import { isInside, realPath } from '../base/files.js';
+import { firstFew, shellWord } from '../base/text.js';
+import { branchHead, changeRefs, HEADS, shortOid } from '../git/refs.js';
+import { branchesInUse } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
+import { buildTree, refuseIfTaken, type StartingPoint } from '../worktree/build.js';
+import { checkOut } from '../worktree/create.js';
+import { safeName } from '../worktree/names.js';
+import { releaseLock } from '../worktree/tree-lock.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { matchSaved, readSaved, type Saved } from './catalog.js';
+import { UNDO_DAYS } from './format.js';
+import { type Unpacked, unpackSnapshot } from './unpack.js';
+
+export interface RestoreResult {
+  name: string;
+  /** What it came from: an archive, or the undo record of a tree or of a branch. */
+  from: 'archive' | 'tree' | 'branch';
+  ref: string;
+  /** `null` when only a branch came back. */
+  path: string | null;
+  /** `null` when the tree is detached. */
+  branch: string | null;
+  head: string;
+  /** Files that could not be brought back. */
+  missing: string[];
+  /** Refs of older records with the same name. */
+  others: string[];
+  notes: string[];
+}
+
+/** The record stays, so a restore can be repeated. The caller holds the removal lock. */
+export async function restoreSaved(
+  workspace: Workspace,
+  wanted: string,
+  options: { path?: string; signal?: AbortSignal },
+): Promise<RestoreResult> {
+  const { repo } = workspace;
+  const all = await readSaved(repo);
+  const [saved, ...older] = matchSaved(all, wanted);
+  if (!saved) {
+    const names = [...new Set(all.map(({ name }) => name))];
+    throw new HermesError(
+      'not-found',
+      `Nothing called "${wanted}" is archived, or was removed in the last ${UNDO_DAYS} days.`,
+      {
+        hint: names.length > 0 ? `These can be restored: ${firstFew(names, 8)}.` : undefined,
+      },
+    );
+  }
+  if (Number(saved.meta.version) > 1) {
+    throw new HermesError(
+      'failed',
+      `${saved.ref} has format version ${saved.meta.version}, which is newer than this program.`,
+      {
+        hint: 'Upgrade hermes-worktrees.',
+      },
+    );
+  }
+  const onlyBranch = saved.kind === 'branch' && options.path === undefined;
+  const done = onlyBranch ? await restoreBranch(repo, saved) : await restoreTree(workspace, saved, options);
+
+  const others = older.map(({ ref }) => ref);
+  const record =
+    all.find(({ meta, createdMs }) => meta.archive === saved.ref && createdMs === saved.createdMs) ?? saved;
+  const { pinned = [], description } = record.meta;
+  const notes = [
+    ...done.notes,
+    pinned.length > 0 && `Commits that only its reflog reached are pinned: ${firstFew(pinned.map(shortOid), 8)}.`,
+    description && `The branch's description was: ${description.trim()}`,
+    others.length > 0 && `This is the newest of that name. Restore an older one by its ref: ${firstFew(others)}.`,
+  ].filter((note) => typeof note === 'string');
+  return { name: saved.name, from: saved.kind, ref: saved.ref, head: saved.head, ...done, others, notes };
+}
+
+type Done = Pick<RestoreResult, 'path' | 'branch'> & Unpacked;
+
+async function restoreBranch(repo: Repository, { branch, head, ref }: Saved): Promise<Done> {
+  if (!branch) throw new HermesError('failed', `${ref} names no branch.`);
+  return withLock(repo, 'registry', async () => {
+    const now = await branchHead(repo.git, branch);
+    if (now && now !== head) {
+      throw new HermesError('exists', `The branch ${branch} exists again, at ${shortOid(now)}. Nothing was changed.`, {
+        hint: `Give the old head another name: git branch NAME ${head}`,
+      });
+    }
+    if (!now) await changeRefs(repo.git, [{ create: HEADS + branch, oid: head }]);
+    return { path: null, branch, missing: [], notes: now ? [`${branch} was already there.`] : [] };
+  });
+}
+
+async function restoreTree(
+  workspace: Workspace,
+  saved: Saved,
+  { path: given, signal }: { path?: string; signal?: AbortSignal },
+): Promise<Done> {
+  const { repo } = workspace;
+  const target = given === undefined ? homeOf(repo, saved) : realPath(given);
+  if (target === repo.treesDir || (isInside(repo.commonDir, target) && !isInside(repo.treesDir, target))) {
+    throw new HermesError('usage', `A tree cannot be put at ${target}. Nothing was changed.`);
+  }
+  try {
+    refuseIfTaken(repo, target);
+  } catch (cause) {
+    if (!(cause instanceof HermesError) || cause.hint) throw cause;
+    const hint = `Put it elsewhere: hermes worktree restore ${shellWord(saved.name)} --path DIR`;
+    throw new HermesError(cause.code, cause.message, { hint });
+  }
+
+  const done: Unpacked = { missing: [], notes: [] };
+  workspace.tell('progress', `Restoring ${saved.name}`);
+  const tree = await buildTree(workspace, {
+    path: target,
+    signal,
+    async choose() {
+      const { start, note } = await chooseStart(repo, saved);
+      if (note) done.notes.push(note);
+      return start;
+    },
+    async fill(staged) {
+      if (!saved.snapshot) return checkOut(workspace, staged, signal);
+      const { missing, notes } = await unpackSnapshot(workspace, saved.snapshot, staged);
+      done.missing = missing;
+      done.notes.push(...notes);
+    },
+  }).finally(() => workspace.tell('progress', ''));
+  releaseLock(tree.adminDir, tree.lock);
+  if (saved.meta.archive && !saved.snapshot)
+    done.notes.push('Only its commits are back: its archive is not this record.');
+  return { path: tree.path, branch: tree.branch, ...done };
+}
+
+/** Always under this repository's `.worktrees/`: the recorded path may be another machine's. */
+function homeOf(repo: Repository, { name }: Saved): string {
+  const target = path.join(repo.treesDir, name);
+  const usable = path.relative(repo.treesDir, target) === name && !/(^|\/)\.|\0/.test(name) && name !== '';
+  return realPath(usable ? target : path.join(repo.treesDir, safeName(name)));
+}
+
+async function chooseStart(
+  repo: Repository,
+  { branch, head }: Saved,
+): Promise<{ start: StartingPoint; note?: string }> {
+  const detached = { head, branch: null, createBranch: false };
+  if (!branch) return { start: detached };
+  const [now, used] = await Promise.all([branchHead(repo.git, branch), branchesInUse(repo)]);
+  const problem = now && now !== head ? `has moved to ${shortOid(now)}` : used.has(branch) && `is ${used.get(branch)}`;
+  if (problem) return { start: detached, note: `HEAD is detached, because the branch ${branch} ${problem}.` };
+  return { start: { head, branch, createBranch: !now } };
+}

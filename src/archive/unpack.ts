@@ -1,0 +1,197 @@
+/** Fills a registered, empty folder from a snapshot. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { exists, lstatIfAny } from '../base/files.js';
+import { FolderWriter } from '../base/folder-writer.js';
+import { firstFew } from '../base/text.js';
+import { type ByteSink, readObjects } from '../git/objects.js';
+import { isTrue } from '../git/repository.js';
+import { linesOf } from '../git/run.js';
+import { EXECUTABLE, GITLINK, readTree, SYMLINK, type TreeEntry } from '../git/status.js';
+import type { StagedTree } from '../worktree/build.js';
+import { copyFromMain } from '../worktree/copy.js';
+import { updateTreeRecord } from '../worktree/tree-record.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { type ArchiveMeta, jsonOf, type TreeState, usualMode, WORKTREE_CONFIG } from './format.js';
+import { findTarball } from './tarball-place.js';
+
+export interface Unpacked {
+  /** Files that the snapshot names and that could not be brought back. */
+  missing: string[];
+  notes: string[];
+}
+
+const NO_STATE: Omit<TreeState, 'root_mode'> = {
+  modes: [],
+  folders: [],
+  absent: [],
+  filtered: [],
+  private: [],
+  from_main: [],
+  intent_to_add: [],
+  skip_worktree: [],
+  assume_unchanged: [],
+  submodules: [],
+  sparse: null,
+  included: [],
+};
+
+export async function readSnapshot(
+  { repo }: Workspace,
+  commit: string,
+): Promise<{ meta: Partial<ArchiveMeta>; state: typeof NO_STATE & Partial<TreeState> }> {
+  const [work = '', index = ''] = await Promise.all(
+    [commit, `${commit}^2`].map((revision) => repo.git.text(['cat-file', 'commit', revision])),
+  );
+  const messageOfCommit = (text: string): string => text.slice(text.indexOf('\n\n') + 2);
+  const meta = jsonOf<ArchiveMeta>(messageOfCommit(work));
+  return { meta, state: { ...NO_STATE, ...(meta.filters ? jsonOf<TreeState>(messageOfCommit(index)) : {}) } };
+}
+
+export async function unpackSnapshot(workspace: Workspace, commit: string, tree: StagedTree): Promise<Unpacked> {
+  const { repo, home } = workspace;
+  const { meta, state } = await readSnapshot(workspace, commit);
+  const entries = await readTree(repo.git, commit);
+  const writer = new FolderWriter(tree.path);
+  const result: Unpacked = { missing: [], notes: [] };
+  const isThere = (file: string): boolean => exists(writer.place(file));
+
+  await restoreIndex(tree, commit, state);
+  const tarball = state.private.length > 0 ? findTarball(home, meta) : undefined;
+  if (tarball) await unpackTarball(tarball, tree, writer, new Set(state.private));
+  else if (state.private.length > 0) {
+    result.missing.push(...state.private);
+    result.notes.push(
+      `The tarball ${meta.tarball} is missing or damaged, so these are not back: ${firstFew(state.private)}.`,
+    );
+  }
+
+  const later = new Set([...state.absent, ...state.filtered, ...(tarball ? state.private : [])]);
+  const writeBlobs = async (files: readonly [string, TreeEntry][]): Promise<void> => {
+    const oids = files.map(([, { oid }]) => oid);
+    await readObjects(repo.git, oids, (at) => sinkFor(writer, ...(files[at] as [string, TreeEntry])));
+  };
+  const stored = [...entries].filter(([file]) => !later.has(file));
+  await writeBlobs(stored.filter(([, { mode }]) => mode !== GITLINK));
+  for (const [folder] of stored.filter(([, { mode }]) => mode === GITLINK)) writer.folder(folder);
+
+  if (state.filtered.length > 0) {
+    try {
+      await tree.git.text(['checkout-index', '--ignore-skip-worktree-bits', '-z', '--stdin'], {
+        input: linesOf(state.filtered, '\0'),
+      });
+      if (repo.lfsMissing) result.notes.push('git-lfs is not installed, so LFS files came back as pointers.');
+    } catch (error) {
+      const unfiltered = state.filtered.filter((file) => !isThere(file));
+      await writeBlobs([...entries].filter(([file]) => unfiltered.includes(file)));
+      result.missing.push(...unfiltered);
+      result.notes.push(
+        `A filter failed (${messageOf(error)}), so these are as git stores them: ${firstFew(unfiltered)}.`,
+      );
+    }
+  }
+
+  const inMain = state.from_main.filter((file) => !repo.bare && !isThere(file) && exists(path.join(repo.root, file)));
+  await copyFromMain(repo.root, tree.path, inMain);
+  const gone = state.from_main.filter((file) => !isThere(file));
+  if (gone.length > 0) result.notes.push(`The main checkout no longer has its copy of ${firstFew(gone)}.`);
+  if (state.submodules.length > 0)
+    result.notes.push('Run `git submodule update --init --recursive` for its submodules.');
+  const skipped = (meta.skipped_untracked ?? []).map((file) => file.path);
+  if (skipped.length > 0) result.notes.push(`Too large to have been saved: ${firstFew(skipped)}.`);
+
+  for (const folder of state.folders) writer.folder(folder);
+  await restoreSparse(workspace, tree, state.sparse);
+  if (state.root_mode !== undefined) restoreModes(tree.path, writer, entries, { ...state, root_mode: state.root_mode });
+  // Only so that the first `git status` is quick.
+  await tree.git.text(['update-index', '-q', '--refresh'], { allow: [1] }).catch(() => {});
+  updateTreeRecord(tree.adminDir, { included: state.included });
+  return result;
+}
+
+function sinkFor(writer: FolderWriter, file: string, { mode }: TreeEntry): ByteSink {
+  if (mode !== SYMLINK) return writer.file(file, mode === EXECUTABLE ? 0o777 : 0o666);
+  const target: Buffer[] = [];
+  return { write: (chunk) => target.push(chunk), end: () => fs.symlinkSync(Buffer.concat(target), writer.place(file)) };
+}
+
+async function restoreIndex({ git, path: root }: StagedTree, commit: string, state: typeof NO_STATE): Promise<void> {
+  const options = { config: ['core.sparseCheckout=false', 'index.sparse=false', 'core.protectNTFS=false'] };
+  const withFiles = async (args: string[], files: readonly string[]): Promise<void> => {
+    if (files.length > 0) await git.text(args, { ...options, input: linesOf(files, '\0') });
+  };
+  await git.text(['read-tree', `${commit}^2`], options);
+
+  // `git add -N` wants a file to look at, and the real one may have been deleted since.
+  const placeholders = new FolderWriter(root);
+  for (const [file, mode] of state.intent_to_add) {
+    if (mode === SYMLINK) fs.symlinkSync('placeholder', placeholders.place(file));
+    else placeholders.file(file, mode === EXECUTABLE ? 0o755 : 0o644).end();
+  }
+  await withFiles(
+    ['--literal-pathspecs', 'add', '--intent-to-add', '--force', '--pathspec-from-file=-', '--pathspec-file-nul'],
+    state.intent_to_add.map(([file]) => file),
+  );
+  for (const name of fs.readdirSync(root)) if (name !== '.git') fs.rmSync(path.join(root, name), { recursive: true });
+
+  await withFiles(['update-index', '--skip-worktree', '-z', '--stdin'], state.skip_worktree);
+  await withFiles(['update-index', '--assume-unchanged', '-z', '--stdin'], state.assume_unchanged);
+}
+
+async function unpackTarball(file: string, tree: StagedTree, writer: FolderWriter, wanted: Set<string>): Promise<void> {
+  const { readTarball } = await import('./tarball.js');
+  await readTarball(file, {
+    link: (name, target) => wanted.has(name) && fs.symlinkSync(target, writer.place(name)),
+    file(name, mode) {
+      if (!wanted.has(name)) return undefined;
+      if (name !== WORKTREE_CONFIG) return writer.file(name, mode);
+      fs.rmSync(path.join(tree.adminDir, 'config.worktree'), { force: true });
+      return new FolderWriter(tree.adminDir).file('config.worktree', mode);
+    },
+  });
+}
+
+/** A new worktree inherits the main checkout's sparseness, so this also has to be able to take it away. */
+async function restoreSparse({ repo }: Workspace, tree: StagedTree, sparse: TreeState['sparse']): Promise<void> {
+  const patterns = path.join(tree.adminDir, 'info', 'sparse-checkout');
+  const config = path.join(tree.adminDir, 'config.worktree');
+  const set = (key: string, value: boolean): Promise<string> =>
+    tree.git.text(['config', '--file', config, key, `${value}`]);
+  if (!sparse) {
+    if (exists(patterns) && exists(config)) await set('core.sparseCheckout', false);
+    fs.rmSync(patterns, { force: true });
+    return;
+  }
+  fs.mkdirSync(path.dirname(patterns), { recursive: true });
+  fs.writeFileSync(patterns, sparse.patterns);
+  if (!isTrue(repo.config.get('extensions.worktreeconfig')) && !isTrue(repo.config.get('core.sparsecheckout'))) {
+    // Git turns on per-worktree config here, moving the settings that must then move.
+    const mode = sparse.cone ? '--cone' : '--no-cone';
+    await withLock(repo, 'registry', () => tree.git.text(['sparse-checkout', 'init', mode]));
+  }
+  await set('core.sparseCheckout', true);
+  await set('core.sparseCheckoutCone', sparse.cone);
+  await set('index.sparse', sparse.index);
+}
+
+/** Sets every mode, since the umask may differ from the one that the tree was made under. */
+function restoreModes(root: string, writer: FolderWriter, entries: Map<string, TreeEntry>, state: TreeState): void {
+  const unusual = new Map(state.modes);
+  const filtered = new Set(state.filtered);
+  const visit = (prefix: string): void => {
+    for (const name of fs.readdirSync(path.join(root, prefix))) {
+      const file = prefix + name;
+      const stats = lstatIfAny(path.join(root, file));
+      if (file === '.git' || !stats) continue;
+      if (stats.isDirectory()) visit(`${file}/`);
+      const executable = filtered.has(file) ? entries.get(file)?.mode === EXECUTABLE : stats.mode & 0o100;
+      const usual = usualMode(state.root_mode, stats.isDirectory() ? 'folder' : executable ? 'executable' : 'file');
+      const mode = unusual.get(file) ?? usual;
+      if ((stats.mode & 0o7777) !== mode) writer.chmod(file, mode);
+    }
+  };
+  visit('');
+  // A folder must be writable to be renamed into place.
+  fs.chmodSync(root, state.root_mode | 0o700);
+}

@@ -1,0 +1,151 @@
+/** What a tree holds that its HEAD commit does not, and whether an archive can hold it. Read-only. */
+import path from 'node:path';
+import { isInside, realPath } from '../base/files.js';
+import { MB, size } from '../base/text.js';
+import { type Registration, treeGit } from '../git/registrations.js';
+import { GITLINK, type IndexEntry, readIndex, readStatus, readTree, type Status, sameEntry } from '../git/status.js';
+import { isUnder } from '../worktree/patterns.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { operationUnderWay, privateRefWithWork } from './git-state.js';
+import { findHiddenChanges } from './hidden-changes.js';
+import { type IgnoredFiles, sortIgnored } from './ignored.js';
+import { mountsUnder, type Scan } from './scan.js';
+import { inspectSubmodules, type Submodules } from './submodules.js';
+
+export interface Obstacle {
+  code:
+    | 'keep-in-progress'
+    | 'keep-unarchivable'
+    | 'keep-submodule-work'
+    | 'keep-worktree-refs'
+    | 'keep-large-untracked';
+  reason: string;
+  /** Whether `remove --discard` may go past it. */
+  discardable: boolean;
+}
+
+export interface Contents extends IgnoredFiles {
+  index: Map<string, IndexEntry>;
+  changed: string[];
+  conflicted: string[];
+  untracked: string[];
+  /** Untracked or precious files over the cap. */
+  oversized: { path: string; bytes: number }[];
+  /** Checked-out submodules. */
+  submodules: string[];
+  /** In the order of the verdict table. */
+  obstacles: Obstacle[];
+}
+
+export type CommittedTree = Registration & { head: string };
+
+export async function inspectContents(workspace: Workspace, tree: CommittedTree, scan: Scan): Promise<Contents> {
+  const { repo, settings } = workspace;
+  const present = tree.folder === 'linked';
+  const git = present ? treeGit(repo, tree) : repo.git.at(tree.adminDir, tree.adminDir);
+  const [index, shown, operation, privateRef] = await Promise.all([
+    readIndex(git),
+    present ? readStatus(git, { untracked: 'all' }) : undefined,
+    operationUnderWay(git, tree.adminDir),
+    privateRefWithWork(git, tree.adminDir, tree.head),
+  ]);
+  const status = shown ?? stagedOnly(index, await readTree(git, tree.head));
+  const submodules = await inspectSubmodules(repo, tree, scan, index);
+
+  const reported = new Set(status.changed);
+  const unchanged = new Map([...index].filter(([file]) => !reported.has(file)));
+  const hidden = present ? await findHiddenChanges(repo, tree, scan, unchanged) : [];
+  // A file that was only taken out of the index is reported twice; an embedded repository is reported as a folder.
+  const untracked = status.untracked.filter((file) => /file|link/.test(scan.entries.get(file)?.kind ?? ''));
+  const known = new Set(untracked);
+  const inSubmodule = new Set(submodules.checkedOut);
+  const repositories = embeddedRepositories(scan, index, inSubmodule);
+  const foreign = new Set([...inSubmodule, ...repositories.map(({ gitDir }) => gitDir)]);
+  // Whatever git did not account for counts as ignored, so no quirk of its listing can drop a file.
+  const isIgnored = (file: string): boolean =>
+    (index.get(file)?.mode ?? GITLINK) === GITLINK && !known.has(file) && !isUnder(foreign, file);
+  const ignored = sortIgnored(workspace, tree.path, scan, index.keys(), isIgnored);
+  ignored.folders = ignored.folders.filter((folder) => inSubmodule.has(folder) || !isUnder(foreign, folder));
+
+  const cap = settings.worktrees.archiveMaxFileMb * MB || Number.POSITIVE_INFINITY;
+  const oversized = [...untracked, ...ignored.precious]
+    .map((file) => ({ path: file, bytes: scan.entries.get(file)?.size ?? 0 }))
+    .filter(({ bytes }) => bytes > cap);
+  const contents = { ...ignored, index, changed: [...status.changed, ...hidden], conflicted: status.conflicted };
+  const found = { operation, privateRef, submodules, oversized, conflicted: status.conflicted, repositories };
+  return {
+    ...contents,
+    untracked,
+    oversized,
+    submodules: submodules.checkedOut,
+    obstacles: listObstacles(workspace, tree, scan, found),
+  };
+}
+
+/** The status of a tree whose folder is gone: only its index is left to differ. */
+function stagedOnly(index: Contents['index'], head: Awaited<ReturnType<typeof readTree>>): Status {
+  const files = new Set([...index.keys(), ...head.keys()]);
+  const changed = [...files].filter((file) => !sameEntry(index.get(file), head.get(file)));
+  return { changed, staged: changed, conflicted: [], untracked: [], ignored: [] };
+}
+
+interface Embedded {
+  folder: string;
+  gitDir: string;
+}
+
+function embeddedRepositories(scan: Scan, index: Contents['index'], submodules: ReadonlySet<string>): Embedded[] {
+  const isFolder = (file: string): boolean => scan.entries.get(file)?.kind === 'folder';
+  const found: Embedded[] = [];
+  for (const file of scan.entries.keys()) {
+    if (!/(^|\/)(\.git|HEAD)$/i.test(file)) continue;
+    const folder = path.dirname(file);
+    if (/\.git$/i.test(file)) {
+      if (!submodules.has(folder)) found.push({ folder, gitDir: file });
+    } else if (isFolder(`${folder}/objects`) && isFolder(`${folder}/refs`) && !/(^|\/)\.git(\/|$)/i.test(folder)) {
+      // A bare repository that is committed as a test fixture is files like any others.
+      if (!index.has(file) && !isUnder(submodules, file)) found.push({ folder, gitDir: folder });
+    }
+  }
+  return found;
+}
+
+interface Findings extends Pick<Contents, 'oversized' | 'conflicted'> {
+  operation: string | undefined;
+  privateRef: string | undefined;
+  submodules: Submodules;
+  repositories: Embedded[];
+}
+
+function listObstacles({ home, settings }: Workspace, tree: Registration, scan: Scan, found: Findings): Obstacle[] {
+  const each = (code: Obstacle['code'], reasons: (string | false | undefined)[], discardable = true): Obstacle[] =>
+    reasons.flatMap((reason) => (reason ? { code, reason, discardable } : []));
+  const [conflicted] = found.conflicted;
+  const cap = `archive_max_file_mb (${settings.worktrees.archiveMaxFileMb})`;
+  const mounts = new Set([...scan.mounts, ...mountsUnder(tree.path)]);
+  return [
+    ...each('keep-in-progress', [
+      found.operation && `${found.operation} is under way`,
+      conflicted && `${conflicted} has unresolved conflicts`,
+    ]),
+    ...each(
+      'keep-unarchivable',
+      [
+        ...[...mounts].map((folder) => `another file system is mounted at ${folder}`),
+        ...scan.undecodable.map((file) => `the name ${file} is not UTF-8`),
+        isInside(tree.path, realPath(home.dir)) && 'HERMES_HOME lies inside it',
+      ],
+      false,
+    ),
+    ...each(
+      'keep-unarchivable',
+      found.repositories.map(({ folder }) => `${folder} is a git repository of its own`),
+    ),
+    ...each('keep-submodule-work', [found.submodules.work]),
+    ...each('keep-worktree-refs', [found.privateRef && `only ${found.privateRef} holds what it points at`]),
+    ...each(
+      'keep-large-untracked',
+      found.oversized.map(({ path: file, bytes }) => `${file} is ${size(bytes)}, over ${cap}`),
+    ),
+  ];
+}

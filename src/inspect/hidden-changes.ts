@@ -1,0 +1,77 @@
+/** Finds the edits that `git status` does not report: those behind an index flag, or that a clean filter strips. */
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { sameBytes } from '../base/file-bytes.js';
+import { lstatIfAny } from '../base/files.js';
+import { hashFile, hashObject } from '../git/objects.js';
+import { type Location, treeGit } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
+import { type Git, linesOf } from '../git/run.js';
+import { EXECUTABLE, FILE, GITLINK, type IndexEntry, SYMLINK, type TreeEntry } from '../git/status.js';
+import { withScratch } from '../worktree/workspace.js';
+import type { Scan, ScanEntry } from './scan.js';
+
+/** The entry that git would hold for a file or link if it took the bytes as they are. */
+export function rawEntry(repo: Repository, file: string, entry: ScanEntry): TreeEntry {
+  if (entry.kind === 'link') {
+    return { mode: SYMLINK, oid: hashObject(repo.objectFormat, 'blob', fs.readlinkSync(file, 'buffer')) };
+  }
+  return { mode: entry.mode & 0o100 ? EXECUTABLE : FILE, oid: hashFile(repo.objectFormat, file, entry.size) };
+}
+
+/** The value of the `filter` attribute for each of the files that has one. */
+export async function filtersOf(git: Git, files: readonly string[], ...flags: string[]): Promise<Map<string, string>> {
+  const filters = new Map<string, string>();
+  if (files.length === 0) return filters;
+  const fields = await git.fields(['check-attr', ...flags, '-z', '--stdin', 'filter'], { input: linesOf(files, '\0') });
+  if (fields.length !== files.length * 3) throw new Error('git check-attr did not answer for every file');
+  for (const [at, file] of files.entries()) {
+    const value = fields[at * 3 + 2] ?? 'unspecified';
+    if (value !== 'unspecified' && value !== 'unset') filters.set(file, value);
+  }
+  return filters;
+}
+
+/** Those of the regular files that a checkout of the index, through its filters, would give back byte for byte. */
+export async function sameAsCheckout(git: Git, tree: string, files: readonly string[]): Promise<Set<string>> {
+  if (files.length === 0) return new Set();
+  // Not under the git directory, where looking must write nothing and decrypted text does not belong.
+  return withScratch(os.tmpdir(), async (scratch) => {
+    await git.text(['checkout-index', `--prefix=${scratch}/`, '--ignore-skip-worktree-bits', '-z', '--stdin'], {
+      input: linesOf(files, '\0'),
+    });
+    const same = (file: string): boolean =>
+      lstatIfAny(path.join(scratch, file))?.isFile() === true &&
+      sameBytes(path.join(scratch, file), path.join(tree, file));
+    return new Set(files.filter(same));
+  });
+}
+
+export async function findHiddenChanges(
+  repo: Repository,
+  tree: Location,
+  scan: Scan,
+  unchanged: ReadonlyMap<string, IndexEntry>,
+): Promise<string[]> {
+  const git = treeGit(repo, tree);
+  // LFS is left out: its clean filter hashes the whole file, so it can hide nothing.
+  const mayStrip = [...repo.config.keys()].some((key) => /^filter\.(?!lfs\.).+\.(clean|process)$/.test(key));
+  const filters = await filtersOf(git, mayStrip ? [...unchanged.keys()] : []);
+  const changed: string[] = [];
+  const converted: string[] = [];
+  for (const [file, indexed] of unchanged) {
+    const flagged = indexed.assumeUnchanged || indexed.skipWorktree;
+    if (indexed.mode === GITLINK || !(flagged || (filters.get(file) ?? 'lfs') !== 'lfs')) continue;
+    const entry = scan.entries.get(file);
+    if (entry?.kind !== 'file' && entry?.kind !== 'link') {
+      if (!indexed.skipWorktree) changed.push(file);
+      continue;
+    }
+    const raw = rawEntry(repo, path.join(tree.path, file), entry);
+    if (flagged && raw.mode !== indexed.mode) changed.push(file);
+    else if (raw.oid !== indexed.oid) (entry.kind === 'file' ? converted : changed).push(file);
+  }
+  const same = await sameAsCheckout(git, tree.path, converted);
+  return [...changed, ...converted.filter((file) => !same.has(file))];
+}

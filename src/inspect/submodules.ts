@@ -1,0 +1,68 @@
+/** An archive holds only a submodule's commit name, and its repository goes with the tree. So it must hold no work. */
+import path from 'node:path';
+import { namesIn } from '../base/files.js';
+import { resolveCommit } from '../git/refs.js';
+import type { Location } from '../git/registrations.js';
+import { gitDirOf, type Repository } from '../git/repository.js';
+import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
+import { operationUnderWay, submoduleRepositories } from './git-state.js';
+import type { Scan } from './scan.js';
+
+export interface Submodules {
+  /** Paths of those that are checked out, nested ones too. */
+  checkedOut: string[];
+  /** The first sign of work in any of them. */
+  work?: string;
+}
+
+export async function inspectSubmodules(
+  repo: Repository,
+  tree: Location,
+  scan: Scan,
+  treeIndex: ReadonlyMap<string, IndexEntry>,
+): Promise<Submodules> {
+  const repositories = submoduleRepositories(tree.adminDir);
+  const checkedOut: string[] = [];
+
+  const workInFiles = async (prefix: string, index: ReadonlyMap<string, IndexEntry>): Promise<string | undefined> => {
+    for (const [file, { mode, oid }] of index) {
+      const name = prefix + file;
+      const dir = path.join(tree.path, name);
+      if (mode !== GITLINK || scan.entries.get(name)?.kind !== 'folder' || namesIn(dir).length === 0) continue;
+      checkedOut.push(name);
+      const gitDir = gitDirOf(dir);
+      if (!gitDir) return `the submodule folder ${name} holds files that git does not see`;
+      if (!repositories.includes(gitDir)) return `the submodule ${name} has a repository of its own`;
+      const git = repo.git.at(gitDir, dir);
+      const [head, status, inner] = await Promise.all([
+        resolveCommit(git, 'HEAD'),
+        readStatus(git, { untracked: 'normal', ignored: true }),
+        readIndex(git),
+      ]);
+      if (head !== oid) return `the submodule ${name} is at another commit than the index says`;
+      const hidden = [...inner].find(([, entry]) => entry.assumeUnchanged || entry.skipWorktree)?.[0];
+      const extra = status.changed[0] ?? status.untracked[0] ?? status.ignored[0] ?? hidden;
+      if (extra) return `the submodule ${name} has files of its own, such as ${extra}`;
+      const nested = await workInFiles(`${name}/`, inner);
+      if (nested) return nested;
+    }
+    return undefined;
+  };
+
+  const workInHistory = async (): Promise<string | undefined> => {
+    for (const gitDir of repositories) {
+      const name = path.relative(path.join(tree.adminDir, 'modules'), gitDir);
+      // Naming any work tree stops git from looking for one that `deinit` has removed.
+      const git = repo.git.at(gitDir, gitDir);
+      const operation = await operationUnderWay(git, gitDir);
+      if (operation) return `the submodule ${name} has ${operation} under way`;
+      if (namesIn(path.join(gitDir, 'worktrees')).length > 0) return `the submodule ${name} has worktrees`;
+      const unpushed = await git.line(['rev-list', '-1', '--all', '--reflog', '--not', '--remotes']);
+      if (unpushed) return `the submodule ${name} has commits that its remote is not known to have`;
+    }
+    return undefined;
+  };
+
+  const work = (await workInHistory()) ?? (await workInFiles('', treeIndex));
+  return { checkedOut, work };
+}
