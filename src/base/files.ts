@@ -39,9 +39,10 @@ export function readJsonIfSound<T>(file: string): T | undefined {
 }
 
 /** Decodes text as editors save it: UTF-8, or UTF-16 with a byte order mark. The mark is dropped. */
-export function decodeText(bytes: Uint8Array): string {
+export function decodeText(bytes: Uint8Array, { strict = false } = {}): string {
   const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  return new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(bytes);
+  const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
+  return new TextDecoder(encoding, { fatal: strict }).decode(bytes);
 }
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;

@@ -33,7 +33,9 @@ export function sortIgnored(
   const source = foldersOf([...tracked].filter((file) => !PLACEHOLDER.test(file)));
   const matches = (file: string, isFolder: boolean): boolean => {
     const parent = path.dirname(file);
-    return !source.has(file) && patterns(parent !== '.' && patterns(parent, true) ? path.basename(file) : file, isFolder);
+    return (
+      !source.has(file) && patterns(parent !== '.' && patterns(parent, true) ? path.basename(file) : file, isFolder)
+    );
   };
   const sorted: IgnoredFiles = { precious: [], sameAsMain: [], folders: [] };
   const dropped = new Set<string>();

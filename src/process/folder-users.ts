@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 
 export interface FolderUser {
@@ -23,6 +24,15 @@ export async function findFolderUsers(folders: readonly string[]): Promise<Map<s
   if (process.platform === 'linux') readProc(note);
   else await readLsof(note);
   return users;
+}
+
+/** The same, after up to a second for users to leave: another `list`, or an editor's `git status`, is soon done. */
+export async function findLastingUsers(folders: readonly string[]): Promise<Map<string, FolderUser>> {
+  for (let tries = 1; ; tries++) {
+    const users = await findFolderUsers(folders);
+    if (users.size === 0 || tries > 10) return users;
+    await sleep(100);
+  }
 }
 
 type Note = (file: string, user: () => FolderUser) => void;

@@ -20,7 +20,7 @@ import {
 import { gitDirOf, type Repository, TREES_FOLDER } from '../git/repository.js';
 import type { Git } from '../git/run.js';
 import { deleteBranches } from './branches.js';
-import { type BuildEntry, beginOperation, endOperation, type Operation, readOperations } from './journal.js';
+import { type BuildEntry, beginOperation, endOperation, type Operation, pathsInTransit } from './journal.js';
 import { registerRepository } from './known-repos.js';
 import { assignPorts } from './ports.js';
 import { lockReasonOf, ownLockReason } from './tree-lock.js';
@@ -96,9 +96,7 @@ export function refuseIfTaken(repo: Repository, target: string): void {
   };
   const stats = lstatIfAny(target);
   if (stats && (!stats.isDirectory() || namesIn(target).length > 0)) refuse('already exists and is not empty');
-  if (
-    readOperations(repo).some(({ entry }) => entry.path === target && (entry.op === 'build' || exists(entry.adminDir)))
-  ) {
+  if (pathsInTransit(repo).has(target)) {
     refuse('is being created or removed by another process');
   }
   if (adminDirsOf(repo).some((adminDir) => recordedPath(adminDir) === target)) {

@@ -1,7 +1,7 @@
 /** Operations under way, one folder each. An entry is written before the first change and deleted after the last. */
 import fs from 'node:fs';
 import path from 'node:path';
-import { deleteFolder, flush, namesIn, readIfAny, writeAtomically } from '../base/files.js';
+import { deleteFolder, exists, flush, namesIn, readIfAny, writeAtomically } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
 import { keepFresh, ownedName } from '../process/mutex.js';
 
@@ -87,6 +87,13 @@ export function readOperation(repo: Repository, dir: string): Operation | undefi
   return { dir, entry };
 }
 
-export function readOperations(repo: Repository): Operation[] {
-  return operationDirs(repo).flatMap((dir) => readOperation(repo, dir) ?? []);
+/** Moving a tree's registration here is its removal's point of no return. */
+export function droppedRegistration({ dir }: Operation): string {
+  return path.join(dir, 'registration');
+}
+
+/** Paths of the trees that are being made, or removed and could still come back. */
+export function pathsInTransit(repo: Repository): Set<string> {
+  const operations = operationDirs(repo).flatMap((dir) => readOperation(repo, dir) ?? []);
+  return new Set(operations.filter((one) => !exists(droppedRegistration(one))).map(({ entry }) => entry.path));
 }

@@ -1,0 +1,66 @@
+// Builds the CLI, the library and its types into dist/. Plain JavaScript, since it runs before anything is built.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+};
+
+/** The CLI carries its dependencies, in chunks that load on demand: unbundled, they take half a second to import. */
+export async function buildCli(outdir) {
+  const { metafile } = await build({
+    ...common,
+    entryPoints: { hermes: 'src/cli/main.ts' },
+    outdir,
+    chunkNames: 'cli/[name]-[hash]',
+    external: ['better-sqlite3'],
+    minifySyntax: true,
+    minifyWhitespace: true,
+    metafile: true,
+    banner: {
+      js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
+    },
+  });
+  const bin = path.join(outdir, 'hermes.js');
+  fs.writeFileSync(bin, `#!/usr/bin/env node\n${fs.readFileSync(bin, 'utf8')}`);
+  fs.chmodSync(bin, 0o755);
+  return metafile;
+}
+
+function licencesOf({ inputs }) {
+  const folders = Object.keys(inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
+  return [...new Set(folders)].sort().map((folder) => {
+    const dir = path.join(root, folder);
+    const { name, version, license } = JSON.parse(fs.readFileSync(path.join(dir, 'package.json'), 'utf8'));
+    const file = fs.readdirSync(dir).find((one) => /^licen[cs]e/i.test(one));
+    return `${name} ${version} (${license})\n\n${file ? fs.readFileSync(path.join(dir, file), 'utf8') : ''}`;
+  });
+}
+
+export async function buildAll({ types }) {
+  const dist = path.join(root, 'dist');
+  fs.rmSync(dist, { recursive: true, force: true });
+  const metafile = await buildCli(dist);
+  fs.writeFileSync(path.join(dist, 'third-party-licences.txt'), licencesOf(metafile).join('\n\n----\n\n'));
+  await build({
+    ...common,
+    entryPoints: ['src/index.ts'],
+    outdir: dist,
+    chunkNames: 'lib/[name]-[hash]',
+    packages: 'external',
+  });
+  if (!types) return;
+  const tsc = path.join(root, 'node_modules', 'typescript', 'bin', 'tsc');
+  execFileSync(process.execPath, [tsc, '-p', 'tsconfig.types.json'], { cwd: root, stdio: ['ignore', 2, 2] });
+}
+
+if (fs.realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) await buildAll({ types: true });

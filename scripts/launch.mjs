@@ -1,0 +1,60 @@
+// Does the set-up that `npm start`, `npm test` and the scripts need in a fresh clone, then runs one of them.
+import { spawn, spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const at = (...parts) => path.join(root, ...parts);
+const changed = (file) => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const packagesIn = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')).packages : {});
+
+function install() {
+  const installed = packagesIn(at('node_modules', '.package-lock.json'));
+  const wanted = Object.entries(packagesIn(at('package-lock.json'))).filter(
+    ([name, { optional }]) => name && !optional,
+  );
+  if (wanted.every(([name, { version }]) => installed[name]?.version === version)) return;
+  process.stderr.write('Installing dependencies. SQLite may have to be compiled, which takes about two minutes.\n');
+  const { status } = spawnSync('npm', ['ci', '--include=dev'], { cwd: root, stdio: ['ignore', 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+async function buildIfStale() {
+  const sources = fs.readdirSync(at('src'), { recursive: true }).map((file) => at('src', file));
+  const built = changed(at('dist', 'index.js'));
+  if ([...sources, at('package.json')].every((file) => changed(file) <= built)) return;
+  await (await import('./build.mjs')).buildAll({ types: false });
+}
+
+async function compile(script) {
+  const outfile = at('node_modules', '.cache', 'scripts', `${script}.mjs`);
+  const { build } = await import('esbuild');
+  await build({
+    entryPoints: [at('scripts', `${script}.ts`)],
+    outfile,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+  });
+  return outfile;
+}
+
+const [what, ...args] = process.argv.slice(2);
+install();
+if (what !== 'test') await buildIfStale();
+const bin = at('dist', 'hermes.js');
+const program =
+  what === 'test' ? [at('node_modules', 'vitest', 'vitest.mjs'), 'run'] : [what === 'cli' ? bin : await compile(what)];
+// npm runs scripts in the package's folder, but paths and repositories are meant from where the user stands.
+const cwd = what === 'test' ? root : (process.env.INIT_CWD ?? process.cwd());
+const child = spawn(process.execPath, [...program, ...args], {
+  cwd,
+  stdio: 'inherit',
+  env: { ...process.env, HERMES_BIN: bin },
+});
+process.on('SIGINT', () => {});
+process.on('SIGTERM', () => child.kill());
+child.on('exit', (code, signal) => process.exit(code ?? 128 + os.constants.signals[signal]));

@@ -1,0 +1,64 @@
+import { type Command, InvalidArgumentError } from 'commander';
+
+export function wholeNumber(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number, 1 or more.');
+  return Number(text);
+}
+
+export function days(text: string): number {
+  if (!/^(\d{1,9}\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError('Expected a number of days, 0 or more.');
+  return Number(text);
+}
+
+/** An unset shell variable must not quietly mean "here". */
+export function nonEmpty(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It is empty.');
+  return text;
+}
+
+export function withProfile(command: Command): Command {
+  return command.option('-p, --profile <name>', 'use the settings in $HERMES_HOME/profiles/NAME', nonEmpty);
+}
+
+export function withReport(command: Command): Command {
+  return withProfile(command).option('--json', 'print the result as JSON');
+}
+
+export function withRepo(command: Command): Command {
+  return withReport(command).option('--repo <dir>', 'the repository (default: the current one)', nonEmpty);
+}
+
+export function withHooks(command: Command): Command {
+  return command.option('--accept-hooks', "run the repository's setup and teardown without approval");
+}
+
+export function withModel(command: Command): Command {
+  return command
+    .option('--provider <name>', 'openai, openrouter, nous, anthropic, ollama or custom')
+    .option('-m, --model <name>', 'the model')
+    .option('--base-url <url>', 'any OpenAI-compatible endpoint')
+    .option('--api-key <key>', 'its key (the environment or `hermes setup` is safer)');
+}
+
+/** The flags of a command and of the commands above it. The innermost wins. */
+export function flagsOf<T>(command: Command): T {
+  return { ...(command.parent ? flagsOf<object>(command.parent) : {}), ...command.opts() } as T;
+}
+
+/** Commander cannot tell `-- worktree list`, a program to host, from our own subcommand, so that is split off first. */
+export function splitHosted(program: Command, args: readonly string[]): { own: string[]; hosted?: string[] } {
+  const options = [...program.options, ...(program.commands.find((one) => one.name() === 'chat')?.options ?? [])];
+  const takesValue = (flag: string): boolean =>
+    options.some((one) => one.required && [one.short, one.long].includes(flag));
+  for (let at = 0; at < args.length; at++) {
+    const arg = args[at] ?? '';
+    if (arg === '--') return { own: args.slice(0, at), hosted: args.slice(at + 1) };
+    if (!arg.startsWith('-') && arg !== 'chat') break;
+    // In a bundle such as -wz, the first letter that takes a value takes the rest, or else the next word.
+    const letters = /^-[a-zA-Z]+$/.test(arg) ? [...arg.slice(1)] : [];
+    const bundled =
+      letters.length > 0 && letters.findIndex((letter) => takesValue(`-${letter}`)) === letters.length - 1;
+    if (bundled || takesValue(arg)) at++;
+  }
+  return { own: [...args] };
+}

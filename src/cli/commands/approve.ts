@@ -1,0 +1,24 @@
+import { HermesError } from '../../base/errors.js';
+import { hookOf, isApproved, rememberApproval } from '../../worktree/hooks.js';
+import { openWorkspace } from '../../worktree/workspace.js';
+import { canAsk, confirm } from '../ask.js';
+import { type CommonFlags, describeHook, workspaceOptions } from '../flags.js';
+import { print, printJson, writeError } from '../output.js';
+
+export async function approve(flags: CommonFlags & { yes?: boolean }): Promise<void> {
+  const workspace = await openWorkspace(workspaceOptions(flags));
+  const here = workspace.repo.here?.path ?? workspace.repo.root;
+  const all = [await hookOf(workspace, 'setup', here), await hookOf(workspace, 'teardown', here)];
+  const hooks = all.filter(({ commands }) => commands.length > 0);
+  for (const hook of hooks) writeError(describeHook(hook));
+  const open = hooks.filter((hook) => !isApproved(workspace, hook));
+  if (open.length > 0 && !flags.yes && !(canAsk() && (await confirm('Approve?')))) {
+    throw new HermesError('failed', 'Nothing was approved.', {
+      hint: canAsk() ? undefined : 'Pass --yes to approve these.',
+    });
+  }
+  for (const hook of open) rememberApproval(workspace, hook);
+  if (flags.json) printJson({ approved: hooks });
+  else
+    print(hooks.length > 0 ? 'Approved, until the text changes.' : 'The repository has no setup or teardown commands.');
+}

@@ -1,0 +1,147 @@
+import os from 'node:os';
+import { execa } from 'execa';
+import type { TurnResult } from '../../agent/agent.js';
+import type { ModelOptions } from '../../agent/model-config.js';
+import { parseToolsets } from '../../agent/toolsets.js';
+import { type Launch, launchCommand, launchTask } from '../../api/run.js';
+import { HermesError } from '../../base/errors.js';
+import { printable } from '../../base/text.js';
+import { childEnvironment } from '../../process/environment.js';
+import { RUN_MARKER } from '../../process/leftovers.js';
+import { growthNotice } from '../../sweep/background.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { agentProgress } from '../agent-progress.js';
+import { askLine, canAsk, confirm } from '../ask.js';
+import { type CommonFlags, workspaceOptions } from '../flags.js';
+import { INTERRUPTED, Interrupted, watchInterrupts } from '../interrupt.js';
+import { complain, printJson, printValue, say, writeError } from '../output.js';
+import { readPromptFile } from '../prompt-file.js';
+
+interface RunFlags extends CommonFlags, ModelOptions {
+  worktree?: boolean;
+  name?: string;
+  base?: string;
+  prompt?: string;
+  query?: string;
+  queryFile?: string;
+  maxTurns?: number;
+  toolsets?: string;
+  yolo?: boolean;
+  verbose?: boolean;
+}
+
+export async function run(flags: RunFlags, hosted: string[] | undefined): Promise<void> {
+  let created: Workspace | undefined;
+  let noticed = false;
+  const noteGrowth = (): void => {
+    const notice = created && !noticed ? growthNotice(created.repo) : undefined;
+    if (notice) say(notice);
+    noticed ||= notice !== undefined;
+  };
+  const onCreated = (workspace: Workspace): void => {
+    created = workspace;
+    startSweep(workspace, flags);
+    noteGrowth();
+  };
+  process.exitCode = hosted ? await runHosted(flags, hosted, { onCreated }) : await runAgent(flags, { onCreated });
+  // The sweep may have measured the trees by now.
+  noteGrowth();
+}
+
+/** In a process of its own, which outlives us, so that neither the launch nor the exit waits for it. */
+function startSweep({ repo, home }: Workspace, { acceptHooks }: RunFlags): void {
+  const args = ['worktree', 'sweep', '--no-fetch', '--repo', repo.root, '--profile', home.profile ?? 'default'];
+  const child = execa(process.execPath, [process.argv[1] ?? '', ...args, ...(acceptHooks ? ['--accept-hooks'] : [])], {
+    cwd: '/',
+    env: { ...childEnvironment(), HERMES_HOME: home.root, [RUN_MARKER]: undefined },
+    extendEnv: false,
+    stdio: 'ignore',
+    detached: true,
+    reject: false,
+  });
+  child.unref();
+  try {
+    if (child.pid) os.setPriority(child.pid, os.constants.priority.PRIORITY_BELOW_NORMAL);
+  } catch {
+    // It has finished already, or we run at a lower priority still.
+  }
+}
+
+async function runHosted(flags: RunFlags, command: string[], launch: Launch): Promise<number> {
+  if ((flags.prompt ?? flags.query ?? flags.queryFile) !== undefined) {
+    throw new HermesError('usage', 'Give a prompt or a command after --, not both.');
+  }
+  if (flags.worktree === false) throw new HermesError('usage', 'A command after -- always runs in a new tree.');
+  const { signal, divert } = watchInterrupts();
+  const atTerminal = process.stdin.isTTY === true;
+  const result = await launchCommand(
+    {
+      ...workspaceOptions(flags, signal),
+      name: flags.name,
+      base: flags.base,
+      command,
+      signal,
+      stdoutToStderr: flags.json,
+      // What a person started by hand, such as an editor or tmux, may hold unsaved work.
+      spareLeftovers: atTerminal,
+      // The terminal sends its keys' signals to the command itself.
+      onSpawn: (kill) => divert((name) => (atTerminal && /SIGINT|SIGQUIT/.test(name) ? undefined : kill(name))),
+    },
+    launch,
+  );
+  if (result.error) complain('error', result.error);
+  if (flags.json) printJson(result);
+  return result.exit_code;
+}
+
+async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
+  const toolsets = flags.toolsets === undefined ? undefined : parseToolsets(flags.toolsets);
+  const given = flags.prompt ?? flags.query ?? (flags.queryFile && (await readPromptFile(flags.queryFile)));
+  if (given === undefined && (!canAsk() || flags.json)) {
+    throw new HermesError('usage', 'There is no prompt.', {
+      hint: 'Give one with -z "…" or --query-file FILE, or a program to run after --.',
+    });
+  }
+  const { signal } = watchInterrupts();
+  const ask = async (): Promise<string | undefined> => {
+    for (;;) {
+      const line = await askLine('> ', { signal });
+      if (line?.trim() !== '') return line;
+    }
+  };
+  if (given === undefined) say('Type a prompt and press Enter. Ctrl+D ends the session.');
+  const prompt = given ?? (await ask());
+  if (prompt === undefined) return signal.aborted ? INTERRUPTED : 0;
+
+  let shown: TurnResult | undefined;
+  const showAndAsk = (turn: TurnResult): Promise<string | undefined> => {
+    shown = turn;
+    showTurn(turn);
+    return ask();
+  };
+  const result = await launchTask(
+    {
+      ...flags,
+      ...workspaceOptions(flags, signal),
+      prompt,
+      toolsets,
+      signal,
+      nextPrompt: given === undefined ? showAndAsk : undefined,
+      onEvent: agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
+      approve: canAsk()
+        ? ({ command, reason }, stop) => confirm(printable(`\n    ${command}\n${reason}\nRun it?`), stop)
+        : undefined,
+    },
+    launch,
+  );
+  if (flags.json) printJson(result);
+  if (result.status === 'interrupted' || (given === undefined && signal.aborted)) throw new Interrupted();
+  if (!shown) showTurn(flags.json ? { ...result, answer: '' } : result);
+  if (result.status === 'done') return 0;
+  return result.status === 'empty' || result.steps === 0 ? 1 : 2;
+}
+
+function showTurn({ answer, error }: TurnResult): void {
+  if (error) complain('error', error);
+  if (answer) printValue(answer);
+}

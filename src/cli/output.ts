@@ -1,0 +1,80 @@
+/** Results go to stdout and everything else to stderr. Text from anywhere else is made printable on the way. */
+import { printable, printableLine } from '../base/text.js';
+import type { Notice } from '../worktree/workspace.js';
+
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+export type Style = keyof typeof STYLES;
+
+function isRich(stream: NodeJS.WriteStream): boolean {
+  return stream.isTTY === true && process.env.TERM !== 'dumb';
+}
+
+export function paint(style: Style | undefined, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  return style && text && isRich(stream) && !process.env.NO_COLOR ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
+}
+
+let progressShown = false;
+let lastPlainProgress = Date.now();
+const PLAIN_PROGRESS_MS = 5000;
+
+function clearProgress(): void {
+  if (progressShown) process.stderr.write('\r\x1b[K');
+  progressShown = false;
+}
+
+/** One line that is redrawn on a terminal. Elsewhere a plain line, now and then. */
+function showProgress(message: string): void {
+  clearProgress();
+  if (!message) return;
+  if (isRich(process.stderr)) {
+    // Half the width, as every character may be a wide one.
+    const room = /^[ -~]*$/.test(message) ? process.stderr.columns - 2 : process.stderr.columns / 2 - 1;
+    process.stderr.write(paint('dim', `${printableLine(message).slice(0, Math.max(room, 20))}…`, process.stderr));
+    progressShown = true;
+  } else if (Date.now() - lastPlainProgress > PLAIN_PROGRESS_MS) {
+    lastPlainProgress = Date.now();
+    process.stderr.write(`${printableLine(message)}…\n`);
+  }
+}
+
+/** For text that is already safe. */
+export function writeError(text: string): void {
+  clearProgress();
+  process.stderr.write(text);
+}
+
+export function say(message: string): void {
+  writeError(`${printableLine(message)}\n`);
+}
+
+export function complain(level: 'warning' | 'error', message: string): void {
+  writeError(`${paint(level === 'error' ? 'red' : 'yellow', `${level}:`, process.stderr)} ${printableLine(message)}\n`);
+}
+
+export function showNotice({ level, message }: Notice): void {
+  if (level === 'progress') showProgress(message);
+  else if (level === 'output') writeError(printable(message));
+  else if (level === 'warning') complain(level, message);
+  else say(message);
+}
+
+/** For lines that are already safe. */
+export function printLines(lines: readonly string[]): void {
+  clearProgress();
+  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}
+
+export function print(...lines: string[]): void {
+  printLines(lines.map(printableLine));
+}
+
+/** A pipe gets the exact text; only a terminal needs protecting. */
+export function printValue(text: string): void {
+  printLines([(process.stdout.isTTY ? printable(text) : text).replace(/\n$/, '')]);
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes the C0 controls, but not DEL, C1 or the bidirectional overrides.
+  const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  printLines([JSON.stringify(value, null, 2).replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escapeUnit)]);
+}

@@ -1,0 +1,113 @@
+/** The top of the command line. Each action loads its own code, so that one command never pays for another. */
+import { Command, CommanderError, Option } from 'commander';
+import { HermesError, hasCode, messageOf } from '../base/errors.js';
+import { printable } from '../base/text.js';
+import {
+  flagsOf,
+  nonEmpty,
+  splitHosted,
+  wholeNumber,
+  withHooks,
+  withModel,
+  withRepo,
+  withReport,
+} from './arguments.js';
+import { INTERRUPTED, Interrupted } from './interrupt.js';
+import { complain, say } from './output.js';
+import { addWorktreeCommands } from './worktree-program.js';
+
+const EXAMPLES = `
+Examples:
+  hermes -w -z "Fix issue #123"     one task, in a new tree
+  hermes -w -- claude               any other program, in a new tree
+  hermes worktree list              what is there, and what prune would do
+  hermes worktree prune             reclaim it; \`restore NAME\` undoes that`;
+
+function withRunOptions(command: Command): Command {
+  command
+    .option('-w, --worktree', 'work in a new tree under .worktrees/')
+    .option('--no-worktree', 'work right here, whatever the config says')
+    .option('--name <name>', "the new tree's name")
+    .option('--base <ref>', "what it starts from (default: the remote's trunk)", nonEmpty)
+    .addOption(
+      new Option('-z, --prompt <text>', 'run one prompt and print the answer').conflicts(['query', 'queryFile']),
+    )
+    .addOption(new Option('-q, --query <text>', 'the same as -z').conflicts('queryFile'))
+    .option('--query-file <file>', 'read the prompt from a file, or with - from stdin', nonEmpty);
+  withModel(command)
+    .option('--reasoning <level>', 'the reasoning effort')
+    .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
+    .option('-t, --toolsets <list>', 'terminal, file, or both (the default)')
+    .option('--yolo', 'run dangerous commands without asking')
+    .option('-v, --verbose', 'also show reasoning and tool output');
+  return withRepo(withHooks(command));
+}
+
+export function buildProgram(version: string, hosted: () => string[] | undefined = () => undefined): Command {
+  const program = new Command('hermes')
+    .description('Run many coding agents at once on one repository, each in its own git worktree.')
+    .usage('[options] [-- COMMAND…] | <command>')
+    .version(version)
+    .enablePositionalOptions()
+    .helpCommand(true)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(printable(text.replace(/(--api-?\w*=)[^']*/, '$1***'))) })
+    .showHelpAfterError('Add --help to see the usage.')
+    .addHelpText('after', EXAMPLES);
+  const run = async (_: unknown, command: Command): Promise<void> => {
+    const [word] = command.args;
+    if (word !== undefined) {
+      throw new HermesError('usage', `"${word}" is not a hermes command.`, {
+        hint: 'Give a prompt with -z "…", or a program to run after --. See `hermes --help`.',
+      });
+    }
+    await (await import('./commands/run.js')).run(flagsOf(command), hosted());
+  };
+  withRunOptions(program.command('chat').description('talk to the agent; the same as hermes with no command'))
+    .allowExcessArguments()
+    .action(run);
+  addWorktreeCommands(program);
+
+  withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
+    async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),
+  );
+  withRepo(program.command('doctor').description('check git, the settings, the model and the repository'))
+    .option('--offline', 'do not call the model')
+    .action(async (_, command) => (await import('./commands/doctor.js')).doctor(flagsOf(command)));
+  program
+    .command('completion <shell>')
+    .description('print the completion script for bash, zsh or fish')
+    .action(async (shell) => (await import('./commands/completion.js')).printScript(shell));
+  program
+    .command('__complete [words...]', { hidden: true })
+    .action(async (words) => (await import('./commands/completion.js')).complete(program, words));
+  // Last, because subcommands inherit what is set when they are made.
+  return withRunOptions(program).allowExcessArguments().action(run);
+}
+
+/** Returns the exit code. */
+export async function runProgram(args: readonly string[], version: string): Promise<number | string | undefined> {
+  // A closed pipe or terminal must not stop a removal or an agent half way.
+  process.stdout.on('error', (error) => {
+    if (!hasCode(error, 'EPIPE')) process.exitCode = 1;
+  });
+  process.stderr.on('error', () => {});
+  // This overwrites the command line that `ps` shows, to every user and to the agent.
+  if (args.some((arg) => arg.startsWith('--api-key'))) process.title = 'hermes';
+  try {
+    const program: Command = buildProgram(version, () => split.hosted);
+    const split = splitHosted(program, args);
+    await program.parseAsync(split.own, { from: 'user' });
+    return process.exitCode ?? undefined;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    if (error instanceof Interrupted) {
+      say(error.message);
+      return INTERRUPTED;
+    }
+    complain('error', messageOf(error));
+    if (error instanceof HermesError && error.hint) say(error.hint);
+    if (process.env.HERMES_DEBUG && error instanceof Error) process.stderr.write(`${printable(error.stack ?? '')}\n`);
+    return error instanceof HermesError && error.code === 'usage' ? 2 : 1;
+  }
+}

@@ -1,0 +1,26 @@
+import fs from 'node:fs';
+import { HermesError, hasCode, messageOf } from '../base/errors.js';
+import { decodeText } from '../base/files.js';
+import { MB } from '../base/text.js';
+
+const MAX_BYTES = 8 * MB;
+
+/** The text as it is, line ends and all, less a byte order mark. `-` is stdin. */
+export async function readPromptFile(file: string): Promise<string> {
+  const source = file === '-' ? 'standard input' : file;
+  try {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    for await (const chunk of (file === '-' ? process.stdin : fs.createReadStream(file)) as AsyncIterable<Buffer>) {
+      bytes += chunk.length;
+      if (bytes > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES / MB} MB`);
+      chunks.push(chunk);
+    }
+    const text = decodeText(Buffer.concat(chunks), { strict: true });
+    if (text.includes('\0')) throw new Error('it is not text');
+    return text;
+  } catch (cause) {
+    const why = hasCode(cause, 'ENOENT') ? 'there is no such file' : messageOf(cause);
+    throw new HermesError('failed', `Cannot read the prompt from ${source}: ${why}.`, { cause });
+  }
+}

@@ -1,0 +1,68 @@
+import { type Command, Option } from 'commander';
+import { HermesError } from '../base/errors.js';
+import { days, flagsOf, nonEmpty, wholeNumber, withHooks, withRepo } from './arguments.js';
+
+const trees = (): Promise<typeof import('./commands/trees.js')> => import('./commands/trees.js');
+const sweep = (): Promise<typeof import('./commands/sweep.js')> => import('./commands/sweep.js');
+const archives = (): Promise<typeof import('./commands/archives.js')> => import('./commands/archives.js');
+
+export function addWorktreeCommands(program: Command): void {
+  const worktree = withRepo(program.command('worktree').description('list, prune, restore and manage trees'));
+  const add = (usage: string, description: string): Command =>
+    withRepo(worktree.command(usage).description(description));
+
+  add('list', 'show each tree with what prune would do, then branches and archives (the default)')
+    .aliases(['ls', 'audit'])
+    .action(async (_, command) => (await sweep()).list(flagsOf(command)));
+  withHooks(add('prune', 'remove the trees that are due, archiving what is unsaved, and delete merged branches'))
+    .option('-n, --dry-run', 'say what would be done, and change nothing')
+    .option('--older-than <days>', 'touch nothing that has been idle for less', days)
+    .addOption(new Option('--trees-only', 'leave every branch').conflicts('branchesOnly'))
+    .option('--branches-only', 'leave every tree')
+    .action(async (_, command) => (await sweep()).prune(flagsOf(command)));
+  add('restore <name>', 'bring back an archived or removed tree, or a deleted branch')
+    .option('--path <dir>', 'put it in this empty or new folder', nonEmpty)
+    .action(async (name, _, command) => (await archives()).restore(name, flagsOf(command)));
+
+  withHooks(add('new [name]', 'create a tree and print its path'))
+    .addOption(new Option('--base <ref>', 'start a new branch here').argParser(nonEmpty).conflicts(['branch', 'pr']))
+    .addOption(new Option('--branch <name>', 'check out an existing branch').argParser(nonEmpty).conflicts('pr'))
+    .option('--pr <number>', "start from a pull request's head", wholeNumber)
+    .action(async (name, _, command) => (await trees()).create(name, flagsOf(command)));
+  withHooks(add('remove <name>', 'remove a tree now, archiving what is unsaved'))
+    .alias('rm')
+    .option('--discard', 'keep unsaved work for 30 days only, and give up what no archive can hold')
+    .option('--no-teardown', "skip the repository's teardown")
+    .action(async (name, _, command) => (await trees()).remove(name, flagsOf(command)));
+  add('path <name>', "print a tree's path").action(async (name, _, command) =>
+    (await trees()).path(name, flagsOf(command)),
+  );
+  add('lock <name>', 'keep a tree from every sweep')
+    .option('--reason <text>', 'shown by list')
+    .action(async (name, _, command) => (await trees()).lock(name, flagsOf(command)));
+  add('unlock <name>', 'let sweeps judge a tree again')
+    .option('--force', "also remove a running session's lock")
+    .action(async (name, _, command) => (await trees()).unlock(name, flagsOf(command)));
+  add('approve', "show and approve the repository's setup and teardown commands")
+    .option('-y, --yes', 'do not ask')
+    .action(async (_, command) => (await import('./commands/approve.js')).approve(flagsOf(command)));
+
+  add('log', 'show what was removed, why, and how to undo it')
+    .option('-n, --limit <n>', 'the newest N entries (default: 50)', wholeNumber)
+    .action(async (_, command) => (await sweep()).log(flagsOf(command)));
+  withHooks(add('sweep', 'run the unattended sweep, as -w does in the background'))
+    .option('--no-fetch', "do not fetch the remote's trunk first")
+    .action(async (_, command) => (await sweep()).sweep(flagsOf(command)));
+
+  withDefault(worktree, async (command) => (await sweep()).list(flagsOf(command)));
+}
+
+/** Commander's own default command would take a mistyped subcommand for one of its arguments. */
+function withDefault(group: Command, action: (command: Command) => Promise<void>): void {
+  group.allowExcessArguments().action((_, command: Command) => {
+    if (command.args.length === 0) return action(command);
+    throw new HermesError('usage', `"${command.args[0]}" is not a ${group.name()} command.`, {
+      hint: `Use one of: ${group.commands.map((one) => one.name()).join(', ')}.`,
+    });
+  });
+}

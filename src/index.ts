@@ -1,0 +1,33 @@
+/** The library. Whatever is exported here keeps working in every later release. */
+export { type Agent, type AgentOptions, createAgent, type TurnResult } from './agent/agent.js';
+export type { AgentEvent } from './agent/events.js';
+export type { ModelConfig, ModelOptions } from './agent/model-config.js';
+export { listArchives, type RestoreOptions, restoreTree } from './api/archives.js';
+export {
+  type CommandOptions,
+  type CommandResult,
+  loadModel,
+  runCommand,
+  runTask,
+  type TaskOptions,
+  type TaskResult,
+} from './api/run.js';
+export { listTrees, type PruneOptions, pruneTrees, readTreeLog, sweepTrees } from './api/sweep.js';
+export {
+  createTree,
+  getTree,
+  lockTree,
+  type RemovedTree,
+  type RemoveTreeOptions,
+  removeTree,
+  type TreeInfo,
+  unlockTree,
+} from './api/trees.js';
+export type { ArchiveInfo } from './archive/catalog.js';
+export type { RestoreResult } from './archive/restore.js';
+export { type ErrorCode, HermesError } from './base/errors.js';
+export type { Listing, TreeListing } from './sweep/list.js';
+export type { LogEntry } from './sweep/log.js';
+export type { PruneReport } from './sweep/prune.js';
+export type { TreeRequest } from './worktree/create.js';
+export type { Notice, WorkspaceOptions } from './worktree/workspace.js';

@@ -1,0 +1,66 @@
+/** The unattended sweep that a launch starts, and the notice that `.worktrees/` has grown. */
+import path from 'node:path';
+import { HermesError, messageOf } from '../base/errors.js';
+import { namesIn, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { count, GB, MINUTE_MS, size } from '../base/text.js';
+import type { Repository } from '../git/repository.js';
+import { scanTree } from '../inspect/scan.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { writeLog } from './log.js';
+import { type PruneReport, sweepRepository } from './prune.js';
+
+const MANY_TREES = 10;
+const MANY_BYTES = 5 * GB;
+const MEASURE_EVERY_MS = 10 * MINUTE_MS;
+
+interface Usage {
+  at: number;
+  kb: Record<string, number>;
+}
+
+const usageFile = (repo: Repository): string => path.join(repo.stateDir, 'usage.json');
+const treeNames = (repo: Repository): string[] => namesIn(repo.treesDir).filter((name) => !name.startsWith('.'));
+
+/** `undefined` if another sweep of this repository is running. */
+export async function sweepUnattended(workspace: Workspace, fetch: boolean): Promise<PruneReport | undefined> {
+  let started = false;
+  const sweep = async (): Promise<PruneReport> => {
+    started = true;
+    const report = await sweepRepository(workspace, { occasion: 'sweep', trees: true, branches: false, fetch });
+    await measureUsage(workspace.repo);
+    return report;
+  };
+  try {
+    return await withLock(workspace.repo, 'sweep', sweep, 0);
+  } catch (error) {
+    if (!started && error instanceof HermesError && error.code === 'busy') return undefined;
+    writeLog(workspace, { by: 'sweep', action: 'error', name: '', reason: messageOf(error) });
+    throw error;
+  }
+}
+
+/** Kilobytes by tree, so that the total is right after some have gone. */
+async function measureUsage(repo: Repository): Promise<void> {
+  const names = treeNames(repo);
+  const last = readJsonIfSound<Usage>(usageFile(repo));
+  const fresh: Usage =
+    last?.kb && Math.abs(Date.now() - last.at) < MEASURE_EVERY_MS ? last : { at: Date.now(), kb: {} };
+  const unmeasured = names.filter((name) => !Object.hasOwn(fresh.kb, name));
+  if (unmeasured.length === 0) return;
+  for (const name of unmeasured) {
+    const scan = await scanTree(path.join(repo.treesDir, name)).catch(() => undefined);
+    fresh.kb[name] = Math.round((scan?.bytes ?? 0) / 1024);
+  }
+  writeAtomically(usageFile(repo), JSON.stringify(fresh));
+}
+
+/** Measures nothing itself, so that it never delays a launch. */
+export function growthNotice(repo: Repository): string | undefined {
+  const names = treeNames(repo);
+  const trees = names.length;
+  const kb = readJsonIfSound<Usage>(usageFile(repo))?.kb ?? {};
+  const bytes = names.reduce((sum, name) => sum + (Number(kb[name]) || 0) * 1024, 0);
+  if (trees <= MANY_TREES && bytes <= MANY_BYTES) return undefined;
+  const held = `${count(trees, 'tree')}${bytes > MANY_BYTES ? ` (${size(bytes)})` : ''}`;
+  return `.worktrees/ holds ${held}. See them with \`hermes worktree list\`; reclaim with \`hermes worktree prune\`.`;
+}

@@ -1,0 +1,166 @@
+import path from 'node:path';
+import { dropSaved, findExpired } from '../archive/expire.js';
+import { messageOf } from '../base/errors.js';
+import { HOUR_MS } from '../base/text.js';
+import { fetchTrunk } from '../git/remote.js';
+import { findTrunk } from '../git/trunk.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { reapBranches } from './branches.js';
+import type { Verdict } from './judge.js';
+import { type BranchListing, STRAY_REASON, strayAge } from './list.js';
+import { megabytes, writeLog } from './log.js';
+import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
+import { clearDebris, recover } from './recover.js';
+import { type Outcome, removeTree } from './remove.js';
+
+export interface SweepEntry {
+  name: string;
+  path: string;
+  branch: string | null;
+  /** The verdict's code. */
+  action: Verdict['code'];
+  reason: string;
+  age_hours: number;
+  /** `null` if it was kept without being measured. */
+  size_mb: number | null;
+  /** The archive or undo record of a tree that was removed. */
+  ref: string | null;
+}
+
+export interface PruneReport {
+  repo: string;
+  dry_run: boolean;
+  /** One sentence for each thing that was done, or would be. */
+  actions: string[];
+  /** One sentence for each tree that stays. */
+  preserved: string[];
+  sweep: SweepEntry[];
+  branches: BranchListing[];
+  /** What went wrong. Whatever these name was kept. */
+  errors: string[];
+  freed_mb: number;
+}
+
+export interface SweepOptions extends Pick<PlanOptions, 'occasion' | 'trees' | 'branches' | 'olderThanMs'> {
+  dryRun?: boolean;
+  /** Fetch the remote's trunk first. */
+  fetch: boolean;
+  /** Leave the branches of removed trees too. */
+  keepBranches?: boolean;
+  /** Stops it between two trees. */
+  signal?: AbortSignal;
+}
+
+export async function sweepRepository(workspace: Workspace, options: SweepOptions): Promise<PruneReport> {
+  const { repo, tell } = workspace;
+  const { dryRun = false, signal } = options;
+  const report: PruneReport = {
+    repo: repo.root,
+    dry_run: dryRun,
+    actions: [],
+    preserved: [],
+    sweep: [],
+    branches: [],
+    errors: [],
+    freed_mb: 0,
+  };
+  if (!dryRun) {
+    await recover(workspace, { wait: true });
+    await clearDebris(workspace);
+    if (options.fetch) await refreshTrunk(workspace, signal);
+  }
+  const plan = await planSweep(workspace, { ...options, saveCache: !dryRun });
+
+  const cases = [...plan.trees, ...plan.orphans];
+  const due = cases.filter(({ verdict }) => verdict.verdict !== 'keep');
+  for (const one of cases) {
+    const acts = !dryRun && due.includes(one);
+    if (acts && signal?.aborted) continue;
+    if (acts) tell('progress', `Removing ${one.tree.name} (${due.indexOf(one) + 1} of ${due.length})`);
+    const how = { rules: plan.rules, overBudget: one.facts.overBudget, keepBranch: options.keepBranches };
+    recordTree(report, plan, one, acts ? await removeTree(workspace, one.tree, how) : undefined);
+  }
+  for (const dir of plan.strays) {
+    const entry = { name: path.basename(dir), path: dir, branch: null, reason: STRAY_REASON, size_mb: null, ref: null };
+    report.sweep.push({ ...entry, action: 'skip-not-worktree', age_hours: hours(strayAge(dir)) });
+    report.preserved.push(`${entry.name}: ${STRAY_REASON}`);
+  }
+
+  const attempt = async (what: string, step: () => Promise<void>): Promise<void> => {
+    if (!signal?.aborted) await step().catch((error: unknown) => report.errors.push(`${what}: ${messageOf(error)}`));
+  };
+  await attempt('Could not delete merged branches', () => pruneBranches(workspace, plan, report));
+  await attempt('Could not expire old records', () => expire(workspace, options, report));
+  tell('progress', '');
+  report.freed_mb = Math.round(report.freed_mb * 100) / 100;
+  return report;
+}
+
+const hours = (ms: number): number => Math.round((Math.max(0, ms) / HOUR_MS) * 100) / 100;
+
+async function refreshTrunk({ repo, repoSettings, tell }: Workspace, signal?: AbortSignal): Promise<void> {
+  const trunk = await findTrunk(repo, repoSettings?.trunk);
+  if (!trunk?.remote) return;
+  const name = `${trunk.remote}/${trunk.branch}`;
+  tell('progress', `Fetching ${name}`);
+  const fetch = await fetchTrunk(repo, { ...trunk, remote: trunk.remote }, { reuseFresh: false, signal });
+  if (fetch.state === 'failed') tell('warning', `Could not fetch ${name} (${fetch.cause}), so the cached ref is used.`);
+}
+
+/** With no outcome, the plan's verdict stands. */
+function recordTree(report: PruneReport, plan: Plan, { tree, facts, ...planned }: JudgedCase, outcome?: Outcome): void {
+  if (outcome?.status === 'gone') return;
+  const { verdict, code, reason } = outcome?.verdict ?? planned.verdict;
+  const removed = outcome?.status === 'removed' ? outcome : undefined;
+  const bytes = removed?.bytes ?? planned.bytes;
+  const label = tree.place === 'tree' ? tree.name : tree.path;
+  report.sweep.push({
+    name: tree.name,
+    path: tree.path,
+    branch: tree.branch,
+    action: code,
+    reason,
+    age_hours: hours(plan.rules.now - facts.lastChange),
+    size_mb: bytes === undefined ? null : megabytes(bytes),
+    ref: removed ? (removed.archive ?? removed.undo) : null,
+  });
+  if (outcome?.status === 'failed') report.errors.push(`Kept ${label}: ${reason}`);
+  if (verdict === 'keep') {
+    report.preserved.push(`${label}: ${reason}`);
+    return;
+  }
+  const did =
+    verdict === 'reap-archive' ? ['Would archive and remove', 'Archived and removed'] : ['Would remove', 'Removed'];
+  const branch =
+    removed && tree.branch ? `, ${removed.branchDeleted ? 'with' : 'keeping'} the branch ${tree.branch}` : '';
+  report.actions.push(`${did[removed ? 1 : 0]} ${label}${branch} (${reason})`);
+  report.freed_mb += megabytes(bytes ?? 0);
+}
+
+async function pruneBranches(workspace: Workspace, plan: Plan, report: PruneReport): Promise<void> {
+  const doomed = plan.branches.filter(({ verdict }) => verdict === 'delete');
+  if (doomed.length === 0) return;
+  workspace.tell('progress', 'Deleting merged branches');
+  for (const { name, verdict, reason } of report.dry_run ? doomed : await reapBranches(workspace, doomed)) {
+    report.branches.push({ name, verdict, reason });
+    if (verdict === 'delete')
+      report.actions.push(`${report.dry_run ? 'Would delete' : 'Deleted'} the branch ${name} (${reason})`);
+  }
+}
+
+async function expire(workspace: Workspace, options: SweepOptions, report: PruneReport): Promise<void> {
+  if (!options.trees) return;
+  const find = (): ReturnType<typeof findExpired> => findExpired(workspace, options.olderThanMs ?? 0);
+  let expired = await find();
+  if (expired.length > 0 && !report.dry_run) {
+    await withLock(workspace.repo, 'removal', async () => {
+      expired = await find();
+      await dropSaved(workspace, expired);
+    });
+  }
+  for (const { kind, ref, name, oid } of expired) {
+    const reason = kind === 'archive' ? 'older than archive_retention_days' : 'its time for undoing is over';
+    report.actions.push(`${report.dry_run ? 'Would expire' : 'Expired'} ${ref} (${reason})`);
+    if (!report.dry_run) writeLog(workspace, { by: options.occasion, action: 'expire', name, head: oid, reason });
+  }
+}

@@ -1,0 +1,66 @@
+/** The two ways in which a removal ends, at once or after a crash. Each can be repeated from any point. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { deleteFolder, exists, lstatIfAny, namesIn, randomHex, removeIfEmpty } from '../base/files.js';
+import { changeRefs, readRefs } from '../git/refs.js';
+import { pointAt } from '../git/registrations.js';
+import { gitDirOf, type Repository } from '../git/repository.js';
+import { deleteBranches } from '../worktree/branches.js';
+import { endOperation, type Operation, type RemoveEntry } from '../worktree/journal.js';
+import { releaseLock } from '../worktree/tree-lock.js';
+import type { Workspace } from '../worktree/workspace.js';
+
+export type Removal = Operation<RemoveEntry>;
+
+export const trashedTree = ({ entry }: Removal): string => path.join(entry.trash, path.basename(entry.path));
+
+/** Puts the tree back and withdraws what was saved of it. Returns where it is now. */
+export async function rollBack({ repo, tell }: Workspace, removal: Removal): Promise<string> {
+  const { entry } = removal;
+  let home = entry.path;
+  if (exists(trashedTree(removal))) {
+    // Something wrote to the old path while the tree was away. Both stay.
+    if (lstatIfAny(home)?.isDirectory() === false || namesIn(home).length > 0) {
+      home = `${entry.path}-kept-${randomHex(4)}`;
+      tell('warning', `${entry.path} is taken, so the tree that was there is now at ${home}.`);
+    }
+    fs.mkdirSync(path.dirname(home), { recursive: true });
+    fs.renameSync(trashedTree(removal), home);
+    if (home !== entry.path && exists(entry.adminDir)) pointAt(entry.adminDir, home);
+  }
+  releaseLock(entry.adminDir, entry.lock);
+  // Unless the tree is whole, what was saved may be all that there is.
+  if (exists(entry.adminDir) && gitDirOf(home) === entry.adminDir) await withdraw(repo, entry).catch(() => {});
+  clearTrash(entry.trash);
+  await endOperation(removal);
+  return home;
+}
+
+async function withdraw(repo: Repository, { refs, tarball }: RemoveEntry): Promise<void> {
+  const current = refs.length > 0 ? await readRefs(repo.git, ...refs.map(({ ref }) => ref)) : undefined;
+  await changeRefs(
+    repo.git,
+    refs.filter(({ ref, oid }) => current?.get(ref)?.oid === oid).map(({ ref, oid }) => ({ delete: ref, oid })),
+  );
+  if (tarball) fs.rmSync(tarball, { force: true });
+}
+
+/** Returns whether the branch is gone. One that cannot be deleted now is left for a later prune. */
+export async function dropBranch({ repo, tell }: Workspace, { entry: { deleteBranch } }: Removal): Promise<boolean> {
+  if (!deleteBranch) return false;
+  const why = await deleteBranches(repo, [deleteBranch]).then((kept) => kept.get(deleteBranch.name), messageOf);
+  if (why) tell('warning', `Kept the branch ${deleteBranch.name}: ${why}.`);
+  return !why;
+}
+
+export async function deleteFiles(removal: Removal): Promise<void> {
+  await deleteFolder(removal.entry.trash);
+  clearTrash(removal.entry.trash);
+  await endOperation(removal);
+}
+
+function clearTrash(trash: string): void {
+  removeIfEmpty(trash);
+  removeIfEmpty(path.dirname(trash));
+}

@@ -1,0 +1,243 @@
+/**
+ * The one remover. The steps have this order so that, whichever of them is the last to run, the tree is either whole
+ * or saved and verified:
+ *
+ * 1. Judge again, from fresh facts.
+ * 2. Write the archive or undo record, and verify it against the files.
+ * 3. Lock the registration, or anyone's `git worktree prune` would drop its index and HEAD in the next step.
+ * 4. Rename the tree into the trash. From here on nobody can enter it by its path.
+ * 5. Look once more for users and changes. If there are any, put it back.
+ * 6. Drop the registration, by one rename. A crash before this rolls back; a crash after it rolls forward.
+ * 7. Delete the branch, if it still has the judged head, and then the files.
+ */
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { type Preserved, preserveTree } from '../archive/preserve.js';
+import type { Subject } from '../archive/snapshot.js';
+import { messageOf } from '../base/errors.js';
+import { exists, randomHex } from '../base/files.js';
+import { type Registration, readHead, readRegistration } from '../git/registrations.js';
+import { registrationFingerprint } from '../inspect/fingerprint.js';
+import { scanTree } from '../inspect/scan.js';
+import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
+import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
+import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } from '../worktree/journal.js';
+import { BRANCH_PREFIX } from '../worktree/names.js';
+import { lockReasonOf, ownLockReason, replaceLock } from '../worktree/tree-lock.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { whyProtected } from './branches.js';
+import { decide, openCases } from './facts.js';
+import { keep, type Rules, type Verdict } from './judge.js';
+import { megabytes, writeLog } from './log.js';
+import { deleteFiles, dropBranch, type Removal, rollBack, trashedTree } from './removal-ends.js';
+import { type TrunkView, viewTrunk } from './trunk-view.js';
+
+export interface RemoveOptions {
+  rules: Omit<Rules, 'now'>;
+  /** The caller's own lock on the tree, which is no obstacle. */
+  ownLock?: string;
+  overBudget?: boolean;
+  keepBranch?: boolean;
+  skipTeardown?: boolean;
+}
+
+export type Outcome =
+  | ({
+      status: 'removed';
+      verdict: Verdict;
+      tree: Registration;
+      bytes: number;
+      branchDeleted: boolean;
+      lost: string[];
+    } & Preserved)
+  /** `failed`: kept, because something went wrong. */
+  | { status: 'kept' | 'failed'; verdict: Verdict }
+  /** Someone else removed it first. */
+  | { status: 'gone' };
+
+interface Judged extends Subject {
+  verdict: Verdict;
+  view: TrunkView;
+  lock: string | undefined;
+  fingerprint: string;
+}
+
+export async function removeTree(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
+  try {
+    return await tearDownAndRemove(workspace, tree, options);
+  } catch (error) {
+    if (!exists(tree.adminDir)) return { status: 'gone' };
+    const reason = messageOf(error);
+    writeLog(workspace, { by: options.rules.occasion, action: 'keep-failed', name: tree.name, reason });
+    return { status: 'failed', verdict: keep('keep-failed', reason) };
+  }
+}
+
+async function tearDownAndRemove(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
+  const hook =
+    options.skipTeardown || tree.folder !== 'linked' ? undefined : await hookOf(workspace, 'teardown', tree.path);
+  if (!hook?.commands.length) return remove(workspace, tree.adminDir, options);
+  const id = createHash('sha1').update(tree.adminDir).digest('hex').slice(0, 12);
+  // Teardown is only for a tree that is going, and may be slow, so it does not hold up other removals.
+  return withLock(workspace.repo, `teardown-${id}`, async () => {
+    const first = await hear(workspace, tree.adminDir, options);
+    if ('status' in first) return first;
+    if (await mayRun(workspace, hook)) await runHook(workspace, hook, first.tree);
+    // What teardown writes is saved like anything else, but does not make the tree young again.
+    return remove(workspace, tree.adminDir, options, true);
+  });
+}
+
+async function hear(
+  workspace: Workspace,
+  adminDir: string,
+  options: RemoveOptions,
+  wasDue = false,
+): Promise<Judged | Outcome> {
+  if (!exists(adminDir)) return { status: 'gone' };
+  // Taken first, so that whatever changes while the facts are gathered shows as a change.
+  const lock = lockReasonOf(adminDir);
+  const fingerprint = registrationFingerprint(adminDir);
+  const [tree, view] = await Promise.all([readRegistration(workspace.repo, adminDir), viewTrunk(workspace)]);
+  if (!tree) return { status: 'gone' };
+  if (tree.moved || (tree.place !== 'tree' && !(tree.place === 'external' && tree.folder === 'missing'))) {
+    return { status: 'kept', verdict: keep('keep-changed', `it is now at ${tree.path}`) };
+  }
+  const cases = await openCases(workspace, [tree], options.ownLock);
+  const [one] = cases;
+  if (one) one.facts.overBudget = options.overBudget;
+  const rules = { ...options.rules, now: wasDue ? Number.MAX_SAFE_INTEGER : Date.now() };
+  const [verdict] = await decide({ workspace, view, forRemoval: true, remotes: new Map() }, cases, rules);
+  if (!one || !verdict) throw new Error('it was not judged');
+  if (verdict.verdict === 'keep') return { status: 'kept', verdict };
+  const { scan, contents } = one.evidence ?? {};
+  if (!scan || !contents || !tree.head) throw new Error('it was judged without being read');
+  return { tree: { ...tree, head: tree.head }, scan, contents, verdict, view, lock, fingerprint };
+}
+
+async function remove(
+  workspace: Workspace,
+  adminDir: string,
+  options: RemoveOptions,
+  wasDue = false,
+): Promise<Outcome> {
+  const { outcome, removal } = await withLock(workspace.repo, 'removal', async () => {
+    const hearing = await hear(workspace, adminDir, options, wasDue);
+    return 'status' in hearing ? { outcome: hearing, removal: undefined } : detach(workspace, hearing, options);
+  });
+  if (removal) {
+    await deleteFiles(removal).catch((error: unknown) =>
+      workspace.tell(
+        'warning',
+        `Could not delete ${removal.entry.trash} (${messageOf(error)}); later sweeps will try again.`,
+      ),
+    );
+  }
+  return outcome;
+}
+
+/** Steps 2 to 7, less the deletion of the files, which needs no lock. */
+async function detach(
+  workspace: Workspace,
+  hearing: Judged,
+  options: RemoveOptions,
+): Promise<{ outcome: Outcome; removal?: Removal }> {
+  const { repo } = workspace;
+  const { tree, verdict, view, scan } = hearing;
+  const by = options.rules.occasion;
+  const removal = await beginOperation<RemoveEntry>(repo, {
+    version: 1,
+    op: 'remove',
+    root: repo.root,
+    path: tree.path,
+    adminDir: tree.adminDir,
+    lock: await ownLockReason(),
+    trash: path.join(repo.treesDir, '.trash', randomHex(12)),
+    refs: [],
+    deleteBranch: tree.branch && takesBranch(hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
+  });
+
+  let saved: Preserved;
+  try {
+    saved = await preserveTree(workspace, hearing, {
+      archive: verdict.verdict === 'reap-archive' && by !== 'discard',
+      reason: verdict.reason,
+      trunkTips: view.tips,
+      willWrite: (what) => saveOperation({ ...removal, entry: Object.assign(removal.entry, what) }),
+    });
+    const objection = await moveToTrash(workspace, hearing, removal);
+    if (objection) {
+      await rollBack(workspace, removal);
+      return { outcome: { status: 'kept', verdict: objection } };
+    }
+  } catch (error) {
+    await rollBack(workspace, removal);
+    // A tree that changes under the archiver is in use, which is no fault.
+    const objection = await findChange(workspace, hearing, tree.path).catch(() => undefined);
+    if (objection) return { outcome: { status: 'kept', verdict: objection } };
+    throw error;
+  }
+
+  const { name, branch, head } = tree;
+  const ref = saved.archive ?? saved.undo;
+  writeLog(workspace, {
+    by,
+    action: verdict.code,
+    name,
+    branch,
+    head,
+    reason: verdict.reason,
+    ref,
+    size_mb: megabytes(scan.bytes),
+  });
+  const branchDeleted = await dropBranch(workspace, removal);
+  const lost = hearing.contents.obstacles.map(({ reason }) => reason);
+  return { removal, outcome: { status: 'removed', verdict, tree, bytes: scan.bytes, branchDeleted, lost, ...saved } };
+}
+
+/** A branch with commits that are not merged outlives its tree, unless it is the tree's own and is discarded. */
+function takesBranch({ tree, verdict, view }: Judged, { rules, keepBranch }: RemoveOptions): boolean {
+  if (keepBranch || tree.place !== 'tree' || whyProtected(tree.branch ?? '', view.trunk)) return false;
+  if (verdict.verdict !== 'reap-archive') return verdict.verdict === 'reap';
+  return verdict.merged || (rules.occasion === 'discard' && tree.branch === BRANCH_PREFIX + tree.name);
+}
+
+/** Steps 3 to 6. Returns a verdict if the tree must be put back. */
+async function moveToTrash(workspace: Workspace, hearing: Judged, removal: Removal): Promise<Verdict | undefined> {
+  const { repo } = workspace;
+  const { tree } = hearing;
+  const { entry } = removal;
+  const relocked = keep('skip-live-lock', 'it was locked just now');
+  if (!(await withLock(repo, 'registry', async () => replaceLock(tree.adminDir, hearing.lock, entry.lock))))
+    return relocked;
+  if (tree.folder === 'linked') {
+    fs.mkdirSync(entry.trash, { recursive: true });
+    fs.renameSync(tree.path, trashedTree(removal));
+  }
+  const objection = await findChange(workspace, hearing, tree.folder === 'linked' ? trashedTree(removal) : tree.path);
+  if (objection) return objection;
+  return withLock(repo, 'registry', async () => {
+    if (lockReasonOf(tree.adminDir) !== entry.lock) return relocked;
+    fs.renameSync(tree.adminDir, droppedRegistration(removal));
+    return undefined;
+  });
+}
+
+/** Users are looked for on both sides of the walk: one may write and leave, or arrive late and still be writing. */
+async function findChange({ repo }: Workspace, judged: Judged, at: string): Promise<Verdict | undefined> {
+  const { tree, scan, fingerprint } = judged;
+  const folders = [at, tree.adminDir];
+  for (let rounds = 0; rounds < 3; rounds++) {
+    const [user] = (await findLastingUsers(folders)).values();
+    if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);
+    const { head, branch } = await readHead(repo.git.at(tree.adminDir));
+    const sameFiles = tree.folder === 'linked' ? (await scanTree(at)).fingerprint === scan.fingerprint : !exists(at);
+    const sameHead = head === tree.head && branch === tree.branch;
+    if (!sameFiles || !sameHead || registrationFingerprint(tree.adminDir) !== fingerprint) {
+      return keep('keep-changed', 'it changed while it was being saved');
+    }
+    if ((await findFolderUsers(folders)).size === 0) return undefined;
+  }
+  return keep('skip-live-process', 'processes keep entering it');
+}
