@@ -65,6 +65,5 @@ export async function verifySnapshot(
 async function hashAgain(repo: Repository, file: string, { mode }: TreeEntry, size: number): Promise<string> {
   if (mode === SYMLINK) return hashObject(repo.objectFormat, 'blob', fs.readlinkSync(file, 'buffer'));
   if (repo.objectFormat !== 'sha1' || size > SECOND_OPINION_LIMIT) return hashFile(repo.objectFormat, file, size);
-  const { hashBlob } = await import('isomorphic-git');
-  return (await hashBlob({ object: fs.readFileSync(file) })).oid;
+  return (await import('./second-opinion.js')).blobName(fs.readFileSync(file));
 }
