@@ -53,7 +53,8 @@ const cwd = what === 'test' ? root : (process.env.INIT_CWD ?? process.cwd());
 const child = spawn(process.execPath, [...program, ...args], {
   cwd,
   stdio: 'inherit',
-  env: { ...process.env, HERMES_BIN: bin },
+  // A script runs the CLI that HERMES_BIN names, so it can also be aimed at an installed one.
+  env: what === 'cli' ? process.env : { HERMES_BIN: bin, ...process.env },
 });
 process.on('SIGINT', () => {});
 process.on('SIGTERM', () => child.kill());

@@ -16,7 +16,7 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
-export function withProfile(command: Command): Command {
+function withProfile(command: Command): Command {
   return command.option('-p, --profile <name>', 'use the settings in $HERMES_HOME/profiles/NAME', nonEmpty);
 }
 

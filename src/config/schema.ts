@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
-import type { Warn } from './settings.js';
-import { parseYamlSettings } from './yaml-settings.js';
+import { parseYamlSettings, type Warn } from './yaml-settings.js';
 
 /** A value as people type it, brought to its type before it is checked. An empty value means the default. */
 function loose<T extends z.ZodMiniType>(tidy: (value: unknown) => unknown, schema: T) {

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { readSettingsFile } from '../base/files.js';
 import type { Home } from './home.js';
+import type { Warn } from './yaml-settings.js';
 
 export interface SweepSettings {
   idleHours: { auto: number; named: number };
@@ -26,8 +27,6 @@ export interface RepoSettings {
   teardown: string[];
   trunk?: string;
 }
-
-export type Warn = (message: string) => void;
 
 /** Ignored paths that a build or an install makes again. */
 const DISPOSABLE = `node_modules/ .venv/ venv/ __pycache__/ *.pyc *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/

@@ -3,7 +3,8 @@ import { isMap, isScalar, LineCounter, parseDocument } from 'yaml';
 import type * as z from 'zod/mini';
 import { HermesError, messageOf } from '../base/errors.js';
 import { withoutUrlCredentials } from '../base/text.js';
-import type { Warn } from './settings.js';
+
+export type Warn = (message: string) => void;
 
 interface YamlSettings<T> {
   file: string;

@@ -1,0 +1,47 @@
+/** Each row may import from the rows above it, and not from its neighbour. */
+const LAYERS = [
+  ['base'],
+  ['config', 'process'],
+  ['git'],
+  ['worktree'],
+  ['inspect', 'proof'],
+  ['archive'],
+  ['sweep'],
+  ['agent'],
+  ['session'],
+  ['lane'],
+  ['api'],
+  ['cli', 'index'],
+];
+
+const within = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;
+const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
+
+export default {
+  forbidden: [
+    ...LAYERS.flatMap((row, at) =>
+      row.map((layer) =>
+        forbid(
+          `${layer}-imports-only-earlier-layers`,
+          { path: within(layer) },
+          { path: '^src/', pathNot: within(layer, ...LAYERS.slice(0, at).flat()) },
+        ),
+      ),
+    ),
+    forbid(
+      'agent-and-session-know-no-git',
+      { path: within('agent', 'session') },
+      { path: within('git', 'worktree', 'inspect', 'proof', 'archive', 'sweep') },
+    ),
+    forbid('every-folder-is-a-layer', {}, { path: '^src/', pathNot: within(...LAYERS.flat()) }),
+    forbid('no-cycles', {}, { circular: true }),
+    forbid('no-unresolved-imports', { path: '^src/' }, { couldNotResolve: true }),
+    forbid('no-development-packages', { path: '^src/' }, { dependencyTypes: ['npm-dev'], pathNot: '@types/' }),
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'node', 'default'] },
+  },
+};
