@@ -72,7 +72,12 @@ export async function proveByContent(repo: Repository, tip: string, forks: reado
   const open = (): Case[] => cases.filter((one) => !found.has(one) && one.untried.length > 0);
   const tryOut = async (choose: (one: Case) => number[]): Promise<void> => {
     const trials = open().flatMap((one) =>
-      choose(one).map((position) => ({ ...one, container: line.commits[position] ?? '', one, position })),
+      choose(one).flatMap((position) => {
+        const trial = { head: one.head, base: one.base, container: line.commits[position] ?? '', one, position };
+        // Merging a change into a commit that has it can conflict, when trunk edited the lines around it first. So
+        // the squash is also made again, on the commit's parent.
+        return position > line.joined(one.base) ? [trial, { ...trial, into: line.parentOf(position) }] : trial;
+      }),
     );
     for (const [at, holds] of (await runTrials(repo, trials)).entries()) {
       const trial = trials[at];
@@ -126,8 +131,8 @@ async function findPatchEquivalents(repo: Repository, line: TrunkLine, cases: Ca
 
 /**
  * Heads with a commit that takes back part of what landed. Their net change has shrunk, so trunk still holds all of
- * it, yet that commit is work which trunk lacks. It shows as an earlier commit that landed whole, from which the way
- * to the head did not.
+ * it, yet that commit is work which trunk lacks. It shows as two commits that trunk both holds, while it does not
+ * hold the way from the earlier to the later.
  */
 async function findLaterUndoing(repo: Repository, line: TrunkLine, found: Map<Case, number>): Promise<Set<string>> {
   const series = [...found].filter(([{ own }]) => own.size > 1 && own.size <= MAX_SERIES);
@@ -145,27 +150,36 @@ async function findLaterUndoing(repo: Repository, line: TrunkLine, found: Map<Ca
   }
 
   const earlier = series.flatMap(([one, position]) =>
-    [...(revisited.has(one) ? one.own.keys() : [])]
-      .filter((commit) => commit !== one.head)
-      .map((commit) => ({ one, commit, container: line.commits[position] ?? '' })),
+    (revisited.has(one) ? stagesOf(one, line) : []).map((stage) => ({
+      ...stage,
+      one,
+      container: line.commits[position] ?? '',
+    })),
   );
   const restLanded = await runTrials(
     repo,
-    earlier.map(({ one, commit, container }) => ({ container, base: commit, head: one.head })),
+    earlier.map(({ container, commit, end }) => ({ container, base: commit, head: end })),
   );
   const suspects = earlier.filter((_, at) => !restLanded[at]);
-  const landedItself = await runTrials(
+  const landed = await runTrials(
     repo,
-    suspects.map(({ one, commit, container }) => ({ container, base: baseOf(commit, one, line), head: commit })),
+    suspects.flatMap(({ container, base, commit, end }) => [commit, end].map((head) => ({ container, base, head }))),
   );
-  return new Set(suspects.filter((_, at) => landedItself[at]).map(({ one }) => one.head));
+  return new Set(suspects.filter((_, at) => landed[2 * at] && landed[2 * at + 1]).map(({ one }) => one.head));
 }
 
-function baseOf(commit: string, one: Case, line: TrunkLine): string {
-  return line.newest(forkAt(one.own, commit).points)[0] ?? one.base;
+/** Each earlier commit, with the last one that has the same merge base: a merge of trunk brings changes of its own. */
+function stagesOf({ own, base: lastBase }: Case, line: TrunkLine): { commit: string; base: string; end: string }[] {
+  const ends = new Map<string, string>();
+  return [...own.keys()].flatMap((commit) => {
+    const base = line.newest(forkAt(own, commit).points)[0] ?? lastBase;
+    const end = ends.get(base);
+    if (end === undefined) ends.set(base, commit);
+    return end !== undefined && reachable(own, [end]).has(commit) ? { commit, base, end } : [];
+  });
 }
 
-/** The part of a graph of commits that trunk lacks which `head` reaches. */
+/** The part of a graph of commits that trunk lacks which `head` reaches, the head first. */
 export function forkAt(graph: Fork['own'], head: string): Fork {
   const own = new Map([...reachable(graph, [head])].map((commit) => [commit, graph.get(commit) ?? []]));
   return { head, own, points: [...new Set([...own.values()].flat().filter((parent) => !graph.has(parent)))] };

@@ -16,12 +16,16 @@ export interface Trial {
   container: string;
   head: string;
   base: string;
+  /** The commit to merge into. Defaults to the container. */
+  into?: string;
 }
 
 /** True for each trial whose merge is clean and gives the container's own tree. */
 export async function runTrials(repo: Repository, trials: readonly Trial[]): Promise<boolean[]> {
   if (trials.length === 0) return [];
-  const commits = [...new Set(trials.flatMap(({ container, head, base }) => [container, head, base]))];
+  const commits = [
+    ...new Set(trials.flatMap(({ container, head, base, into = container }) => [container, head, base, into])),
+  ];
   const found = await lookUp(
     repo.git,
     commits.map((commit) => `${commit}^{tree}`),
@@ -40,9 +44,9 @@ export async function runTrials(repo: Repository, trials: readonly Trial[]): Pro
       written.add(oid);
       return oid;
     };
-    const pairs = trials.map(({ container, head, base }) => {
+    const pairs = trials.map(({ container, head, base, into = container }) => {
       const root = copyOf(base, []);
-      return `${copyOf(container, [root])} ${copyOf(head, [root])}`;
+      return `${copyOf(into, [root])} ${copyOf(head, [root])}`;
     });
 
     const results: (string | undefined)[] = [];
