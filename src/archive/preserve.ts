@@ -1,14 +1,14 @@
 /** Saves all that a removal would destroy, and proves that it is saved. */
 import path from 'node:path';
 import { randomHex } from '../base/files.js';
-import { type Commit, composeCommit, lookUp, storeCommits } from '../git/objects.js';
+import { type Commit, composeCommit, storeCommits } from '../git/objects.js';
 import { changeRefs, HEADS, readRefs } from '../git/refs.js';
 import { safeName } from '../worktree/names.js';
 import { scratchParent, type Workspace, withScratch } from '../worktree/workspace.js';
 import { ARCHIVE_REFS, type ArchiveMeta, freeArchiveRef, messageWith, stamp } from './format.js';
 import { type Subject, takeSnapshot } from './snapshot.js';
 import { tarballFolder } from './tarball-place.js';
-import { composeUndoRecords, findPins } from './undo.js';
+import { composeUndoRecords, findPins, looseCommits } from './undo.js';
 import { verifySnapshot } from './verify.js';
 
 export interface PreserveOptions {
@@ -63,9 +63,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
     const work = commit(snapshot.workTree, [head, index.oid], messageWith(`hermes worktree archive: ${name}`, meta));
 
     const git = repo.git.at(adminDir);
-    const privateRefs = await readRefs(git, 'refs/worktree/', 'refs/bisect/', 'refs/rewritten/');
-    const loose = ['ORIG_HEAD', ...privateRefs.keys()].map((ref) => `${ref}^{commit}`);
-    const also = (await lookUp(git, loose)).filter((oid) => oid !== undefined);
+    const also = await looseCommits(repo, subject.tree);
     const holder = { head, also, refs: ['HEAD', ...(branch ? [HEADS + branch] : [])] };
     const [pinned = []] = await findPins(git, [holder], options.trunkTips);
     const archive = options.archive

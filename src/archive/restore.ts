@@ -1,13 +1,14 @@
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
-import { isInside, realPath } from '../base/files.js';
+import { exists, isInside, realPath } from '../base/files.js';
 import { firstFew, shellWord } from '../base/text.js';
-import { branchHead, changeRefs, HEADS, shortOid } from '../git/refs.js';
+import { branchHead, changeRefs, HEADS, readRefs, shortOid } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { buildTree, refuseIfTaken, type StartingPoint } from '../worktree/build.js';
 import { checkOut } from '../worktree/create.js';
 import { safeName } from '../worktree/names.js';
+import { foldersOf } from '../worktree/patterns.js';
 import { releaseLock } from '../worktree/tree-lock.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { matchSaved, readSaved, type Saved } from './catalog.js';
@@ -136,7 +137,10 @@ async function restoreTree(
 function homeOf(repo: Repository, { name }: Saved): string {
   const target = path.join(repo.treesDir, name);
   const usable = path.relative(repo.treesDir, target) === name && !/(^|\/)\.|\0/.test(name) && name !== '';
-  return realPath(usable ? target : path.join(repo.treesDir, safeName(name)));
+  // A name with a slash must not lead into another tree, or out through a link.
+  const isTree = (folder: string): boolean => exists(path.join(repo.treesDir, folder, '.git'));
+  const direct = usable && realPath(target) === target && ![...foldersOf([name])].some(isTree);
+  return direct ? target : path.join(repo.treesDir, safeName(name));
 }
 
 async function chooseStart(
@@ -145,7 +149,11 @@ async function chooseStart(
 ): Promise<{ start: StartingPoint; note?: string }> {
   const detached = { head, branch: null, createBranch: false };
   if (!branch) return { start: detached };
-  const [now, used] = await Promise.all([branchHead(repo.git, branch), branchesInUse(repo)]);
+  const ref = HEADS + branch;
+  const [heads, used] = await Promise.all([readRefs(repo.git, HEADS), branchesInUse(repo)]);
+  const now = heads.get(ref)?.oid;
+  const clash = [...heads.keys()].find((other) => other.startsWith(`${ref}/`) || ref.startsWith(`${other}/`));
+  if (clash) return { start: detached, note: `HEAD is detached, because ${clash} is in the way of ${branch}.` };
   const problem = now && now !== head ? `has moved to ${shortOid(now)}` : used.has(branch) && `is ${used.get(branch)}`;
   if (problem) return { start: detached, note: `HEAD is detached, because the branch ${branch} ${problem}.` };
   return { start: { head, branch, createBranch: !now } };

@@ -57,11 +57,14 @@ export async function takeSnapshot(repo: Repository, subject: Subject, scratch: 
   const absent: string[] = [];
   const holders = foldersOf(raw.keys());
   for (const [file, entry] of index) {
-    const present = scan.entries.has(file);
     const leftOut = entry.mode === GITLINK || entry.skipWorktree || tree.folder === 'missing';
     if (raw.has(file) || !leftOut || holders.has(file) || isUnder(raw, file)) continue;
     work.set(file, entry);
-    if (!present && tree.folder !== 'missing') absent.push(file);
+    const isFolder = scan.entries.get(file)?.kind === 'folder';
+    if (tree.folder === 'missing' && !entry.skipWorktree) {
+      // Nobody knows its bytes any more, so it comes back as a checkout would give it.
+      if (entry.mode !== GITLINK) filtered.add(file);
+    } else if (entry.mode !== GITLINK || !isFolder) absent.push(file);
   }
   for (const [file, entry] of raw) {
     const indexed = index.get(file);
@@ -85,7 +88,10 @@ export async function takeSnapshot(repo: Repository, subject: Subject, scratch: 
   const same = work.size === staged.size && [...work].every(([file, entry]) => sameEntry(entry, staged.get(file)));
   const workTree = same ? indexTree : await writeTree(repo.git, work, path.join(scratch, 'work-index'));
 
-  const secret = [...withheld, ...contents.precious.filter((file) => !skipped.has(file))];
+  // A copy from the main checkout gives what a link points at, so links are saved instead.
+  const isLink = (file: string): boolean => scan.entries.get(file)?.kind === 'link';
+  const precious = contents.precious.filter((file) => !skipped.has(file));
+  const secret = [...withheld, ...precious, ...contents.sameAsMain.filter(isLink)];
   const stored = [...raw.keys(), ...secret];
   const occupied = foldersOf(stored);
   const flagged = (flag: 'skipWorktree' | 'assumeUnchanged'): string[] =>
@@ -98,7 +104,7 @@ export async function takeSnapshot(repo: Repository, subject: Subject, scratch: 
     absent,
     filtered: [...filtered],
     private: [...secret, ...(ownConfig ? [WORKTREE_CONFIG] : [])],
-    from_main: contents.sameAsMain,
+    from_main: contents.sameAsMain.filter((file) => !isLink(file)),
     intent_to_add: [...index].filter(([file]) => !staged.has(file)).map(([file, { mode }]) => [file, mode]),
     skip_worktree: flagged('skipWorktree'),
     assume_unchanged: flagged('assumeUnchanged'),
@@ -119,11 +125,13 @@ async function sortFiltered(
   differing: readonly string[],
 ): Promise<{ filtered: Set<string>; withheld: Set<string> }> {
   const git = treeGit(repo, tree);
+  const changed = new Set(contents.changed);
   const files = differing.filter((file) => scan.entries.get(file)?.kind === 'file');
   // The rule may have been edited out of .gitattributes since the file was encrypted.
   const answers = await Promise.all([filtersOf(git, files), filtersOf(git, files, '--cached')]);
   const all = files.filter((file) => answers.some((filters) => filters.has(file)));
-  const tracked = all.filter((file) => contents.index.has(file));
+  // What is only staged is no safer: `git lfs prune` drops the content of a pointer that no branch or index holds.
+  const tracked = all.filter((file) => contents.index.has(file) && !changed.has(file));
   const filtered = await sameAsCheckout(git, tree.path, tracked).catch(() => new Set<string>());
   return { filtered, withheld: new Set(all.filter((file) => !filtered.has(file))) };
 }

@@ -115,6 +115,9 @@ export async function readTarball(file: string, visitor: TarballVisitor): Promis
       parser.write(chunk);
       if (failure) throw failure;
     }
+  }).catch((error: unknown) => {
+    // The pipeline may report only that it was cut short.
+    throw failure ?? error;
   });
   parser.end();
   if (failure) throw failure;

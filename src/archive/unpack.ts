@@ -1,7 +1,7 @@
 /** Fills a registered, empty folder from a snapshot. */
 import fs from 'node:fs';
 import path from 'node:path';
-import { messageOf } from '../base/errors.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { exists, lstatIfAny } from '../base/files.js';
 import { FolderWriter } from '../base/folder-writer.js';
 import { firstFew } from '../base/text.js';
@@ -46,7 +46,11 @@ export async function readSnapshot(
   );
   const messageOfCommit = (text: string): string => text.slice(text.indexOf('\n\n') + 2);
   const meta = jsonOf<ArchiveMeta>(messageOfCommit(work));
-  return { meta, state: { ...NO_STATE, ...(meta.filters ? jsonOf<TreeState>(messageOfCommit(index)) : {}) } };
+  const state = { ...NO_STATE, ...(meta.filters ? jsonOf<TreeState>(messageOfCommit(index)) : {}) };
+  const lists = Object.keys(NO_STATE).filter((key) => key !== 'sparse') as (keyof typeof NO_STATE)[];
+  const wrong = lists.find((key) => !Array.isArray(state[key]));
+  if (wrong) throw new HermesError('failed', `The archive ${commit} is damaged: its "${wrong}" is not a list.`);
+  return { meta, state };
 }
 
 export async function unpackSnapshot(workspace: Workspace, commit: string, tree: StagedTree): Promise<Unpacked> {
@@ -94,7 +98,10 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
 
   const inMain = state.from_main.filter((file) => !repo.bare && !isThere(file) && exists(path.join(repo.root, file)));
   await copyFromMain(repo.root, tree.path, inMain);
+  if (inMain.length > 0)
+    result.notes.push(`Copied from the main checkout, as they are there now: ${firstFew(inMain)}.`);
   const gone = state.from_main.filter((file) => !isThere(file));
+  result.missing.push(...gone);
   if (gone.length > 0) result.notes.push(`The main checkout no longer has its copy of ${firstFew(gone)}.`);
   if (state.submodules.length > 0)
     result.notes.push('Run `git submodule update --init --recursive` for its submodules.');
@@ -117,7 +124,8 @@ function sinkFor(writer: FolderWriter, file: string, { mode }: TreeEntry): ByteS
 }
 
 async function restoreIndex({ git, path: root }: StagedTree, commit: string, state: typeof NO_STATE): Promise<void> {
-  const options = { config: ['core.sparseCheckout=false', 'index.sparse=false', 'core.protectNTFS=false'] };
+  const off = ['core.sparseCheckout', 'index.sparse', 'core.protectNTFS', 'core.ignoreCase'];
+  const options = { config: [...off.map((key) => `${key}=false`), 'core.fileMode=true'] };
   const withFiles = async (args: string[], files: readonly string[]): Promise<void> => {
     if (files.length > 0) await git.text(args, { ...options, input: linesOf(files, '\0') });
   };

@@ -4,7 +4,6 @@ export interface Status {
   /** Tracked paths that differ from HEAD, in the index or in the files. */
   changed: string[];
   staged: string[];
-  conflicted: string[];
   /** An embedded repository, or with `untracked: 'normal'` any folder, ends in `/`. */
   untracked: string[];
   ignored: string[];
@@ -17,7 +16,7 @@ export interface StatusOptions {
 
 /** Does not look inside submodules, and never refreshes the index. */
 export async function readStatus(git: Git, options: StatusOptions): Promise<Status> {
-  const status: Status = { changed: [], staged: [], conflicted: [], untracked: [], ignored: [] };
+  const status: Status = { changed: [], staged: [], untracked: [], ignored: [] };
   const flags = [`--untracked-files=${options.untracked}`, `--ignored=${options.ignored ? 'matching' : 'no'}`];
   const args = ['status', '--porcelain=v1', '-z', '--no-renames', '--ignore-submodules=dirty', ...flags];
   for (const record of await git.fields(args)) {
@@ -29,7 +28,6 @@ export async function readStatus(git: Git, options: StatusOptions): Promise<Stat
     else {
       status.changed.push(file);
       if (code[0] !== ' ') status.staged.push(file);
-      if (/U|AA|DD/.test(code)) status.conflicted.push(file);
     }
   }
   return status;
@@ -48,15 +46,17 @@ export interface TreeEntry {
 export interface IndexEntry extends TreeEntry {
   skipWorktree: boolean;
   assumeUnchanged: boolean;
+  conflicted: boolean;
 }
 
 /** The index by path. Of a conflicted path, the last stage. */
 export async function readIndex(git: Git): Promise<Map<string, IndexEntry>> {
   const index = new Map<string, IndexEntry>();
   await git.each(['ls-files', '--stage', '-v', '-z'], { separator: '\0' }, (record) => {
-    const [, tag = '', mode = '', oid = '', file] = /^(\w) (\d{6}) (\w+) \d\t(.+)$/s.exec(record) ?? [];
+    const [, tag = '', mode = '', oid = '', stage, file] = /^(\w) (\d{6}) (\w+) (\d)\t(.+)$/s.exec(record) ?? [];
     if (!file) throw new Error(`git ls-files printed something unexpected: ${record}`);
-    index.set(file, { mode, oid, skipWorktree: /s/i.test(tag), assumeUnchanged: tag === tag.toLowerCase() });
+    const flags = { skipWorktree: /s/i.test(tag), assumeUnchanged: tag === tag.toLowerCase() };
+    index.set(file, { mode, oid, ...flags, conflicted: stage !== '0' });
   });
   return index;
 }

@@ -54,7 +54,11 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
 
   const reported = new Set(status.changed);
   const unchanged = new Map([...index].filter(([file]) => !reported.has(file)));
-  const hidden = present ? await findHiddenChanges(repo, tree, scan, unchanged) : [];
+  const checkout = { path: tree.path, gitDir: tree.adminDir, entryOf: (file: string) => scan.entries.get(file) };
+  const hidden = present ? await findHiddenChanges(repo, checkout, unchanged) : [];
+  const conflicted = [...index].filter(([, entry]) => entry.conflicted).map(([file]) => file);
+  // A name that is not on disk, such as one outside a sparse checkout, was not seen by the walk.
+  const undecodable = [...index.keys()].filter((file) => file.includes('\ufffd') && !scan.entries.has(file));
   // A file that was only taken out of the index is reported twice; an embedded repository is reported as a folder.
   const untracked = status.untracked.filter((file) => /file|link/.test(scan.entries.get(file)?.kind ?? ''));
   const known = new Set(untracked);
@@ -65,14 +69,15 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
   const isIgnored = (file: string): boolean =>
     (index.get(file)?.mode ?? GITLINK) === GITLINK && !known.has(file) && !isUnder(foreign, file);
   const ignored = sortIgnored(workspace, tree.path, scan, index.keys(), isIgnored);
-  ignored.folders = ignored.folders.filter((folder) => inSubmodule.has(folder) || !isUnder(foreign, folder));
+  // Git clones a submodule only into an empty folder, so those of nested ones must not come back.
+  ignored.folders = ignored.folders.filter((folder) => index.has(folder) || !isUnder(foreign, folder));
 
   const cap = settings.worktrees.archiveMaxFileMb * MB || Number.POSITIVE_INFINITY;
   const oversized = [...untracked, ...ignored.precious]
     .map((file) => ({ path: file, bytes: scan.entries.get(file)?.size ?? 0 }))
     .filter(({ bytes }) => bytes > cap);
-  const contents = { ...ignored, index, changed: [...status.changed, ...hidden], conflicted: status.conflicted };
-  const found = { operation, privateRef, submodules, oversized, conflicted: status.conflicted, repositories };
+  const contents = { ...ignored, index, changed: [...status.changed, ...hidden], conflicted };
+  const found = { operation, privateRef, submodules, oversized, conflicted, undecodable, repositories };
   return {
     ...contents,
     untracked,
@@ -86,7 +91,7 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
 function stagedOnly(index: Contents['index'], head: Awaited<ReturnType<typeof readTree>>): Status {
   const files = new Set([...index.keys(), ...head.keys()]);
   const changed = [...files].filter((file) => !sameEntry(index.get(file), head.get(file)));
-  return { changed, staged: changed, conflicted: [], untracked: [], ignored: [] };
+  return { changed, staged: changed, untracked: [], ignored: [] };
 }
 
 interface Embedded {
@@ -115,6 +120,7 @@ interface Findings extends Pick<Contents, 'oversized' | 'conflicted'> {
   privateRef: string | undefined;
   submodules: Submodules;
   repositories: Embedded[];
+  undecodable: string[];
 }
 
 function listObstacles({ home, settings }: Workspace, tree: Registration, scan: Scan, found: Findings): Obstacle[] {
@@ -132,7 +138,7 @@ function listObstacles({ home, settings }: Workspace, tree: Registration, scan: 
       'keep-unarchivable',
       [
         ...[...mounts].map((folder) => `another file system is mounted at ${folder}`),
-        ...scan.undecodable.map((file) => `the name ${file} is not UTF-8`),
+        ...[...new Set([...scan.undecodable, ...found.undecodable])].map((file) => `the name ${file} is not UTF-8`),
         isInside(tree.path, realPath(home.dir)) && 'HERMES_HOME lies inside it',
       ],
       false,

@@ -1,16 +1,19 @@
-/** Finds the edits that `git status` does not report: those behind an index flag, or that a clean filter strips. */
+/**
+ * Finds the edits that `git status` does not report: those behind an index flag, `core.fileMode` or a modification time
+ * that was set back, and those that a clean filter strips.
+ */
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
 import { sameBytes } from '../base/file-bytes.js';
-import { lstatIfAny } from '../base/files.js';
+import { exists, lstatIfAny } from '../base/files.js';
 import { hashFile, hashObject } from '../git/objects.js';
-import { type Location, treeGit } from '../git/registrations.js';
-import type { Repository } from '../git/repository.js';
+import type { Checkout, Repository } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
 import { EXECUTABLE, FILE, GITLINK, type IndexEntry, SYMLINK, type TreeEntry } from '../git/status.js';
 import { withScratch } from '../worktree/workspace.js';
-import type { Scan, ScanEntry } from './scan.js';
+import type { ScanEntry } from './scan.js';
 
 /** The entry that git would hold for a file or link if it took the bytes as they are. */
 export function rawEntry(repo: Repository, file: string, entry: ScanEntry): TreeEntry {
@@ -48,30 +51,47 @@ export async function sameAsCheckout(git: Git, tree: string, files: readonly str
   });
 }
 
+/** A tree, or a submodule in one. */
+export interface WalkedCheckout extends Checkout {
+  entryOf(file: string): ScanEntry | undefined;
+}
+
+/** LFS is left out: its clean filter hashes the whole file, so it can hide nothing. */
+function mayHaveLossyFilter(repo: Repository, gitDir: string): boolean {
+  const defines = (key: string): boolean => /^(filter\.(?!lfs\.).+\.(clean|process)$|includeif\.)/.test(key);
+  return (
+    [...repo.config.keys()].some(defines) ||
+    ['config', 'config.worktree'].some((name) => exists(path.join(gitDir, name)))
+  );
+}
+
 export async function findHiddenChanges(
   repo: Repository,
-  tree: Location,
-  scan: Scan,
+  checkout: WalkedCheckout,
   unchanged: ReadonlyMap<string, IndexEntry>,
 ): Promise<string[]> {
-  const git = treeGit(repo, tree);
-  // LFS is left out: its clean filter hashes the whole file, so it can hide nothing.
-  const mayStrip = [...repo.config.keys()].some((key) => /^filter\.(?!lfs\.).+\.(clean|process)$/.test(key));
-  const filters = await filtersOf(git, mayStrip ? [...unchanged.keys()] : []);
+  const git = repo.git.at(checkout.gitDir, checkout.path);
+  const filters = await filtersOf(git, mayHaveLossyFilter(repo, checkout.gitDir) ? [...unchanged.keys()] : []);
+  // Some file systems show every file as executable, even the `.git` file.
+  const modesAreReal = !(fs.lstatSync(path.join(checkout.path, '.git')).mode & 0o100);
   const changed: string[] = [];
   const converted: string[] = [];
+  let hashed = 0;
   for (const [file, indexed] of unchanged) {
+    if (indexed.mode === GITLINK) continue;
     const flagged = indexed.assumeUnchanged || indexed.skipWorktree;
-    if (indexed.mode === GITLINK || !(flagged || (filters.get(file) ?? 'lfs') !== 'lfs')) continue;
-    const entry = scan.entries.get(file);
+    const entry = checkout.entryOf(file);
     if (entry?.kind !== 'file' && entry?.kind !== 'link') {
-      if (!indexed.skipWorktree) changed.push(file);
-      continue;
+      if (flagged && !indexed.skipWorktree) changed.push(file);
+    } else if (modesAreReal && indexed.mode === FILE && entry.mode & 0o100) {
+      changed.push(file);
+    } else if (flagged || entry.backdated || (filters.get(file) ?? 'lfs') !== 'lfs') {
+      const raw = rawEntry(repo, path.join(checkout.path, file), entry);
+      if (flagged && modesAreReal && raw.mode !== indexed.mode) changed.push(file);
+      else if (raw.oid !== indexed.oid) (entry.kind === 'file' ? converted : changed).push(file);
+      if (++hashed % 500 === 0) await breathe();
     }
-    const raw = rawEntry(repo, path.join(tree.path, file), entry);
-    if (flagged && raw.mode !== indexed.mode) changed.push(file);
-    else if (raw.oid !== indexed.oid) (entry.kind === 'file' ? converted : changed).push(file);
   }
-  const same = await sameAsCheckout(git, tree.path, converted);
+  const same = await sameAsCheckout(git, checkout.path, converted);
   return [...changed, ...converted.filter((file) => !same.has(file))];
 }

@@ -60,14 +60,13 @@ function isCacheFolder(tree: string, scan: Scan, folder: string): boolean {
 
 function equalsMainCopy(root: string, treesDir: string, tree: string, file: string, entry: ScanEntry): boolean {
   try {
-    // The main checkout's "copy" may be a link to this very file, or to one in another tree.
+    // A link in the main checkout may lead to this very folder, or to one in another tree.
     const original = path.join(realPath(path.dirname(path.join(root, file))), path.basename(file));
-    const content = entry.kind === 'link' ? original : realPath(original);
-    if (isInside(treesDir, content)) return false;
+    if (isInside(treesDir, original)) return false;
     if (entry.kind === 'link') {
       return fs.lstatSync(original).isSymbolicLink() && linkDestination(root, file) === linkDestination(tree, file);
     }
-    return lstatIfAny(content)?.isFile() === true && sameBytes(content, path.join(tree, file));
+    return lstatIfAny(original)?.isFile() === true && sameBytes(original, path.join(tree, file));
   } catch {
     return false;
   }

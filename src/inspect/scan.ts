@@ -11,6 +11,8 @@ export interface ScanEntry {
   size: number;
   /** Permission bits. */
   mode: number;
+  /** Its inode changed after its modification time, which therefore proves nothing. */
+  backdated: boolean;
 }
 
 export interface Scan {
@@ -78,7 +80,8 @@ export async function scanTree(root: string): Promise<Scan> {
           : stats.isSymbolicLink()
             ? 'link'
             : 'special';
-      scan.entries.set(file, { kind, size: stats.size, mode: stats.mode & 0o7777 });
+      const backdated = stats.mtimeMs !== stats.ctimeMs;
+      scan.entries.set(file, { kind, size: stats.size, mode: stats.mode & 0o7777, backdated });
       scan.bytes += stats.blocks * 512;
       scan.lastChange = Math.max(scan.lastChange, changeTime(stats));
       if (kind !== 'folder') continue;

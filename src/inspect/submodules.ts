@@ -6,6 +6,7 @@ import type { Location } from '../git/registrations.js';
 import { gitDirOf, type Repository } from '../git/repository.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
 import { operationUnderWay, submoduleRepositories } from './git-state.js';
+import { findHiddenChanges, type WalkedCheckout } from './hidden-changes.js';
 import type { Scan } from './scan.js';
 
 export interface Submodules {
@@ -24,29 +25,37 @@ export async function inspectSubmodules(
   const repositories = submoduleRepositories(tree.adminDir);
   const checkedOut: string[] = [];
 
+  const workInCheckout = async (name: string, oid: string): Promise<string | undefined> => {
+    const dir = path.join(tree.path, name);
+    const gitDir = gitDirOf(dir);
+    if (!gitDir) return `the submodule folder ${name} holds files that git does not see`;
+    if (!repositories.includes(gitDir)) return `the submodule ${name} has a repository of its own`;
+    const git = repo.git.at(gitDir, dir);
+    const [head, status, inner] = await Promise.all([
+      resolveCommit(git, 'HEAD'),
+      readStatus(git, { untracked: 'normal', ignored: true }),
+      readIndex(git),
+    ]);
+    const nested = await workInFiles(`${name}/`, inner);
+    if (head !== oid) return `the submodule ${name} is at another commit than the index says`;
+    const checkout: WalkedCheckout = { path: dir, gitDir, entryOf: (file) => scan.entries.get(`${name}/${file}`) };
+    const shown = status.changed[0] ?? status.untracked[0] ?? status.ignored[0];
+    const extra = shown ?? (await findHiddenChanges(repo, checkout, inner))[0];
+    return extra ? `the submodule ${name} has files of its own, such as ${extra}` : nested;
+  };
+
+  // It goes on past the first sign of work, or the remaining submodules would pass for embedded repositories.
   const workInFiles = async (prefix: string, index: ReadonlyMap<string, IndexEntry>): Promise<string | undefined> => {
+    let first: string | undefined;
     for (const [file, { mode, oid }] of index) {
       const name = prefix + file;
-      const dir = path.join(tree.path, name);
-      if (mode !== GITLINK || scan.entries.get(name)?.kind !== 'folder' || namesIn(dir).length === 0) continue;
+      if (mode !== GITLINK || scan.entries.get(name)?.kind !== 'folder') continue;
+      if (namesIn(path.join(tree.path, name)).length === 0) continue;
       checkedOut.push(name);
-      const gitDir = gitDirOf(dir);
-      if (!gitDir) return `the submodule folder ${name} holds files that git does not see`;
-      if (!repositories.includes(gitDir)) return `the submodule ${name} has a repository of its own`;
-      const git = repo.git.at(gitDir, dir);
-      const [head, status, inner] = await Promise.all([
-        resolveCommit(git, 'HEAD'),
-        readStatus(git, { untracked: 'normal', ignored: true }),
-        readIndex(git),
-      ]);
-      if (head !== oid) return `the submodule ${name} is at another commit than the index says`;
-      const hidden = [...inner].find(([, entry]) => entry.assumeUnchanged || entry.skipWorktree)?.[0];
-      const extra = status.changed[0] ?? status.untracked[0] ?? status.ignored[0] ?? hidden;
-      if (extra) return `the submodule ${name} has files of its own, such as ${extra}`;
-      const nested = await workInFiles(`${name}/`, inner);
-      if (nested) return nested;
+      const work = await workInCheckout(name, oid);
+      first ??= work;
     }
-    return undefined;
+    return first;
   };
 
   const workInHistory = async (): Promise<string | undefined> => {
@@ -63,6 +72,6 @@ export async function inspectSubmodules(
     return undefined;
   };
 
-  const work = (await workInHistory()) ?? (await workInFiles('', treeIndex));
-  return { checkedOut, work };
+  const [inHistory, inFiles] = await Promise.all([workInHistory(), workInFiles('', treeIndex)]);
+  return { checkedOut, work: inHistory ?? inFiles };
 }
