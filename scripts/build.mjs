@@ -63,4 +63,5 @@ export async function buildAll({ types }) {
   execFileSync(process.execPath, [tsc, '-p', 'tsconfig.types.json'], { cwd: root, stdio: ['ignore', 2, 2] });
 }
 
-if (fs.realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) await buildAll({ types: true });
+if (process.argv[1] && fs.realpathSync(process.argv[1]) === fileURLToPath(import.meta.url))
+  await buildAll({ types: true });

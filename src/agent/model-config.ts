@@ -35,8 +35,8 @@ export function resolveModel(options: ModelOptions, settings: Settings, envFile:
   const variable: Variable = (name) => process.env[name]?.trim() || envFile[name]?.trim() || undefined;
   const reasoning =
     oneOf(REASONING_LEVELS, options.reasoning, '--reasoning') ??
-    oneOf(REASONING_LEVELS, settings.agent.reasoning, 'agent.reasoning_effort');
-  const endpoint = chooseEndpoint(options, settings.model, variable);
+    oneOf(REASONING_LEVELS, settings.agent.reasoning, configKey(settings, 'agent.reasoning_effort'));
+  const endpoint = chooseEndpoint(options, settings, variable);
   const model = options.model?.trim() || variable('HERMES_MODEL') || settings.model.name;
   if (!model) {
     throw new HermesError('config', 'No model is set.', {
@@ -54,7 +54,8 @@ export function resolveModel(options: ModelOptions, settings: Settings, envFile:
 }
 
 /** A provider and its URL are chosen together, so that one source's key never follows another source's URL. */
-function chooseEndpoint(options: ModelOptions, config: Settings['model'], variable: Variable): Endpoint | undefined {
+function chooseEndpoint(options: ModelOptions, settings: Settings, variable: Variable): Endpoint | undefined {
+  const config = settings.model;
   const flagged = parseProvider(options.provider, '--provider');
   if (options.baseUrl) return endpointAt(options.baseUrl, flagged, '--base-url');
 
@@ -65,9 +66,9 @@ function chooseEndpoint(options: ModelOptions, config: Settings['model'], variab
 
   // Hermes Agent, which may share the file, writes `auto`.
   const configured = config.provider?.toLowerCase() === 'auto' ? undefined : config.provider?.toLowerCase();
-  const provider = flagged ?? parseProvider(configured, 'model.provider');
+  const provider = flagged ?? parseProvider(configured, configKey(settings, 'model.provider'));
   if (config.baseUrl && (!flagged || flagged === (configured ?? hostedAt(config.baseUrl) ?? 'custom'))) {
-    return endpointAt(config.baseUrl, provider, 'model.base_url');
+    return endpointAt(config.baseUrl, provider, configKey(settings, 'model.base_url'));
   }
 
   const chosen =
@@ -131,7 +132,10 @@ function oneOf<T extends string>(choices: readonly T[], value: string | undefine
   throw refusal(source, `must be one of ${choices.join(', ')}, not "${printableLine(value)}"`);
 }
 
+function configKey({ origins }: Settings, key: string): string {
+  return `${origins?.[key] ?? 'config.yaml'}: ${key}`;
+}
+
 function refusal(source: string, problem: string): HermesError {
-  const where = source.includes('.') ? `${source} in config.yaml` : source;
-  return new HermesError(source.startsWith('--') ? 'usage' : 'config', `${where} ${problem}.`);
+  return new HermesError(source.startsWith('--') ? 'usage' : 'config', `${source} ${problem}.`);
 }

@@ -55,13 +55,13 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
     loaded.settings = await loadSettings(home, (warning) => warnings.push({ warning }));
     return [exists(configFile(home)) ? configFile(home) : 'the defaults', ...warnings];
   });
+  const { settings } = loaded;
+  if (!settings) return checks;
   await check('sessions', async () => {
     const store = openSessionStore(home);
     store.close();
     return store.file;
   });
-  const { settings } = loaded;
-  if (!settings) return checks;
   await check('model', async () => {
     const model = resolveModel({}, settings, await loadEnvFile(home));
     if (!options.offline) await checkModel(model);

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { HermesError } from '../base/errors.js';
 
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number, 1 or more.');
@@ -43,6 +44,16 @@ export function withModel(command: Command): Command {
 /** The flags of a command and of the commands above it. The innermost wins. */
 export function flagsOf<T>(command: Command): T {
   return { ...(command.parent ? flagsOf<object>(command.parent) : {}), ...command.opts() } as T;
+}
+
+/** A flag before a subcommand that has no such flag would otherwise be ignored in silence. */
+export function refuseStrayFlags(command: Command): void {
+  const known = new Set(['--profile', ...command.options.map(({ long }) => long)]);
+  for (let outer = command.parent; outer; outer = outer.parent) {
+    const given = outer.opts();
+    const stray = outer.options.find((one) => given[one.attributeName()] !== undefined && !known.has(one.long));
+    if (stray) throw new HermesError('usage', `${stray.long} does not apply to the command ${command.name()}.`);
+  }
 }
 
 /** Commander cannot tell `-- worktree list`, a program to host, from our own subcommand, so that is split off first. */

@@ -36,3 +36,36 @@ export function askLine(
     });
   });
 }
+
+const PASTE_GAP_MS = 50;
+
+/** Reads a prompt at a terminal, with editing and history. Lines that are pasted together make one prompt. */
+export function askPrompt(history: string[], signal: AbortSignal): Promise<string | undefined> {
+  if (signal.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
+  const reader = readline.createInterface({ input: process.stdin, output: process.stderr, history, signal });
+  reader.prompt();
+  return new Promise((resolve) => {
+    const lines: string[] = [];
+    let prompt: string | undefined;
+    let timer: NodeJS.Timeout | undefined;
+    const submit = (): void => {
+      // A paste with no final line end waits for Enter.
+      if (reader.line) return;
+      const text = lines.splice(0).join('\n');
+      if (text.trim()) prompt = text;
+      if (prompt) reader.close();
+      else reader.prompt();
+    };
+    reader.on('line', (line) => {
+      lines.push(line);
+      clearTimeout(timer);
+      timer = setTimeout(submit, PASTE_GAP_MS);
+    });
+    reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+    reader.once('close', () => {
+      clearTimeout(timer);
+      if (prompt === undefined) process.stderr.write('\n');
+      resolve(prompt);
+    });
+  });
+}

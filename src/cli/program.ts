@@ -5,6 +5,7 @@ import { printable } from '../base/text.js';
 import {
   flagsOf,
   nonEmpty,
+  refuseStrayFlags,
   splitHosted,
   wholeNumber,
   withHooks,
@@ -51,6 +52,7 @@ function buildProgram(version: string, hosted: () => string[] | undefined): Comm
     .enablePositionalOptions()
     .helpCommand(true)
     .exitOverride()
+    .hook('preAction', (_, command) => refuseStrayFlags(command))
     .configureOutput({ outputError: (text, write) => write(printable(text.replace(/(--api-?\w*=)[^']*/, '$1***'))) })
     .showHelpAfterError('Add --help to see the usage.')
     .addHelpText('after', EXAMPLES);

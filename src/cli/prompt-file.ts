@@ -4,6 +4,11 @@ import { decodeText } from '../base/files.js';
 import { MB } from '../base/text.js';
 
 const MAX_BYTES = 8 * MB;
+const CAUSES = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'its encoding is unknown; save it as UTF-8',
+};
 
 /** The text as it is, line ends and all, less a byte order mark. `-` is stdin. */
 export async function readPromptFile(file: string): Promise<string> {
@@ -17,10 +22,10 @@ export async function readPromptFile(file: string): Promise<string> {
       chunks.push(chunk);
     }
     const text = decodeText(Buffer.concat(chunks), { strict: true });
-    if (text.includes('\0')) throw new Error('it is not text');
+    if (text.includes('\0')) throw new Error('it is not text; save it as UTF-8');
     return text;
   } catch (cause) {
-    const why = hasCode(cause, 'ENOENT') ? 'there is no such file' : messageOf(cause);
+    const why = Object.entries(CAUSES).find(([code]) => hasCode(cause, code))?.[1] ?? messageOf(cause);
     throw new HermesError('failed', `Cannot read the prompt from ${source}: ${why}.`, { cause });
   }
 }

@@ -73,7 +73,7 @@ async function chooseEndpoint(
   const parse = (url: string, source: string): ReturnType<typeof endpointAt> => endpointAt(url, provider, source);
   if (flags.baseUrl) return parse(flags.baseUrl, '--base-url');
   const presetUrl = provider && PROVIDERS[provider].baseUrl;
-  if (presetUrl) return parse(lastUrl ?? presetUrl, 'model.base_url');
+  if (presetUrl) return parse(lastUrl ?? presetUrl, 'config.yaml: model.base_url');
   return obtain('--base-url', 'Base URL', lastUrl, parse);
 }
 

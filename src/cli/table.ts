@@ -14,7 +14,8 @@ const MIN_LAST_COLUMN = 24;
 
 /** Unlimited in a pipe, so that one row is one line there. */
 function terminalWidth(): number {
-  return Number(process.env.COLUMNS) || (process.stdout.isTTY && process.stdout.columns) || Number.POSITIVE_INFINITY;
+  const given = /^\d+$/.test(process.env.COLUMNS ?? '') && Number(process.env.COLUMNS);
+  return given || (process.stdout.isTTY && process.stdout.columns) || Number.POSITIVE_INFINITY;
 }
 
 /** Nothing is cut off, since names get copied: the last column wraps, or moves below its row when there is no room. */

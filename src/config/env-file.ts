@@ -9,5 +9,6 @@ export function envFile(home: Home): string {
 /** The profile's `.env`. Its values never enter `process.env`, so no child process inherits them. */
 export async function loadEnvFile(home: Home): Promise<Record<string, string>> {
   const text = readSettingsFile(envFile(home));
-  return text === undefined ? {} : (await import('dotenv')).parse(text);
+  // Once bundled, a CommonJS package that is loaded on demand has only a default export.
+  return text === undefined ? {} : (await import('dotenv')).default.parse(text);
 }

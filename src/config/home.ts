@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
+import { exists, namesIn } from '../base/files.js';
 
 export interface Home {
   /** `$HERMES_HOME`, which all profiles share. */
@@ -27,6 +28,15 @@ export function resolveHome({ home, profile }: HomeOptions = {}): Home {
     });
   }
   return { root, dir: path.join(root, 'profiles', profile), profile };
+}
+
+/** A mistyped profile would mean the defaults, which may sweep more than the user's own settings do. */
+export function checkProfileExists({ dir, profile }: Home): void {
+  if (profile === null || exists(dir)) return;
+  const others = ['default', ...namesIn(path.dirname(dir))].join(', ');
+  throw new HermesError('config', `There is no profile "${profile}".`, {
+    hint: `Use one of: ${others}. To create it, run \`hermes -p ${profile} setup\` or make the folder ${dir}.`,
+  });
 }
 
 /** Creates a folder that only the user can read, and returns its path. */

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { parseYamlSettings, type Warn } from './yaml-settings.js';
+import { type Parsed, parseYamlSettings, type Warn } from './yaml-settings.js';
 
 /** A value as people type it, brought to its type before it is checked. An empty value means the default. */
 function loose<T extends z.ZodMiniType>(tidy: (value: unknown) => unknown, schema: T) {
@@ -19,9 +19,11 @@ function asBoolean(value: unknown): unknown {
 const asText = (value: unknown): unknown => (typeof value === 'object' ? value : String(value).trim());
 const asList = (value: unknown): unknown => (Array.isArray(value) ? value : [value]).map(asText);
 
+/** More hours than this would be past the last date that can be written. */
+const MAX_AMOUNT = 1e9;
 const AMOUNT = 'a number, 0 or more';
 const POSITIVE = 'a whole number, 1 or more';
-const amount = loose(asNumber, z.number(AMOUNT).check(z.gte(0, AMOUNT)));
+const amount = loose(asNumber, z.number(AMOUNT).check(z.gte(0, AMOUNT), z.lte(MAX_AMOUNT, `at most ${MAX_AMOUNT}`)));
 const positive = loose(asNumber, z.int(POSITIVE).check(z.gte(1, POSITIVE)));
 const flag = loose(asBoolean, z.boolean('true or false'));
 const text = loose(asText, z.string('text'));
@@ -45,7 +47,7 @@ const worktrees = {
   disposable: list,
 };
 const config = {
-  model: section(model, (value) => (typeof value === 'string' ? { default: value } : value)),
+  model: section(model, (value) => (/string|number/.test(typeof value) ? { default: value } : value)),
   agent: section(agent),
   terminal: section(terminal),
   worktree: flag,
@@ -57,11 +59,11 @@ const configSchema = z.object(config, 'a mapping of settings');
 const repoConfig = { setup: list, teardown: list, check: list, trunk: text };
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
 
-export function parseConfig(file: string, source: string, warn: Warn): z.output<typeof configSchema> {
+export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.output<typeof configSchema>> {
   const sections = { '': config, model, agent, terminal, worktrees, 'worktrees.idle_hours': idleHours };
   return parseYamlSettings({ file, source, schema: configSchema, sections, warn });
 }
 
 export function parseRepoConfig(file: string, source: string, warn: Warn): z.output<typeof repoSchema> {
-  return parseYamlSettings({ file, source, schema: repoSchema, sections: { '': repoConfig }, warn });
+  return parseYamlSettings({ file, source, schema: repoSchema, sections: { '': repoConfig }, warn }).values;
 }

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { readSettingsFile } from '../base/files.js';
-import type { Home } from './home.js';
+import { checkProfileExists, type Home } from './home.js';
 import type { Warn } from './yaml-settings.js';
 
 export interface SweepSettings {
@@ -19,6 +19,8 @@ export interface Settings {
   worktree: boolean;
   worktreeSync: boolean;
   worktrees: SweepSettings;
+  /** `FILE:LINE` by key, for a value that is checked only when it is used. */
+  origins?: Record<string, string>;
 }
 
 /** A repository's own settings, from `.hermes/worktrees.yaml`. */
@@ -39,9 +41,11 @@ export function configFile(home: Home): string {
 
 /** Throws on a bad value, so that nothing runs on settings that the user did not mean. */
 export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
+  checkProfileExists(home);
   const file = configFile(home);
   const text = readSettingsFile(file);
-  const config = text === undefined ? {} : (await import('./schema.js')).parseConfig(file, text, warn);
+  const parsed = text === undefined ? undefined : (await import('./schema.js')).parseConfig(file, text, warn);
+  const config = parsed?.values ?? {};
   const { model, agent, terminal, worktrees } = config;
   return {
     model: { name: model?.default, provider: model?.provider, baseUrl: model?.base_url },
@@ -57,6 +61,7 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       maxTotalGb: worktrees?.max_total_gb ?? 0,
       disposable: worktrees?.disposable ?? DISPOSABLE,
     },
+    origins: parsed?.origins,
   };
 }
 

@@ -1,6 +1,8 @@
 /** The life cycle of one task in one tree: create, set up, work, then remove the tree if nothing in it needs keeping. */
+import { UNDO_DAYS } from '../archive/format.js';
 import { messageOf } from '../base/errors.js';
-import { shellWord } from '../base/text.js';
+import { exists } from '../base/files.js';
+import { HOUR_MS, shellWord } from '../base/text.js';
 import { markRun } from '../process/leftovers.js';
 import type { Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
@@ -11,7 +13,7 @@ import { makeTree, type NewTree, type TreeRequest } from '../worktree/create.js'
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { tierMs } from '../worktree/names.js';
 import { treeEnvironment } from '../worktree/ports.js';
-import { releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
+import { lockReasonOf, releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { summarizeWork, type WorkSummary } from './work-summary.js';
 
@@ -94,34 +96,49 @@ async function leave(workspace: Workspace, tree: NewTree, started: boolean): Pro
   const remove = (occasion: 'exit' | 'discard'): Promise<Outcome> =>
     removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), ownLock: tree.lock });
   let outcome = await remove('exit');
-  // Only what setup wrote can be in it, and even that stays in the undo record.
-  if (!started && outcome.status === 'kept' && outcome.verdict.code === 'keep-dirty') outcome = await remove('discard');
+  // Unless a person stepped in, it holds only what setup wrote. Either way that stays in the undo record.
+  const discard = !started && outcome.status === 'kept' && outcome.verdict.code === 'keep-dirty';
+  if (discard) outcome = await remove('discard');
 
   const removed = outcome.status === 'removed' || outcome.status === 'gone';
   const branchDeleted = outcome.status === 'removed' && outcome.branchDeleted;
-  const { code, reason } =
-    outcome.status === 'gone' ? { code: 'remove' as const, reason: 'already gone' } : outcome.verdict;
-  if (!removed) for (const line of whereTheWorkIs(workspace, tree, summary, reason)) workspace.tell('info', line);
-  else if (started) {
+  const { code, reason } = verdictOf(outcome, tree);
+  if (!removed)
+    for (const line of whereTheWorkIs(workspace, tree, summary, { code, reason })) workspace.tell('info', line);
+  else if (started || discard) {
     const branch = summary.branch ? `, ${branchDeleted ? 'with' : 'keeping'} the branch ${summary.branch}` : '';
     workspace.tell('info', `Removed ${tree.name}${branch} (${reason}).`);
+    if (discard) workspace.tell('info', `Undo, within ${UNDO_DAYS} days: hermes worktree restore ${tree.name}`);
   }
   const cleanup = { removed, branch_deleted: branchDeleted, code, reason };
   return { tree: tree.name, path: tree.path, base: tree.base, ...summary, cleanup };
 }
 
+function verdictOf(outcome: Outcome, tree: NewTree): Pick<Verdict, 'code' | 'reason'> {
+  if (outcome.status === 'gone') return { code: 'remove', reason: 'already gone' };
+  const { code, reason } = outcome.verdict;
+  const lock = lockReasonOf(tree.adminDir);
+  if (code !== 'skip-live-lock' || !lock?.startsWith(tree.lock)) return { code, reason };
+  // A person's lock was joined to ours, and only theirs will remain.
+  releaseLock(tree.adminDir, tree.lock);
+  return { code, reason: reason.replace(lock, () => lockReasonOf(tree.adminDir) ?? lock) };
+}
+
 function whereTheWorkIs(
   { settings }: Workspace,
   tree: NewTree,
-  { branch, commits }: WorkSummary,
-  reason: string,
+  { branch, head, commits }: WorkSummary,
+  { code, reason }: Pick<Verdict, 'code' | 'reason'>,
 ): string[] {
-  const hours = tierMs(tree.name, settings.worktrees) / 3_600_000;
+  const hours = tierMs(tree.name, settings.worktrees) / HOUR_MS;
   const later = settings.worktrees.archiveDirty ? `, as a sweep may after ${hours} idle hours` : '';
+  const tip = branch ?? head;
   return [
     `Kept ${tree.path}${branch ? ` on ${branch}` : ''}: ${reason}.`,
-    `  Look:    cd ${shellWord(tree.path)} && git status`,
-    ...(branch && commits.length > 0 ? [`  Merge:   git merge ${shellWord(branch)}`] : []),
-    `  Archive: hermes worktree remove ${tree.name}  (can be restored${later})`,
-  ];
+    exists(tree.path) && `  Look:    cd ${shellWord(tree.path)} && git status`,
+    tip && commits.length > 0 && `  Merge:   git merge ${shellWord(tip)}`,
+    code === 'skip-live-lock'
+      ? `  Unlock:  hermes worktree unlock ${tree.name}`
+      : `  Archive: hermes worktree remove ${tree.name}  (can be restored${later})`,
+  ].flatMap((line) => line || []);
 }

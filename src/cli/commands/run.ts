@@ -11,7 +11,7 @@ import { RUN_MARKER } from '../../process/leftovers.js';
 import { growthNotice } from '../../sweep/background.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { agentProgress } from '../agent-progress.js';
-import { askLine, canAsk, confirm } from '../ask.js';
+import { askPrompt, canAsk, confirm } from '../ask.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { INTERRUPTED, Interrupted, watchInterrupts } from '../interrupt.js';
 import { complain, printJson, printValue, say, writeError } from '../output.js';
@@ -29,6 +29,8 @@ interface RunFlags extends CommonFlags, ModelOptions {
   yolo?: boolean;
   verbose?: boolean;
 }
+
+const AGENT_FLAGS = ['provider', 'model', 'baseUrl', 'apiKey', 'reasoning', 'maxTurns', 'toolsets', 'yolo'] as const;
 
 export async function run(flags: RunFlags, hosted: string[] | undefined): Promise<void> {
   let created: Workspace | undefined;
@@ -71,6 +73,11 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
   if ((flags.prompt ?? flags.query ?? flags.queryFile) !== undefined) {
     throw new HermesError('usage', 'Give a prompt or a command after --, not both.');
   }
+  const stray = AGENT_FLAGS.find((name) => flags[name] !== undefined);
+  if (stray) {
+    const flag = `--${stray.replace(/[A-Z]/, '-$&').toLowerCase()}`;
+    throw new HermesError('usage', `${flag} is for the built-in agent. Put a command's own flags after its name.`);
+  }
   if (flags.worktree === false) throw new HermesError('usage', 'A command after -- always runs in a new tree.');
   const { signal, divert } = watchInterrupts();
   const atTerminal = process.stdin.isTTY === true;
@@ -95,6 +102,9 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
 }
 
 async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
+  if ([flags.prompt, flags.query, flags.queryFile].filter((one) => one !== undefined).length > 1) {
+    throw new HermesError('usage', 'Give one prompt: -z, -q or --query-file.');
+  }
   const toolsets = flags.toolsets === undefined ? undefined : parseToolsets(flags.toolsets);
   const given = flags.prompt ?? flags.query ?? (flags.queryFile && (await readPromptFile(flags.queryFile)));
   if (given === undefined && (!canAsk() || flags.json)) {
@@ -103,12 +113,8 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
     });
   }
   const { signal } = watchInterrupts();
-  const ask = async (): Promise<string | undefined> => {
-    for (;;) {
-      const line = await askLine('> ', { signal });
-      if (line?.trim() !== '') return line;
-    }
-  };
+  const history: string[] = [];
+  const ask = (): Promise<string | undefined> => askPrompt(history, signal);
   if (given === undefined) say('Type a prompt and press Enter. Ctrl+D ends the session.');
   const prompt = given ?? (await ask());
   if (prompt === undefined) return signal.aborted ? INTERRUPTED : 0;

@@ -1,0 +1,74 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { addTree, git, makeRepo } from '../fixtures/repos/git.ts';
+import { expectNoTrees, obeying, useModel } from '../fixtures/runs.ts';
+import { read, scratch } from '../fixtures/scratch.ts';
+import { atTerminal, hasTerminal } from '../fixtures/terminal.ts';
+
+describe.skipIf(!hasTerminal)('at a terminal', () => {
+  test('prompts continue one conversation in one tree, a dangerous command asks, and Ctrl+D ends it', async () => {
+    const repo = makeRepo();
+    const model = await useModel(obeying);
+    const session = atTerminal(repo, ['-w', '--name', 'one']);
+    await session.on('> ', '\r');
+    await session.on('> ', 'echo edit | tee -a README.md\r');
+    await session.on('> ', 'git stash\r');
+    await session.on('[y/N]', 'n\r');
+    await session.on('> ', '\x04');
+    const { exitCode, screen } = await session.ended;
+    expect(exitCode, screen).toBe(0);
+    expect(screen).toContain('Kept ');
+    expect(read(repo, '.worktrees/one/README.md')).toBe('readme\nedit\n');
+    expect(git(repo, 'stash', 'list')).toBe('');
+    expect(model.requests.at(-1).messages.filter(({ role }) => role === 'user')).toHaveLength(2);
+  });
+
+  test('lines that are pasted together are one prompt, and Ctrl+C at the prompt cleans up', async () => {
+    const repo = makeRepo();
+    const model = await useModel(() => ({ text: 'Answered.' }));
+    const session = atTerminal(repo, ['-w']);
+    await session.on('> ', 'Fix this:\r\r  at line 2\r');
+    await session.on('Answered.', '');
+    await session.on('> ', '\x03');
+    expect((await session.ended).exitCode).toBe(130);
+    expect(model.requests.map(({ messages }) => messages.at(-1).content)).toEqual(['Fix this:\n\n  at line 2']);
+    expectNoTrees(repo);
+  });
+
+  test('a hosted command has the terminal, and Ctrl+C is its own to handle', async () => {
+    const repo = makeRepo();
+    const script = `test -t 0 -a -t 1 -a -t 2 || exit 9; trap 'echo caught' INT; echo ready
+      while [ -z "$word" ]; do read word; done; echo "got $word"; exit 3`;
+    const session = atTerminal(repo, ['-w', '--', 'sh', '-c', script]);
+    await session.on('ready', '\x03');
+    await session.on('caught', 'typed\r');
+    const { exitCode, screen } = await session.ended;
+    expect(exitCode, screen).toBe(3);
+    expect(screen).toContain('got typed');
+    expect(screen.match(/caught/g)).toHaveLength(1);
+    expectNoTrees(repo);
+  });
+
+  test("the repository's setup runs only after a yes", async () => {
+    const marker = join(scratch(), 'ran');
+    const repo = makeRepo({ files: { '.hermes/worktrees.yaml': `setup: touch ${marker}\n` } });
+    const session = atTerminal(repo, ['-w', '--', 'true']);
+    await session.on(`touch ${marker}`, '');
+    expect(existsSync(marker)).toBe(false);
+    await session.on('[y/N]', 'y\r');
+    expect((await session.ended).exitCode).toBe(0);
+    expect(existsSync(marker)).toBe(true);
+  });
+
+  test('a table is coloured unless NO_COLOR is set, and fits the width', async () => {
+    const repo = makeRepo();
+    addTree(repo, '日本語の作業');
+    const list = async (env) => (await atTerminal(repo, ['worktree'], { env, columns: 40 }).ended).screen;
+    expect(await list({})).toContain('\x1b[36mkeep\x1b[0m');
+    const plain = (await list({ NO_COLOR: '1' })).split('\r\x1b[K').at(-1);
+    expect(plain).toContain('日本語の作業');
+    expect(plain).not.toContain('\x1b');
+    expect(plain.split('\n').filter((line) => line.length > 40)).toEqual([]);
+  });
+});
