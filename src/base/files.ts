@@ -92,6 +92,41 @@ export function writeAtomically(file: string, data: string, options: { mode?: nu
   if (options.durable) flush(path.dirname(file));
 }
 
+/** Creates a file whole, or not at all. False if there is one already. */
+export function createAtomically(file: string, data: string): boolean {
+  const temporary = `${file}.${randomHex(8)}.tmp`;
+  try {
+    fs.writeFileSync(temporary, data);
+    try {
+      fs.linkSync(temporary, file);
+    } catch (error) {
+      // Some file systems have no hard links.
+      if (!hasCode(error, 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
+      fs.writeFileSync(file, data, { flag: 'wx' });
+    }
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return false;
+    throw error;
+  } finally {
+    fs.rmSync(temporary, { force: true });
+  }
+}
+
+/** A folder can change its parent only while it is writable, so a read-only one is opened for the moment. */
+export function moveFolder(from: string, to: string): void {
+  const { mode } = fs.lstatSync(from);
+  const readOnly = (mode & 0o200) === 0;
+  let at = from;
+  if (readOnly) fs.chmodSync(from, mode | 0o200);
+  try {
+    fs.renameSync(from, to);
+    at = to;
+  } finally {
+    if (readOnly) fs.chmodSync(at, mode);
+  }
+}
+
 /** Whether `file` is `dir` or lies under it. Both are absolute and normalised. */
 export function isInside(dir: string, file: string): boolean {
   return file === dir || file.startsWith(dir.endsWith('/') ? dir : `${dir}/`);

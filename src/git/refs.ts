@@ -1,3 +1,4 @@
+import { refLockFiles, runLocking } from './lock-files.js';
 import { DURABLE, type Git, linesOf } from './run.js';
 
 export const HEADS = 'refs/heads/';
@@ -48,8 +49,10 @@ export async function changeRefs(git: Git, changes: readonly RefChange[]): Promi
   const commands = changes.map((change) =>
     'create' in change ? `create ${change.create} ${change.oid}` : `delete ${change.delete} ${change.oid}`,
   );
+  const refs = changes.map((change) => ('create' in change ? change.create : change.delete));
+  const lockFiles = refLockFiles(refs, { deleting: changes.some((change) => 'delete' in change) });
   // Without `commit`, git would apply whatever part of the list had reached it when we were killed.
-  await git.text(['update-ref', '--no-deref', '-m', 'hermes', '--stdin'], {
+  await runLocking(git, lockFiles, ['update-ref', '--no-deref', '-m', 'hermes', '--stdin'], {
     input: linesOf(['start', ...commands, 'commit']),
     config: [...DURABLE, 'core.filesRefLockTimeout=2000', 'core.packedRefsTimeout=10000', 'reftable.lockTimeout=10000'],
   });

@@ -64,11 +64,16 @@ export function locate(repo: Repository, adminDir: string): Location | undefined
   return { adminDir, path: where, name, place: staging ? 'staging' : inside ? 'tree' : 'external', folder, moved };
 }
 
-/** A folder in `.worktrees/` that leads to this registration, or to where it was before the repository moved. */
+/**
+ * A folder that leads to this registration, or to where it was before the repository moved: one in `.worktrees/`, or
+ * an external worktree that moved along with the repository, inside it or beside it.
+ */
 function findMoved(repo: Repository, adminDir: string, recorded: string): string | undefined {
   const sameName = recorded.split(`/${TREES_FOLDER}/`).slice(1).slice(-1);
+  const tails = recorded.split('/').map((_, at, parts) => parts.slice(at).join('/'));
   return [...sameName, ...namesIn(repo.treesDir)]
     .map((name) => path.join(repo.treesDir, name))
+    .concat(tails.flatMap((tail) => [path.join(repo.root, tail), path.join(repo.root, '..', tail)]))
     .find((candidate) => {
       const target = lstatIfAny(candidate)?.isDirectory() ? gitDirOf(candidate) : undefined;
       if (target === undefined || target === adminDir) return target === adminDir;

@@ -82,6 +82,7 @@ async function discover(start: string): Promise<Repository> {
     );
   }
   const lfsMissing = await isLfsMissing(probe, config);
+  const overrides = [...withoutHooks(config), ...(lfsMissing ? WITHOUT_LFS : [])];
   return {
     root,
     commonDir,
@@ -92,7 +93,7 @@ async function discover(start: string): Promise<Repository> {
     objectFormat: objectFormat === 'sha256' ? 'sha256' : 'sha1',
     config,
     lfsMissing,
-    git: new Git(root, [], { config: [...withoutHooks(config), ...(lfsMissing ? WITHOUT_LFS : [])] }).at(commonDir),
+    git: new Git(root, [], { commonDir, config: overrides }).at(commonDir),
   };
 }
 

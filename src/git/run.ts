@@ -54,16 +54,28 @@ export const DURABLE: readonly string[] = ['core.fsync=committed,reference', 'co
 const TIMEOUT_MS = 30 * MINUTE_MS;
 const MAX_STDERR = 8192;
 
+/** Git was ended by a signal, so it may have left its lock files. */
+export class GitKilled extends HermesError {}
+
+interface Defaults extends Pick<GitOptions, 'config' | 'env'> {
+  commonDir?: string;
+}
+
 /** The one git runner. Every call throws unless git exits with 0 or an allowed code. */
 export class Git {
   readonly #cwd: string;
   readonly #location: readonly string[];
-  readonly #defaults: Pick<GitOptions, 'config' | 'env'>;
+  readonly #defaults: Defaults;
 
-  constructor(cwd: string, location: readonly string[] = [], defaults: Pick<GitOptions, 'config' | 'env'> = {}) {
+  constructor(cwd: string, location: readonly string[] = [], defaults: Defaults = {}) {
     this.#cwd = cwd;
     this.#location = location;
     this.#defaults = defaults;
+  }
+
+  /** The git directory that all worktrees share, once the repository is known. */
+  get commonDir(): string | undefined {
+    return this.#defaults.commonDir;
   }
 
   /** Names both folders, so that git cannot fall back on the repository around a broken tree. */
@@ -156,7 +168,8 @@ export class Git {
       finished = true;
       if (failure) throw failure;
       if (exitCode === 0 || (exitCode !== undefined && options.allow?.includes(exitCode))) return;
-      throw new HermesError('git', `git ${args[0]} failed: ${gist(stderr) || (signal ?? `exit code ${exitCode}`)}`);
+      if (signal) throw new GitKilled('git', `git ${args[0]} failed: it was killed by ${signal}`);
+      throw new HermesError('git', `git ${args[0]} failed: ${gist(stderr) || `exit code ${exitCode}`}`);
     } catch (error) {
       throw failure ?? error;
     } finally {

@@ -11,14 +11,15 @@ export interface FolderUser {
 /**
  * For each of the folders that is in use, one process that has its working directory inside, or on Linux a file open
  * or its program there. Other users' processes are seen only by root. Throws if processes cannot be listed.
+ * With `command`, only processes of such a name count.
  */
-export async function findFolderUsers(folders: readonly string[]): Promise<Map<string, FolderUser>> {
+export async function findFolderUsers(folders: readonly string[], command?: RegExp): Promise<Map<string, FolderUser>> {
   const wanted = new Set(folders);
   const users = new Map<string, FolderUser>();
   if (wanted.size === 0) return users;
   const note = (file: string, user: () => FolderUser): void => {
     for (let dir = file; dir.length > 1 && dir.startsWith('/'); dir = path.dirname(dir)) {
-      if (wanted.has(dir) && !users.has(dir)) users.set(dir, user());
+      if (wanted.has(dir) && !users.has(dir) && (command?.test(user().command) ?? true)) users.set(dir, user());
     }
   };
   if (process.platform === 'linux') readProc(note);
@@ -76,11 +77,17 @@ export async function readLsof(note: Note): Promise<void> {
     const value = field.slice(1);
     if (field.startsWith('p')) user = { pid: Number(value), command: 'unknown' };
     else if (field.startsWith('c')) user.command = value;
-    else if (field.startsWith('n')) note(unescapeLsof(value), () => user);
+    else if (field.startsWith('n')) for (const file of readingsOf(value)) note(file, () => user);
   }
 }
 
-/** lsof writes the bytes that its locale cannot print as `\xNN`. */
-function unescapeLsof(name: string): string {
-  return name.replace(/(?:\\x[0-9a-f]{2})+/g, (run) => Buffer.from(run.replaceAll('\\x', ''), 'hex').toString());
+const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', '\\': '\\' };
+
+/** lsof writes what it cannot print as `\xNN`, `\n` or `^G`. A name may also hold such text, so each reading counts. */
+function readingsOf(name: string): Set<string> {
+  const unescaped = name.replace(/(?:\\x[0-9a-f]{2})+|\\([bfnrt\\])/g, (run, letter: string = '') => {
+    return ESCAPES[letter] ?? Buffer.from(run.replaceAll('\\x', ''), 'hex').toString();
+  });
+  const withControls = unescaped.replace(/\^[?-_]/g, (pair) => String.fromCharCode(pair.charCodeAt(1) ^ 64));
+  return new Set([name, unescaped, withControls]);
 }

@@ -21,8 +21,16 @@ export async function ownedName(): Promise<string> {
   return `${randomHex(12)},${formatIdentity(await ownIdentity()).replaceAll(' ', ',')}`;
 }
 
+const disowned = new Set<string>();
+
+/** Says that this process is done with an `ownedName` file that it could not delete, so that it can recover it too. */
+export function disown(file: string): void {
+  disowned.add(path.basename(file));
+}
+
 /** Whether the maker of an `ownedName` file is gone. One that we cannot see must keep the file fresh. */
 export async function isAbandoned(file: string, silenceMs = SILENCE_MS): Promise<boolean> {
+  if (disowned.has(path.basename(file))) return true;
   const owner = parseIdentity(path.basename(file).split(',').slice(1).join(' '));
   const state = owner ? await liveness(owner) : 'elsewhere';
   if (state !== 'elsewhere') return state === 'dead';
@@ -59,9 +67,18 @@ export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs 
     return await work();
   } finally {
     stopHeartbeat();
-    fs.rmSync(path.join(lock, name), { force: true });
-    removeIfEmpty(lock);
+    release(lock, name);
   }
+}
+
+/** Never throws: the work is done, and the caller must learn that. */
+function release(lock: string, name: string): void {
+  try {
+    fs.rmSync(path.join(lock, name), { force: true });
+  } catch {
+    disown(name);
+  }
+  removeIfEmpty(lock);
 }
 
 function tryTake(lock: string, name: string): boolean {

@@ -2,12 +2,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { deleteFolder, exists, lstatIfAny, namesIn, randomHex, removeIfEmpty } from '../base/files.js';
+import { deleteFolder, exists, lstatIfAny, moveFolder, namesIn, randomHex, removeIfEmpty } from '../base/files.js';
 import { changeRefs, readRefs } from '../git/refs.js';
 import { pointAt } from '../git/registrations.js';
 import { gitDirOf, type Repository } from '../git/repository.js';
 import { deleteBranches } from '../worktree/branches.js';
-import { endOperation, type Operation, type RemoveEntry } from '../worktree/journal.js';
+import { abandonOperation, endOperation, type Operation, type RemoveEntry } from '../worktree/journal.js';
 import { releaseLock } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 
@@ -26,12 +26,12 @@ export async function rollBack({ repo, tell }: Workspace, removal: Removal): Pro
       tell('warning', `${entry.path} is taken, so the tree that was there is now at ${home}.`);
     }
     fs.mkdirSync(path.dirname(home), { recursive: true });
-    fs.renameSync(trashedTree(removal), home);
+    moveFolder(trashedTree(removal), home);
     if (home !== entry.path && exists(entry.adminDir)) pointAt(entry.adminDir, home);
   }
   releaseLock(entry.adminDir, entry.lock);
   // Unless the tree is whole, what was saved may be all that there is.
-  if (exists(entry.adminDir) && gitDirOf(home) === entry.adminDir) await withdraw(repo, entry).catch(() => {});
+  if (exists(entry.adminDir) && gitDirOf(home) === entry.adminDir) await withdraw(repo, entry);
   clearTrash(entry.trash);
   await endOperation(removal);
   return home;
@@ -58,6 +58,16 @@ export async function deleteFiles(removal: Removal): Promise<void> {
   await deleteFolder(removal.entry.trash);
   clearTrash(removal.entry.trash);
   await endOperation(removal);
+}
+
+/** An end that fails is left to the next recovery, and does not hide how the removal itself went. */
+export async function endOrAbandon({ tell }: Workspace, removal: Removal, end: Promise<unknown>): Promise<void> {
+  await end.catch((error: unknown) => {
+    abandonOperation(removal);
+    const away = exists(trashedTree(removal)) ? ` Its files are in ${trashedTree(removal)}.` : '';
+    const problem = `Could not clear up after ${path.basename(removal.entry.path)} (${messageOf(error)})`;
+    tell('warning', `${problem}; the next prune will.${away}`);
+  });
 }
 
 function clearTrash(trash: string): void {

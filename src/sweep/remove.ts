@@ -16,7 +16,7 @@ import path from 'node:path';
 import { type Preserved, preserveTree } from '../archive/preserve.js';
 import type { Subject } from '../archive/snapshot.js';
 import { messageOf } from '../base/errors.js';
-import { exists, randomHex } from '../base/files.js';
+import { exists, moveFolder, randomHex } from '../base/files.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
@@ -30,7 +30,7 @@ import { whyProtected } from './branches.js';
 import { decide, openCases } from './facts.js';
 import { keep, type Rules, type Verdict } from './judge.js';
 import { megabytes, writeLog } from './log.js';
-import { deleteFiles, dropBranch, type Removal, rollBack, trashedTree } from './removal-ends.js';
+import { deleteFiles, dropBranch, endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
 
 export interface RemoveOptions {
@@ -126,14 +126,7 @@ async function remove(
     const hearing = await hear(workspace, adminDir, options, wasDue);
     return 'status' in hearing ? { outcome: hearing, removal: undefined } : detach(workspace, hearing, options);
   });
-  if (removal) {
-    await deleteFiles(removal).catch((error: unknown) =>
-      workspace.tell(
-        'warning',
-        `Could not delete ${removal.entry.trash} (${messageOf(error)}); later sweeps will try again.`,
-      ),
-    );
-  }
+  if (removal) await endOrAbandon(workspace, removal, deleteFiles(removal));
   return outcome;
 }
 
@@ -158,7 +151,8 @@ async function detach(
     deleteBranch: tree.branch && takesBranch(hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
   });
 
-  let saved: Preserved;
+  const putBack = (): Promise<void> => endOrAbandon(workspace, removal, rollBack(workspace, removal));
+  let saved: Preserved | undefined;
   try {
     saved = await preserveTree(workspace, hearing, {
       archive: verdict.verdict === 'reap-archive' && by !== 'discard',
@@ -168,13 +162,13 @@ async function detach(
     });
     const objection = await moveToTrash(workspace, hearing, removal);
     if (objection) {
-      await rollBack(workspace, removal);
+      await putBack();
       return { outcome: { status: 'kept', verdict: objection } };
     }
   } catch (error) {
-    await rollBack(workspace, removal);
+    await putBack();
     // A tree that changes under the archiver is in use, which is no fault.
-    const objection = await findChange(workspace, hearing, tree.path).catch(() => undefined);
+    const objection = !saved && (await findChange(workspace, hearing, tree.path).catch(() => undefined));
     if (objection) return { outcome: { status: 'kept', verdict: objection } };
     throw error;
   }
@@ -213,7 +207,7 @@ async function moveToTrash(workspace: Workspace, hearing: Judged, removal: Remov
     return relocked;
   if (tree.folder === 'linked') {
     fs.mkdirSync(entry.trash, { recursive: true });
-    fs.renameSync(tree.path, trashedTree(removal));
+    moveFolder(tree.path, trashedTree(removal));
   }
   const objection = await findChange(workspace, hearing, tree.folder === 'linked' ? trashedTree(removal) : tree.path);
   if (objection) return objection;

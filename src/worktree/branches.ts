@@ -1,3 +1,4 @@
+import { runLocking } from '../git/lock-files.js';
 import { changeRefs, HEADS, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import { type Repository, readConfig } from '../git/repository.js';
@@ -26,15 +27,30 @@ export function deleteBranches(repo: Repository, branches: readonly BranchAt[]):
       else if (ref?.target || targets.has(HEADS + name)) kept.set(name, 'a symbolic ref involves it');
     }
     const doomed = branches.filter(({ name }) => !kept.has(name));
+    const present = doomed.filter(({ name }) => refs.has(HEADS + name));
     await changeRefs(
       repo.git,
-      doomed.flatMap(({ name, head }) => (refs.has(HEADS + name) ? { delete: HEADS + name, oid: head } : [])),
+      present.map(({ name, head }) => ({ delete: HEADS + name, oid: head })),
     );
+    for (const [name, use] of await putBackIfUsed(repo, present)) kept.set(name, use);
     const sections = new Set([...config.keys()].map((key) => key.slice(0, key.lastIndexOf('.'))));
-    for (const { name } of doomed.filter((branch) => sections.has(`branch.${branch.name}`))) {
+    for (const { name } of doomed.filter((branch) => !kept.has(branch.name) && sections.has(`branch.${branch.name}`))) {
       // The user's own git may hold config.lock. A section left behind does no harm.
-      await repo.git.text(['config', '--local', '--remove-section', `branch.${name}`]).catch(() => {});
+      const args = ['config', '--local', '--remove-section', `branch.${name}`];
+      await runLocking(repo.git, ['config.lock'], args).catch(() => {});
     }
     return new Map(branches.flatMap(({ name }) => (kept.has(name) ? [[name, kept.get(name) ?? '']] : [])));
   });
+}
+
+/** The user's git does not wait for our lock, so it may have checked one out between the check and the deletion. */
+async function putBackIfUsed(repo: Repository, deleted: readonly BranchAt[]): Promise<[string, string][]> {
+  if (deleted.length === 0) return [];
+  const used = await branchesInUse(repo).catch(() => new Map<string, string>());
+  const wanted = deleted.filter(({ name }) => used.has(name));
+  await changeRefs(
+    repo.git,
+    wanted.map(({ name, head }) => ({ create: HEADS + name, oid: head })),
+  );
+  return wanted.map(({ name }) => [name, used.get(name) ?? '']);
 }

@@ -7,7 +7,18 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { deleteFolder, exists, isInside, lstatIfAny, namesIn, randomHex, readIfAny } from '../base/files.js';
+import {
+  deleteFolder,
+  exists,
+  isInside,
+  lstatIfAny,
+  moveFolder,
+  namesIn,
+  randomHex,
+  readIfAny,
+} from '../base/files.js';
+import { refLockFiles, runLocking } from '../git/lock-files.js';
+import { HEADS } from '../git/refs.js';
 import {
   adminDirsOf,
   locate,
@@ -20,7 +31,14 @@ import {
 import { gitDirOf, type Repository, TREES_FOLDER } from '../git/repository.js';
 import type { Git } from '../git/run.js';
 import { deleteBranches } from './branches.js';
-import { type BuildEntry, beginOperation, endOperation, type Operation, pathsInTransit } from './journal.js';
+import {
+  abandonOperation,
+  type BuildEntry,
+  beginOperation,
+  endOperation,
+  type Operation,
+  pathsInTransit,
+} from './journal.js';
 import { registerRepository } from './known-repos.js';
 import { assignPorts } from './ports.js';
 import { lockReasonOf, ownLockReason } from './tree-lock.js';
@@ -77,16 +95,21 @@ export async function buildTree(workspace: Workspace, plan: BuildPlan): Promise<
     await plan.fill({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) });
     plan.signal?.throwIfAborted();
     pointAt(adminDir, plan.path);
-    fs.renameSync(staged, plan.path);
+    moveFolder(staged, plan.path);
     const location = locate(repo, adminDir);
     if (!location) throw new Error(`${plan.path} was unregistered while it was being made`);
     return { ...location, head: start.head, branch: start.branch, lock };
   } finally {
-    if (operation) {
-      await settleBuild(repo, operation).catch((error: unknown) =>
-        workspace.tell('warning', `Could not clear up ${staging} (${messageOf(error)}); a later sweep will.`),
-      );
-    }
+    if (operation) await settleOrAbandon(workspace, operation);
+  }
+}
+
+async function settleOrAbandon({ repo, tell }: Workspace, operation: Operation<BuildEntry>): Promise<void> {
+  try {
+    await settleBuild(repo, operation);
+  } catch (error) {
+    abandonOperation(operation);
+    tell('warning', `Could not clear up ${operation.entry.staging} (${messageOf(error)}); a later sweep will.`);
   }
 }
 
@@ -119,13 +142,11 @@ async function register(repo: Repository, staged: string, start: StartingPoint, 
   const how = start.branch === null ? ['--detach'] : start.createBranch ? ['--no-track', '-b', start.branch] : [];
   const from = start.branch === null || start.createBranch ? start.head : start.branch;
   fs.mkdirSync(path.dirname(staged), { recursive: true });
-  await repo.git.text(
+  await runLocking(
+    repo.git,
+    refLockFiles(start.branch === null ? [] : [HEADS + start.branch], { deleting: false }),
     ['worktree', 'add', '--quiet', '--no-checkout', '--lock', '--reason', lock, ...how, staged, from],
-    {
-      // If we are killed, recovery sees by this folder that git is still at work.
-      cwd: path.dirname(staged),
-      config: ['worktree.useRelativePaths=false'],
-    },
+    { config: ['worktree.useRelativePaths=false'] },
   );
   const adminDir = gitDirOf(staged);
   if (!adminDir) throw new Error(`git did not register ${staged}`);
@@ -135,27 +156,28 @@ async function register(repo: Repository, staged: string, start: StartingPoint, 
 /** Ends a build at whatever step it stopped. A tree that reached its place stays; anything less is rolled back. */
 export async function settleBuild(repo: Repository, operation: Operation<BuildEntry>): Promise<void> {
   const { entry } = operation;
-  const name = path.basename(entry.path);
-  const stillStaged = exists(path.join(entry.staging, name));
-  const adminDirs = adminDirsOf(repo).filter((adminDir) => {
-    const recorded = recordedPath(adminDir);
-    if (recorded === undefined)
-      return path.basename(adminDir).startsWith(name) && lockReasonOf(adminDir) === entry.lock;
-    return recorded.includes(`/${path.basename(entry.staging)}/`) || (stillStaged && isOurs(adminDir, entry));
-  });
-  for (const adminDir of adminDirs) {
-    await withLock(repo, 'registry', async () => fs.renameSync(adminDir, path.join(operation.dir, randomHex(8))));
+  const unfinished = (): string[] => adminDirsOf(repo).filter((adminDir) => isUnfinished(adminDir, entry));
+  let dropped = false;
+  if (unfinished().length > 0) {
+    // Asked again under the lock: until then, one may be a registration that this process is writing for another tree.
+    await withLock(repo, 'registry', async () => {
+      for (const adminDir of unfinished()) {
+        fs.renameSync(adminDir, path.join(operation.dir, randomHex(8)));
+        dropped = true;
+      }
+    });
   }
   // The branch stays if the tree arrived, for then it is checked out.
-  if (entry.newBranch && (adminDirs.length > 0 || !exists(path.join(entry.path, '.git')))) {
+  if (entry.newBranch && (dropped || !exists(path.join(entry.path, '.git')))) {
     await deleteBranches(repo, [entry.newBranch]);
   }
   await deleteFolder(entry.staging);
   await endOperation(operation);
 }
 
-function isOurs(adminDir: string, entry: BuildEntry): boolean {
-  return (
-    gitDirOf(path.join(entry.staging, path.basename(entry.path))) === adminDir && lockReasonOf(adminDir) === entry.lock
-  );
+function isUnfinished(adminDir: string, entry: BuildEntry): boolean {
+  const recorded = recordedPath(adminDir);
+  if (recorded?.includes(`/${path.basename(entry.staging)}/`)) return true;
+  const staged = path.join(entry.staging, path.basename(entry.path));
+  return (recorded === undefined || gitDirOf(staged) === adminDir) && lockReasonOf(adminDir) === entry.lock;
 }

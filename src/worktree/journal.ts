@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { deleteFolder, exists, flush, namesIn, readIfAny, writeAtomically } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
-import { keepFresh, ownedName } from '../process/mutex.js';
+import { disown, keepFresh, ownedName } from '../process/mutex.js';
 
 interface Common {
   version: 1;
@@ -59,9 +59,19 @@ export function saveOperation({ dir, entry }: Operation): void {
   writeAtomically(path.join(dir, 'entry.json'), JSON.stringify(entry), { durable: entry.op === 'remove' });
 }
 
-export async function endOperation({ dir }: Pick<Operation, 'dir'>): Promise<void> {
+function stopHeartbeat(dir: string): void {
   heartbeats.get(dir)?.();
   heartbeats.delete(dir);
+}
+
+/** Leaves an operation that cannot be ended now to the next recovery, which may be in this process. */
+export function abandonOperation({ dir }: Operation): void {
+  stopHeartbeat(dir);
+  disown(dir);
+}
+
+export async function endOperation({ dir }: Pick<Operation, 'dir'>): Promise<void> {
+  stopHeartbeat(dir);
   // The entry goes first: without the rest of the folder it would tell another story.
   fs.rmSync(path.join(dir, 'entry.json'), { force: true });
   await deleteFolder(dir);

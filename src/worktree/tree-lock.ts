@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
-import { lstatIfAny, readIfAny, writeAtomically } from '../base/files.js';
+import { createAtomically, lstatIfAny, readIfAny, writeAtomically } from '../base/files.js';
 import { HOUR_MS, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
 import { formatIdentity, liveness, ownIdentity, parseIdentity } from '../process/identity.js';
@@ -48,6 +48,8 @@ async function classify(reason: string, tree: Location, tier: number): Promise<T
 
 /** Takes the lock if it is still as `expected`. The caller holds the registry lock. */
 export function replaceLock(adminDir: string, expected: string | undefined, reason: string): boolean {
+  // `git worktree lock` does not wait for the registry lock.
+  if (expected === undefined) return createAtomically(lockFile(adminDir), `${reason}\n`);
   if (lockReasonOf(adminDir) !== expected) return false;
   writeAtomically(lockFile(adminDir), `${reason}\n`);
   return true;
@@ -59,6 +61,13 @@ export function releaseLock(adminDir: string, reason: string): void {
   if (current === reason) fs.rmSync(lockFile(adminDir), { force: true });
   else if (current?.startsWith(reason + HELD))
     replaceLock(adminDir, current, current.slice(reason.length + HELD.length));
+}
+
+/** The reason in a lock that this program took, in a process that has certainly ended. */
+export async function deadLockOf(adminDir: string): Promise<string | undefined> {
+  const reason = lockReasonOf(adminDir)?.split(HELD)[0];
+  const owner = reason?.startsWith(OURS) ? parseIdentity(reason.slice(OURS.length)) : undefined;
+  return owner?.host !== undefined && (await liveness(owner)) === 'dead' ? reason : undefined;
 }
 
 export function startHeartbeat(adminDir: string): () => void {

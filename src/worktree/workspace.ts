@@ -4,7 +4,7 @@ import { deleteFolder } from '../base/files.js';
 import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
 import { openRepository, type Repository } from '../git/repository.js';
-import { ownedName, withMutex } from '../process/mutex.js';
+import { disown, ownedName, withMutex } from '../process/mutex.js';
 
 /** `progress` replaces the previous progress line; an empty message clears it. `output` is a command's own text. */
 export interface Notice {
@@ -86,6 +86,6 @@ export async function withScratch<T>(parent: string, work: (scratch: string) => 
   try {
     return await work(scratch);
   } finally {
-    await deleteFolder(scratch);
+    await deleteFolder(scratch).catch(() => disown(scratch));
   }
 }
