@@ -23,6 +23,10 @@ export interface ArchiveMeta {
   filters?: 'through';
   tarball?: string;
   tarball_sha256?: string;
+  /** When it was imported. Expiry counts from here. */
+  kept_since_ms?: number;
+  /** The commit W that was exported. */
+  imported_from?: string;
 }
 
 /** The JSON in the message of commit I: what git trees cannot express. It can be long, so listings do not read it. */

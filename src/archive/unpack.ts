@@ -63,15 +63,19 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
 
   await restoreIndex(tree, commit, state);
   const tarball = state.private.length > 0 ? findTarball(home, meta) : undefined;
-  if (tarball) await unpackTarball(tarball, tree, writer, new Set(state.private));
-  else if (state.private.length > 0) {
-    result.missing.push(...state.private);
+  const unpacked = tarball ? await unpackTarball(tarball, tree, writer, new Set(state.private)) : new Set<string>();
+  const lacking = state.private.filter((file) => !unpacked.has(file));
+  if (meta.imported_from && (tarball || !meta.tarball)) {
+    const leftOut = lacking.filter((file) => file !== WORKTREE_CONFIG);
+    if (leftOut.length > 0) result.notes.push(`Left out of the export: ${firstFew(leftOut)}.`);
+  } else if (lacking.length > 0) {
+    result.missing = lacking;
     result.notes.push(
-      `The tarball ${meta.tarball} is missing or damaged, so these are not back: ${firstFew(state.private)}.`,
+      `The tarball ${meta.tarball} is missing or damaged, so these are not back: ${firstFew(lacking)}.`,
     );
   }
 
-  const later = new Set([...state.absent, ...state.filtered, ...(tarball ? state.private : [])]);
+  const later = new Set([...state.absent, ...state.filtered, ...unpacked]);
   const writeBlobs = async (files: readonly [string, TreeEntry][]): Promise<void> => {
     const oids = files.map(([, { oid }]) => oid);
     await readObjects(repo.git, oids, (at) => sinkFor(writer, ...(files[at] as [string, TreeEntry])));
@@ -147,17 +151,30 @@ async function restoreIndex({ git, path: root }: StagedTree, commit: string, sta
   await withFiles(['update-index', '--assume-unchanged', '-z', '--stdin'], state.assume_unchanged);
 }
 
-async function unpackTarball(file: string, tree: StagedTree, writer: FolderWriter, wanted: Set<string>): Promise<void> {
+/** Returns the names that it held. */
+async function unpackTarball(
+  file: string,
+  tree: StagedTree,
+  writer: FolderWriter,
+  wanted: Set<string>,
+): Promise<Set<string>> {
   const { readTarball } = await import('./tarball.js');
+  const found = new Set<string>();
   await readTarball(file, {
-    link: (name, target) => wanted.has(name) && fs.symlinkSync(target, writer.place(name)),
+    link(name, target) {
+      if (!wanted.has(name)) return;
+      found.add(name);
+      fs.symlinkSync(target, writer.place(name));
+    },
     file(name, mode) {
       if (!wanted.has(name)) return undefined;
+      found.add(name);
       if (name !== WORKTREE_CONFIG) return writer.file(name, mode);
       fs.rmSync(path.join(tree.adminDir, 'config.worktree'), { force: true });
       return new FolderWriter(tree.adminDir).file('config.worktree', mode);
     },
   });
+  return found;
 }
 
 /** A new worktree inherits the main checkout's sparseness, so this also has to be able to take it away. */

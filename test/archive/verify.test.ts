@@ -2,6 +2,11 @@ import { mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { preserveTree } from '../../src/archive/preserve.ts';
+import { inspectContents } from '../../src/inspect/contents.ts';
+import { scanTree } from '../../src/inspect/scan.ts';
+import { findTree } from '../../src/worktree/find.ts';
+import { openWorkspace } from '../../src/worktree/workspace.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { dueTree, objectFile, sh, withGitShim } from '../fixtures/repos/archives.ts';
 import { git, head, refsUnder } from '../fixtures/repos/git.ts';
@@ -75,4 +80,20 @@ test('an archive that cannot be written keeps the tree, and prune exits with 1',
   const before = stateOf(tree);
   expect((await hermes(repo, ['worktree', 'prune'])).exitCode).toBe(1);
   expect(stateOf(tree)).toEqual(before);
+});
+
+test('verification reads the files again, rather than trust what the snapshot saw', async () => {
+  const { repo, tree } = dueTree();
+  write(tree, { notes: 'mine\n' });
+  const workspace = await openWorkspace({ repo });
+  const registration = await findTree(workspace.repo, 'work');
+  const scan = await scanTree(tree);
+  const subject = { tree: registration, scan, contents: await inspectContents(workspace, registration, scan) };
+  const options = {
+    archive: true,
+    reason: '',
+    trunkTips: [],
+    willWrite: ({ refs }) => refs && write(tree, { notes: 'MINE\n' }),
+  };
+  await expect(preserveTree(workspace, subject, options)).rejects.toThrow('does not match the files at notes');
 });
