@@ -23,6 +23,11 @@ export interface Parsed<T> {
 
 const MAX_DEPTH = 64;
 const MAX_ALIASES = 100;
+/** What copying from a web page leaves behind. The parser's own message would not name it. */
+const PASTED = [
+  [/^```/m, 'remove the Markdown fence (```)'],
+  [/^[ \w-]*:?\u00a0/m, 'replace the no-break space (U+00A0) with a plain one'],
+] as const;
 
 /** Parses and validates a settings file. An error names the file, the line and the key. */
 export function parseYamlSettings<T>({ file, source, schema, sections, warn }: YamlSettings<T>): Parsed<T> {
@@ -41,6 +46,10 @@ export function parseYamlSettings<T>({ file, source, schema, sections, warn }: Y
   const document = parseDocument(source, { lineCounter: counter, prettyErrors: false, uniqueKeys: false, merge: true });
   const [syntax] = document.errors;
   if (syntax) {
+    for (const [pattern, why] of PASTED) {
+      const at = source.search(pattern);
+      if (at >= 0) throw refuse(lineAt(at), `not valid YAML: ${why}.`);
+    }
     const why = syntax.code === 'MULTIPLE_DOCS' ? 'a second document starts here' : syntax.message;
     throw refuse(lineAt(syntax.pos[0]), `not valid YAML: ${why}.`);
   }

@@ -84,7 +84,7 @@ test('bash completes commands, flags, trees and branches', async () => {
   addTree(repo, 'fix-login');
   git(repo, 'branch', 'hermes/$(reset)');
   symlinkSync(bin, join(path, 'hermes'));
-  const script = `source /dev/stdin <<< "$(hermes completion bash)"
+  const script = `eval "$(hermes completion bash)"
     try() { COMP_WORDS=(hermes "$@"); COMP_CWORD=$#; _hermes; echo "\${COMPREPLY[*]}"; }
     complete -p hermes; try wor; try worktree prune --dr; try worktree rm f; try -w --base hermes/; try -w -- wor`;
   const { stdout } = await execa('bash', ['-c', script], { cwd: repo, env: { PATH: `${path}:${process.env.PATH}` } });

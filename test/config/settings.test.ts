@@ -117,6 +117,8 @@ test.for([
   ['worktree: yes\nWorktree: no', ':2: worktree is set twice; it is also on line 1'],
   ['worktrees:\n\tarchive_dirty: no', ':2: not valid YAML'],
   ['worktree: no\n---\nworktree: yes', ':2: not valid YAML'],
+  ['```yaml\nworktree: no\n```', ':1: not valid YAML: remove the Markdown fence'],
+  ['model: a\nworktree:\u00a0no\nskin: b', ':2: not valid YAML: replace the no-break space'],
   ['- a list', ':1: the file must be a mapping of settings'],
 ])('%j is refused', async ([text, message]) => {
   await expect(load(text)).rejects.toMatchObject({ code: 'config', message: expect.stringContaining(message) });
