@@ -48,17 +48,26 @@ export async function isHeld(lock: string): Promise<boolean> {
   return false;
 }
 
-/** Runs `work` while holding the lock. Throws a `busy` error if it is not free within `waitMs`. Not re-entrant. */
+/** A long wait often means a long queue, whose polling would take the processor from the holder. */
+const longestPause = (waitedMs: number): number => Math.min(Math.max(80, waitedMs / 10), 2000);
+
+/** Runs `work` while holding the lock. Throws a `busy` error if one holder keeps it for `waitMs`. Not re-entrant. */
 export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs = 10 * MINUTE_MS): Promise<T> {
   const name = await ownedName();
-  const deadline = Date.now() + waitMs;
-  for (let pause = 4; !tryTake(lock, name); pause = Math.min(pause * 1.5, 80)) {
+  const began = Date.now();
+  let turn = { holder: namesIn(lock)[0], since: began };
+  for (let pause = 4; !tryTake(lock, name); pause = Math.min(pause * 1.5, longestPause(Date.now() - began))) {
     if (await evictAbandoned(lock)) continue;
-    if (Date.now() >= deadline) {
-      const holder = namesIn(lock)[0]?.split(',').slice(1).join(' ');
-      throw new HermesError('busy', `Another hermes process (${holder}) holds ${lock}.`, {
-        hint: 'Try again when it has finished.',
-      });
+    const [holder = turn.holder] = namesIn(lock);
+    if (holder !== turn.holder) turn = { holder, since: Date.now() };
+    if (Date.now() - turn.since >= waitMs) {
+      throw new HermesError(
+        'busy',
+        `Another hermes process (${holder?.split(',').slice(1).join(' ')}) holds ${lock}.`,
+        {
+          hint: 'Try again when it has finished.',
+        },
+      );
     }
     await sleep(pause * (0.5 + Math.random()));
   }

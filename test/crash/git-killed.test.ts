@@ -16,7 +16,7 @@ const lockFiles = (repo) => namesIn(repo, '.git').filter((name) => name.endsWith
 const names = Object.keys(scenarios);
 
 describe('git outlives the CLI', { timeout: TIMEOUT }, () => {
-  test.for(exhaustive ? names : ['create', 'remove a dirty tree'])('%s', async (name) => {
+  test.for(exhaustive ? names : ['create'])('%s', async (name) => {
     const scenario = await scenarios[name]();
     const where = (step) => changesRefs(step) || /^git (read-tree|config --local #2)/.test(step);
     const fault = { action: 'outlive', script: 'sleep 0.5' };
@@ -26,6 +26,16 @@ describe('git outlives the CLI', { timeout: TIMEOUT }, () => {
       await until(() => marked('git-done'));
       await scenario.verify();
     });
+  });
+
+  test('recovery waits for it', async () => {
+    const { repo, args, verify } = await scenarios['remove a dirty tree']();
+    const script = 'while [ -d "$TEST_SCRATCH" ] && [ ! -e "$TEST_SCRATCH/go" ]; do sleep 0.05; done';
+    await runWithFault(repo, args, { at: 'git update-ref --no-deref #1', action: 'outlive', script });
+    const onNotice = ({ message }) => message.startsWith('Waiting') && write(process.env.TEST_SCRATCH, { go: '' });
+    await sweepTrees({ repo, fetch: false, onNotice });
+    expect(marked('git-done')).toBe(true);
+    await verify();
   });
 });
 
