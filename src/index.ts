@@ -2,7 +2,17 @@
 export { type Agent, type AgentOptions, createAgent, type TurnResult } from './agent/agent.js';
 export type { AgentEvent } from './agent/events.js';
 export type { ModelConfig, ModelOptions } from './agent/model-config.js';
-export { listArchives, type RestoreOptions, restoreTree } from './api/archives.js';
+export {
+  type DroppedArchive,
+  dropArchive,
+  type ExportOptions,
+  exportArchive,
+  importArchive,
+  listArchives,
+  type RestoreOptions,
+  restoreTree,
+  showArchive,
+} from './api/archives.js';
 export {
   type CommandOptions,
   type CommandResult,
@@ -25,6 +35,8 @@ export {
 } from './api/trees.js';
 export type { ArchiveInfo } from './archive/catalog.js';
 export type { RestoreResult } from './archive/restore.js';
+export type { ArchiveDetails } from './archive/show.js';
+export type { Transfer } from './archive/transfer.js';
 export { type ErrorCode, HermesError } from './base/errors.js';
 export type { Listing, TreeListing } from './sweep/list.js';
 export type { LogEntry } from './sweep/log.js';

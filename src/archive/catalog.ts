@@ -30,7 +30,12 @@ export interface Saved {
   /** The commit W. */
   snapshot?: string;
   createdMs: number;
-  meta: Partial<ArchiveMeta & UndoMeta>;
+  meta: Partial<ArchiveMeta & UndoMeta> & {
+    /** When it was imported or dropped. Its expiry counts from then. */
+    kept_since_ms?: number;
+    /** The commit W that was exported. */
+    imported_from?: string;
+  };
 }
 
 /** Newest first. What does not have the shape of ours is left out, and so is never expired. */
@@ -79,9 +84,10 @@ export async function describeArchives(repo: Repository, saved: readonly Saved[]
 
 /** All that `wanted` may mean, newest first: a full ref, a tree, a branch, an archive's name, or its commit. */
 export function matchSaved(all: readonly Saved[], wanted: string): Saved[] {
-  const archived = new Set(all.map(({ ref }) => ref));
+  const removal = ({ name, createdMs }: Saved): string => `${createdMs} ${name}`;
+  const withFiles = new Set(all.filter(({ snapshot }) => snapshot).map(removal));
   // The undo record of an archived tree only pins its reflog.
-  const distinct = all.filter(({ meta }) => !(meta.archive && archived.has(meta.archive)));
+  const distinct = all.filter((saved) => saved.snapshot || !withFiles.has(removal(saved)));
   const tests: ((saved: Saved) => boolean)[] = [
     ({ name, branch }) => name === wanted || branch === wanted,
     ({ ref }) => ref === ARCHIVE_REFS + wanted || ref === UNDO_REFS + wanted,

@@ -54,7 +54,29 @@ export function addWorktreeCommands(program: Command): void {
     .option('--no-fetch', "do not fetch the remote's trunk first")
     .action(async (_, command) => (await sweep()).sweep(flagsOf(command)));
 
+  addArchiveCommands(add('archives', 'list, show, drop, export and import archives'));
   withDefault(worktree, async (command) => (await sweep()).list(flagsOf(command)));
+}
+
+function addArchiveCommands(group: Command): void {
+  const add = (usage: string, description: string): Command => withRepo(group.command(usage).description(description));
+  const list = async (command: Command): Promise<void> => (await archives()).list(flagsOf(command));
+
+  add('list', 'list the archives (the default)').action((_, command) => list(command));
+  add('show <name>', "show an archive's commits and diffstat")
+    .addOption(new Option('--files', 'print only the paths').conflicts('patch'))
+    .option('--patch', 'print only the patch')
+    .action(async (name, _, command) => (await archives()).show(name, flagsOf(command)));
+  add('drop <name>', 'give up an archive; it can be restored for 30 more days')
+    .option('--now', 'delete it and its tarball at once, for good')
+    .action(async (name, _, command) => (await archives()).drop(name, flagsOf(command)));
+  add('export <name> [file]', 'write an archive to one file')
+    .option('--include-ignored', 'also export ignored files, such as .env')
+    .action(async (name, file, _, command) => (await archives()).exportTo(name, file, flagsOf(command)));
+  add('import <file>', 'add an exported archive to this repository').action(async (file, _, command) =>
+    (await archives()).importFrom(file, flagsOf(command)),
+  );
+  withDefault(group, list);
 }
 
 /** Commander's own default command would take a mistyped subcommand for one of its arguments. */
