@@ -3,6 +3,10 @@ import { type Git, linesOf } from '../git/run.js';
 /** The new `mode oid` of each changed path. Paths are Latin-1 readings of the bytes, so no two are confused. */
 export type Diff = Map<string, string>;
 
+export function isDeletion(value: string): boolean {
+  return value.startsWith('000000');
+}
+
 /** What `to` changes, compared with `from`. */
 export interface Span {
   from: string;
@@ -54,6 +58,17 @@ export async function readDiffs(git: Git, spans: readonly Span[]): Promise<Diff[
   const diffs: Diff[] = [];
   await eachDiff(git, spans, (diff) => diffs.push(diff));
   return diffs;
+}
+
+/** New paths by old path, of the files that the spans renamed. */
+export async function readRenames(git: Git, spans: readonly Span[]): Promise<Map<string, string>> {
+  const renames = new Map<string, string>();
+  if (spans.length === 0) return renames;
+  const fields: string[] = [];
+  const args = ['diff-tree', '--stdin', '--no-commit-id', '-r', '-M', '--diff-filter=R', '--name-status', '-z'];
+  await git.each(args, { input: inputFor(spans), separator: '\0', encoding: 'latin1' }, (field) => fields.push(field));
+  for (let at = 0; at < fields.length; at += 3) renames.set(fields[at + 1] ?? '', fields[at + 2] ?? '');
+  return renames;
 }
 
 /** Patch IDs by the `to` of each span. They ignore whitespace, so they point at a candidate and prove nothing. */

@@ -2,8 +2,9 @@ import path from 'node:path';
 import { readIfAny } from '../base/files.js';
 import { lookUp, readGraph } from '../git/objects.js';
 import type { Repository } from '../git/repository.js';
-import { type Fork, forkAt, type Landing, proveByContent } from './content-proof.js';
+import { type Landing, proveByContent } from './content-proof.js';
 import { eachDiff } from './diffs.js';
+import { type Fork, forkAt } from './fork.js';
 import type { ProofCache } from './proof-cache.js';
 
 export type MergeProof =
