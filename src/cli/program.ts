@@ -44,7 +44,7 @@ function withRunOptions(command: Command): Command {
   return withRepo(withHooks(command));
 }
 
-function buildProgram(version: string, hosted: () => string[] | undefined): Command {
+export function buildProgram(version: string, hosted: () => string[] | undefined): Command {
   const program = new Command('hermes')
     .description('Run many coding agents at once on one repository, each in its own git worktree.')
     .usage('[options] [-- COMMAND…] | <command>')
