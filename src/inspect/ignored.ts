@@ -66,7 +66,11 @@ function equalsMainCopy(root: string, treesDir: string, tree: string, file: stri
     if (entry.kind === 'link') {
       return fs.lstatSync(original).isSymbolicLink() && linkDestination(root, file) === linkDestination(tree, file);
     }
-    return lstatIfAny(original)?.isFile() === true && sameBytes(original, path.join(tree, file));
+    // A link out of the checkout is copied, and restored, as the file that it leads to.
+    const leadsOut = lstatIfAny(original)?.isSymbolicLink() && path.isAbsolute(linkDestination(root, file));
+    const content = leadsOut ? realPath(original) : original;
+    if (leadsOut && (isInside(root, content) || isInside(treesDir, content))) return false;
+    return lstatIfAny(content)?.isFile() === true && sameBytes(content, path.join(tree, file));
   } catch {
     return false;
   }

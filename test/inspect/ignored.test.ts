@@ -52,6 +52,10 @@ test('a restore names a file that the main checkout no longer has', async () => 
 test.for([
   ['has other bytes of the same length', 'echo KEY=2 >conf/.env'],
   ['is a link to this very file', 'ln -s ../.worktrees/work/conf/.env conf/.env'],
+  [
+    'leads to this very file by way of a link outside',
+    'ln -s "$PWD/.worktrees/work/conf/.env" ~/hop; ln -s ~/hop conf/.env',
+  ],
   ['lies in a link to this very folder', 'rmdir conf; ln -s .worktrees/work/conf conf'],
 ])("a file is precious if the main checkout's %s", async ([, script]) => {
   const { repo, tree } = dueTree();
