@@ -66,7 +66,7 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  */
 export type LockName = 'registry' | 'removal' | 'sweep' | `teardown-${string}`;
 
-export function lockPath(repo: Repository, name: LockName): string {
+function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);
 }
 

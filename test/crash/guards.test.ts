@@ -27,6 +27,16 @@ async function killedAt(name, at) {
 const onlyEntry = (...dir) => join(...dir, readdirSync(join(...dir))[0]);
 
 describe('a removal', () => {
+  test('holds the removal lock from before it judges until the tree is unregistered', async () => {
+    const scenario = await scenarios['remove a merged tree']();
+    const { steps } = await record(scenario);
+    const lock = steps.findIndex((step) => /^rename .*\/locks\/removal /.test(step));
+    const unlock = steps.findIndex((step) => /^rm .*\/locks\/removal\//.test(step));
+    expect(steps.slice(lock, unlock)).toEqual(
+      expect.arrayContaining([expect.stringMatching(/^git status/), UNREGISTER]),
+    );
+  });
+
   test('leaves a tree that was moved out of .worktrees after it was chosen', async () => {
     const { repo, args, before } = await scenarios['remove a merged tree']();
     const away = join(scratch(), 'away');
