@@ -1,0 +1,1036 @@
+# Safety checks, for `npm run test:mutants`. Replacing `from` with `to` disables one; the named test must then fail.
+- file: src/api/archives.ts
+  from: "if (matches.length > 1)"
+  to: "if (false)"
+  test: test/archive/expire.test.ts
+  name: "drop refuses a name"
+- file: src/archive/expire.ts
+  from: "settings.worktrees.archiveRetentionDays || Number.POSITIVE_INFINITY"
+  to: "settings.worktrees.archiveRetentionDays"
+  test: test/archive/expire.test.ts
+  name: "undo records last 30 days"
+- file: src/archive/expire.ts
+  from: "Number(meta.kept_since_ms) || 0"
+  to: "0"
+  test: test/archive/expire.test.ts
+  name: "a dropped archive restores"
+- file: src/archive/format.ts
+  from: "!used.has(ref.toLowerCase())"
+  to: "true"
+  test: test/archive/format.test.ts
+  name: "an archive never takes the name of another"
+- file: src/archive/preserve.ts
+  from: "await verifySnapshot("
+  to: "void ("
+  test: test/archive/verify.test.ts
+  name: "holds other bytes"
+- file: src/archive/preserve.ts
+  from: "await looseCommits(repo, subject.tree)"
+  to: "[] as string[]"
+  test: test/inspect/git-state.test.ts
+  name: "commits that only the reflog or ORIG_HEAD"
+- file: src/archive/restore.ts
+  from: "Number(saved.meta.version) > 1"
+  to: "false"
+  test: test/archive/format.test.ts
+  name: "one of a later version"
+- file: src/archive/restore.ts
+  from: "isInside(repo.commonDir, target) &&"
+  to: "false &&"
+  test: test/archive/restore.test.ts
+  name: "a destination that is not empty"
+- file: src/archive/restore.ts
+  from: "direct ? target :"
+  to: "usable ? realPath(target) :"
+  test: test/archive/format.test.ts
+  name: "through its name, path or branch"
+- file: src/archive/restore.ts
+  from: "now && now !== head ? `has moved"
+  to: "false ? `has moved"
+  test: test/archive/restore.test.ts
+  name: "when the branch has moved"
+- file: src/archive/restore.ts
+  from: "used.has(branch) &&"
+  to: "false &&"
+  test: test/archive/restore.test.ts
+  name: "is checked out elsewhere"
+- file: src/archive/restore.ts
+  from: "if (clash) return"
+  to: "if (false) return"
+  test: test/archive/restore.test.ts
+  name: "cannot be made again"
+- file: src/archive/snapshot.ts
+  from: "new Set(all.filter((file) => !filtered.has(file)))"
+  to: "new Set<string>()"
+  test: test/archive/snapshot.test.ts
+  name: "no plaintext of encrypted files"
+- file: src/archive/snapshot.ts
+  from: ", filtersOf(git, files, '--cached')"
+  to: ""
+  test: test/archive/snapshot.test.ts
+  name: "whose rule was edited out"
+- file: src/archive/snapshot.ts
+  from: " && !changed.has(file)"
+  to: ""
+  test: test/archive/snapshot.test.ts
+  name: "LFS content stays out of git"
+- file: src/archive/snapshot.ts
+  from: "withheld.add(file);"
+  to: ";"
+  test: test/archive/snapshot.test.ts
+  name: "what .worktreeinclude copied"
+- file: src/archive/snapshot.ts
+  from: "...withheld, ...precious,"
+  to: "...withheld,"
+  test: test/inspect/ignored.test.ts
+  name: "ignored .env and local.db"
+- file: src/archive/snapshot.ts
+  from: "ownConfig ? [WORKTREE_CONFIG] : []"
+  to: "false ? [WORKTREE_CONFIG] : []"
+  test: test/archive/snapshot.test.ts
+  name: "per-worktree config"
+- file: src/archive/tarball-place.ts
+  from: " && sha256Of(file) === tarball_sha256"
+  to: ""
+  test: test/archive/restore.test.ts
+  name: "with a damaged tarball"
+- file: src/archive/tarball.ts
+  from: "stored.get(name) !== actual"
+  to: "false"
+  test: test/archive/verify.test.ts
+  name: "a tarball that does not read back"
+- file: src/archive/tarball.ts
+  from: "mode: 0o600 }"
+  to: "mode: 0o644 }"
+  test: test/archive/format.test.ts
+  name: "an archive has the documented format"
+- file: src/archive/transfer.ts
+  from: "withIgnored ? secret : []"
+  to: "secret"
+  test: test/archive/transfer.test.ts
+  name: "without its secrets"
+- file: src/archive/undo.ts
+  from: "...facts.pinned, ...(facts.snapshot"
+  to: "...facts.pinned.map(() => facts.head), ...(facts.snapshot"
+  test: test/inspect/git-state.test.ts
+  name: "commits that only the reflog or ORIG_HEAD"
+- file: src/archive/undo.ts
+  from: "'logs/HEAD', 'rebase-merge/autostash', "
+  to: "'logs/HEAD', "
+  test: test/archive/restore.test.ts
+  name: "in a conflicted rebase"
+- file: src/archive/undo.ts
+  from: "...privateRefs.keys(), ...named"
+  to: "...privateRefs.keys()"
+  test: test/inspect/git-state.test.ts
+  name: "only the start of a reflog line"
+- file: src/archive/unpack.ts
+  from: "result.missing = lacking;"
+  to: ""
+  test: test/archive/restore.test.ts
+  name: "with a missing tarball"
+- file: src/archive/unpack.ts
+  from: "if (wrong) throw"
+  to: "if (false) throw"
+  test: test/archive/format.test.ts
+  name: "with a damaged state"
+- file: src/archive/verify.ts
+  from: "throw mismatch(file, 'the index');"
+  to: ";"
+  test: test/archive/verify.test.ts
+  name: "an index that git saves wrongly"
+- file: src/archive/verify.ts
+  from: "if (!sameEntry(entry, work.get(file))) throw mismatch(file, 'the files');"
+  to: ""
+  test: test/archive/verify.test.ts
+  name: "a file that git leaves out"
+- file: src/archive/verify.ts
+  from: "if (oid !== entry.oid) throw mismatch(file, 'the files');"
+  to: ""
+  test: test/archive/verify.test.ts
+  name: "verification reads the files again"
+- file: src/archive/verify.ts
+  from: "hash.digest('hex') !== novel[at]"
+  to: "false"
+  test: test/archive/verify.test.ts
+  name: "holds other bytes"
+- file: src/archive/verify.ts
+  from: "[...work, ...staged]"
+  to: "[...work]"
+  test: test/archive/verify.test.ts
+  name: "a damaged object of a staged change"
+- file: src/archive/verify.ts
+  from: "if (lost) throw"
+  to: "if (lost && false) throw"
+  test: test/archive/verify.test.ts
+  name: "committed object is lost"
+- file: src/base/file-bytes.ts
+  from: " | fs.constants.O_NOFOLLOW"
+  to: ""
+  test: test/base/folder-writer.test.ts
+  name: "a link is never followed"
+- file: src/base/files.ts
+  from: "const readOnly = (mode & 0o200) === 0;"
+  to: "const readOnly = false;"
+  test: test/git/environment.test.ts
+  name: "read-only folders are removed and restored"
+- file: src/base/files.ts
+  from: "    makeWritable(dir);\n    await"
+  to: "    await"
+  test: test/git/environment.test.ts
+  name: "read-only folders are removed and restored"
+- file: src/base/files.ts
+  from: "if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;"
+  to: "return undefined;"
+  test: test/crash/guards.test.ts
+  name: "only a missing file counts as missing"
+- file: src/base/folder-writer.ts
+  from: "/^(|\\.|\\.\\.|\\.git)$/i.test(part)"
+  to: "false"
+  test: test/archive/format.test.ts
+  name: "through its tarball"
+- file: src/base/folder-writer.ts
+  from: "!stats.isDirectory()"
+  to: "false"
+  test: test/archive/format.test.ts
+  name: "through its tarball"
+- file: src/base/folder-writer.ts
+  from: "'wx'"
+  to: "'w'"
+  test: test/base/folder-writer.test.ts
+  name: "a link is never followed"
+- file: src/base/folder-writer.ts
+  from: "lstatIfAny(file)?.isSymbolicLink() === false"
+  to: "true"
+  test: test/base/folder-writer.test.ts
+  name: "a link is never followed"
+- file: src/git/lock-files.ts
+  from: "stats.mtimeMs >= began && "
+  to: ""
+  test: test/crash/git-killed.test.ts
+  name: "stays if it was taken -60 seconds"
+- file: src/git/lock-files.ts
+  from: " && stats.mtimeMs < began + TAKEN_WITHIN_MS"
+  to: ""
+  test: test/crash/git-killed.test.ts
+  name: "stays if it was taken 60 seconds"
+- file: src/git/lock-files.ts
+  from: "if ((await findFolderUsers([commonDir, ...checkouts], /^git/)).size > 0) return undefined;"
+  to: ""
+  test: test/crash/git-killed.test.ts
+  name: "stays while another git is at work"
+- file: src/git/lock-files.ts
+  from: "killed = error instanceof GitKilled;"
+  to: ""
+  test: test/crash/git-killed.test.ts
+  name: "git alone is killed delete a branch"
+- file: src/git/objects.ts
+  from: "'--no-filters', "
+  to: ""
+  test: test/archive/snapshot.test.ts
+  name: "the same bytes come back under text=auto"
+- file: src/git/refs.ts
+  from: "`create ${change.create} ${change.oid}`"
+  to: "`update ${change.create} ${change.oid}`"
+  test: test/crash/guards.test.ts
+  name: "a ref is never overwritten"
+- file: src/git/refs.ts
+  from: "`delete ${change.delete} ${change.oid}`"
+  to: "`delete ${change.delete}`"
+  test: test/crash/meddling.test.ts
+  name: "it gets a commit"
+- file: src/git/refs.ts
+  from: "['start', ...commands, 'commit']"
+  to: "commands"
+  test: test/crash/guards.test.ts
+  name: "a ref is never overwritten"
+- file: src/git/registrations.ts
+  from: "stats?.isDirectory() && gitDirOf(where) === adminDir"
+  to: "stats?.isDirectory()"
+  test: test/git/layout.test.ts
+  name: "things in .worktrees that are not our worktrees"
+- file: src/git/registrations.ts
+  from: " && !exists(target);"
+  to: ";"
+  test: test/git/layout.test.ts
+  name: "a copy of a repository touches neither"
+- file: src/git/registrations.ts
+  from: "const found = findMoved(repo, adminDir, recorded);"
+  to: "const found = undefined;"
+  test: test/git/layout.test.ts
+  name: "of the repository, trees are listed as they are"
+- file: src/git/registrations.ts
+  from: "path.join(repo.root, tail), path.join(repo.root, '..', tail)"
+  to: ""
+  test: test/git/layout.test.ts
+  name: "external worktrees that went along are repaired"
+- file: src/git/registrations.ts
+  from: "if (ref.startsWith(HEADS)) used.set"
+  to: "if (false) used.set"
+  test: test/crash/guards.test.ts
+  name: "a branch stays if it has moved, is in use in any way"
+- file: src/git/registrations.ts
+  from: "if (branch) used.set(branch, 'being bisected');"
+  to: ";"
+  test: test/crash/guards.test.ts
+  name: "a branch stays if it has moved, is in use in any way"
+- file: src/git/repository.ts
+  from: "if (isInside(linked, root) || isInside(commonDir, linked) !== isInside(commonDir, root)) {"
+  to: "if (false) {"
+  test: test/git/layout.test.ts
+  name: "is refused"
+- file: src/git/repository.ts
+  from: "return name ? `hook.${name}.enabled=false` : [];"
+  to: "return [];"
+  test: test/git/environment.test.ts
+  name: "hooks that are defined in config do not run"
+- file: src/git/run.ts
+  from: "  'core.hooksPath=/dev/null',\n"
+  to: ""
+  test: test/git/environment.test.ts
+  name: "hooks, aliases, colour"
+- file: src/git/run.ts
+  from: "  'core.fsmonitor=false',\n"
+  to: ""
+  test: test/git/environment.test.ts
+  name: "hooks, aliases, colour"
+- file: src/git/run.ts
+  from: "  GIT_OPTIONAL_LOCKS: '0',\n"
+  to: ""
+  test: test/sweep/in-use.test.ts
+  name: "takes no lock and refreshes no index"
+- file: src/git/run.ts
+  from: "  GIT_NO_REPLACE_OBJECTS: '1',\n"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "a replacement does not make a branch look merged"
+- file: src/git/run.ts
+  from: "  GIT_GRAFT_FILE: '/dev/null/none',\n"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "a graft does not make a branch look merged"
+- file: src/git/run.ts
+  from: "...childEnvironment(),"
+  to: "...process.env,"
+  test: test/git/environment.test.ts
+  name: "variables that aim git at another repository"
+- file: src/git/run.ts
+  from: "if (exitCode === 0 || ("
+  to: "if (exitCode !== undefined || ("
+  test: test/crash/guards.test.ts
+  name: "a ref is never overwritten"
+- file: src/git/status.ts
+  from: "`--untracked-files=${options.untracked}`"
+  to: "'--untracked-files=no'"
+  test: test/archive/format.test.ts
+  name: "an archive has the documented format"
+- file: src/git/status.ts
+  from: "conflicted: stage !== '0'"
+  to: "conflicted: false"
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/git/status.ts
+  from: "skipWorktree: /s/i.test(tag)"
+  to: "skipWorktree: false"
+  test: test/inspect/hidden-changes.test.ts
+  name: "an edited skip-worktree file"
+- file: src/git/status.ts
+  from: "assumeUnchanged: tag === tag.toLowerCase()"
+  to: "assumeUnchanged: false"
+  test: test/inspect/hidden-changes.test.ts
+  name: "an edited assume-unchanged file"
+- file: src/inspect/activity.ts
+  from: ", lastReflogChange(path.join(tree.adminDir, 'logs', 'HEAD'))"
+  to: ""
+  test: test/inspect/scan.test.ts
+  name: "a deep edit or a commit"
+- file: src/inspect/contents.ts
+  from: "found.operation && `${found.operation} is under way`"
+  to: "false"
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/contents.ts
+  from: "conflicted && `${conflicted} has unresolved conflicts`"
+  to: "false"
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/contents.ts
+  from: "new Set([...scan.mounts, ...mountsUnder(tree.path)])"
+  to: "new Set<string>()"
+  test: test/inspect/scan.test.ts
+  name: "a folder that is mounted inside"
+- file: src/inspect/contents.ts
+  from: "...scan.undecodable, "
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "a name that is not UTF-8"
+- file: src/inspect/contents.ts
+  from: ", ...found.undecodable"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "a name that is not UTF-8"
+- file: src/inspect/contents.ts
+  from: "isInside(tree.path, realPath(home.dir))"
+  to: "false"
+  test: test/inspect/git-state.test.ts
+  name: "a tree that holds HERMES_HOME"
+- file: src/inspect/contents.ts
+  from: "if (!submodules.has(folder)) found.push({ folder, gitDir: file });"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "a repository anywhere inside"
+- file: src/inspect/contents.ts
+  from: "found.push({ folder, gitDir: folder });"
+  to: ";"
+  test: test/inspect/git-state.test.ts
+  name: "a repository anywhere inside"
+- file: src/inspect/contents.ts
+  from: "[found.submodules.work]"
+  to: "[]"
+  test: test/inspect/submodules.test.ts
+  name: "a submodule with a stash"
+- file: src/inspect/contents.ts
+  from: "found.privateRef && "
+  to: "false && "
+  test: test/inspect/git-state.test.ts
+  name: "what only a per-worktree ref holds"
+- file: src/inspect/contents.ts
+  from: "bytes > cap"
+  to: "false"
+  test: test/inspect/ignored.test.ts
+  name: "over the cap keeps the tree"
+- file: src/inspect/fingerprint.ts
+  from: "unlessMissing(() => sha256Of(file))"
+  to: "''"
+  test: test/inspect/scan.test.ts
+  name: "a change to the index after the archive"
+- file: src/inspect/git-state.ts
+  from: "  ['rebase-apply', 'a rebase'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['rebase-merge', 'a rebase'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['MERGE_HEAD', 'a merge'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['CHERRY_PICK_HEAD', 'a cherry-pick'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['REVERT_HEAD', 'a revert'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['sequencer', 'a cherry-pick or revert'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['NOTES_MERGE_PARTIAL', 'a notes merge'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "  ['BISECT_START', 'a bisect'],\n  ['BISECT_LOG', 'a bisect'],\n"
+  to: ""
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "onDisk || !usesReftable(gitDir)"
+  to: "true"
+  test: test/inspect/git-state.test.ts
+  name: "every operation under way keeps its tree"
+- file: src/inspect/git-state.ts
+  from: "!usesReftable(gitDir) && !files"
+  to: "!files"
+  test: test/inspect/git-state.test.ts
+  name: "what only a per-worktree ref holds"
+- file: src/inspect/git-state.ts
+  from: "if (commit !== oid) return name;"
+  to: "if (commit !== oid) continue;"
+  test: test/inspect/git-state.test.ts
+  name: "what only a per-worktree ref holds"
+- file: src/inspect/git-state.ts
+  from: "[dir, ...submoduleRepositories(dir)]"
+  to: "[dir]"
+  test: test/inspect/submodules.test.ts
+  name: "pristine submodules go"
+- file: src/inspect/hidden-changes.ts
+  from: "if (flagged && !indexed.skipWorktree) changed.push(file);"
+  to: ""
+  test: test/inspect/hidden-changes.test.ts
+  name: "a deleted assume-unchanged file"
+- file: src/inspect/hidden-changes.ts
+  from: "modesAreReal && indexed.mode === FILE && entry.mode & 0o100"
+  to: "false"
+  test: test/inspect/hidden-changes.test.ts
+  name: "core.fileMode=false"
+- file: src/inspect/hidden-changes.ts
+  from: "flagged || entry.backdated ||"
+  to: "entry.backdated ||"
+  test: test/inspect/hidden-changes.test.ts
+  name: "an edited skip-worktree file"
+- file: src/inspect/hidden-changes.ts
+  from: "|| entry.backdated"
+  to: ""
+  test: test/inspect/hidden-changes.test.ts
+  name: "an edit that the stat cache cannot see"
+- file: src/inspect/hidden-changes.ts
+  from: "(filters.get(file) ?? 'lfs') !== 'lfs'"
+  to: "false"
+  test: test/inspect/hidden-changes.test.ts
+  name: "a lossy clean filter"
+- file: src/inspect/hidden-changes.ts
+  from: "['config', 'config.worktree']"
+  to: "['config']"
+  test: test/inspect/hidden-changes.test.ts
+  name: "a lossy clean filter in per-worktree config"
+- file: src/inspect/hidden-changes.ts
+  from: "sameBytes(path.join(scratch, file), path.join(tree, file))"
+  to: "true"
+  test: test/inspect/hidden-changes.test.ts
+  name: "a lossy clean filter"
+- file: src/inspect/ignored.ts
+  from: "!source.has(file) && patterns("
+  to: "patterns("
+  test: test/inspect/ignored.test.ts
+  name: "a build folder that holds tracked files"
+- file: src/inspect/ignored.ts
+  from: "!source.has(file) && isCacheFolder"
+  to: "isCacheFolder"
+  test: test/inspect/ignored.test.ts
+  name: "a CACHEDIR.TAG among tracked files"
+- file: src/inspect/ignored.ts
+  from: "start?.toString('latin1', 0, CACHE_SIGNATURE.length) === CACHE_SIGNATURE"
+  to: "true"
+  test: test/inspect/ignored.test.ts
+  name: "a CACHEDIR.TAG without the signature"
+- file: src/inspect/ignored.ts
+  from: "if (isInside(treesDir, original)) return false;"
+  to: ""
+  test: test/inspect/ignored.test.ts
+  name: "lies in a link to this very folder"
+- file: src/inspect/ignored.ts
+  from: "sameBytes(content, path.join(tree, file))"
+  to: "true"
+  test: test/inspect/ignored.test.ts
+  name: "has other bytes of the same length"
+- file: src/inspect/ignored.ts
+  from: "(same ? sorted.sameAsMain : sorted.precious).push(file);"
+  to: ""
+  test: test/inspect/ignored.test.ts
+  name: "ignored .env and local.db"
+- file: src/inspect/scan.ts
+  from: " ${stats.ctimeMs}\\0"
+  to: "\\0"
+  test: test/inspect/scan.test.ts
+  name: "a change to a file after the archive"
+- file: src/inspect/scan.ts
+  from: "scan.lastChange = Math.max(scan.lastChange, changeTime(stats));"
+  to: ""
+  test: test/inspect/scan.test.ts
+  name: "a deep edit or a commit"
+- file: src/inspect/submodules.ts
+  from: "if (unpushed) return"
+  to: "if (false) return"
+  test: test/inspect/submodules.test.ts
+  name: "a commit after deinit"
+- file: src/inspect/submodules.ts
+  from: "'--reflog', "
+  to: ""
+  test: test/inspect/submodules.test.ts
+  name: "a commit that only its reflog has"
+- file: src/inspect/submodules.ts
+  from: "if (operation) return"
+  to: "if (false) return"
+  test: test/inspect/submodules.test.ts
+  name: "a submodule with a bisect"
+- file: src/inspect/submodules.ts
+  from: "namesIn(path.join(gitDir, 'worktrees')).length > 0"
+  to: "false"
+  test: test/inspect/submodules.test.ts
+  name: "a submodule with a worktree"
+- file: src/inspect/submodules.ts
+  from: "return `the submodule folder ${name} holds files that git does not see`"
+  to: "return undefined"
+  test: test/inspect/submodules.test.ts
+  name: "files but no checkout"
+- file: src/inspect/submodules.ts
+  from: "!repositories.includes(gitDir)"
+  to: "false"
+  test: test/inspect/submodules.test.ts
+  name: "a repository of its own"
+- file: src/inspect/submodules.ts
+  from: "head !== oid"
+  to: "false"
+  test: test/inspect/submodules.test.ts
+  name: "another commit checked out"
+- file: src/inspect/submodules.ts
+  from: "status.untracked[0] ?? "
+  to: ""
+  test: test/inspect/submodules.test.ts
+  name: "a submodule with an untracked file"
+- file: src/inspect/submodules.ts
+  from: " ?? status.ignored[0]"
+  to: ""
+  test: test/inspect/submodules.test.ts
+  name: "a submodule with an ignored file"
+- file: src/inspect/submodules.ts
+  from: " ?? (await findHiddenChanges(repo, checkout, inner))[0]"
+  to: ""
+  test: test/inspect/submodules.test.ts
+  name: "an edit behind a flag"
+- file: src/inspect/submodules.ts
+  from: "` : nested;"
+  to: "` : undefined;"
+  test: test/inspect/submodules.test.ts
+  name: "a nested submodule with an ignored file"
+- file: src/process/folder-users.ts
+  from: "['cwd', 'exe', "
+  to: "['exe', "
+  test: test/sweep/in-use.test.ts
+  name: "in a subfolder keeps its own tree and no other"
+- file: src/process/folder-users.ts
+  from: "'exe', ...descriptors"
+  to: "...descriptors"
+  test: test/sweep/in-use.test.ts
+  name: "elsewhere keeps a tree whose file"
+- file: src/process/folder-users.ts
+  from: ", ...descriptors.map((fd) => `fd/${fd}`)"
+  to: ""
+  test: test/sweep/in-use.test.ts
+  name: "elsewhere keeps a tree whose file"
+- file: src/process/folder-users.ts
+  from: "if (result.timedOut || !new RegExp("
+  to: "if (false && !new RegExp("
+  test: test/process/folder-users.test.ts
+  name: "an lsof that lists nothing is an error"
+- file: src/process/folder-users.ts
+  from: "new Set([name, unescaped, withControls])"
+  to: "new Set([name])"
+  test: test/process/folder-users.test.ts
+  name: "lsof finds folders of any name"
+- file: src/process/identity.ts
+  from: "owner.host !== here.host || owner.pidns !== here.pidns"
+  to: "owner.host !== here.host"
+  test: test/sweep/in-use.test.ts
+  name: "from another host or container lasts"
+- file: src/process/identity.ts
+  from: "if (found?.zombie) return 'dead';"
+  to: ""
+  test: test/sweep/in-use.test.ts
+  name: "of a zombie is stale"
+- file: src/process/identity.ts
+  from: "found.start !== owner.start ?"
+  to: "false ?"
+  test: test/sweep/in-use.test.ts
+  name: "is stale once its owner has ended"
+- file: src/process/identity.ts
+  from: "(?: pidns=(\\d+))?$/"
+  to: "(?: pidns=(\\d+))?/"
+  test: test/sweep/in-use.test.ts
+  name: "never goes stale"
+- file: src/process/mutex.ts
+  from: "if (state !== 'elsewhere') return state === 'dead';"
+  to: "if (state === 'dead') return true;"
+  test: test/process/mutex.test.ts
+  name: "a live holder keeps it however long"
+- file: src/process/mutex.ts
+  from: "?? Date.now()) > silenceMs;"
+  to: "?? Date.now()) > -1000;"
+  test: test/process/mutex.test.ts
+  name: "a holder on another host keeps it"
+- file: src/process/mutex.ts
+  from: "!tryTake(lock, name);"
+  to: "false;"
+  test: test/process/mutex.test.ts
+  name: "contending processes lose no update"
+- file: src/proof/candidates.ts
+  from: "matching ? 1 : -1"
+  to: "matching ? 1 : 0"
+  test: test/proof/looks-merged.test.ts
+  name: "never both at once"
+- file: src/proof/candidates.ts
+  from: "position < start || "
+  to: ""
+  test: test/proof/looks-merged.test.ts
+  name: "it reverts trunk"
+- file: src/proof/content-proof.ts
+  from: "if (!undone.has(head)) "
+  to: ""
+  test: test/proof/looks-merged.test.ts
+  name: "deletes a file that it added"
+- file: src/proof/diffs.ts
+  from: "`${mode} ${oid}`"
+  to: "`${oid}`"
+  test: test/proof/looks-merged.test.ts
+  name: "another mode"
+- file: src/proof/merge-proof.ts
+  from: "isCutOff(fork, cuts) ?"
+  to: "false ?"
+  test: test/proof/looks-merged.test.ts
+  name: "a shallow clone"
+- file: src/proof/merge-proof.ts
+  from: "if (cache) await revalidate(repo, cache, tips);"
+  to: "if (cache) cache.tips = [...tips];"
+  test: test/proof/looks-merged.test.ts
+  name: "a cached proof"
+- file: src/proof/trial-merge.ts
+  from: "results[at] === trees.get(container)"
+  to: "results[at] !== undefined"
+  test: test/proof/looks-merged.test.ts
+  name: "merge=ours"
+- file: src/proof/trial-merge.ts
+  from: "'* !merge\\n'"
+  to: "'* merge=union\\n'"
+  test: test/proof/looks-merged.test.ts
+  name: "merge=union"
+- file: src/sweep/branches.ts
+  from: "['main', 'master', 'develop'].includes(name)"
+  to: "false"
+  test: test/sweep/prune.test.ts
+  name: "merged branches stay"
+- file: src/sweep/branches.ts
+  from: "olderThanMs > 0 ? tooRecent() : undefined"
+  to: "undefined"
+  test: test/sweep/prune.test.ts
+  name: "only narrow"
+- file: src/sweep/facts.ts
+  from: "Math.max(facts.lastChange, scan.lastChange)"
+  to: "facts.lastChange"
+  test: test/sweep/prune.test.ts
+  name: "idle time counts"
+- file: src/sweep/facts.ts
+  from: "(await heads).has(tree.head ?? '')"
+  to: "await heads"
+  test: test/proof/looks-merged.test.ts
+  name: "a commit after the push"
+- file: src/sweep/judge.ts
+  from: "if (belongsToKanban(facts.name))"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "skip-kanban"
+- file: src/sweep/judge.ts
+  from: "if (lock.state === 'foreign')"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "skip-live-lock"
+- file: src/sweep/judge.ts
+  from: "if (lock.state === 'live')"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "skip-live-lock"
+- file: src/sweep/judge.ts
+  from: "if (facts.folder === 'foreign')"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "skip-not-worktree"
+- file: src/sweep/judge.ts
+  from: "if (user) return"
+  to: "if (false) return"
+  test: test/sweep/judge.test.ts
+  name: "skip-live-process"
+- file: src/sweep/judge.ts
+  from: "if (facts.doubt)"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "keep-unverified"
+- file: src/sweep/judge.ts
+  from: "if (idle < waitMs)"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "skip-young"
+- file: src/sweep/judge.ts
+  from: "rules.olderThanMs ?? 0"
+  to: "0"
+  test: test/sweep/judge.test.ts
+  name: "skip-young"
+- file: src/sweep/judge.ts
+  from: "if (obstacle) return"
+  to: "if (false) return"
+  test: test/sweep/judge.test.ts
+  name: "keep-in-progress"
+- file: src/sweep/judge.ts
+  from: "if (unsure && !byName)"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "keep-unverified"
+- file: src/sweep/judge.ts
+  from: "if (unsaved.length > 0)"
+  to: "if (false)"
+  test: test/sweep/judge.test.ts
+  name: "archive-remove"
+- file: src/sweep/judge.ts
+  from: "work.precious.length > 0 &&"
+  to: "false &&"
+  test: test/sweep/judge.test.ts
+  name: "archive-remove"
+- file: src/sweep/judge.ts
+  from: "pushed.state === 'unreachable' && !byName"
+  to: "false"
+  test: test/sweep/judge.test.ts
+  name: "keep-unverified"
+- file: src/sweep/judge.ts
+  from: "rules.archiveDirty && "
+  to: ""
+  test: test/sweep/judge.test.ts
+  name: "keep-dirty"
+- file: src/sweep/judge.ts
+  from: " && rules.occasion !== 'exit'"
+  to: ""
+  test: test/sweep/judge.test.ts
+  name: "keep-unpushed"
+- file: src/sweep/plan.ts
+  from: "total <= budget || !one"
+  to: "!one"
+  test: test/sweep/prune.test.ts
+  name: "over max_total_gb"
+- file: src/sweep/prune.ts
+  from: "!dryRun && due.includes(one)"
+  to: "due.includes(one)"
+  test: test/sweep/prune.test.ts
+  name: "--older-than"
+- file: src/sweep/recover.ts
+  from: "if (await isAbandoned(dir, HOUR_MS)) abandoned.push(dir);"
+  to: "abandoned.push(dir);"
+  test: test/crash/at-once.test.ts
+  name: "a prune takes no new tree before it is filled"
+- file: src/sweep/recover.ts
+  from: "if (pid === undefined) return;"
+  to: "return;"
+  test: test/crash/git-killed.test.ts
+  name: "recovery waits for it"
+- file: src/sweep/recover.ts
+  from: "if (await inUse(entry.staging)) return;"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "leaves a staging folder while someone is in it"
+- file: src/sweep/recover.ts
+  from: "} else if (!(await inUse(entry.trash))) {"
+  to: "} else {"
+  test: test/crash/guards.test.ts
+  name: "leaves a trash folder while someone is in it"
+- file: src/sweep/recover.ts
+  from: "if (!exists(droppedRegistration(removal))) {"
+  to: "if (false) {"
+  test: test/crash/meddling.test.ts
+  name: "git worktree prune takes nothing"
+- file: src/sweep/recover.ts
+  from: "if (pathsInTransit(repo).has(recordedPath(adminDir) ?? '')) return;"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "that must wait gives"
+- file: src/sweep/recover.ts
+  from: " || (await readTreeLock(workspace, tree)).state === 'live'"
+  to: ""
+  test: test/git/layout.test.ts
+  name: "a tree that is locked by a live session is not relinked"
+- file: src/sweep/recover.ts
+  from: "if (await isAbandoned(dir, 24 * HOUR_MS)) await"
+  to: "await"
+  test: test/crash/guards.test.ts
+  name: "spares a live process"
+- file: src/sweep/recover.ts
+  from: "if (tree?.folder === 'linked' && !tree.moved && tree.place !== 'staging') releaseLock"
+  to: "releaseLock"
+  test: test/sweep/in-use.test.ts
+  name: "of a dead session is lifted by a sweep"
+- file: src/sweep/removal-ends.ts
+  from: "if (lstatIfAny(home)?.isDirectory() === false || namesIn(home).length > 0) {"
+  to: "if (false) {"
+  test: test/crash/meddling.test.ts
+  name: "something new at its path stays"
+- file: src/sweep/removal-ends.ts
+  from: "if (exists(entry.adminDir) && gitDirOf(home) === entry.adminDir) await"
+  to: "await"
+  test: test/crash/meddling.test.ts
+  name: "the archive stays if the registration has been lost"
+- file: src/sweep/removal-ends.ts
+  from: "current?.get(ref)?.oid === oid"
+  to: "current?.has(ref)"
+  test: test/crash/guards.test.ts
+  name: "withdraws no archive that has been replaced since"
+- file: src/sweep/removal-ends.ts
+  from: "    abandonOperation(removal);\n"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "that cannot be rolled back at once"
+- file: src/sweep/remove.ts
+  from: "if (tree.moved || (tree.place !== 'tree' && !(tree.place === 'external' && tree.folder === 'missing'))) {"
+  to: "if (false) {"
+  test: test/crash/guards.test.ts
+  name: "leaves a tree that was moved out of .worktrees"
+- file: src/sweep/remove.ts
+  from: "if (verdict.verdict === 'keep') return { status: 'kept', verdict };"
+  to: ""
+  test: test/sweep/in-use.test.ts
+  name: "in a subfolder keeps its own tree and no other"
+- file: src/sweep/remove.ts
+  from: "await withLock(workspace.repo, 'removal', async () => {"
+  to: "await withLock(workspace.repo, `teardown-${randomHex(8)}`, async () => {"
+  test: test/crash/guards.test.ts
+  name: "holds the removal lock from before it judges"
+- file: src/sweep/remove.ts
+  from: "willWrite: (what) => saveOperation({ ...removal, entry: Object.assign(removal.entry, what) }),"
+  to: "willWrite: () => {},"
+  test: test/crash/meddling.test.ts
+  name: "only a file changes"
+- file: src/sweep/remove.ts
+  from: " || whyProtected(tree.branch ?? '', view.trunk)"
+  to: ""
+  test: test/crash/guards.test.ts
+  name: "leaves an unmerged branch, and a merged one with a protected name"
+- file: src/sweep/remove.ts
+  from: "return verdict.merged || ("
+  to: "return true || ("
+  test: test/crash/guards.test.ts
+  name: "leaves an unmerged branch, and a merged one with a protected name"
+- file: src/sweep/remove.ts
+  from: "replaceLock(tree.adminDir, hearing.lock, entry.lock)"
+  to: "replaceLock(tree.adminDir, lockReasonOf(tree.adminDir), entry.lock)"
+  test: test/crash/meddling.test.ts
+  name: "the user replaces a stale lock with their own"
+- file: src/sweep/remove.ts
+  from: "if (lockReasonOf(tree.adminDir) !== entry.lock) return relocked;"
+  to: ""
+  test: test/crash/meddling.test.ts
+  name: "the user replaces our lock with their own"
+- file: src/sweep/remove.ts
+  from: "if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);"
+  to: "if (user) return undefined;"
+  test: test/crash/meddling.test.ts
+  name: "a process enters"
+- file: src/sweep/remove.ts
+  from: "if ((await findFolderUsers(folders)).size === 0) return undefined;"
+  to: "return undefined;"
+  test: test/crash/guards.test.ts
+  name: "sees a process that arrives during the last look"
+- file: src/sweep/remove.ts
+  from: "!sameFiles || "
+  to: ""
+  test: test/crash/meddling.test.ts
+  name: "only a file changes"
+- file: src/sweep/remove.ts
+  from: "!sameHead || "
+  to: ""
+  test: test/crash/meddling.test.ts
+  name: "only its branch moves"
+- file: src/sweep/remove.ts
+  from: " || registrationFingerprint(tree.adminDir) !== fingerprint"
+  to: ""
+  test: test/crash/meddling.test.ts
+  name: "only the index changes"
+- file: src/worktree/branches.ts
+  from: "if (ref && ref.oid !== head) kept"
+  to: "if (false) kept"
+  test: test/crash/guards.test.ts
+  name: "a branch stays if it has moved, is in use in any way"
+- file: src/worktree/branches.ts
+  from: "ref?.target || targets.has(HEADS + name)"
+  to: "false"
+  test: test/crash/guards.test.ts
+  name: "a branch stays if it has moved, is in use in any way"
+- file: src/worktree/branches.ts
+  from: "      branchesInUse(repo),\n"
+  to: "      new Map<string, string>(),\n"
+  test: test/crash/guards.test.ts
+  name: "a branch stays if it has moved, is in use in any way"
+- file: src/worktree/branches.ts
+  from: "if (deleted.length === 0) return [];"
+  to: "return [];"
+  test: test/crash/meddling.test.ts
+  name: "the user checks it out"
+- file: src/worktree/build.ts
+  from: "if (stats && (!stats.isDirectory() || namesIn(target).length > 0)) refuse"
+  to: "if (false) refuse"
+  test: test/crash/guards.test.ts
+  name: "a creation refuses a folder that holds anything"
+- file: src/worktree/build.ts
+  from: "if (pathsInTransit(repo).has(target)) {"
+  to: "if (false) {"
+  test: test/crash/guards.test.ts
+  name: "that must wait gives"
+- file: src/worktree/build.ts
+  from: "if (adminDirsOf(repo).some((adminDir) => recordedPath(adminDir) === target)) {"
+  to: "if (false) {"
+  test: test/git/layout.test.ts
+  name: "keeps its name from a new tree"
+- file: src/worktree/build.ts
+  from: "'--lock', '--reason', lock, "
+  to: ""
+  test: test/crash/at-once.test.ts
+  name: "a prune takes no new tree before it is unlocked"
+- file: src/worktree/build.ts
+  from: "(recorded === undefined || gitDirOf(staged) === adminDir) && "
+  to: ""
+  test: test/crash/at-once.test.ts
+  name: "creations in one process do not clear up after one another"
+- file: src/worktree/hooks.ts
+  from: "workspace.acceptHooks || isApproved(workspace, request)"
+  to: "true"
+  test: test/worktree/bootstrap.test.ts
+  name: "setup runs only once"
+- file: src/worktree/include.ts
+  from: "wanted.filter((name) => ignoredInTree.has(asked(name)))"
+  to: "wanted"
+  test: test/worktree/bootstrap.test.ts
+  name: "a copied secret"
+- file: src/worktree/journal.ts
+  from: "if (entry.version !== 1) throw"
+  to: "if (false) throw"
+  test: test/crash/guards.test.ts
+  name: "leaves an operation of a later version alone"
+- file: src/worktree/journal.ts
+  from: "value.startsWith(`${root}/`) ?"
+  to: "false ?"
+  test: test/crash/meddling.test.ts
+  name: "the repository is moved"
+- file: src/worktree/tree-lock.ts
+  from: "if (!owner) return { state: 'foreign', reason };"
+  to: "if (!owner) return { state: 'stale', reason };"
+  test: test/sweep/in-use.test.ts
+  name: "never goes stale"
+- file: src/worktree/tree-lock.ts
+  from: "if (state === 'alive') return { state: 'live', reason, pid: owner.pid };"
+  to: "if (state === 'alive') return { state: 'stale', reason };"
+  test: test/sweep/in-use.test.ts
+  name: "is stale once its owner has ended"
+- file: src/worktree/tree-lock.ts
+  from: "silence > Math.max(tier, HOUR_MS)"
+  to: "silence > tier"
+  test: test/sweep/in-use.test.ts
+  name: "from another host or container lasts"
+- file: src/worktree/tree-lock.ts
+  from: "Math.max(tier, HOUR_MS)"
+  to: "HOUR_MS"
+  test: test/sweep/in-use.test.ts
+  name: "from another host or container lasts"
+- file: src/worktree/tree-lock.ts
+  from: "if (expected === undefined) return createAtomically(lockFile(adminDir), `${reason}\\n`);"
+  to: "if (expected === undefined) return createAtomically(lockFile(adminDir), `${reason}\\n`) || replaceLock(adminDir, lockReasonOf(adminDir), reason);"
+  test: test/crash/meddling.test.ts
+  name: "the user locks it"
+- file: src/worktree/tree-lock.ts
+  from: "if (current === reason) fs.rmSync"
+  to: "if (current) fs.rmSync"
+  test: test/sweep/in-use.test.ts
+  name: "a lock added to a live session outlasts it"
+- file: src/worktree/tree-lock.ts
+  from: "text.startsWith(OURS) ? `by hand: ${text}` : "
+  to: ""
+  test: test/sweep/in-use.test.ts
+  name: "a reason that reads like a session"
+- file: src/worktree/tree-lock.ts
+  from: "if (session.state !== 'live' || force)"
+  to: "if (true)"
+  test: test/sweep/in-use.test.ts
+  name: "unlock takes away a person"
