@@ -51,7 +51,9 @@ export async function findTrunk(repo: Repository, configured?: string): Promise<
   const found = [...declared.slice(0, 1), ...usual].flatMap((branch) => named(branch) ?? []);
   if (found.length > 0) return found.find((trunk) => trunk.remoteTip) ?? found[0];
 
-  const onRemotes = remotes.flatMap((remote) => branchesUnder(refs, trackingRef(remote, '')));
+  const onRemotes = remotes
+    .flatMap((remote) => branchesUnder(refs, trackingRef(remote, '')))
+    .filter((branch) => !branch.startsWith('hermes/'));
   const last = onRemotes.length === 0 ? await currentBranch(repo.git) : onRemotes.length === 1 && onRemotes[0];
   return last ? named(last) : undefined;
 }

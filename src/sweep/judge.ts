@@ -37,7 +37,7 @@ export interface Work {
   precious: string[];
 }
 
-export type Merge = MergeProof | { state: 'no-trunk' } | { state: 'unknown'; cause: string };
+export type Merge = MergeProof | { state: 'no-trunk'; configured?: string } | { state: 'unknown'; cause: string };
 
 export type Pushed =
   { state: 'pushed'; remote: string } | { state: 'absent' } | { state: 'unreachable'; cause: string };
@@ -169,7 +169,9 @@ export function whyMerged(merge: Merge): string | undefined {
 export function whyUnsure(merge: Merge): string | undefined {
   switch (merge.state) {
     case 'no-trunk':
-      return 'no trunk found to compare with (set trunk in .hermes/worktrees.yaml)';
+      return merge.configured === undefined
+        ? 'no trunk found to compare with (set trunk in .hermes/worktrees.yaml)'
+        : `no trunk: .hermes/worktrees.yaml names ${merge.configured}, and there is no such branch`;
     case 'cut-off':
       return 'this shallow clone ends before the merge base (git fetch --unshallow would tell)';
     case 'unknown':

@@ -28,7 +28,7 @@ export async function viewTrunk({ repo, repoSettings }: Workspace, cache?: Proof
         if (cache) Object.assign(cache, { landed: {}, misses: {} });
         for (const head of open) known.set(head, { state: 'unknown', cause: messageOf(error) });
       }
-      return (head) => known.get(head) ?? { state: 'no-trunk' };
+      return (head) => known.get(head) ?? { state: 'no-trunk', configured: repoSettings?.trunk };
     },
   };
 }

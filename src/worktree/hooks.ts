@@ -29,9 +29,13 @@ export function rememberApproval(workspace: Workspace, request: HookRequest): vo
   writeAtomically(file, `${JSON.stringify({ version: 1, repo: workspace.repo.root, ...request }, null, 2)}\n`);
 }
 
-/** The main checkout's commands. The tree's own count only where that has no settings file, as in a bare layout. */
+/**
+ * The main checkout's commands. Where that has no settings file, a new tree's own `setup` counts. A used tree's file
+ * may be an agent's work, so its `teardown` counts only in a bare layout, which has no other.
+ */
 export async function hookOf(workspace: Workspace, kind: HookRequest['kind'], tree: string): Promise<HookRequest> {
-  const settings = workspace.repoSettings ?? (await loadRepoSettings(tree, () => {}));
+  const trustsTree = kind === 'setup' || workspace.repo.bare;
+  const settings = workspace.repoSettings ?? (trustsTree ? await loadRepoSettings(tree, () => {}) : undefined);
   return { kind, commands: settings?.[kind].filter(Boolean) ?? [] };
 }
 

@@ -139,6 +139,8 @@ test('with no trunk, every tree and branch stays, until the setting names one', 
   expect((await expectKept(repo, tree, 'keep-unverified')).reason).toContain('no trunk');
   await expectKept(repo, dirty, 'keep-unverified');
   expect(branches(repo)).toEqual(['hermes/dirty', 'hermes/work', 'one', 'two']);
+  write(repo, { '.hermes/worktrees.yaml': 'trunk: One\n' });
+  expect((await listed(repo, tree)).reason).toContain('names One');
   write(repo, { '.hermes/worktrees.yaml': 'trunk: one\n' });
   await pruneTrees({ repo });
   expect(branches(repo)).toEqual(['one']);

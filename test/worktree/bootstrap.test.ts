@@ -84,6 +84,15 @@ test('teardown runs only for a tree that goes, and what it writes is saved', asy
   expect(read((await restoreTree('old', { repo })).path, 'dump.sql')).toBe('old\n');
 });
 
+test("a teardown that only the tree's own file names is not run", async () => {
+  const repo = makeRepo();
+  const out = join(scratch(), 'out');
+  const { path, name } = await createTree({ repo });
+  write(path, { '.hermes/worktrees.yaml': `teardown: touch '${out}'\n` });
+  await removeTree(name, { repo, acceptHooks: true });
+  expect(existsSync(out)).toBe(false);
+});
+
 test('a failing setup or teardown is an error that keeps the tree', async () => {
   const repo = makeRepo({ files: { '.hermes/worktrees.yaml': 'setup: exit 3\nteardown: exit 4\n' } });
   const options = { repo, acceptHooks: true };
