@@ -85,8 +85,8 @@
   test: test/inspect/ignored.test.ts
   name: "ignored .env and local.db"
 - file: src/archive/snapshot.ts
-  from: "ownConfig ? [WORKTREE_CONFIG] : []"
-  to: "false ? [WORKTREE_CONFIG] : []"
+  from: "if (ownConfig) "
+  to: "if (false) "
   test: test/archive/snapshot.test.ts
   name: "per-worktree config"
 - file: src/archive/tarball-place.ts
@@ -500,13 +500,8 @@
   test: test/inspect/hidden-changes.test.ts
   name: "a lossy clean filter"
 - file: src/inspect/ignored.ts
-  from: "!source.has(file) && patterns("
-  to: "patterns("
-  test: test/inspect/ignored.test.ts
-  name: "a build folder that holds tracked files"
-- file: src/inspect/ignored.ts
-  from: "!source.has(file) && isCacheFolder"
-  to: "isCacheFolder"
+  from: "!source.has(file) && "
+  to: ""
   test: test/inspect/ignored.test.ts
   name: "a CACHEDIR.TAG among tracked files"
 - file: src/inspect/ignored.ts
@@ -540,12 +535,12 @@
   test: test/inspect/scan.test.ts
   name: "a deep edit or a commit"
 - file: src/inspect/submodules.ts
-  from: "if (unpushed) return"
-  to: "if (false) return"
+  from: "await hasOwnCommits(git, gitDir)"
+  to: "false"
   test: test/inspect/submodules.test.ts
   name: "a commit after deinit"
 - file: src/inspect/submodules.ts
-  from: "'--reflog', "
+  from: ", '--reflog'"
   to: ""
   test: test/inspect/submodules.test.ts
   name: "a commit that only its reflog has"
@@ -580,7 +575,7 @@
   test: test/inspect/submodules.test.ts
   name: "a submodule with an untracked file"
 - file: src/inspect/submodules.ts
-  from: " ?? status.ignored[0]"
+  from: " ?? status.ignored.find((file) => !isCache(file))"
   to: ""
   test: test/inspect/submodules.test.ts
   name: "a submodule with an ignored file"
@@ -1034,3 +1029,53 @@
   to: "if (true)"
   test: test/sweep/in-use.test.ts
   name: "unlock takes away a person"
+- file: src/inspect/contents.ts
+  from: "...status.changed, ...untracked]"
+  to: "...status.changed]"
+  test: test/inspect/ignored.test.ts
+  name: "a dist folder with untracked files"
+- file: src/inspect/contents.ts
+  from: "...status.changed, ...untracked]"
+  to: "...untracked]"
+  test: test/inspect/ignored.test.ts
+  name: "just taken out of the index"
+- file: src/inspect/ignored.ts
+  from: " && !path.basename(file).startsWith('.env')"
+  to: ""
+  test: test/inspect/ignored.test.ts
+  name: "a dist folder around a .env"
+- file: src/inspect/disposable.ts
+  from: "!isProject(parent)"
+  to: "false"
+  test: test/inspect/ignored.test.ts
+  name: "with no project beside it"
+- file: src/inspect/submodules.ts
+  from: "'--remotes=*/HEAD'"
+  to: "'--remotes'"
+  test: test/inspect/submodules.test.ts
+  name: "a pushed branch that the remote has deleted"
+- file: src/archive/snapshot.ts
+  from: "foreignFilesIn(tree.adminDir)"
+  to: "[]"
+  test: test/archive/git-dir-files.test.ts
+  name: "the tree's git directory"
+- file: src/archive/snapshot.ts
+  from: "tree.branch === null && all.length > 0"
+  to: "false"
+  test: test/archive/git-dir-files.test.ts
+  name: "only a detached HEAD"
+- file: src/archive/snapshot.ts
+  from: "lasting && "
+  to: "false && "
+  test: test/inspect/ignored.test.ts
+  name: "an archive keeps its own copy"
+- file: src/sweep/facts.ts
+  from: "tree.branch !== BRANCH_PREFIX + tree.name || "
+  to: ""
+  test: test/proof/looks-merged.test.ts
+  name: "switched to the unmerged branch"
+- file: src/git/trunk.ts
+  from: "only && !another"
+  to: "only"
+  test: test/proof/looks-merged.test.ts
+  name: "with no trunk"

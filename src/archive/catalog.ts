@@ -95,5 +95,8 @@ export function matchSaved(all: readonly Saved[], wanted: string): Saved[] {
     ({ oid }) => wanted.length >= 7 && oid.startsWith(wanted),
   ];
   const candidates = [all.filter(({ ref }) => ref === wanted), ...tests.map((test) => distinct.filter(test))];
-  return candidates.find((found) => found.length > 0) ?? [];
+  const found = candidates.find((some) => some.length > 0) ?? [];
+  // Restoring an archive brings its branch back too, so a later deletion of that branch does not hide it.
+  const withTree = found.find(({ kind }) => kind !== 'branch');
+  return withTree?.kind === 'archive' && withTree.head === found[0]?.head ? [...new Set([withTree, ...found])] : found;
 }

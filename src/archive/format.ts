@@ -53,10 +53,12 @@ export interface TreeState {
   sparse: { patterns: string; cone: boolean; index: boolean } | null;
   /** What `.worktreeinclude` had copied. */
   included: string[];
+  /** Disposable folders, which were not saved. */
+  dropped: string[];
 }
 
-/** The name in the tarball of the tree's own git config, which may hold credentials. */
-export const WORKTREE_CONFIG = '.git/config.worktree';
+/** Marks, in the tarball, the files of the tree's git directory. They may hold credentials. */
+export const GIT_DIR_PREFIX = '.git/';
 
 /** The JSON in the message of an undo record, whose parents are the head, the pinned commits and the snapshot. */
 export interface UndoMeta {

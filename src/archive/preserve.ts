@@ -23,6 +23,8 @@ export interface PreserveOptions {
 export interface Preserved {
   archive?: string;
   undo: string;
+  /** Tips of the commits that now only the undo record may hold. */
+  pinned: string[];
   tarball?: string;
 }
 
@@ -32,7 +34,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
   const { reason } = options;
   return withScratch(scratchParent(repo), async (scratch) => {
     const at = Date.now();
-    const snapshot = await takeSnapshot(repo, subject, scratch);
+    const snapshot = await takeSnapshot(repo, subject, scratch, options.archive);
 
     let tarball: Pick<ArchiveMeta, 'tarball' | 'tarball_sha256'> = {};
     if (snapshot.tarball.length > 0) {
@@ -84,6 +86,6 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
     );
     // Through the ref, so that this also proves the snapshot reachable.
     await verifySnapshot(repo, archive ?? `${undo.ref}^${pinned.length + 2}`, subject, snapshot);
-    return { archive, undo: undo.ref, tarball: tarball.tarball };
+    return { archive, undo: undo.ref, pinned, tarball: tarball.tarball };
   });
 }

@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { readIfAny, unlessMissing } from '../base/files.js';
+import { MB } from '../base/text.js';
 import { hashObject, spill, storeFiles } from '../git/objects.js';
 import { treeGit } from '../git/registrations.js';
 import { isTrue, type Repository, readConfig } from '../git/repository.js';
@@ -13,7 +14,8 @@ import { filtersOf, rawEntry, sameAsCheckout } from '../inspect/hidden-changes.j
 import type { Scan } from '../inspect/scan.js';
 import { foldersOf, isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
-import { type TreeState, usualMode, WORKTREE_CONFIG } from './format.js';
+import { GIT_DIR_PREFIX, type TreeState, usualMode } from './format.js';
+import { foreignFilesIn } from './git-dir-files.js';
 import type { TarballItem } from './tarball.js';
 
 export interface Subject {
@@ -33,7 +35,13 @@ export interface Snapshot {
 
 const PLAIN_INDEX = ['core.splitIndex=false', 'core.ignoreCase=false', 'core.protectNTFS=false', ...DURABLE];
 
-export async function takeSnapshot(repo: Repository, subject: Subject, scratch: string): Promise<Snapshot> {
+/** `lasting`: for an archive, which will outlive what the main checkout has today. */
+export async function takeSnapshot(
+  repo: Repository,
+  subject: Subject,
+  scratch: string,
+  lasting: boolean,
+): Promise<Snapshot> {
   const { tree, scan, contents } = subject;
   const { index } = contents;
   const onDisk = (file: string): string => path.join(tree.path, file);
@@ -89,33 +97,38 @@ export async function takeSnapshot(repo: Repository, subject: Subject, scratch: 
   const workTree = same ? indexTree : await writeTree(repo.git, work, path.join(scratch, 'work-index'));
 
   // A copy from the main checkout gives what a link points at, so links are saved instead.
-  const isLink = (file: string): boolean => scan.entries.get(file)?.kind === 'link';
+  const savedAnyway = (file: string): boolean => {
+    const entry = scan.entries.get(file);
+    return entry?.kind === 'link' || (lasting && (entry?.size ?? 0) <= MB);
+  };
   const precious = contents.precious.filter((file) => !skipped.has(file));
-  const secret = [...withheld, ...precious, ...contents.sameAsMain.filter(isLink)];
+  const secret = [...withheld, ...precious, ...contents.sameAsMain.filter(savedAnyway)];
   const stored = [...raw.keys(), ...secret];
   const occupied = foldersOf(stored);
   const flagged = (flag: 'skipWorktree' | 'assumeUnchanged'): string[] =>
     [...index].filter(([, entry]) => entry[flag]).map(([file]) => file);
   const { sparse, ownConfig } = await readWorktreeConfig(repo, tree);
+  const ofGitDir = foreignFilesIn(tree.adminDir);
+  if (ownConfig) ofGitDir.push({ name: `${GIT_DIR_PREFIX}config.worktree`, source: ownConfig });
   const state: TreeState = {
     root_mode: scan.rootMode,
     modes: unusualModes(scan, [...stored, ...contents.sameAsMain, ...new Set([...occupied, ...contents.folders])]),
     folders: contents.folders.filter((folder) => !occupied.has(folder)),
     absent,
     filtered: [...filtered],
-    private: [...secret, ...(ownConfig ? [WORKTREE_CONFIG] : [])],
-    from_main: contents.sameAsMain.filter((file) => !isLink(file)),
+    private: [...secret, ...ofGitDir.map(({ name }) => name)],
+    from_main: contents.sameAsMain.filter((file) => !savedAnyway(file)),
     intent_to_add: [...index].filter(([file]) => !staged.has(file)).map(([file, { mode }]) => [file, mode]),
     skip_worktree: flagged('skipWorktree'),
     assume_unchanged: flagged('assumeUnchanged'),
     submodules: contents.submodules,
     sparse,
     included,
+    dropped: contents.dropped,
   };
   const browsable = contents.changed.length === 0 ? untracked : [];
   const tarball = [...new Set([...secret, ...browsable])].map((name) => ({ name, source: onDisk(name) }));
-  if (ownConfig) tarball.push({ name: WORKTREE_CONFIG, source: ownConfig });
-  return { indexTree, workTree, state, tarball, raw };
+  return { indexTree, workTree, state, tarball: [...tarball, ...ofGitDir], raw };
 }
 
 /** Under a filter, raw bytes may be plaintext or huge. Such a file is checked out again, or else withheld from git. */
@@ -130,8 +143,11 @@ async function sortFiltered(
   // The rule may have been edited out of .gitattributes since the file was encrypted.
   const answers = await Promise.all([filtersOf(git, files), filtersOf(git, files, '--cached')]);
   const all = files.filter((file) => answers.some((filters) => filters.has(file)));
-  // What is only staged is no safer: `git lfs prune` drops the content of a pointer that no branch or index holds.
-  const tracked = all.filter((file) => contents.index.has(file) && !changed.has(file));
+  // `git lfs prune` drops the content of a pointer that no branch holds: one that is staged, or on a detached HEAD.
+  const unheld = ['rev-list', '--objects', '--no-object-names', tree.head, '--not', '--branches', '--remotes'];
+  const detached = new Set(tree.branch === null && all.length > 0 ? await git.lines(unheld) : []);
+  const committed = all.filter((file) => contents.index.has(file) && !changed.has(file));
+  const tracked = committed.filter((file) => !detached.has(contents.index.get(file)?.oid ?? ''));
   const filtered = await sameAsCheckout(git, tree.path, tracked).catch(() => new Set<string>());
   return { filtered, withheld: new Set(all.filter((file) => !filtered.has(file))) };
 }

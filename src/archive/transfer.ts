@@ -12,7 +12,7 @@ import { findTrunk } from '../git/trunk.js';
 import { safeName } from '../worktree/names.js';
 import { type Workspace, withScratch } from '../worktree/workspace.js';
 import { readSaved, type Saved } from './catalog.js';
-import { ARCHIVE_REFS, freeArchiveRef, messageWith, stamp, WORKTREE_CONFIG } from './format.js';
+import { ARCHIVE_REFS, freeArchiveRef, GIT_DIR_PREFIX, messageWith, stamp } from './format.js';
 import { readTarball, type TarballItem, writeTarball } from './tarball.js';
 import { findTarball, tarballFolder } from './tarball-place.js';
 import { readSnapshot } from './unpack.js';
@@ -37,9 +37,9 @@ export interface Transfer {
   left_out: string[];
 }
 
-/** The tree's own git config never travels: it may hold credentials, and can name programs to run. */
+/** Files of the tree's git directory never travel: they may hold credentials, and can name programs to run. */
 async function privateFiles(workspace: Workspace, commit: string): Promise<string[]> {
-  return (await readSnapshot(workspace, commit)).state.private.filter((name) => name !== WORKTREE_CONFIG);
+  return (await readSnapshot(workspace, commit)).state.private.filter((name) => !name.startsWith(GIT_DIR_PREFIX));
 }
 
 async function extract(tarball: string, dir: string, wanted: (name: string) => boolean): Promise<void> {
@@ -92,7 +92,8 @@ export async function exportSaved(
       fs.rmSync(partial, { force: true });
     }
   });
-  return { name: saved.name, ref: saved.ref, file, ignored, left_out: withIgnored ? [] : secret };
+  const { from_main } = (await readSnapshot(workspace, saved.oid)).state;
+  return { name: saved.name, ref: saved.ref, file, ignored, left_out: [...(withIgnored ? [] : secret), ...from_main] };
 }
 
 /** Never replaces an archive. The caller holds the removal lock. */

@@ -13,7 +13,7 @@ import type { StagedTree } from '../worktree/build.js';
 import { copyFromMain } from '../worktree/copy.js';
 import { updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
-import { type ArchiveMeta, jsonOf, type TreeState, usualMode, WORKTREE_CONFIG } from './format.js';
+import { type ArchiveMeta, GIT_DIR_PREFIX, jsonOf, type TreeState, usualMode } from './format.js';
 import { findTarball } from './tarball-place.js';
 
 export interface Unpacked {
@@ -35,6 +35,7 @@ const NO_STATE: Omit<TreeState, 'root_mode'> = {
   submodules: [],
   sparse: null,
   included: [],
+  dropped: [],
 };
 
 export async function readSnapshot(
@@ -66,7 +67,7 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   const unpacked = tarball ? await unpackTarball(tarball, tree, writer, new Set(state.private)) : new Set<string>();
   const lacking = state.private.filter((file) => !unpacked.has(file));
   if (meta.imported_from && (tarball || !meta.tarball)) {
-    const leftOut = lacking.filter((file) => file !== WORKTREE_CONFIG);
+    const leftOut = lacking.filter((file) => !file.startsWith(GIT_DIR_PREFIX));
     if (leftOut.length > 0) result.notes.push(`Left out of the export: ${firstFew(leftOut)}.`);
   } else if (lacking.length > 0) {
     result.missing = lacking;
@@ -84,6 +85,10 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   await writeBlobs(stored.filter(([, { mode }]) => mode !== GITLINK));
   for (const [folder] of stored.filter(([, { mode }]) => mode === GITLINK)) writer.folder(folder);
 
+  // Before the filters, which may need a key from among these.
+  const inMain = state.from_main.filter((file) => !repo.bare && !isThere(file) && exists(path.join(repo.root, file)));
+  await copyFromMain(repo.root, tree.path, inMain);
+
   if (state.filtered.length > 0) {
     try {
       await tree.git.text(['checkout-index', '--ignore-skip-worktree-bits', '-z', '--stdin'], {
@@ -100,8 +105,6 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
     }
   }
 
-  const inMain = state.from_main.filter((file) => !repo.bare && !isThere(file) && exists(path.join(repo.root, file)));
-  await copyFromMain(repo.root, tree.path, inMain);
   if (inMain.length > 0)
     result.notes.push(`Copied from the main checkout, as they are there now: ${firstFew(inMain)}.`);
   const gone = state.from_main.filter((file) => !isThere(file));
@@ -109,6 +112,7 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   if (gone.length > 0) result.notes.push(`The main checkout no longer has its copy of ${firstFew(gone)}.`);
   if (state.submodules.length > 0)
     result.notes.push('Run `git submodule update --init --recursive` for its submodules.');
+  if (state.dropped.length > 0) result.notes.push(`Disposable, so not saved: ${firstFew(state.dropped)}.`);
   const skipped = (meta.skipped_untracked ?? []).map((file) => file.path);
   if (skipped.length > 0) result.notes.push(`Too large to have been saved: ${firstFew(skipped)}.`);
 
@@ -160,18 +164,25 @@ async function unpackTarball(
 ): Promise<Set<string>> {
   const { readTarball } = await import('./tarball.js');
   const found = new Set<string>();
+  const gitDir = new FolderWriter(tree.adminDir);
+  const claim = (name: string): [FolderWriter, string] => {
+    found.add(name);
+    if (!name.startsWith(GIT_DIR_PREFIX)) return [writer, name];
+    const inner = name.slice(GIT_DIR_PREFIX.length);
+    // A new worktree inherits the main checkout's config.worktree.
+    fs.rmSync(gitDir.place(inner), { force: true });
+    return [gitDir, inner];
+  };
   await readTarball(file, {
     link(name, target) {
       if (!wanted.has(name)) return;
-      found.add(name);
-      fs.symlinkSync(target, writer.place(name));
+      const [into, place] = claim(name);
+      fs.symlinkSync(target, into.place(place));
     },
     file(name, mode) {
       if (!wanted.has(name)) return undefined;
-      found.add(name);
-      if (name !== WORKTREE_CONFIG) return writer.file(name, mode);
-      fs.rmSync(path.join(tree.adminDir, 'config.worktree'), { force: true });
-      return new FolderWriter(tree.adminDir).file('config.worktree', mode);
+      const [into, place] = claim(name);
+      return into.file(place, mode);
     },
   });
   return found;

@@ -5,7 +5,7 @@ import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
 import { HEADS } from './refs.js';
 import type { Repository } from './repository.js';
-import type { GitOptions } from './run.js';
+import type { Git, GitOptions } from './run.js';
 import { type Trunk, trackingRef } from './trunk.js';
 
 const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
@@ -69,8 +69,8 @@ function userJustFetched(repo: Repository, trunk: Trunk): boolean {
   return lines.some((line) => line.startsWith(`${trunk.remoteTip}\t`) && line.includes(`branch '${trunk.branch}' of `));
 }
 
-/** The commits at the tips of the remote's branches, as it tells them now. */
-export async function remoteHeads(repo: Repository, remote: string): Promise<Set<string>> {
-  const lines = await repo.git.lines(['ls-remote', '--heads', '--', remote], NETWORK);
+/** The objects at the tips of the remote's branches, and perhaps tags, as it tells them now. */
+export async function remoteTips(git: Git, remote: string, { tags = false } = {}): Promise<Set<string>> {
+  const lines = await git.lines(['ls-remote', '--heads', ...(tags ? ['--tags'] : []), '--', remote], NETWORK);
   return new Set(lines.map((line) => line.slice(0, line.indexOf('\t'))));
 }

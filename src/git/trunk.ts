@@ -1,5 +1,5 @@
 import { HermesError } from '../base/errors.js';
-import { currentBranch, HEADS, isBranchName, type Ref, readRefs } from './refs.js';
+import { HEADS, isBranchName, type Ref, readRefs } from './refs.js';
 import type { Repository } from './repository.js';
 
 export interface Trunk {
@@ -51,11 +51,12 @@ export async function findTrunk(repo: Repository, configured?: string): Promise<
   const found = [...declared.slice(0, 1), ...usual].flatMap((branch) => named(branch) ?? []);
   if (found.length > 0) return found.find((trunk) => trunk.remoteTip) ?? found[0];
 
-  const onRemotes = remotes
-    .flatMap((remote) => branchesUnder(refs, trackingRef(remote, '')))
-    .filter((branch) => !branch.startsWith('hermes/'));
-  const last = onRemotes.length === 0 ? await currentBranch(repo.git) : onRemotes.length === 1 && onRemotes[0];
-  return last ? named(last) : undefined;
+  // With a choice of branches, a guess could make trunk of a throw-away one, and the real one "merged".
+  const ordinary = (prefix: string): string[] =>
+    branchesUnder(refs, prefix).filter((branch) => !branch.startsWith('hermes/'));
+  const onRemotes = remotes.flatMap((remote) => ordinary(trackingRef(remote, '')));
+  const [only, another] = onRemotes.length > 0 ? onRemotes : ordinary(HEADS);
+  return only && !another ? named(only) : undefined;
 }
 
 function branchesUnder(refs: ReadonlyMap<string, Ref>, prefix: string): string[] {

@@ -5,6 +5,7 @@ import { MB, size } from '../base/text.js';
 import { type Registration, treeGit } from '../git/registrations.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus, readTree, type Status, sameEntry } from '../git/status.js';
 import { isUnder } from '../worktree/patterns.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { operationUnderWay, privateRefWithWork } from './git-state.js';
 import { findHiddenChanges } from './hidden-changes.js';
@@ -50,7 +51,7 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
     privateRefWithWork(git, tree.adminDir, tree.head),
   ]);
   const status = shown ?? stagedOnly(index, await readTree(git, tree.head));
-  const submodules = await inspectSubmodules(repo, tree, scan, index);
+  const submodules = await inspectSubmodules(workspace, tree, scan, index);
 
   const reported = new Set(status.changed);
   const unchanged = new Map([...index].filter(([file]) => !reported.has(file)));
@@ -68,7 +69,9 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
   // Whatever git did not account for counts as ignored, so no quirk of its listing can drop a file.
   const isIgnored = (file: string): boolean =>
     (index.get(file)?.mode ?? GITLINK) === GITLINK && !known.has(file) && !isUnder(foreign, file);
-  const ignored = sortIgnored(workspace, tree.path, scan, index.keys(), isIgnored);
+  const source = [...index.keys(), ...status.changed, ...untracked];
+  const { included = [] } = readTreeRecord(tree.adminDir);
+  const ignored = sortIgnored(workspace, tree.path, scan, { source, included, isIgnored });
   // Git clones a submodule only into an empty folder, so those of nested ones must not come back.
   ignored.folders = ignored.folders.filter((folder) => index.has(folder) || !isUnder(foreign, folder));
 

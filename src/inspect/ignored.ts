@@ -4,8 +4,9 @@ import path from 'node:path';
 import { chunksOf, sameBytes } from '../base/file-bytes.js';
 import { isInside, lstatIfAny, realPath } from '../base/files.js';
 import { linkDestination } from '../worktree/copy.js';
-import { foldersOf, isUnder, matcherFor } from '../worktree/patterns.js';
+import { foldersOf, isUnder } from '../worktree/patterns.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { disposableMatcher, isCommonWord } from './disposable.js';
 import type { Scan, ScanEntry } from './scan.js';
 
 export interface IgnoredFiles {
@@ -14,6 +15,8 @@ export interface IgnoredFiles {
   sameAsMain: string[];
   /** Folders that are no build output or cache. */
   folders: string[];
+  /** Folders that are. */
+  dropped: string[];
 }
 
 /** The Cache Directory Tagging Specification requires this at the start of the file. */
@@ -21,33 +24,36 @@ const CACHE_SIGNATURE = 'Signature: 8a477f597d28d172789f06886806bc55';
 
 const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore)$/;
 
-export function sortIgnored(
-  { repo, settings }: Workspace,
-  tree: string,
-  scan: Scan,
-  tracked: Iterable<string>,
-  isIgnored: (file: string) => boolean,
-): IgnoredFiles {
-  const patterns = matcherFor(settings.worktrees.disposable);
-  // A `build/` that holds tracked files is source, whatever its name, and a `.env` in it is no build output.
-  const source = foldersOf([...tracked].filter((file) => !PLACEHOLDER.test(file)));
-  const matches = (file: string, isFolder: boolean): boolean => {
-    const parent = path.dirname(file);
-    return (
-      !source.has(file) && patterns(parent !== '.' && patterns(parent, true) ? path.basename(file) : file, isFolder)
-    );
-  };
-  const sorted: IgnoredFiles = { precious: [], sameAsMain: [], folders: [] };
-  const dropped = new Set<string>();
+export interface Sorting {
+  /** Files that are or were tracked, or are untracked. */
+  source: readonly string[];
+  /** What `.worktreeinclude` copied. */
+  included: readonly string[];
+  isIgnored(file: string): boolean;
+}
+
+export function sortIgnored({ repo, settings }: Workspace, tree: string, scan: Scan, sorting: Sorting): IgnoredFiles {
+  const matches = disposableMatcher(settings.worktrees.disposable, scan);
+  // A `build/` that holds such files is source, whatever its name.
+  const source = foldersOf(sorting.source.filter((file) => !PLACEHOLDER.test(file)));
+  const included = new Set(sorting.included);
+  const sorted: IgnoredFiles = { precious: [], sameAsMain: [], folders: [], dropped: [] };
+  const caches = new Set<string>();
+  const outputs = new Set<string>();
   for (const [file, entry] of scan.entries) {
-    if (entry.kind === 'special' || isUnder(dropped, file)) continue;
+    if (entry.kind === 'special' || isUnder(caches, file)) continue;
+    const inOutput = isUnder(outputs, file);
     if (entry.kind === 'folder') {
-      if (matches(file, true) || (!source.has(file) && isCacheFolder(tree, scan, file))) dropped.add(file);
-      else sorted.folders.push(file);
-    } else if (isIgnored(file) && !matches(file, false) && !(entry.kind === 'link' && matches(file, true))) {
-      const same = !repo.bare && equalsMainCopy(repo.root, repo.treesDir, tree, file, entry);
-      (same ? sorted.sameAsMain : sorted.precious).push(file);
+      const disposable = !source.has(file) && (matches(file, true) || isCacheFolder(tree, scan, file));
+      if (disposable) (isCommonWord(file) ? outputs : caches).add(file);
+      if (!inOutput) (disposable ? sorted.dropped : sorted.folders).push(file);
+      continue;
     }
+    // People keep settings beside their build output.
+    if (inOutput && !path.basename(file).startsWith('.env') && !included.has(file)) continue;
+    if (!sorting.isIgnored(file) || matches(file, false) || (entry.kind === 'link' && matches(file, true))) continue;
+    const same = !repo.bare && equalsMainCopy(repo.root, repo.treesDir, tree, file, entry);
+    (same ? sorted.sameAsMain : sorted.precious).push(file);
   }
   return sorted;
 }

@@ -1,10 +1,14 @@
 /** An archive holds only a submodule's commit name, and its repository goes with the tree. So it must hold no work. */
 import path from 'node:path';
-import { namesIn } from '../base/files.js';
+import { namesIn, readIfAny } from '../base/files.js';
 import { resolveCommit } from '../git/refs.js';
 import type { Location } from '../git/registrations.js';
-import { gitDirOf, type Repository } from '../git/repository.js';
+import { remoteTips } from '../git/remote.js';
+import { gitDirOf } from '../git/repository.js';
+import { type Git, linesOf } from '../git/run.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { disposableMatcher, isCommonWord } from './disposable.js';
 import { operationUnderWay, submoduleRepositories } from './git-state.js';
 import { findHiddenChanges, type WalkedCheckout } from './hidden-changes.js';
 import type { Scan } from './scan.js';
@@ -17,13 +21,14 @@ export interface Submodules {
 }
 
 export async function inspectSubmodules(
-  repo: Repository,
+  { repo, settings }: Workspace,
   tree: Location,
   scan: Scan,
   treeIndex: ReadonlyMap<string, IndexEntry>,
 ): Promise<Submodules> {
   const repositories = submoduleRepositories(tree.adminDir);
   const checkedOut: string[] = [];
+  const matches = disposableMatcher(settings.worktrees.disposable, scan);
 
   const workInCheckout = async (name: string, oid: string): Promise<string | undefined> => {
     const dir = path.join(tree.path, name);
@@ -39,7 +44,9 @@ export async function inspectSubmodules(
     const nested = await workInFiles(`${name}/`, inner);
     if (head !== oid) return `the submodule ${name} is at another commit than the index says`;
     const checkout: WalkedCheckout = { path: dir, gitDir, entryOf: (file) => scan.entries.get(`${name}/${file}`) };
-    const shown = status.changed[0] ?? status.untracked[0] ?? status.ignored[0];
+    const isCache = (file: string): boolean =>
+      !isCommonWord(file) && matches(`${name}/${file.replace(/\/$/, '')}`, file.endsWith('/'));
+    const shown = status.changed[0] ?? status.untracked[0] ?? status.ignored.find((file) => !isCache(file));
     const extra = shown ?? (await findHiddenChanges(repo, checkout, inner))[0];
     return extra ? `the submodule ${name} has files of its own, such as ${extra}` : nested;
   };
@@ -66,12 +73,26 @@ export async function inspectSubmodules(
       const operation = await operationUnderWay(git, gitDir);
       if (operation) return `the submodule ${name} has ${operation} under way`;
       if (namesIn(path.join(gitDir, 'worktrees')).length > 0) return `the submodule ${name} has worktrees`;
-      const unpushed = await git.line(['rev-list', '-1', '--all', '--reflog', '--not', '--remotes']);
-      if (unpushed) return `the submodule ${name} has commits that its remote is not known to have`;
+      if (await hasOwnCommits(git, gitDir))
+        return `the submodule ${name} has commits that its remote is not known to have`;
     }
     return undefined;
   };
 
   const [inHistory, inFiles] = await Promise.all([workInHistory(), workInFiles('', treeIndex)]);
   return { checkedOut, work: inHistory ?? inFiles };
+}
+
+/** Of the remote-tracking refs only the default branch's is believed: any other branch may have been deleted since. */
+async function hasOwnCommits(git: Git, gitDir: string): Promise<boolean> {
+  const beyond = async (fetched: Iterable<string>): Promise<boolean> => {
+    const args = ['rev-list', '-1', '--ignore-missing', '--stdin', '--exclude=refs/remotes/*', '--all', '--reflog'];
+    const input = linesOf([...fetched].map((oid) => `^${oid}`));
+    return (await git.line([...args, '--not', '--remotes=*/HEAD'], { input })) !== '';
+  };
+  // A commit at which history is cut off can only have been fetched.
+  const cuts = readIfAny(path.join(gitDir, 'shallow'))?.split('\n').filter(Boolean) ?? [];
+  if (!(await beyond(cuts))) return false;
+  const tips = await remoteTips(git, 'origin', { tags: true }).catch(() => []);
+  return beyond([...cuts, ...tips]);
 }

@@ -2,7 +2,8 @@
 import { UNDO_DAYS } from '../archive/format.js';
 import { messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
-import { HOUR_MS, shellWord } from '../base/text.js';
+import { firstFew, HOUR_MS, shellWord } from '../base/text.js';
+import { branchHead, shortOid } from '../git/refs.js';
 import { markRun } from '../process/leftovers.js';
 import type { Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
@@ -110,6 +111,15 @@ async function leave(workspace: Workspace, tree: NewTree, started: boolean): Pro
     workspace.tell('info', `Removed ${tree.name}${branch} (${reason}).`);
     if (discard) workspace.tell('info', `Undo, within ${UNDO_DAYS} days: hermes worktree restore ${tree.name}`);
   }
+  if (outcome.status === 'removed' && outcome.pinned.length > 0 && summary.commits.length === 0) {
+    const commits = firstFew(outcome.pinned.map(shortOid));
+    workspace.tell('info', `Commits that only its reflog reached are kept for ${UNDO_DAYS} days: ${commits}.`);
+  }
+  const own =
+    tree.branch &&
+    summary.branch !== tree.branch &&
+    (await branchHead(workspace.repo.git, tree.branch).catch(() => {}));
+  if (own && own !== tree.base.commit) workspace.tell('info', `The branch ${tree.branch} stays, at ${shortOid(own)}.`);
   const cleanup = { removed, branch_deleted: branchDeleted, code, reason };
   return { tree: tree.name, path: tree.path, base: tree.base, ...summary, cleanup };
 }
@@ -131,7 +141,7 @@ function whereTheWorkIs(
   { code, reason }: Pick<Verdict, 'code' | 'reason'>,
 ): string[] {
   const hours = tierMs(tree.name, settings.worktrees) / HOUR_MS;
-  const later = settings.worktrees.archiveDirty ? `, as a sweep may after ${hours} idle hours` : '';
+  const later = settings.worktrees.archiveDirty ? `; a sweep does this after ${hours} idle hours` : '';
   const tip = branch ?? head;
   return [
     `Kept ${tree.path}${branch ? ` on ${branch}` : ''}: ${reason}.`,

@@ -4,13 +4,14 @@ import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
 import { HEADS } from '../git/refs.js';
 import type { Registration } from '../git/registrations.js';
-import { remoteHeads } from '../git/remote.js';
+import { remoteTips } from '../git/remote.js';
 import { remotesOf } from '../git/trunk.js';
 import { lastVisibleChange } from '../inspect/activity.js';
 import { type Contents, inspectContents } from '../inspect/contents.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { pathsInTransit } from '../worktree/journal.js';
+import { BRANCH_PREFIX } from '../worktree/names.js';
 import { readTreeLock } from '../worktree/tree-lock.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -118,7 +119,7 @@ export async function lookInside(
       facts.walked = true;
       if (forRemoval) one.evidence = { scan };
       if (!deeper(facts) || tree.folder === 'foreign') return;
-      if (tree.head === null) throw new Error('its HEAD is at no commit');
+      if (tree.head === null) throw new Error('its HEAD is at no commit; commit, or switch to another branch');
       const contents = await inspectContents(workspace, { ...tree, head: tree.head }, scan);
       const { obstacles, changed, untracked, precious } = contents;
       facts.work = { obstacles, changed: changed.length, untracked, precious };
@@ -134,7 +135,8 @@ async function findMerges({ workspace, view, alsoProve = [] }: Hearing, cases: r
   await pLimit(4).map(cases, ({ tree, facts }) =>
     doubting([facts], async () => {
       facts.merge = mergeOf(tree.head ?? '');
-      if (tree.head !== readTreeRecord(tree.adminDir).base) return;
+      // Any other branch at that commit is someone's work, however little this tree added to it.
+      if (tree.branch !== BRANCH_PREFIX + tree.name || tree.head !== readTreeRecord(tree.adminDir).base) return;
       if (facts.merge.state === 'ancestor') {
         facts.noCommits = true;
         return;
@@ -161,7 +163,7 @@ async function findPushed({ workspace: { repo }, view, remotes }: Hearing, { tre
     known
       .filter((remote) => tree.branch !== null && likely.includes(remote))
       .map(async (remote): Promise<Pushed> => {
-        const heads = remotes.get(remote) ?? remoteHeads(repo, remote);
+        const heads = remotes.get(remote) ?? remoteTips(repo.git, remote);
         remotes.set(remote, heads);
         try {
           return (await heads).has(tree.head ?? '') ? { state: 'pushed', remote } : { state: 'absent' };

@@ -26,6 +26,9 @@ test.for([
   ['a CACHEDIR.TAG without the signature', { 'store/CACHEDIR.TAG': 'no', 'store/a.db': 'rows' }],
   ['a CACHEDIR.TAG among tracked files', { 'src/CACHEDIR.TAG': TAG, 'src/a.db': 'rows' }],
   ['a build folder that holds tracked files', { 'build/.env': 'KEY=1' }],
+  ['a dist folder with untracked files', { 'dist/Dockerfile': 'FROM x', 'dist/local.db': 'rows' }],
+  ['a folder called target, with no project beside it', { 'notes/target/customers.db': 'rows' }],
+  ['a dist folder around a .env', { 'dist/.env': 'KEY=1' }],
   ['a dist folder that is not ignored', { 'dist/notes.txt': 'mine' }],
 ])('%s does not make files disposable', async ([, files]) => {
   const { repo, tree } = dueTree({ files: { '.gitignore': '.env\n*.db\n*.TAG\n', 'build/make.sh': 'make' } });
@@ -39,6 +42,25 @@ test("a copy or a link like the main checkout's needs no archive, and comes back
   for (const dir of [repo, tree]) sh(dir, 'echo KEY=1 >.env; ln -s "$1" shared.db', shared);
   sh(tree, 'chmod 600 .env');
   await expectRoundTrip(repo, tree, 'remove');
+});
+
+test('build output at the root or beside a project file is dropped, and the restore names it', async () => {
+  const { repo, tree } = dueTree({ files: { '.gitignore': 'dist/\n', 'packages/a/package.json': '{}' } });
+  write(tree, { 'dist/a.js': 'code', 'packages/a/dist/a.js': 'code', 'dist/node_modules/x/.env': 'theirs' });
+  expect((await pruneTrees({ repo })).sweep).toMatchObject([{ action: 'remove' }]);
+  expect((await restoreTree('work', { repo })).notes).toEqual(['Disposable, so not saved: dist, packages/a/dist.']);
+});
+
+test('an edit survives in a build folder that was just taken out of the index', async () => {
+  const { repo, tree } = dueTree({ files: { 'build/run.sh': 'run' } });
+  sh(tree, 'echo edit >build/run.sh; echo build/ >>.gitignore; git rm -rq --cached build');
+  await expectRoundTrip(repo, tree, 'archive-remove');
+});
+
+test("an archive keeps its own copy of a file that equalled the main checkout's", async () => {
+  const { repo, tree } = dueTree();
+  for (const dir of [repo, tree]) write(dir, { '.env': 'KEY=1', 'notes.txt': '' });
+  await expectRoundTrip(repo, tree, 'archive-remove', () => write(repo, { '.env': 'KEY=2' }));
 });
 
 test('a restore names a file that the main checkout no longer has', async () => {

@@ -21,6 +21,10 @@ test.for([
   ['a commit', `${INIT} cd lib; ${COMMIT}`],
   ['a commit after deinit', `${INIT} (cd lib; ${COMMIT}); git submodule -q deinit -f lib`],
   ['a commit that only its reflog has', `${INIT} (cd lib; ${COMMIT}); ${INIT}`],
+  [
+    'a pushed branch that the remote has deleted',
+    `${INIT} cd lib; ${COMMIT}; git push -q origin HEAD:refs/heads/fix; git -C "$(git remote get-url origin)" branch -qD fix; git checkout -q HEAD~`,
+  ],
   ['a stash', `${INIT} cd lib; echo edit >lib.txt; git stash -q`],
   ['another commit checked out', `${INIT} cd lib; git checkout -q HEAD~`],
   ['an edit under submodule.ignore=all', `${INIT} git config submodule.lib.ignore all; echo edit >lib/lib.txt`],
@@ -55,6 +59,22 @@ test.for([
   const { repo, tree } = withSubmodule();
   sh(tree, script);
   await expectRoundTrip(repo, tree, code);
+});
+
+test.for([
+  [
+    'a tag of its remote that is on no branch',
+    `git -C "$url" tag v0 $(git -C "$url" commit-tree -m Old HEAD^{tree}); ${INIT} git -C lib fetch -q --tags`,
+  ],
+  [
+    'a shallow checkout behind the tip',
+    `git -C "$url" commit -q --allow-empty -m Later; git config submodule.lib.url "file://$url"; git submodule -q update --init --depth 1`,
+  ],
+  ['a cache', `${INIT} mkdir lib/node_modules; echo code >lib/node_modules/a.js`],
+])('a submodule with only %s goes', async ([, script]) => {
+  const { repo, tree } = withSubmodule();
+  sh(tree, `url=$(git config -f .gitmodules submodule.lib.url); ${script}`);
+  expect((await pruneTrees({ repo })).sweep).toMatchObject([{ action: 'remove' }]);
 });
 
 test('pristine submodules go, and the command that the restore gives brings them back', async () => {

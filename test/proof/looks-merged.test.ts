@@ -1,7 +1,7 @@
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
-import { listTrees, pruneTrees } from '../../src/index.ts';
+import { createTree, listTrees, pruneTrees } from '../../src/index.ts';
 import { addTree, branches, commit, git, head, lines, makeClone, makeRepo, squash } from '../fixtures/repos/git.ts';
 import { dueAtOnce, expectKept, expectRoundTrip, listed } from '../fixtures/repos/state.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
@@ -135,7 +135,6 @@ test('with no trunk, every tree and branch stays, until the setting names one', 
   git(repo, 'branch', 'two');
   const tree = addTree(repo, 'work');
   const dirty = write(addTree(repo, 'dirty'), { 'a.txt': 'a' });
-  git(repo, 'checkout', '-q', '--detach');
   expect((await expectKept(repo, tree, 'keep-unverified')).reason).toContain('no trunk');
   await expectKept(repo, dirty, 'keep-unverified');
   expect(branches(repo)).toEqual(['hermes/dirty', 'hermes/work', 'one', 'two']);
@@ -144,6 +143,14 @@ test('with no trunk, every tree and branch stays, until the setting names one', 
   write(repo, { '.hermes/worktrees.yaml': 'trunk: one\n' });
   await pruneTrees({ repo });
   expect(branches(repo)).toEqual(['one']);
+});
+
+test('a tree that switched to the unmerged branch that it began from does not take that branch', async () => {
+  const repo = makeRepo();
+  git(repo, 'branch', 'feature', git(repo, 'commit-tree', '-p', 'HEAD', '-m', 'Work', 'HEAD^{tree}'));
+  git((await createTree({ repo, name: 'work', base: 'feature' })).path, 'switch', '-q', 'feature');
+  await pruneTrees({ repo });
+  expect(branches(repo)).toContain('feature');
 });
 
 test('a branch with commits of its own stays, whatever it is called', async () => {

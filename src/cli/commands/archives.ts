@@ -70,7 +70,9 @@ export async function exportTo(
   if (flags.json) printJson(result);
   else printValue(result.file);
   if (result.left_out.length > 0)
-    say(`Left out: ${firstFew(result.left_out, 20)}. Pass --include-ignored to export them.`);
+    say(
+      `Left out: ${firstFew(result.left_out, 20)}.${flags.includeIgnored ? '' : ' Pass --include-ignored for them.'}`,
+    );
   if (result.ignored.length > 0) say(`It holds ${firstFew(result.ignored, 20)}, unencrypted.`);
 }
 
