@@ -1,7 +1,9 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
 import type { AgentOptions, TurnResult } from '../agent/agent.js';
 import type { ModelConfig } from '../agent/model-config.js';
+import { redactAll, redactor, secretsOf } from '../agent/secrets.js';
 import { messageOf } from '../base/errors.js';
+import { loadProjectEnvFiles } from '../config/env-file.js';
 import type { Settings } from '../config/settings.js';
 import type { SessionStore } from '../session/store.js';
 
@@ -54,6 +56,8 @@ export async function converse(cast: Cast, place: Place, options: ConversationOp
       warned = true;
     }
   };
+  // Hidden from what is stored and shown, but not from the model, which would write the placeholder back to the file.
+  const hide = redactor((await loadProjectEnvFiles(where.dir)).flatMap(secretsOf));
   const { createAgent } = await import('../agent/agent.js');
   const agent = createAgent({
     ...where,
@@ -65,7 +69,8 @@ export async function converse(cast: Cast, place: Place, options: ConversationOp
     approve: options.approve,
     envPassthrough: settings.terminal.envPassthrough,
     terminalTimeoutSeconds: settings.terminal.timeoutSeconds,
-    onEvent(event) {
+    onEvent(seen) {
+      const event = redactAll(seen, hide);
       if (event.type === 'message') save(() => store.appendMessage(id, event.message));
       options.onEvent?.(event);
     },
@@ -79,7 +84,7 @@ export async function converse(cast: Cast, place: Place, options: ConversationOp
     steps += turn.steps;
     for (const key of Object.keys(usage) as (keyof typeof usage)[]) usage[key] += turn.usage[key];
     const next = turn.status === 'interrupted' || steps === 0 ? undefined : await options.nextPrompt?.(turn);
-    if (next === undefined) return { ...turn, steps, usage, session_id: id };
+    if (next === undefined) return { ...turn, answer: hide(turn.answer), steps, usage, session_id: id };
     prompt = next;
   }
 }

@@ -112,6 +112,18 @@ test('a wrong key is one error that does not show it, and leaves no tree or bran
   expectNoTrees(repo);
 });
 
+test("the secrets in a tree's own .env are neither stored nor shown", async () => {
+  const repo = write(makeRepo(), {
+    '.worktreeinclude': '.env',
+    '.env': 'STRIPE_KEY=sk_live_4eC39Hq\nREGION=eu-west-1\n',
+  });
+  await useModel(obeying);
+  const { stdout, stderr } = await hermes(repo, ['-w', '--verbose', '-z', 'cat .env']);
+  const everything = stdout + stderr + JSON.stringify(storedRows('SELECT * FROM messages'));
+  expect(stdout).toContain('STRIPE_KEY=[REDACTED]\nREGION=eu-west-1');
+  expect(everything).not.toContain('sk_live');
+});
+
 test("secrets are in no output, stored file, request or agent's shell", async () => {
   const home = write(process.env.HERMES_HOME, { '.env': 'DEPLOY_TOKEN=stored-0123456789\n' });
   const env = { OPENAI_API_KEY: KEY, GITHUB_TOKEN: 'ghp-0123456789' };
