@@ -451,7 +451,7 @@
   name: "every operation under way keeps its tree"
 - file: src/inspect/git-state.ts
   from: "!usesReftable(gitDir) && !files"
-  to: "!files"
+  to: "usesReftable(gitDir) || !files"
   test: test/inspect/git-state.test.ts
   name: "what only a per-worktree ref holds"
 - file: src/inspect/git-state.ts
