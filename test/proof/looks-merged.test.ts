@@ -57,15 +57,16 @@ const unmerged = {
     git(tree, 'revert', '--no-edit', 'HEAD');
     commit(repo, { 'other.txt': '' });
   },
-  'it reverts trunk to a state that trunk once had'(repo, tree) {
+  async 'it reverts trunk to a state that trunk once had'(repo, tree) {
     commit(repo, { [APP]: lines({ 5: 'first' }) });
     commit(repo, { [APP]: lines({ 5: 'second' }) });
-    git(repo, 'branch', 'old', head(tree));
     commit(tree, { [APP]: lines({ 9: 'widens the search' }) });
-    git(repo, 'branch', '-f', 'old', head(tree));
+    git(repo, 'branch', 'old', head(tree));
     git(tree, 'reset', '-q', '--hard', 'main');
     git(tree, 'revert', '--no-edit', 'HEAD');
     commit(repo, { [APP]: lines({ 5: 'second', 25: 'later' }) });
+    // A listing judges it together with the older branch, and so reads trunk from before its merge base.
+    expect((await listed(repo, tree)).code).toBe('archive-remove');
   },
   'trunk has the same bytes with another mode'(repo, tree) {
     chmodSync(join(write(tree, { 'run.sh': 'x' }), 'run.sh'), 0o755);
@@ -97,7 +98,7 @@ const unmerged = {
 test.each(Object.keys(unmerged))('archived: %s', async (situation) => {
   const repo = makeRepo();
   const tree = addTree(repo, 'work');
-  unmerged[situation](repo, tree);
+  await unmerged[situation](repo, tree);
   await expectRoundTrip(repo, tree, 'archive-remove');
 });
 
