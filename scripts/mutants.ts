@@ -35,8 +35,7 @@ function runTests(mutants: readonly Mutant[], ...flags: string[]): (mutant: Muta
   const args = [
     'run',
     ...new Set(mutants.map(({ test }) => test)),
-    '-t',
-    pattern,
+    `--testNamePattern=${pattern}`,
     '--reporter=json',
     `--outputFile=${report}`,
   ];
