@@ -1,13 +1,10 @@
 /** Saves all that a removal would destroy, and proves that it is saved. */
-import path from 'node:path';
-import { randomHex } from '../base/files.js';
 import { type Commit, composeCommit, storeCommits } from '../git/objects.js';
 import { changeRefs, HEADS, readRefs } from '../git/refs.js';
-import { safeName } from '../worktree/names.js';
 import { scratchParent, type Workspace, withScratch } from '../worktree/workspace.js';
-import { ARCHIVE_REFS, type ArchiveMeta, freeArchiveRef, messageWith, stamp } from './format.js';
+import { ARCHIVE_REFS, type ArchiveMeta, freeArchiveRef, messageWith } from './format.js';
 import { type Subject, takeSnapshot } from './snapshot.js';
-import { tarballFolder } from './tarball-place.js';
+import { newTarballPath } from './tarball-place.js';
 import { composeUndoRecords, findPins, looseCommits } from './undo.js';
 import { verifySnapshot } from './verify.js';
 
@@ -38,7 +35,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
 
     let tarball: Pick<ArchiveMeta, 'tarball' | 'tarball_sha256'> = {};
     if (snapshot.tarball.length > 0) {
-      const file = path.join(tarballFolder(home), `${safeName(name)}-${stamp(at)}-${randomHex(6)}.tar.gz`);
+      const file = newTarballPath(home, name, at);
       options.willWrite({ tarball: file });
       const { writeTarball } = await import('./tarball.js');
       tarball = { tarball: file, tarball_sha256: await writeTarball(file, snapshot.tarball) };

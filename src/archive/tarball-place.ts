@@ -1,13 +1,18 @@
 import path from 'node:path';
 import { sha256Of } from '../base/file-bytes.js';
-import { lstatIfAny } from '../base/files.js';
+import { lstatIfAny, randomHex } from '../base/files.js';
 import type { Home } from '../config/home.js';
-import type { ArchiveMeta } from './format.js';
+import { safeName } from '../worktree/names.js';
+import { type ArchiveMeta, stamp } from './format.js';
 
 const FOLDER = path.join('archive', 'worktree-prune');
 
-export function tarballFolder(home: Home): string {
+function tarballFolder(home: Home): string {
   return path.join(home.dir, FOLDER);
+}
+
+export function newTarballPath(home: Home, name: string, at: number): string {
+  return path.join(tarballFolder(home), `${safeName(name)}-${stamp(at)}-${randomHex(6)}.tar.gz`);
 }
 
 /**

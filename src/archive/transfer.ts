@@ -3,18 +3,18 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { exists, randomHex, readIfAny, readJsonIfSound } from '../base/files.js';
+import { exists, randomHex, readJsonIfSound } from '../base/files.js';
 import { FolderWriter } from '../base/folder-writer.js';
 import { composeCommit, lookUp, storeCommits } from '../git/objects.js';
 import { changeRefs, readRefs } from '../git/refs.js';
+import { shallowCuts } from '../git/repository.js';
 import { linesOf } from '../git/run.js';
 import { findTrunk } from '../git/trunk.js';
-import { safeName } from '../worktree/names.js';
 import { type Workspace, withScratch } from '../worktree/workspace.js';
 import { readSaved, type Saved } from './catalog.js';
-import { ARCHIVE_REFS, freeArchiveRef, GIT_DIR_PREFIX, messageWith, stamp } from './format.js';
+import { ARCHIVE_REFS, freeArchiveRef, GIT_DIR_PREFIX, messageWith } from './format.js';
 import { readTarball, type TarballItem, writeTarball } from './tarball.js';
-import { findTarball, tarballFolder } from './tarball-place.js';
+import { findTarball, newTarballPath } from './tarball-place.js';
 import { readSnapshot } from './unpack.js';
 
 const MANIFEST = 'hermes-export.json';
@@ -68,7 +68,7 @@ export async function exportSaved(
   await withScratch(os.tmpdir(), async (scratch) => {
     // What the remote's trunk has, the importer can fetch. What lies beyond a shallow clone, we do not have.
     const remoteTip = (await findTrunk(repo, repoSettings?.trunk))?.remoteTip;
-    const known = [remoteTip ?? '', ...(readIfAny(path.join(repo.commonDir, 'shallow'))?.split('\n') ?? [])];
+    const known = [remoteTip ?? '', ...shallowCuts(repo.commonDir)];
     const input = linesOf([saved.ref, ...known.filter(Boolean).map((oid) => `^${oid}`)]);
     await repo.git.text(['bundle', 'create', '--quiet', path.join(scratch, BUNDLE), '--stdin'], { input });
     const manifest: Manifest = { version: 1, name: saved.name, sha: saved.oid };
@@ -118,7 +118,7 @@ export function importSaved(workspace: Workspace, file: string): Promise<Transfe
     const meta: Saved['meta'] = { ...original, imported_from: sha, kept_since_ms: at };
     if (ignored.length > 0) {
       const items = ignored.map((one): TarballItem => ({ name: one, source: sourceOf(one) }));
-      meta.tarball = path.join(tarballFolder(home), `${safeName(name)}-${stamp(at)}-${randomHex(6)}.tar.gz`);
+      meta.tarball = newTarballPath(home, name, at);
       meta.tarball_sha256 = await writeTarball(meta.tarball, items);
     }
     const [tree, ...parents] = await lookUp(repo.git, [`${sha}^{tree}`, `${sha}^1`, `${sha}^2`]);

@@ -159,6 +159,11 @@ export function isShallow(repo: Repository): boolean {
   return exists(path.join(repo.commonDir, 'shallow'));
 }
 
+/** The commits at which a shallow clone's history is cut off. */
+export function shallowCuts(gitDir: string): string[] {
+  return readIfAny(path.join(gitDir, 'shallow'))?.split('\n').filter(Boolean) ?? [];
+}
+
 export function isPartialClone(repo: Repository): boolean {
   return [...repo.config.keys()].some((key) => /^(extensions\.partialclone|remote\..+\.promisor)$/.test(key));
 }

@@ -3,7 +3,6 @@ import type { Git } from './run.js';
 export interface Status {
   /** Tracked paths that differ from HEAD, in the index or in the files. */
   changed: string[];
-  staged: string[];
   /** An embedded repository, or with `untracked: 'normal'` any folder, ends in `/`. */
   untracked: string[];
   ignored: string[];
@@ -16,7 +15,7 @@ export interface StatusOptions {
 
 /** Does not look inside submodules, and never refreshes the index. */
 export async function readStatus(git: Git, options: StatusOptions): Promise<Status> {
-  const status: Status = { changed: [], staged: [], untracked: [], ignored: [] };
+  const status: Status = { changed: [], untracked: [], ignored: [] };
   const flags = [`--untracked-files=${options.untracked}`, `--ignored=${options.ignored ? 'matching' : 'no'}`];
   const args = ['status', '--porcelain=v1', '-z', '--no-renames', '--ignore-submodules=dirty', ...flags];
   for (const record of await git.fields(args)) {
@@ -27,7 +26,6 @@ export async function readStatus(git: Git, options: StatusOptions): Promise<Stat
     else if (code === '!!') status.ignored.push(file);
     else {
       status.changed.push(file);
-      if (code[0] !== ' ') status.staged.push(file);
     }
   }
   return status;

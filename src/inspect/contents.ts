@@ -94,7 +94,7 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
 function stagedOnly(index: Contents['index'], head: Awaited<ReturnType<typeof readTree>>): Status {
   const files = new Set([...index.keys(), ...head.keys()]);
   const changed = [...files].filter((file) => !sameEntry(index.get(file), head.get(file)));
-  return { changed, staged: changed, untracked: [], ignored: [] };
+  return { changed, untracked: [], ignored: [] };
 }
 
 interface Embedded {

@@ -1,10 +1,10 @@
 /** An archive holds only a submodule's commit name, and its repository goes with the tree. So it must hold no work. */
 import path from 'node:path';
-import { namesIn, readIfAny } from '../base/files.js';
+import { namesIn } from '../base/files.js';
 import { resolveCommit } from '../git/refs.js';
 import type { Location } from '../git/registrations.js';
 import { remoteTips } from '../git/remote.js';
-import { gitDirOf } from '../git/repository.js';
+import { gitDirOf, shallowCuts } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -91,7 +91,7 @@ async function hasOwnCommits(git: Git, gitDir: string): Promise<boolean> {
     return (await git.line([...args, '--not', '--remotes=*/HEAD'], { input })) !== '';
   };
   // A commit at which history is cut off can only have been fetched.
-  const cuts = readIfAny(path.join(gitDir, 'shallow'))?.split('\n').filter(Boolean) ?? [];
+  const cuts = shallowCuts(gitDir);
   if (!(await beyond(cuts))) return false;
   const tips = await remoteTips(git, 'origin', { tags: true }).catch(() => []);
   return beyond([...cuts, ...tips]);

@@ -1,7 +1,5 @@
-import path from 'node:path';
-import { readIfAny } from '../base/files.js';
 import { lookUp, readGraph } from '../git/objects.js';
-import type { Repository } from '../git/repository.js';
+import { type Repository, shallowCuts } from '../git/repository.js';
 import { type Landing, proveByContent } from './content-proof.js';
 import { eachDiff } from './diffs.js';
 import { type Fork, forkAt } from './fork.js';
@@ -26,7 +24,7 @@ export async function proveMerges(
   const graph = await readGraph(repo.git, proofs.keys(), tips);
   const forks = [...proofs.keys()].filter((head) => graph.has(head)).map((head) => forkAt(graph, head));
   if (forks.length === 0) return proofs;
-  const cuts = new Set(readIfAny(path.join(repo.commonDir, 'shallow'))?.split('\n').filter(Boolean));
+  const cuts = new Set(shallowCuts(repo.commonDir));
   if (cache) await revalidate(repo, cache, tips);
 
   const landed = new Map(Object.entries(cache?.landed ?? {}));
