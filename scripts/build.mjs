@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { build, transform } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const common = {
@@ -15,24 +15,31 @@ const common = {
   target: 'node20',
 };
 
-/** The CLI carries its dependencies, in chunks that load on demand: unbundled, they take half a second to import. */
+/**
+ * The CLI carries its dependencies, in chunks that load on demand: unbundled, they take half a second to import.
+ * esbuild splits only ES modules, but Node's loader for those adds a third to its start, so each becomes CommonJS.
+ */
 export async function buildCli(outdir) {
-  const { metafile } = await build({
+  const minify = { minifySyntax: true, minifyWhitespace: true };
+  const { metafile, outputFiles } = await build({
     ...common,
+    ...minify,
     entryPoints: { hermes: 'src/cli/main.ts' },
     outdir,
     chunkNames: 'cli/[name]-[hash]',
     external: ['better-sqlite3'],
-    minifySyntax: true,
-    minifyWhitespace: true,
     metafile: true,
-    banner: {
-      js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
-    },
+    write: false,
   });
-  const bin = path.join(outdir, 'hermes.js');
-  fs.writeFileSync(bin, `#!/usr/bin/env node\n${fs.readFileSync(bin, 'utf8')}`);
-  fs.chmodSync(bin, 0o755);
+  fs.mkdirSync(path.join(outdir, 'cli'), { recursive: true });
+  fs.writeFileSync(path.join(outdir, 'package.json'), '{"type":"commonjs"}\n');
+  const asCommonJs = { ...minify, format: 'cjs', target: common.target, supported: { 'dynamic-import': false } };
+  for (const { path: file, text } of outputFiles) {
+    const { code } = await transform(text, { ...asCommonJs, define: { 'import.meta.url': '__url' } });
+    const url = code.includes('__url') ? 'const __url=require("node:url").pathToFileURL(__filename).href;' : '';
+    const isBin = file === path.join(outdir, 'hermes.js');
+    fs.writeFileSync(file, `${isBin ? '#!/usr/bin/env node\n' : ''}"use strict";${url}${code}`, { mode: isBin ? 0o755 : 0o644 });
+  }
   return metafile;
 }
 
@@ -54,10 +61,10 @@ export async function buildAll({ types }) {
   await build({
     ...common,
     entryPoints: ['src/index.ts'],
-    outdir: dist,
-    chunkNames: 'lib/[name]-[hash]',
+    outdir: path.join(dist, 'lib'),
     packages: 'external',
   });
+  fs.writeFileSync(path.join(dist, 'lib', 'package.json'), '{"type":"module"}\n');
   if (!types) return;
   const tsc = path.join(root, 'node_modules', 'typescript', 'bin', 'tsc');
   execFileSync(process.execPath, [tsc, '-p', 'tsconfig.types.json'], { cwd: root, stdio: ['ignore', 2, 2] });

@@ -23,7 +23,7 @@ function install() {
 
 async function buildIfStale() {
   const sources = fs.readdirSync(at('src'), { recursive: true }).map((file) => at('src', file));
-  const built = changed(at('dist', 'index.js'));
+  const built = changed(at('dist', 'lib', 'index.js'));
   if ([...sources, at('package.json')].every((file) => changed(file) <= built)) return;
   await (await import('./build.mjs')).buildAll({ types: false });
 }

@@ -72,11 +72,15 @@ export interface ByteSink {
   end(): void;
 }
 
-/** Streams each object into the sink that `open` gives for its position. Throws if one is missing or cut short. */
+/**
+ * Streams each object into the sink that `open` gives for its position. Throws if one is cut short or,
+ * without `onMissing`, is missing.
+ */
 export async function readObjects(
   git: Git,
   oids: readonly string[],
-  open: (position: number, size: number) => ByteSink,
+  open: (position: number, size: number, type: string) => ByteSink,
+  onMissing?: (position: number) => void,
 ): Promise<void> {
   if (oids.length === 0) return;
   let done = 0;
@@ -98,9 +102,10 @@ export async function readObjects(
         const end = chunk.indexOf('\n', at);
         header += chunk.toString('latin1', at, end < 0 ? chunk.length : end);
         if (end < 0) break;
-        const size = /^\w+ \w+ (\d+)$/.exec(header)?.[1];
-        if (size === undefined) throw new Error(`the object ${oids[done]} is missing from the repository`);
-        body = { sink: open(done, Number(size)), left: Number(size) };
+        const [, type = '', size] = /^\w+ (\w+) (\d+)$/.exec(header) ?? [];
+        if (size !== undefined) body = { sink: open(done, Number(size), type), left: Number(size) };
+        else if (onMissing) onMissing(done++);
+        else throw new Error(`the object ${oids[done]} is missing from the repository`);
         header = '';
         at = end + 1;
       }

@@ -1,8 +1,8 @@
-import { execa } from 'execa';
 import { HermesError } from '../base/errors.js';
 import { MINUTE_MS, withoutUrlCredentials } from '../base/text.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
 import { stopGroup } from '../process/group.js';
+import { startGit } from './start.js';
 
 export interface GitOptions {
   input?: string | Uint8Array | AsyncIterable<Uint8Array>;
@@ -125,22 +125,14 @@ export class Git {
   async *stream(args: readonly string[], options: GitOptions = {}): AsyncGenerator<Buffer> {
     options.signal?.throwIfAborted();
     const config = [...NEUTRAL_CONFIG, ...(this.#defaults.config ?? []), ...(options.config ?? [])];
-    // A session of its own: git cannot prompt on our terminal, Ctrl+C cannot tear a ref update, and a timeout can
-    // end its helpers too.
-    const child = execa('git', [...config.flatMap((setting) => ['-c', setting]), ...this.#location, ...args], {
+    const { pid, stdin, stdout, stderr: errors, ended } = await startGit(args, {
+      before: [...config.flatMap((setting) => ['-c', setting]), ...this.#location],
       cwd: options.cwd ?? this.#cwd,
       env: { ...childEnvironment(), ...NEUTRAL_ENVIRONMENT, ...this.#defaults.env, ...options.env },
-      extendEnv: false,
-      buffer: false,
-      detached: true,
-      reject: false,
-      stdin: options.input === undefined ? 'ignore' : 'pipe',
+      withInput: options.input !== undefined,
     });
-    if (child.pid === undefined) throw cannotStart(options.cwd ?? this.#cwd, await child);
-
-    const { pid } = child;
     let stderr = '';
-    child.stderr.on('data', (chunk: Buffer) => {
+    errors.on('data', (chunk: Buffer) => {
       stderr = (stderr + chunk).slice(-MAX_STDERR);
     });
     let failure: unknown;
@@ -149,8 +141,8 @@ export class Git {
       failure ??= reason;
       stopping ??= stopGroup(pid, 500).then(() => {
         // A helper that left the group, such as an ssh master, may still hold the pipes.
-        child.stdout.destroy();
-        child.stderr.destroy();
+        stdout.destroy();
+        errors.destroy();
       });
     };
     const timeoutMs = options.timeoutMs ?? TIMEOUT_MS;
@@ -158,16 +150,17 @@ export class Git {
     const timer = setTimeout(timedOut, timeoutMs);
     const abort = (): void => stop(options.signal?.reason);
     options.signal?.addEventListener('abort', abort);
-    const fed = child.stdin && feed(child.stdin, options.input).catch(stop);
+    if (options.signal?.aborted) abort();
+    const fed = stdin && feed(stdin, options.input).catch(stop);
 
     let finished = false;
     try {
-      yield* child.stdout as AsyncIterable<Buffer>;
-      const { exitCode, signal } = await child;
+      yield* stdout as AsyncIterable<Buffer>;
+      const { exitCode, signal } = await ended;
       await fed;
       finished = true;
       if (failure) throw failure;
-      if (exitCode === 0 || (exitCode !== undefined && options.allow?.includes(exitCode))) return;
+      if (exitCode === 0 || (exitCode !== null && options.allow?.includes(exitCode))) return;
       if (signal) throw new GitKilled('git', `git ${args[0]} failed: it was killed by ${signal}`);
       throw new HermesError('git', `git ${args[0]} failed: ${gist(stderr) || `exit code ${exitCode}`}`);
     } catch (error) {
@@ -189,11 +182,6 @@ async function feed(stdin: NodeJS.WritableStream, input: GitOptions['input']): P
     if (await new Promise((resolve) => stdin.write(chunk, resolve))) break;
   }
   stdin.end();
-}
-
-function cannotStart(cwd: string, cause: { code?: string }): HermesError {
-  const hint = cause.code === 'ENOENT' ? 'Check that git 2.39 or newer is installed and on the PATH.' : undefined;
-  return new HermesError('git', `Cannot start git in ${cwd} (${cause.code})`, { hint, cause });
 }
 
 function gist(stderr: string): string {

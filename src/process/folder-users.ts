@@ -1,7 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 
 export interface FolderUser {
   pid: number;
@@ -67,6 +66,7 @@ function visible<T>(read: () => T): T | undefined {
 }
 
 export async function readLsof(note: Note): Promise<void> {
+  const { execa } = await import('execa');
   const result = await execa('lsof', ['-nPw', '-d', 'cwd', '-F', 'pcn0'], { reject: false, timeout: 20_000 });
   // lsof also exits 1 when it could not read some process, so the test is that it lists this one.
   if (result.timedOut || !new RegExp(`(^|\\n)p${process.pid}\\0`).test(result.stdout ?? '')) {

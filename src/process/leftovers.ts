@@ -1,6 +1,5 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 import { namesIn, randomHex } from '../base/files.js';
 import { signalProcess } from './group.js';
 
@@ -42,6 +41,7 @@ export function markRun(): RunMarker {
 async function marked(token: string): Promise<number[]> {
   const pattern = new RegExp(`(^|[\\0 ])${RUN_MARKER}=[0-9a-f,]*${token}`);
   if (process.platform !== 'linux') {
+    const { execa } = await import('execa');
     const { stdout } = await execa('ps', ['-xEww', '-o', 'pid=,command='], { lines: true, reject: false });
     return stdout.filter((line) => pattern.test(line)).map((line) => Number.parseInt(line, 10));
   }

@@ -1,7 +1,6 @@
 import fs from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 import type { Environment } from './environment.js';
 import { stopGroup } from './group.js';
 
@@ -29,6 +28,7 @@ const DRAIN_MS = 200;
  * interrupt. It returns when the shell exits, even if a background job still holds the output open.
  */
 export async function runShell(command: string, options: ShellOptions): Promise<ShellResult> {
+  const { execa } = await import('execa');
   if (options.signal?.aborted) return { end: 'interrupted' };
   const child = execa(fs.existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh', ['-c', command], {
     cwd: options.cwd,

@@ -1,11 +1,13 @@
 /** Looks for a commit on one trunk tip's line that holds a branch's whole net change. A fixed number of git processes. */
+import { allSettled } from '../base/tasks.js';
 import type { Repository } from '../git/repository.js';
-import { findIdentical, rankCandidates } from './candidates.js';
+import { SAMPLED_PATHS } from './added-lines.js';
+import { type Candidate, findIdentical, rankCandidates } from './candidates.js';
 import { readDiffs } from './diffs.js';
 import type { Case, Fork } from './fork.js';
-import { findLaterUndoing } from './later-undoing.js';
-import { runTrials } from './trial-merge.js';
-import { readTrunkChanges, readTrunkLine } from './trunk-line.js';
+import { findLaterUndoing, type Search } from './later-undoing.js';
+import { FEW_TRIALS, Lab } from './trial-merge.js';
+import { readTrunkChanges, readTrunkLine, valueAt } from './trunk-line.js';
 import { findPatchEquivalents, followRenames } from './wider-search.js';
 
 export interface Landing {
@@ -53,48 +55,68 @@ export async function proveByContent(repo: Repository, tip: string, forks: reado
     else found.set(one, position);
   }
 
-  const open = (): Case[] => cases.filter((one) => !found.has(one) && one.untried.length > 0);
-  const tryOut = async (choose: (one: Case) => number[]): Promise<void> => {
-    const trials = open().flatMap((one) =>
-      choose(one).flatMap((position) => {
-        const trial = { head: one.head, base: one.base, container: line.commits[position] ?? '', one, position };
-        // Merging a change into a commit that has it can conflict, when trunk edited the lines around it first. So
-        // the squash is also made again, on the commit's parent.
-        return position > line.joined(one.base) ? [trial, { ...trial, into: line.parentOf(position) }] : trial;
-      }),
-    );
-    for (const [at, holds] of (await runTrials(repo, trials)).entries()) {
-      const trial = trials[at];
-      if (holds && trial) found.set(trial.one, Math.min(trial.position, found.get(trial.one) ?? trial.position));
-    }
-  };
-  const next = (one: Case, amount: number): number[] => one.untried.splice(0, amount).map(({ position }) => position);
-  await tryOut((one) => next(one, FIRST_ROUND));
-  const crowded = open().filter(({ untried }) => untried.length > SECOND_ROUND);
-  const equivalent = await findPatchEquivalents(repo, line, crowded);
-  await tryOut((one) => {
-    const latest = one.untried.reduce((last, { position }) => Math.max(last, position), 0);
-    return [...new Set([...(equivalent.get(one) ?? []), ...next(one, SECOND_ROUND), latest])];
-  });
-
-  const renamed = await followRenames(
-    repo,
-    line,
-    changes,
-    cases.filter((one) => !found.has(one)),
-  );
-  for (const [one, { net, untried }] of renamed) {
-    one.untried = untried;
-    proofs.paths.set(one.head, [...one.net.keys(), ...net.keys()]);
-  }
-  await tryOut((one) => (renamed.has(one) ? next(one, FIRST_ROUND) : []));
-
-  const undone = await findLaterUndoing(repo, line, found);
-  for (const [{ head, net }, position] of found) {
+  // What was found identical is checked while the rest is still being looked for.
+  const lab = new Lab(repo);
+  const search: Search = { repo, lab, line, changes, found: new Map() };
+  const open = cases.filter((one) => !found.has(one));
+  const undoings = await allSettled([
+    findLaterUndoing({ ...search, found }),
+    searchByTrial(search, open, proofs.paths).then(() => findLaterUndoing(search)),
+  ]).finally(() => lab.close());
+  const undone = new Set(undoings.flat());
+  for (const [{ head, net }, position] of [...found, ...search.found]) {
     const whole = [...net.keys()].every((file) =>
       changes.touches.get(file)?.some((touch) => touch.position === position),
     );
     if (!undone.has(head)) proofs.landed.set(head, { commit: line.commits[position] ?? '', whole });
   }
   return proofs;
+}
+
+async function searchByTrial(search: Search, cases: readonly Case[], paths: ContentProofs['paths']): Promise<void> {
+  const { repo, line, changes, found } = search;
+  const unproved = (): Case[] => cases.filter((one) => !found.has(one));
+  await tryOut(search, unproved(), (one) => one.untried.splice(0, FIRST_ROUND));
+
+  const crowded = unproved().filter(({ untried }) => untried.length > SECOND_ROUND);
+  const equivalent = await findPatchEquivalents(repo, line, crowded);
+  await tryOut(search, unproved(), (one) => {
+    const latest = one.untried.toSorted((a, b) => b.position - a.position).slice(0, 1);
+    return [...new Set([...(equivalent.get(one) ?? []), ...one.untried.splice(0, SECOND_ROUND), ...latest])];
+  });
+
+  const renamed = await followRenames(repo, line, changes, unproved());
+  for (const [one, { net }] of renamed) paths.set(one.head, [...one.net.keys(), ...net.keys()]);
+  await tryOut(search, [...renamed.keys()], (one) => renamed.get(one)?.untried.slice(0, FIRST_ROUND) ?? []);
+}
+
+/** Takes the first candidate that holds each case. The likeliest trial of each goes first, and most end there. */
+async function tryOut(search: Search, cases: Case[], choose: (one: Case) => Candidate[]): Promise<void> {
+  const { lab, line, changes, found } = search;
+  const queues = cases.map((one) =>
+    choose(one).map((candidate) => {
+      const { position } = candidate;
+      const differing = [...one.net].filter(([file, value]) => valueAt(changes, file, position) !== value);
+      const paths = differing.slice(0, SAMPLED_PATHS).map(([file]) => file);
+      return { ...candidate, head: one.head, base: one.base, container: line.commits[position] ?? '', one, paths };
+    }),
+  );
+  const plausible = new Set(await lab.plausible(queues.flat()));
+  const waiting = queues.map((queue) =>
+    queue
+      .filter((trial) => plausible.has(trial))
+      .flatMap((trial) => {
+        // Merging a change into a commit that has it can conflict, when trunk edited the lines around it first. So the
+        // squash is also made again, on the commit's parent. That cannot give a commit which changes other paths too.
+        const maySquash = trial.position > line.joined(trial.base) && trial.overlap === trial.width;
+        return maySquash ? [{ ...trial, into: line.parentOf(trial.position) }, trial] : trial;
+      }),
+  );
+  for (const most of [waiting.flat().length > FEW_TRIALS ? 1 : 0, Number.POSITIVE_INFINITY]) {
+    const trials = waiting.flatMap((queue) => queue.splice(0, most)).filter(({ one }) => !found.has(one));
+    for (const [at, holds] of (await lab.run(trials)).entries()) {
+      const trial = trials[at];
+      if (holds && trial && !found.has(trial.one)) found.set(trial.one, trial.position);
+    }
+  }
 }

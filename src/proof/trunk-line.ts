@@ -1,6 +1,6 @@
 /** Trunk's first-parent line, numbered from old to new, as far back as the branches in question began. */
 import { reachable, readGraph } from '../git/objects.js';
-import type { Git } from '../git/run.js';
+import { type Git, linesOf } from '../git/run.js';
 import { eachDiff } from './diffs.js';
 
 export interface TrunkLine {
@@ -27,10 +27,7 @@ export interface TrunkChanges {
 
 /** `forks` are commits of trunk from which branches set out. */
 export async function readTrunkLine(git: Git, tip: string, forks: readonly string[]): Promise<TrunkLine> {
-  let floor: string[] = [];
-  for (let at = 0; at < forks.length && (at === 0 || floor.length > 0); at += 2000) {
-    floor = await git.lines(['merge-base', '--octopus', ...floor, ...forks.slice(at, at + 2000)], { allow: [1] });
-  }
+  const floor = await commonAncestors(git, forks);
   const graph = await readGraph(git, [tip], floor);
   const commits: string[] = [];
   for (let commit: string | undefined = tip; commit && graph.has(commit); commit = graph.get(commit)?.[0]) {
@@ -73,6 +70,22 @@ export async function readTrunkLine(git: Git, tip: string, forks: readonly strin
   };
 }
 
+const FEW_FORKS = 8;
+/** As many as fit on a command line on every system. */
+const MOST_FORKS = 3000;
+
+async function commonAncestors(git: Git, forks: readonly string[]): Promise<string[]> {
+  if (forks.length === 1) return [...forks];
+  // Git walks from each to the answer so far. Newest first, those walks add up to one; in any other order, to many.
+  const sorted =
+    forks.length > FEW_FORKS ? await git.lines(['rev-list', '--no-walk', '--stdin'], { input: linesOf(forks) }) : forks;
+  let floor: string[] = [];
+  for (let at = 0; at < sorted.length && (at === 0 || floor.length > 0); at += MOST_FORKS) {
+    floor = await git.lines(['merge-base', '--octopus', ...floor, ...sorted.slice(at, at + MOST_FORKS)], { allow: [1] });
+  }
+  return floor;
+}
+
 /** What each commit from `start` on did to the wanted paths. */
 export async function readTrunkChanges(
   git: Git,
@@ -95,4 +108,9 @@ export async function readTrunkChanges(
     }
   });
   return changes;
+}
+
+/** The `mode oid` of a wanted path at a position, if one of the commits that were read had changed it by then. */
+export function valueAt({ touches }: TrunkChanges, file: string, position: number): string | undefined {
+  return touches.get(file)?.findLast((touch) => touch.position <= position)?.value;
 }

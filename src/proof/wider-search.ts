@@ -1,6 +1,6 @@
 /** Further candidates for the branches that path overlap did not settle. None of this is proof. */
 import type { Repository } from '../git/repository.js';
-import { rankCandidates } from './candidates.js';
+import { type Candidate, rankCandidates } from './candidates.js';
 import { isDeletion, patchIds, readRenames, type Span } from './diffs.js';
 import { type Case, type Fork, MAX_SERIES } from './fork.js';
 import { readTrunkChanges, type TrunkChanges, type TrunkLine } from './trunk-line.js';
@@ -40,20 +40,19 @@ export async function findPatchEquivalents(
   repo: Repository,
   line: TrunkLine,
   cases: Case[],
-): Promise<Map<Case, number[]>> {
-  const narrow = ({ untried }: Case): number[] =>
-    untried.filter(({ overlap, width }) => overlap === width).map(({ position }) => position);
-  const ofTrunk = [...new Set(cases.flatMap(narrow))].map((position) => spanAt(line, position));
+): Promise<Map<Case, Candidate[]>> {
+  const narrow = ({ untried }: Case): Candidate[] => untried.filter(({ overlap, width }) => overlap === width);
+  const ofTrunk = [...new Set(cases.flatMap(narrow).map(({ position }) => position))].map((at) => spanAt(line, at));
   const ofBranches = cases.flatMap((one) => [{ from: one.base, to: one.head }, ...ownSpans(one)]);
   // A partial clone may lack the blobs, and this only widens the search.
   const ids = await patchIds(repo.git, [...ofTrunk, ...ofBranches]).catch(() => new Map<string, string[]>());
   return new Map(
     cases.map((one) => {
       const own = new Set([...one.own.keys()].flatMap((commit) => ids.get(commit) ?? []));
-      const matches = narrow(one).filter((position) =>
+      const matches = narrow(one).filter(({ position }) =>
         ids.get(line.commits[position] ?? '')?.some((id) => own.has(id)),
       );
-      return [one, matches.sort((a, b) => b - a).slice(0, 3)];
+      return [one, matches.sort((a, b) => b.position - a.position).slice(0, 3)];
     }),
   );
 }

@@ -78,14 +78,23 @@ export function scratchParent(repo: Repository): string {
   return path.join(repo.stateDir, 'tmp');
 }
 
-/** Lends a private folder. One left by a crash is deleted by a later sweep. */
-export async function withScratch<T>(parent: string, work: (scratch: string) => Promise<T>): Promise<T> {
+/** A private folder. One left by a crash is deleted by a later sweep. */
+export async function makeScratch(parent: string): Promise<string> {
   const scratch = path.join(parent, `hermes-${await ownedName()}`);
   fs.mkdirSync(parent, { recursive: true });
   fs.mkdirSync(scratch, { mode: 0o700 });
+  return scratch;
+}
+
+export async function dropScratch(scratch: string): Promise<void> {
+  await deleteFolder(scratch).catch(() => disown(scratch));
+}
+
+export async function withScratch<T>(parent: string, work: (scratch: string) => Promise<T>): Promise<T> {
+  const scratch = await makeScratch(parent);
   try {
     return await work(scratch);
   } finally {
-    await deleteFolder(scratch).catch(() => disown(scratch));
+    await dropScratch(scratch);
   }
 }

@@ -1,0 +1,55 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable, Writable } from 'node:stream';
+import { HermesError } from '../base/errors.js';
+import type { Environment } from '../process/environment.js';
+
+export interface StartOptions {
+  /** Git's own options, which go before the command. */
+  before: readonly string[];
+  cwd: string;
+  env: Environment;
+  withInput: boolean;
+}
+
+export interface RunningGit {
+  pid: number;
+  stdin: Writable | null;
+  stdout: Readable;
+  stderr: Readable;
+  ended: Promise<{ exitCode: number | null; signal: string | null }>;
+}
+
+/** Local queries start without execa, which takes longer to load than Node does to start, and doubles the cost of each. */
+const QUERY =
+  /^(cat-file|check-(attr|ignore)|config( --local)? --list|diff-tree|for-each-ref|log|ls-(files|tree)|merge-(base|tree)|patch-id|rev-(list|parse)|status|symbolic-ref|worktree list)( |$)/;
+
+/**
+ * Git gets a session of its own: it cannot prompt on our terminal, Ctrl+C cannot tear a ref update, and a timeout can
+ * end its helpers too.
+ */
+export async function startGit(args: readonly string[], options: StartOptions): Promise<RunningGit> {
+  const { before, cwd, env } = options;
+  const stdio = [options.withInput ? 'pipe' : 'ignore', 'pipe', 'pipe'] as const;
+  const how = { cwd, env, detached: true };
+  let child: Pick<ChildProcess, 'pid' | 'stdin' | 'stdout' | 'stderr' | 'on'>;
+  let whyNot: () => Promise<{ code?: string }>;
+  if (QUERY.test(args.slice(0, 3).join(' '))) {
+    const spawned = spawn('git', [...before, ...args], { ...how, stdio: [...stdio] });
+    [child, whyNot] = [spawned, async () => (await once(spawned, 'error'))[0]];
+  } else {
+    const { execa } = await import('execa');
+    const spawned = execa('git', [...before, ...args], { ...how, stdio, extendEnv: false, buffer: false, reject: false });
+    [child, whyNot] = [spawned, async () => await spawned];
+  }
+  const { pid, stdin, stdout, stderr } = child;
+  if (pid === undefined || !stdout || !stderr) {
+    const cause = await whyNot();
+    const hint = cause.code === 'ENOENT' ? 'Check that git 2.39 or newer is installed and on the PATH.' : undefined;
+    throw new HermesError('git', `Cannot start git in ${cwd} (${cause.code})`, { hint, cause });
+  }
+  const ended: RunningGit['ended'] = new Promise((resolve) =>
+    child.on('close', (exitCode, signal) => resolve({ exitCode, signal })),
+  );
+  return { pid, stdin, stdout, stderr, ended };
+}
