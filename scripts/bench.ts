@@ -18,7 +18,14 @@ const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] 
   --scale   also run the rows at ten times the usual size
   --keep    leave the scratch repositories, to profile in`;
 
-function readArguments(): { named: string[]; mirror?: string; peer?: string; runs: number; scale?: boolean; keep?: boolean } {
+function readArguments(): {
+  named: string[];
+  mirror?: string;
+  peer?: string;
+  runs: number;
+  scale?: boolean;
+  keep?: boolean;
+} {
   try {
     const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
     const options = { mirror: text, peer: text, runs: text, scale: flag, keep: flag };
@@ -37,7 +44,9 @@ function readArguments(): { named: string[]; mirror?: string; peer?: string; run
 const { named, mirror, peer, runs, scale, keep } = readArguments();
 const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-bench-')));
 process.on('SIGINT', () => process.exit(130));
-process.on('exit', () => (keep ? console.error(`Kept ${scratch}`) : fs.rmSync(scratch, { recursive: true, force: true })));
+process.on('exit', () =>
+  keep ? console.error(`Kept ${scratch}`) : fs.rmSync(scratch, { recursive: true, force: true }),
+);
 
 /** The results of all rounds but the first, which warms the file cache. */
 async function measure<T>(id: string, rounds: number, prepare: (lab: Lab) => Promise<() => Promise<T>>): Promise<T[]> {
@@ -51,7 +60,8 @@ async function measure<T>(id: string, rounds: number, prepare: (lab: Lab) => Pro
   return results.slice(1);
 }
 
-const shown = (seconds: number): string => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`);
+const shown = (seconds: number): string =>
+  seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(2)} s`;
 const line = (cells: readonly string[]): void => console.log(`| ${cells.join(' | ')} |`);
 function heading(cells: readonly string[]): void {
   console.log();

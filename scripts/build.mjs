@@ -3,7 +3,9 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import v8 from 'node:v8';
 import { build, transform } from 'esbuild';
+import loader from './bin-loader.cjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const common = {
@@ -24,9 +26,8 @@ export async function buildCli(outdir) {
   const { metafile, outputFiles } = await build({
     ...common,
     ...minify,
-    entryPoints: { hermes: 'src/cli/main.ts' },
-    outdir,
-    chunkNames: 'cli/[name]-[hash]',
+    entryPoints: ['src/cli/main.ts'],
+    outdir: path.join(outdir, 'cli'),
     external: ['better-sqlite3'],
     metafile: true,
     write: false,
@@ -37,10 +38,29 @@ export async function buildCli(outdir) {
   for (const { path: file, text } of outputFiles) {
     const { code } = await transform(text, { ...asCommonJs, define: { 'import.meta.url': '__url' } });
     const url = code.includes('__url') ? 'const __url=require("node:url").pathToFileURL(__filename).href;' : '';
-    const isBin = file === path.join(outdir, 'hermes.js');
-    fs.writeFileSync(file, `${isBin ? '#!/usr/bin/env node\n' : ''}"use strict";${url}${code}`, { mode: isBin ? 0o755 : 0o644 });
+    fs.writeFileSync(file, url + code);
   }
+  fs.copyFileSync(path.join(root, 'scripts', 'bin-loader.cjs'), path.join(outdir, 'hermes.js'));
+  fs.chmodSync(path.join(outdir, 'hermes.js'), 0o755);
+  saveBytecode(metafile);
   return metafile;
+}
+
+/** What is loaded before a tree is listed or a command starts in one. The rest would only add to the package. */
+const HOT_ENTRIES = /^src\/(cli\/(main|program|commands\/(run|sweep|trees))|config\/schema)\.ts$|\/execa\/index\.js$/;
+
+function saveBytecode({ outputs }) {
+  const hot = new Set(Object.keys(outputs).filter((file) => HOT_ENTRIES.test(outputs[file].entryPoint)));
+  for (const file of hot) {
+    for (const { path: other, kind, external } of outputs[file].imports) {
+      if (kind === 'import-statement' && !external) hot.add(other);
+    }
+    // V8 would otherwise leave every function to be compiled at its first call.
+    v8.setFlagsFromString('--no-lazy');
+    const script = loader.compile(path.resolve(root, file));
+    v8.setFlagsFromString('--lazy');
+    fs.writeFileSync(path.resolve(root, `${file}.${loader.engine}.bin`), script.createCachedData());
+  }
 }
 
 function licencesOf({ inputs }) {

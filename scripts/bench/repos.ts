@@ -28,7 +28,10 @@ export function pullRequests(lab: Lab, name: string, mirror: string, last: numbe
     .sort((a, b) => b.number - a.number)
     .slice(0, last);
   if (pulls.length < last) throw new Error(`${mirror} has fewer than ${last} refs/pull/N/head.`);
-  const refs = [`main ${lab.git(mirror, ['rev-parse', 'HEAD'])}`, ...pulls.map((one) => `pr-${one.number} ${one.head}`)];
+  const refs = [
+    `main ${lab.git(mirror, ['rev-parse', 'HEAD'])}`,
+    ...pulls.map((one) => `pr-${one.number} ${one.head}`),
+  ];
   lab.git(repo, ['update-ref', '--stdin'], refs.map((ref) => `create refs/heads/${ref}\n`).join(''));
   return { repo, branches: pulls.map(({ number }) => `pr-${number}`) };
 }

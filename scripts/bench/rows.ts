@@ -31,7 +31,11 @@ export interface Row {
   prepare(setting: Setting): Promise<() => Promise<Round>>;
 }
 
-export async function list(lab: Lab, repo: string, wanted: Partial<Record<'trees' | 'branches', number>>): Promise<number> {
+export async function list(
+  lab: Lab,
+  repo: string,
+  wanted: Partial<Record<'trees' | 'branches', number>>,
+): Promise<number> {
   const { seconds, stdout } = await lab.hermes(repo, ['worktree', 'list', '--json']);
   checkListing(stdout, wanted);
   return seconds;
@@ -54,7 +58,8 @@ const realTrees = (lab: Lab, mirror: string): Fixture => withVendoredCopy(lab, p
 function makeHalfDirty(lab: Lab, trees: readonly string[]): void {
   for (const tree of trees.filter((_, at) => at % 2 === 0)) {
     const [staged = '', edited = ''] = lab.git(tree, ['ls-files', '*.md']).split('\n');
-    for (const file of [staged, edited, 'notes.txt']) fs.appendFileSync(path.join(tree, file), `${tree} ${Date.now()}\n`);
+    for (const file of [staged, edited, 'notes.txt'])
+      fs.appendFileSync(path.join(tree, file), `${tree} ${Date.now()}\n`);
     lab.git(tree, ['add', staged]);
   }
 }

@@ -2,7 +2,7 @@
  * Tarballs hold what must not enter git objects. Entries are written one by one and unpacked by our own writer: left
  * to itself, the library follows `@name`, links equal files together, and rewrites symbolic links that point outward.
  */
-import { createHash } from 'node:crypto';
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -12,6 +12,7 @@ import { Parser } from 'tar/parse';
 import type { ReadEntry } from 'tar/read-entry';
 import { chunksOf, sha256Of } from '../base/file-bytes.js';
 import { flush } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import { privateFolder } from '../config/home.js';
 import type { ByteSink } from '../git/objects.js';
 

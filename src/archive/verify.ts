@@ -1,7 +1,8 @@
 /** Reads a snapshot back from the repository and holds it against the tree. Nothing is deleted until this passes. */
-import { createHash } from 'node:crypto';
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
 import { hashFile, hashObject, lookUp, readObjects } from '../git/objects.js';
 import { isPartialClone, type Repository } from '../git/repository.js';

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
+import { createHash } from './hash.js';
 
 const CHUNK_BYTES = 1024 * 1024;
 

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, hasCode, messageOf } from './errors.js';
@@ -22,7 +21,8 @@ export function exists(file: string): boolean {
 }
 
 export function readIfAny(file: string): string | undefined {
-  return unlessMissing(() => fs.readFileSync(file, 'utf8'));
+  // An error costs several times what a look does.
+  return exists(file) ? unlessMissing(() => fs.readFileSync(file, 'utf8')) : undefined;
 }
 
 export function namesIn(dir: string): string[] {
@@ -63,7 +63,7 @@ export function readSettingsFile(file: string): string | undefined {
 }
 
 export function randomHex(digits: number): string {
-  return randomBytes(digits).toString('hex').slice(0, digits);
+  return process.getBuiltinModule('node:crypto').randomBytes(digits).toString('hex').slice(0, digits);
 }
 
 /** Flushes a file, or a folder's list of names, to the disk. */

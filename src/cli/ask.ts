@@ -1,4 +1,8 @@
-import readline from 'node:readline';
+import type { Interface, ReadLineOptions } from 'node:readline';
+
+/** Most commands ask nothing, and need not load the module. */
+const openReader = (options: ReadLineOptions): Interface =>
+  process.getBuiltinModule('node:readline').createInterface(options);
 
 export function canAsk(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
@@ -17,7 +21,7 @@ export function askLine(
   if (signal?.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
   // A plain line is edited and echoed by the terminal itself. A secret one is read raw, with nowhere to echo to.
   const hidden = secret && Boolean(process.stdin.isTTY);
-  const reader = readline.createInterface({ input: process.stdin, terminal: hidden, historySize: 0, signal });
+  const reader = openReader({ input: process.stdin, terminal: hidden, historySize: 0, signal });
   process.stderr.write(prompt);
   return new Promise((resolve) => {
     let answer: string | undefined;
@@ -42,7 +46,7 @@ const PASTE_GAP_MS = 50;
 /** Reads a prompt at a terminal, with editing and history. Lines that are pasted together make one prompt. */
 export function askPrompt(history: string[], signal: AbortSignal): Promise<string | undefined> {
   if (signal.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
-  const reader = readline.createInterface({ input: process.stdin, output: process.stderr, history, signal });
+  const reader = openReader({ input: process.stdin, output: process.stderr, history, signal });
   reader.prompt();
   return new Promise((resolve) => {
     const lines: string[] = [];

@@ -16,9 +16,10 @@ export function describeHook({ kind, commands }: HookRequest): string {
 }
 
 export function workspaceOptions({ profile, repo, acceptHooks }: CommonFlags, signal?: AbortSignal): WorkspaceOptions {
-  const approveHook = (request: HookRequest): Promise<boolean> => {
+  const approveHook = async (request: HookRequest): Promise<boolean> => {
+    if (!canAsk()) return false;
     writeError(describeHook(request));
     return confirm('Run it, now and whenever it has this text?', signal);
   };
-  return { profile, repo, acceptHooks, onNotice: showNotice, approveHook: canAsk() ? approveHook : undefined };
+  return { profile, repo, acceptHooks, onNotice: showNotice, approveHook };
 }

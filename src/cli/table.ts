@@ -1,4 +1,3 @@
-import stringWidth from 'string-width';
 import { printableLine } from '../base/text.js';
 import { paint, type Style } from './output.js';
 
@@ -12,6 +11,13 @@ export interface Column {
 const GAP = 2;
 const MIN_LAST_COLUMN = 24;
 
+let stringWidth = (text: string): number => text.length;
+
+/** The library takes as long to load as Node does to start, and ASCII has no need of it. */
+async function prepareToMeasure(texts: readonly string[]): Promise<void> {
+  if (texts.some((text) => /[^ -~]/.test(text))) stringWidth = (await import('string-width')).default;
+}
+
 /** Unlimited in a pipe, so that one row is one line there. */
 function terminalWidth(): number {
   const given = /^\d+$/.test(process.env.COLUMNS ?? '') && Number(process.env.COLUMNS);
@@ -19,17 +25,18 @@ function terminalWidth(): number {
 }
 
 /** Nothing is cut off, since names get copied: the last column wraps, or moves below its row when there is no room. */
-export function renderTable(
+export async function renderTable(
   columns: readonly Column[],
   rows: readonly (readonly Cell[])[],
   width = terminalWidth(),
-): string[] {
+): Promise<string[]> {
   const heading = columns.map(({ title }): Cell => ({ text: title, style: 'dim' }));
   const cells = [heading, ...rows].map((row) =>
     row.map((cell) =>
       typeof cell === 'string' ? { text: printableLine(cell) } : { ...cell, text: printableLine(cell.text) },
     ),
   ) as { text: string; style?: Style }[][];
+  await prepareToMeasure(cells.flat().map(({ text }) => text));
   const widths = columns
     .slice(0, -1)
     .map((_, at) => cells.reduce((most, row) => Math.max(most, stringWidth(row[at]?.text ?? '')), 0));
@@ -38,11 +45,11 @@ export function renderTable(
 
   return cells.flatMap((row, number) => {
     const last = row.at(-1) ?? { text: '' };
-    const tail = (room: number): string[] => wrap(last.text, room).map((line) => paint(last.style, line));
+    const tail = (room: number): string[] => breakUp(last.text, room).map((line) => paint(last.style, line));
     if (indent - GAP > width) {
       const [first, ...others] = row.map(({ text }) => text);
-      const details = wrap(others.filter(Boolean).join(', '), width - GAP).map((line) => `  ${line}`);
-      return number === 0 ? [] : [...wrap(first ?? '', width), ...details];
+      const details = breakUp(others.filter(Boolean).join(', '), width - GAP).map((line) => `  ${line}`);
+      return number === 0 ? [] : [...breakUp(first ?? '', width), ...details];
     }
     const lead = widths.map((room, at) => {
       const { text = '', style } = row[at] ?? {};
@@ -61,15 +68,21 @@ export function renderTable(
   });
 }
 
+export async function wrap(text: string): Promise<string[]> {
+  await prepareToMeasure([text]);
+  return breakUp(text, terminalWidth());
+}
+
 /** Breaks at spaces, and inside a word only if it is longer than a line. */
-export function wrap(text: string, width = terminalWidth()): string[] {
+function breakUp(text: string, width: number): string[] {
   if (stringWidth(text) <= width) return text ? [text] : [];
   const lines = [''];
   for (const word of text.split(' ')) {
     const current = lines.at(-1) ?? '';
     if (current && stringWidth(`${current} ${word}`) > width) lines.push('');
     else if (current) lines[lines.length - 1] += ' ';
-    for (const { segment } of new Intl.Segmenter().segment(word)) {
+    const whole = stringWidth(word) <= width;
+    for (const { segment } of whole ? [{ segment: word }] : new Intl.Segmenter().segment(word)) {
       if (stringWidth(lines.at(-1) + segment) > width) lines.push('');
       lines[lines.length - 1] += segment;
     }

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { chunksOf } from '../base/file-bytes.js';
 import { randomHex } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import type { ObjectFormat } from './repository.js';
 import { DURABLE, type Git, linesOf } from './run.js';
 

@@ -39,16 +39,16 @@ export function recordedPath(adminDir: string): string | undefined {
   return dotGit ? path.dirname(path.resolve(adminDir, dotGit)) : undefined;
 }
 
-export function locate(repo: Repository, adminDir: string): Location | undefined {
-  const recorded = recordedPath(adminDir);
+export function locate(repo: Repository, adminDir: string, recorded = recordedPath(adminDir)): Location | undefined {
   if (!recorded) return undefined;
   let where = recorded;
   let folder: Location['folder'] = 'foreign';
   let moved = false;
   try {
-    where = path.join(realPath(path.dirname(recorded)), path.basename(recorded));
+    const parent = path.dirname(recorded);
+    if (parent !== repo.treesDir) where = path.join(realPath(parent), path.basename(recorded));
     const stats = lstatIfAny(where);
-    if (stats?.isDirectory() && gitDirOf(where) === adminDir) folder = 'linked';
+    if (stats?.isDirectory() && gitDirOf(where, adminDir) === adminDir) folder = 'linked';
     else {
       const found = findMoved(repo, adminDir, recorded);
       moved = found !== undefined;
@@ -60,7 +60,7 @@ export function locate(repo: Repository, adminDir: string): Location | undefined
   }
   const inside = where !== repo.treesDir && isInside(repo.treesDir, where);
   const staging = path.basename(path.dirname(where)).startsWith(STAGING_PREFIX);
-  const name = inside ? path.relative(repo.treesDir, where) : path.basename(where);
+  const name = inside ? where.slice(repo.treesDir.length + 1) : path.basename(where);
   return { adminDir, path: where, name, place: staging ? 'staging' : inside ? 'tree' : 'external', folder, moved };
 }
 
@@ -98,7 +98,9 @@ export function pointAt(adminDir: string, tree: string): void {
 type Head = Pick<Registration, 'head' | 'branch'>;
 
 /** HEAD of the main checkout (first) and of every worktree, by recorded path. */
-async function readHeads(git: Git): Promise<[string, Head][]> {
+export type Heads = [string, Head][];
+
+export async function readHeads(git: Git): Promise<Heads> {
   const args = ['worktree', 'list', '--porcelain', '-z'];
   // Git fails if it meets a registration that another git has half written.
   const text = await git.text(args).catch(() => sleep(100).then(() => git.text(args)));
@@ -116,8 +118,8 @@ async function readHeads(git: Git): Promise<[string, Head][]> {
     });
 }
 
-export async function readRegistrations(repo: Repository): Promise<Registration[]> {
-  const listed = await readHeads(repo.git);
+export async function readRegistrations(repo: Repository, known?: Heads): Promise<Registration[]> {
+  const listed = known ?? (await readHeads(repo.git));
   const heads = new Map(listed);
   const shared = (file: string): boolean => listed.filter(([other]) => other === file).length > 1;
   const registrations = await Promise.all(
@@ -125,7 +127,7 @@ export async function readRegistrations(repo: Repository): Promise<Registration[
       const recorded = recordedPath(adminDir) ?? '';
       const head = heads.size < listed.length && shared(recorded) ? undefined : heads.get(recorded);
       if (!head) return readRegistration(repo, adminDir).catch(() => undefined);
-      const location = locate(repo, adminDir);
+      const location = locate(repo, adminDir, recorded);
       return location && { ...location, ...head };
     }),
   );
@@ -139,12 +141,17 @@ export async function readRegistration(repo: Repository, adminDir: string): Prom
 }
 
 export async function readHead(git: Git): Promise<Head> {
+  const both = await git.lines(['rev-parse', 'HEAD^{commit}', '--symbolic-full-name', 'HEAD', '--']).catch(() => []);
+  if (both.length === 3 && /^(HEAD$|refs\/heads\/)/.test(both[1] ?? '')) {
+    return { head: both[0] ?? null, branch: branchOf(both[1] ?? '') };
+  }
+  // It has no commit yet, or some other ref is called HEAD.
   const [head, branch] = await Promise.all([resolveCommit(git, 'HEAD'), currentBranch(git)]);
   return { head: head ?? null, branch };
 }
 
 /** Branches that some worktree has checked out, is rebasing or is bisecting, with the place and the use. */
-export async function branchesInUse(repo: Repository): Promise<Map<string, string>> {
+export async function branchesInUse(repo: Repository, known?: Heads): Promise<Map<string, string>> {
   const used = new Map<string, string>();
   for (const dir of [repo.commonDir, ...adminDirsOf(repo)]) {
     const lines = (file: string): string[] => readIfAny(path.join(dir, file))?.split('\n') ?? [];
@@ -152,7 +159,7 @@ export async function branchesInUse(repo: Repository): Promise<Map<string, strin
     for (const ref of rebased) if (ref.startsWith(HEADS)) used.set(ref.slice(HEADS.length), 'being rebased');
     for (const branch of lines('BISECT_START')) if (branch) used.set(branch, 'being bisected');
   }
-  for (const [at, [where, { branch }]] of (await readHeads(repo.git)).entries()) {
+  for (const [at, [where, { branch }]] of (known ?? (await readHeads(repo.git))).entries()) {
     const place = at === 0 ? 'the main checkout' : isInside(repo.root, where) ? path.relative(repo.root, where) : where;
     if (branch) used.set(branch, `checked out in ${place}`);
   }

@@ -114,14 +114,14 @@ function aboveTrees(dir: string): string | undefined {
   return at < 0 ? undefined : dir.slice(0, at) || '/';
 }
 
-/** Where a checkout's `.git` folder or file leads, whether or not anything is there. */
-export function gitDirOf(checkout: string): string | undefined {
+/** Where a checkout's `.git` folder or file leads, whether or not anything is there. `likely` is a real path. */
+export function gitDirOf(checkout: string, likely?: string): string | undefined {
   const dotGit = path.join(checkout, '.git');
   const stats = unlessMissing(() => fs.statSync(dotGit));
   if (stats?.isDirectory()) return realPath(dotGit);
   if (!stats?.isFile() || stats.size > 8192) return undefined;
   const target = /^gitdir: (.+?)[\r\n]*$/s.exec(fs.readFileSync(dotGit, 'utf8'))?.[1];
-  return target && realPath(path.resolve(checkout, target));
+  return target === likely ? target : target && realPath(path.resolve(checkout, target));
 }
 
 export async function readConfig(git: Git, ...scope: string[]): Promise<Map<string, string>> {

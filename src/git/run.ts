@@ -125,7 +125,13 @@ export class Git {
   async *stream(args: readonly string[], options: GitOptions = {}): AsyncGenerator<Buffer> {
     options.signal?.throwIfAborted();
     const config = [...NEUTRAL_CONFIG, ...(this.#defaults.config ?? []), ...(options.config ?? [])];
-    const { pid, stdin, stdout, stderr: errors, ended } = await startGit(args, {
+    const {
+      pid,
+      stdin,
+      stdout,
+      stderr: errors,
+      ended,
+    } = await startGit(args, {
       before: [...config.flatMap((setting) => ['-c', setting]), ...this.#location],
       cwd: options.cwd ?? this.#cwd,
       env: { ...childEnvironment(), ...NEUTRAL_ENVIRONMENT, ...this.#defaults.env, ...options.env },

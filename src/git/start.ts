@@ -39,7 +39,13 @@ export async function startGit(args: readonly string[], options: StartOptions): 
     [child, whyNot] = [spawned, async () => (await once(spawned, 'error'))[0]];
   } else {
     const { execa } = await import('execa');
-    const spawned = execa('git', [...before, ...args], { ...how, stdio, extendEnv: false, buffer: false, reject: false });
+    const spawned = execa('git', [...before, ...args], {
+      ...how,
+      stdio,
+      extendEnv: false,
+      buffer: false,
+      reject: false,
+    });
     [child, whyNot] = [spawned, async () => await spawned];
   }
   const { pid, stdin, stdout, stderr } = child;

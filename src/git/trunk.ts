@@ -24,7 +24,14 @@ export function trackingRef(remote: string, branch: string): string {
 
 /** Uses only what the repository already knows. `configured` is `branch` or `remote/branch`. */
 export async function findTrunk(repo: Repository, configured?: string): Promise<Trunk | undefined> {
-  const refs = await readRefs(repo.git, HEADS, 'refs/remotes/');
+  return trunkAmong(repo, await readBranchRefs(repo), configured);
+}
+
+export function readBranchRefs(repo: Repository): Promise<Map<string, Ref>> {
+  return readRefs(repo.git, HEADS, 'refs/remotes/');
+}
+
+export function trunkAmong(repo: Repository, refs: ReadonlyMap<string, Ref>, configured?: string): Trunk | undefined {
   const remotes = remotesOf(repo);
   const named = (branch: string, only?: string): Trunk | undefined => {
     const tracked = remotes.find((name) => name === repo.config.get(`branch.${branch}.remote`));

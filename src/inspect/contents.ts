@@ -8,6 +8,7 @@ import { isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { operationUnderWay, privateRefWithWork } from './git-state.js';
+import type { Glance } from './glance.js';
 import { findHiddenChanges } from './hidden-changes.js';
 import { type IgnoredFiles, sortIgnored } from './ignored.js';
 import { mountsUnder, type Scan } from './scan.js';
@@ -40,13 +41,19 @@ export interface Contents extends IgnoredFiles {
 
 export type CommittedTree = Registration & { head: string };
 
-export async function inspectContents(workspace: Workspace, tree: CommittedTree, scan: Scan): Promise<Contents> {
+/** With a `glance`, git is not asked for the index and the status. */
+export async function inspectContents(
+  workspace: Workspace,
+  tree: CommittedTree,
+  scan: Scan,
+  glance?: Glance,
+): Promise<Contents> {
   const { repo, settings } = workspace;
   const present = tree.folder === 'linked';
   const git = present ? treeGit(repo, tree) : repo.git.at(tree.adminDir, tree.adminDir);
   const [index, shown, operation, privateRef] = await Promise.all([
-    readIndex(git),
-    present ? readStatus(git, { untracked: 'all' }) : undefined,
+    glance?.index ?? readIndex(git),
+    glance?.status ?? (present ? readStatus(git, { untracked: 'all' }) : undefined),
     operationUnderWay(git, tree.adminDir),
     privateRefWithWork(git, tree.adminDir, tree.head),
   ]);
@@ -54,12 +61,16 @@ export async function inspectContents(workspace: Workspace, tree: CommittedTree,
   const submodules = await inspectSubmodules(workspace, tree, scan, index);
 
   const reported = new Set(status.changed);
-  const unchanged = new Map([...index].filter(([file]) => !reported.has(file)));
+  const unchanged = reported.size === 0 ? index : new Map([...index].filter(([file]) => !reported.has(file)));
   const checkout = { path: tree.path, gitDir: tree.adminDir, entryOf: (file: string) => scan.entries.get(file) };
   const hidden = present ? await findHiddenChanges(repo, checkout, unchanged) : [];
-  const conflicted = [...index].filter(([, entry]) => entry.conflicted).map(([file]) => file);
-  // A name that is not on disk, such as one outside a sparse checkout, was not seen by the walk.
-  const undecodable = [...index.keys()].filter((file) => file.includes('\ufffd') && !scan.entries.has(file));
+  const conflicted: string[] = [];
+  const undecodable: string[] = [];
+  index.forEach((entry, file) => {
+    if (entry.conflicted) conflicted.push(file);
+    // A name that is not on disk, such as one outside a sparse checkout, was not seen by the walk.
+    if (file.includes('\ufffd') && !scan.entries.has(file)) undecodable.push(file);
+  });
   // A file that was only taken out of the index is reported twice; an embedded repository is reported as a folder.
   const untracked = status.untracked.filter((file) => /file|link/.test(scan.entries.get(file)?.kind ?? ''));
   const known = new Set(untracked);

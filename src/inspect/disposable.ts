@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { matcherFor } from '../worktree/patterns.js';
+import { matcherFor, type PathMatcher } from '../worktree/patterns.js';
 import type { Scan } from './scan.js';
 
 /** Ordinary words, which name source and notes as well as build output. */
@@ -12,6 +12,9 @@ export function isCommonWord(file: string): boolean {
   return COMMON_WORD.test(path.basename(file));
 }
 
+/** Trees of one repository have much the same folders, and a matcher remembers its answers. */
+const compiled = new WeakMap<readonly string[], Record<'all' | 'specific', PathMatcher>>();
+
 /**
  * Whether the `disposable` patterns match a path itself; a match of a folder above it is the caller's to weigh. A bare
  * `build/` and its like count only at the root or beside a project file, so not for `src/build/` or `notes/target/`.
@@ -20,8 +23,11 @@ export function disposableMatcher(
   patterns: readonly string[],
   scan: Scan,
 ): (file: string, isFolder: boolean) => boolean {
-  const all = matcherFor(patterns);
-  const specific = matcherFor(patterns.filter((pattern) => !COMMON_WORD.test(pattern)));
+  const { all, specific } = compiled.get(patterns) ?? {
+    all: matcherFor(patterns),
+    specific: matcherFor(patterns.filter((pattern) => !COMMON_WORD.test(pattern))),
+  };
+  compiled.set(patterns, { all, specific });
   let projects: Set<string> | undefined;
   const isProject = (folder: string): boolean => {
     projects ??= new Set(

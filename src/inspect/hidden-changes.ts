@@ -65,6 +65,9 @@ function mayHaveLossyFilter(repo: Repository, gitDir: string): boolean {
   );
 }
 
+/** Its inode changed after its modification time, which therefore proves nothing. */
+const isBackdated = ({ mtimeMs, ctimeMs }: ScanEntry): boolean => mtimeMs !== ctimeMs;
+
 export async function findHiddenChanges(
   repo: Repository,
   checkout: WalkedCheckout,
@@ -85,7 +88,7 @@ export async function findHiddenChanges(
       if (flagged && !indexed.skipWorktree) changed.push(file);
     } else if (modesAreReal && indexed.mode === FILE && entry.mode & 0o100) {
       changed.push(file);
-    } else if (flagged || entry.backdated || (filters.get(file) ?? 'lfs') !== 'lfs') {
+    } else if (flagged || isBackdated(entry) || (filters.get(file) ?? 'lfs') !== 'lfs') {
       const raw = rawEntry(repo, path.join(checkout.path, file), entry);
       if (flagged && modesAreReal && raw.mode !== indexed.mode) changed.push(file);
       else if (raw.oid !== indexed.oid) (entry.kind === 'file' ? converted : changed).push(file);

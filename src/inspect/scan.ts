@@ -1,29 +1,35 @@
 /** One walk of a tree's files, with no help from git, which can be configured to overlook almost anything. */
-import { createHash } from 'node:crypto';
+
 import fs from 'node:fs';
 import path from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
-import { lstatIfAny, unlessMissing } from '../base/files.js';
+import { createHash } from '../base/hash.js';
+import { FIELDS } from './walk.js';
+import { type Walkers, walkHere } from './walkers.js';
 
 export interface ScanEntry {
+  /** Its key in `entries`. */
+  name: string;
   /** `special`: a FIFO, socket or device, which holds no content. */
   kind: 'file' | 'link' | 'folder' | 'special';
   size: number;
   /** Permission bits. */
   mode: number;
-  /** Its inode changed after its modification time, which therefore proves nothing. */
-  backdated: boolean;
+  ino: number;
+  mtimeMs: number;
+  ctimeMs: number;
 }
 
 export interface Scan {
   /** By relative path, parents first. The tree's own `.git` file is left out. */
   entries: Map<string, ScanEntry>;
+  /** How many of the entries are folders. */
+  folders: number;
   rootMode: number;
   /** Space on disk. */
   bytes: number;
   lastChange: number;
   /** Differs after any change to any entry, and is the same after the tree is renamed. */
-  fingerprint: string;
+  fingerprint(): string;
   /** Names that are not UTF-8. The walk does not enter them. */
   undecodable: string[];
   /** Folders that belong to another file system. The walk does not enter them. */
@@ -32,74 +38,59 @@ export interface Scan {
 
 export const EMPTY_SCAN: Scan = {
   entries: new Map(),
+  folders: 0,
   rootMode: 0o755,
   bytes: 0,
   lastChange: 0,
-  fingerprint: '',
+  fingerprint: () => '',
   undecodable: [],
   mounts: [],
 };
 
 /** A modification time can be set to anything, but nothing changed after its inode last did. */
-export function changeTime(stats: fs.Stats | undefined): number {
+export function changeTime(stats: Pick<fs.Stats, 'mtimeMs' | 'ctimeMs'> | undefined): number {
   return stats ? Math.min(stats.mtimeMs, stats.ctimeMs) : 0;
 }
 
-const ENTRIES_PER_BREATH = 5000;
+const KINDS: Record<number, ScanEntry['kind']> = {
+  [fs.constants.S_IFREG]: 'file',
+  [fs.constants.S_IFDIR]: 'folder',
+  [fs.constants.S_IFLNK]: 'link',
+};
 
 /** Throws if a folder cannot be read. */
-export async function scanTree(root: string): Promise<Scan> {
+export async function scanTree(root: string, walkers?: Walkers): Promise<Scan> {
   const top = fs.lstatSync(root);
-  const scan: Scan = {
-    ...EMPTY_SCAN,
-    entries: new Map(),
-    rootMode: top.mode & 0o7777,
-    lastChange: changeTime(top),
-    undecodable: [],
-    mounts: [],
-  };
-  const hash = createHash('sha1');
-  const pending = [''];
-  let nextBreath = ENTRIES_PER_BREATH;
-  for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
-    const dir = `${root}/${prefix}`;
-    for (const name of unlessMissing(() => fs.readdirSync(dir)) ?? []) {
-      const file = prefix + name;
-      if (name.includes('\ufffd') && hasUndecodableName(dir)) {
-        scan.undecodable.push(file);
-        continue;
-      }
-      const stats = lstatIfAny(dir + name);
-      if (!stats) continue;
-      hash.update(`${file}\0${stats.ino} ${stats.mode} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}\0`);
-      if (file === '.git') continue;
-      const kind = stats.isFile()
-        ? 'file'
-        : stats.isDirectory()
-          ? 'folder'
-          : stats.isSymbolicLink()
-            ? 'link'
-            : 'special';
-      const backdated = stats.mtimeMs !== stats.ctimeMs;
-      scan.entries.set(file, { kind, size: stats.size, mode: stats.mode & 0o7777, backdated });
-      scan.bytes += stats.blocks * 512;
-      scan.lastChange = Math.max(scan.lastChange, changeTime(stats));
-      if (kind !== 'folder') continue;
-      if (stats.dev === top.dev) pending.push(`${file}/`);
-      else scan.mounts.push(file);
+  const { names, numbers, undecodable, mounts } = await (walkers?.walk(root) ?? walkHere(root));
+  const entries = new Map<string, ScanEntry>();
+  let [at, folders, bytes, lastChange] = [0, 0, 0, changeTime(top)];
+  const field = (offset: number): number => numbers[at + offset] ?? 0;
+  for (const file of names ? names.split('\0') : []) {
+    if (file !== '.git') {
+      const kind = KINDS[field(1) & fs.constants.S_IFMT] ?? 'special';
+      const entry = {
+        name: file,
+        kind,
+        size: field(2),
+        mode: field(1) & 0o7777,
+        ino: field(0),
+        mtimeMs: field(4),
+        ctimeMs: field(5),
+      };
+      entries.set(file, entry);
+      if (kind === 'folder') folders += 1;
+      bytes += field(3) * 512;
+      lastChange = Math.max(lastChange, changeTime(entry));
     }
-    // Heartbeats and signals need the event loop.
-    if (scan.entries.size > nextBreath) {
-      nextBreath = scan.entries.size + ENTRIES_PER_BREATH;
-      await breathe();
-    }
+    at += FIELDS;
   }
-  scan.fingerprint = hash.digest('hex');
-  return scan;
-}
-
-function hasUndecodableName(dir: string): boolean {
-  return fs.readdirSync(dir, 'buffer').some((name) => !name.equals(Buffer.from(name.toString())));
+  // A file system may settle how many blocks a file has long after it was written.
+  const fingerprint = (): string =>
+    createHash('sha1')
+      .update(names)
+      .update(numbers.map((value, position) => (position % FIELDS === 3 ? 0 : value)))
+      .digest('hex');
+  return { entries, folders, rootMode: top.mode & 0o7777, bytes, lastChange, fingerprint, undecodable, mounts };
 }
 
 /** Mount points at or under `root`, relative to it. A bind mount has the same device as its surroundings. */

@@ -54,12 +54,13 @@ export async function inspectSubmodules(
   // It goes on past the first sign of work, or the remaining submodules would pass for embedded repositories.
   const workInFiles = async (prefix: string, index: ReadonlyMap<string, IndexEntry>): Promise<string | undefined> => {
     let first: string | undefined;
-    for (const [file, { mode, oid }] of index) {
+    for (const [file, entry] of index) {
+      if (entry.mode !== GITLINK) continue;
       const name = prefix + file;
-      if (mode !== GITLINK || scan.entries.get(name)?.kind !== 'folder') continue;
+      if (scan.entries.get(name)?.kind !== 'folder') continue;
       if (namesIn(path.join(tree.path, name)).length === 0) continue;
       checkedOut.push(name);
-      const work = await workInCheckout(name, oid);
+      const work = await workInCheckout(name, entry.oid);
       first ??= work;
     }
     return first;

@@ -1,5 +1,4 @@
 /** Earlier merge proofs, for listing and planning only: whatever is deleted is proved afresh first. */
-import { createHash } from 'node:crypto';
 import path from 'node:path';
 import { readJsonIfSound, writeAtomically } from '../base/files.js';
 import { type Home, privateFolder } from '../config/home.js';
@@ -20,13 +19,10 @@ export interface ProofCache {
   misses: Record<string, Miss>;
 }
 
+/** Two repositories with one name would only evict each other's proofs, so a quick hash (FNV-1a) will do. */
 function cacheFile(home: Home, repo: Repository): string {
-  return path.join(
-    home.dir,
-    'cache',
-    'merge-proofs',
-    `${createHash('sha1').update(repo.commonDir).digest('hex')}.json`,
-  );
+  const hash = Buffer.from(repo.commonDir).reduce((sum, byte) => Math.imul(sum ^ byte, 16_777_619), 2_166_136_261);
+  return path.join(home.dir, 'cache', 'merge-proofs', `${(hash >>> 0).toString(16)}.json`);
 }
 
 export function loadProofCache(home: Home, repo: Repository): ProofCache {

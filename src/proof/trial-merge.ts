@@ -5,7 +5,6 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { deflateSync } from 'node:zlib';
 import { allSettled } from '../base/tasks.js';
 import { composeCommit, lookUp } from '../git/objects.js';
 import { isPartialClone, type Repository } from '../git/repository.js';
@@ -66,7 +65,9 @@ export class Lab {
     if (trials.length === 0) return [];
     const { dir, git } = await this.#open();
     const trees = this.#trees;
-    const named = new Set(trials.flatMap(({ container, head, base, into = container }) => [container, head, base, into]));
+    const named = new Set(
+      trials.flatMap(({ container, head, base, into = container }) => [container, head, base, into]),
+    );
     const commits = [...named].filter((commit) => !trees.has(commit));
     const found = await lookUp(
       this.#repo.git,
@@ -82,7 +83,12 @@ export class Lab {
     const most = Math.min(MAX_PROCESSES, os.availableParallelism());
     const shares = Math.min(most, Math.ceil(pairs.length / TRIALS_PER_PROCESS));
     const answers = await allSettled(
-      Array.from({ length: shares }, (_, share) => this.#merge(git, pairs.filter((_, at) => at % shares === share))),
+      Array.from({ length: shares }, (_, share) =>
+        this.#merge(
+          git,
+          pairs.filter((_, at) => at % shares === share),
+        ),
+      ),
     );
     const results = pairs.map((_, at) => answers[at % shares]?.[Math.floor(at / shares)]);
     return trials.map(({ container }, at) => results[at] === trees.get(container));
@@ -149,10 +155,15 @@ function createLab(repo: Repository, dir: string): Git {
 }
 
 function writeLoose(dir: string, oid: string, bytes: Buffer): void {
+  const { deflateSync } = process.getBuiltinModule('node:zlib');
   const folder = path.join(dir, 'objects', oid.slice(0, 2));
   fs.mkdirSync(folder, { recursive: true });
   fs.writeFileSync(
     path.join(folder, oid.slice(2)),
-    deflateSync(Buffer.concat([Buffer.from(`commit ${bytes.length}\0`), bytes]), { level: 0, memLevel: 1, windowBits: 9 }),
+    deflateSync(Buffer.concat([Buffer.from(`commit ${bytes.length}\0`), bytes]), {
+      level: 0,
+      memLevel: 1,
+      windowBits: 9,
+    }),
   );
 }

@@ -81,7 +81,9 @@ async function commonAncestors(git: Git, forks: readonly string[]): Promise<stri
     forks.length > FEW_FORKS ? await git.lines(['rev-list', '--no-walk', '--stdin'], { input: linesOf(forks) }) : forks;
   let floor: string[] = [];
   for (let at = 0; at < sorted.length && (at === 0 || floor.length > 0); at += MOST_FORKS) {
-    floor = await git.lines(['merge-base', '--octopus', ...floor, ...sorted.slice(at, at + MOST_FORKS)], { allow: [1] });
+    floor = await git.lines(['merge-base', '--octopus', ...floor, ...sorted.slice(at, at + MOST_FORKS)], {
+      allow: [1],
+    });
   }
   return floor;
 }

@@ -42,6 +42,8 @@ export async function sweepUnattended(workspace: Workspace, fetch: boolean): Pro
 /** Kilobytes by tree, so that the total is right after some have gone. */
 async function measureUsage(repo: Repository): Promise<void> {
   const names = treeNames(repo);
+  // The notice then comes whatever their size.
+  if (names.length > MANY_TREES) return;
   const last = readJsonIfSound<Usage>(usageFile(repo));
   const fresh: Usage =
     last?.kb && Math.abs(Date.now() - last.at) < MEASURE_EVERY_MS ? last : { at: Date.now(), kb: {} };

@@ -3,8 +3,8 @@ import path from 'node:path';
 import { composeUndoRecords, findPins } from '../archive/undo.js';
 import { count, duration } from '../base/text.js';
 import { storeCommits } from '../git/objects.js';
-import { changeRefs, HEADS, readRefs } from '../git/refs.js';
-import { branchesInUse } from '../git/registrations.js';
+import { changeRefs, HEADS } from '../git/refs.js';
+import { branchesInUse, type Heads } from '../git/registrations.js';
 import type { Trunk } from '../git/trunk.js';
 import { lastReflogChange } from '../inspect/activity.js';
 import { type BranchAt, deleteBranches } from '../worktree/branches.js';
@@ -28,11 +28,16 @@ export function whyProtected(name: string, trunk: Trunk | undefined): string | u
   return ['main', 'master', 'develop'].includes(name) ? 'a protected name' : undefined;
 }
 
-export async function openBranchCases({ repo }: Workspace, view: TrunkView, olderThanMs = 0): Promise<BranchCase[]> {
+export async function openBranchCases(
+  { repo }: Workspace,
+  view: TrunkView,
+  olderThanMs = 0,
+  heads?: Heads,
+): Promise<BranchCase[]> {
   const format = '--format=%(refname) %(committerdate:unix)';
-  const [refs, used, dates] = await Promise.all([
-    readRefs(repo.git, HEADS),
-    branchesInUse(repo),
+  const refs = new Map([...view.refs].filter(([ref]) => ref.startsWith(HEADS)));
+  const [used, dates] = await Promise.all([
+    branchesInUse(repo, heads),
     olderThanMs > 0 ? repo.git.lines(['for-each-ref', format, HEADS]) : [],
   ]);
   const committed = new Map(dates.map((line) => line.split(' ') as [string, string]));

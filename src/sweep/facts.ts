@@ -2,13 +2,16 @@
 import os from 'node:os';
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
+import { lookUp } from '../git/objects.js';
 import { HEADS } from '../git/refs.js';
 import type { Registration } from '../git/registrations.js';
 import { remoteTips } from '../git/remote.js';
 import { remotesOf } from '../git/trunk.js';
 import { lastVisibleChange } from '../inspect/activity.js';
 import { type Contents, inspectContents } from '../inspect/contents.js';
+import { type Glance, glanceAt } from '../inspect/glance.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
+import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { pathsInTransit } from '../worktree/journal.js';
 import { BRANCH_PREFIX } from '../worktree/names.js';
@@ -109,24 +112,43 @@ export async function lookInside(
   cases: readonly Case[],
   deeper: (facts: Facts) => boolean,
 ): Promise<void> {
+  const { repo } = workspace;
+  const walkers = new Walkers();
+  let headTrees: Promise<(string | undefined)[]> | undefined;
+  const glance = async ({ tree }: Case, at: number, scan: Scan): Promise<Glance | undefined> => {
+    if (forRemoval || tree.folder !== 'linked') return undefined;
+    headTrees ??= lookUp(
+      repo.git,
+      cases.map((one) => `${one.tree.head}^{tree}`),
+    );
+    const headTree = (await headTrees)[at];
+    return headTree === undefined ? undefined : glanceAt(repo, tree, scan, headTree);
+  };
   let done = 0;
-  await pLimit(Math.min(8, os.availableParallelism() + 1)).map(cases, async (one) => {
-    const { tree, facts } = one;
-    await doubting([facts], async () => {
-      const scan = tree.folder === 'linked' ? await scanTree(tree.path) : EMPTY_SCAN;
-      one.bytes = scan.bytes;
-      facts.lastChange = Math.max(facts.lastChange, scan.lastChange);
-      facts.walked = true;
-      if (forRemoval) one.evidence = { scan };
-      if (!deeper(facts) || tree.folder === 'foreign') return;
-      if (tree.head === null) throw new Error('its HEAD is at no commit; commit, or switch to another branch');
-      const contents = await inspectContents(workspace, { ...tree, head: tree.head }, scan);
-      const { obstacles, changed, untracked, precious } = contents;
-      facts.work = { obstacles, changed: changed.length, untracked, precious };
-      if (forRemoval) one.evidence = { scan, contents };
-    });
-    if (cases.length > 1) workspace.tell('progress', `Checking trees: ${++done} of ${cases.length}`);
-  });
+  await pLimit(Math.min(8, os.availableParallelism() + 2))
+    .map(cases, async (one, at) => {
+      const { tree, facts } = one;
+      await doubting([facts], async () => {
+        const scan = tree.folder === 'linked' ? await scanTree(tree.path, walkers) : EMPTY_SCAN;
+        one.bytes = scan.bytes;
+        facts.lastChange = Math.max(facts.lastChange, scan.lastChange);
+        facts.walked = true;
+        if (forRemoval) one.evidence = { scan };
+        if (!deeper(facts) || tree.folder === 'foreign') return;
+        if (tree.head === null) throw new Error('its HEAD is at no commit; commit, or switch to another branch');
+        const contents = await inspectContents(
+          workspace,
+          { ...tree, head: tree.head },
+          scan,
+          await glance(one, at, scan),
+        );
+        const { obstacles, changed, untracked, precious } = contents;
+        facts.work = { obstacles, changed: changed.length, untracked, precious };
+        if (forRemoval) one.evidence = { scan, contents };
+      });
+      if (cases.length > 1) workspace.tell('progress', `Checking trees: ${++done} of ${cases.length}`);
+    })
+    .finally(() => walkers.close());
 }
 
 async function findMerges({ workspace, view, alsoProve = [] }: Hearing, cases: readonly Case[]): Promise<void> {

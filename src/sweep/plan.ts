@@ -2,7 +2,7 @@
 import path from 'node:path';
 import { isInside, namesIn } from '../base/files.js';
 import { GB } from '../base/text.js';
-import { type Registration, readRegistrations, STAGING_PREFIX } from '../git/registrations.js';
+import { type Registration, readHeads, readRegistrations, STAGING_PREFIX } from '../git/registrations.js';
 import { loadProofCache, saveProofCache } from '../proof/proof-cache.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type BranchVerdict, judgeBranches, openBranchCases } from './branches.js';
@@ -41,15 +41,18 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
   const { repo, home, settings } = workspace;
   const cache = loadProofCache(home, repo);
   const before = JSON.stringify(cache);
-  const [registrations, view] = await Promise.all([readRegistrations(repo), viewTrunk(workspace, cache)]);
+  const [heads, view] = await Promise.all([readHeads(repo.git), viewTrunk(workspace, cache)]);
+  const registrations = await readRegistrations(repo, heads);
   const external = registrations.filter(({ place }) => place === 'external');
   const inScope = ({ place, folder }: Registration): boolean =>
     options.trees &&
     (place === 'tree' || (place === 'external' && folder === 'missing' && options.occasion === 'prune'));
   const cases = await openCases(workspace, registrations.filter(inScope));
-  const branchCases = options.branches ? await openBranchCases(workspace, view, options.olderThanMs) : [];
+  const branchCases = options.branches ? await openBranchCases(workspace, view, options.olderThanMs, heads) : [];
   const alsoProve = branchCases.flatMap(({ head, exempt }) => (exempt ? [] : head));
   const hearing: Hearing = { workspace, view, alsoProve, remotes: new Map() };
+  // A listing needs nearly every proof, and git can work on them while the files are walked.
+  if (options.thorough) void view.merges([...cases.flatMap(({ tree }) => tree.head ?? []), ...alsoProve]);
 
   const budget = settings.worktrees.maxTotalGb * GB;
   if (options.thorough || budget > 0) await lookInside(hearing, cases, () => options.thorough === true);
@@ -61,8 +64,8 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
   const branches = await judgeBranches(view, branchCases);
 
   if (options.saveCache && JSON.stringify(cache) !== before) {
-    const heads = options.branches ? [...branchCases, ...registrations].flatMap(({ head }) => head ?? []) : undefined;
-    saveProofCache(home, repo, cache, heads && new Set(heads));
+    const live = options.branches ? [...branchCases, ...registrations].flatMap(({ head }) => head ?? []) : undefined;
+    saveProofCache(home, repo, cache, live && new Set(live));
   }
   workspace.tell('progress', '');
   return {
@@ -93,9 +96,10 @@ async function applyBudget(hearing: Hearing, judged: JudgedCase[], rules: Rules,
 }
 
 function findStrays(treesDir: string, registrations: readonly Registration[]): string[] {
+  const paths = new Set(registrations.map((tree) => tree.path));
   return namesIn(treesDir)
     .filter((name) => name !== '.trash' && name !== '.DS_Store' && !name.startsWith(STAGING_PREFIX))
     .map((name) => path.join(treesDir, name))
-    .filter((dir) => !registrations.some((tree) => isInside(dir, tree.path)))
+    .filter((dir) => !paths.has(dir) && !registrations.some((tree) => isInside(dir, tree.path)))
     .sort();
 }

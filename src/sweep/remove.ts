@@ -10,13 +10,14 @@
  * 6. Drop the registration, by one rename. A crash before this rolls back; a crash after it rolls forward.
  * 7. Delete the branch, if it still has the judged head, and then the files.
  */
-import { createHash } from 'node:crypto';
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { type Preserved, preserveTree } from '../archive/preserve.js';
 import type { Subject } from '../archive/snapshot.js';
 import { messageOf } from '../base/errors.js';
 import { exists, moveFolder, randomHex } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
@@ -226,7 +227,8 @@ async function findChange({ repo }: Workspace, judged: Judged, at: string): Prom
     const [user] = (await findLastingUsers(folders)).values();
     if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);
     const { head, branch } = await readHead(repo.git.at(tree.adminDir));
-    const sameFiles = tree.folder === 'linked' ? (await scanTree(at)).fingerprint === scan.fingerprint : !exists(at);
+    const sameFiles =
+      tree.folder === 'linked' ? (await scanTree(at)).fingerprint() === scan.fingerprint() : !exists(at);
     const sameHead = head === tree.head && branch === tree.branch;
     if (!sameFiles || !sameHead || registrationFingerprint(tree.adminDir) !== fingerprint) {
       return keep('keep-changed', 'it changed while it was being saved');

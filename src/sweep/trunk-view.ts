@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.js';
-import { findTrunk, type Trunk, tipsOf } from '../git/trunk.js';
+import { HEADS, type Ref, readRefs } from '../git/refs.js';
+import { readBranchRefs, remotesOf, type Trunk, tipsOf, trackingRef, trunkAmong } from '../git/trunk.js';
 import { proveMerges } from '../proof/merge-proof.js';
 import type { ProofCache } from '../proof/proof-cache.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -9,26 +10,48 @@ import type { Merge } from './judge.js';
 export interface TrunkView {
   trunk: Trunk | undefined;
   tips: string[];
+  /** Local and remote-tracking branches. */
+  refs: ReadonlyMap<string, Ref>;
   /** Never throws: a failure is the state `unknown`. */
   merges(heads: readonly string[]): Promise<(head: string) => Merge>;
+  /** Whether trunk is still where it was, and no proof has failed. If so, proving again would give the same. */
+  stillHolds(): Promise<boolean>;
 }
 
 export async function viewTrunk({ repo, repoSettings }: Workspace, cache?: ProofCache): Promise<TrunkView> {
-  const trunk = await findTrunk(repo, repoSettings?.trunk);
+  const refs = await readBranchRefs(repo);
+  const trunk = trunkAmong(repo, refs, repoSettings?.trunk);
   const tips = tipsOf(trunk);
   const known = new Map<string, Merge>();
+  let failed = false;
+  let proving = Promise.resolve();
+  const prove = async (heads: readonly string[]): Promise<void> => {
+    const open = trunk ? heads.filter((head) => !known.has(head)) : [];
+    try {
+      for (const [head, proof] of await proveMerges(repo, tips, open, cache)) known.set(head, proof);
+    } catch (error) {
+      failed = true;
+      if (cache) Object.assign(cache, { landed: {}, misses: {} });
+      for (const head of open) known.set(head, { state: 'unknown', cause: messageOf(error) });
+    }
+  };
   return {
     trunk,
     tips,
+    refs,
     async merges(heads) {
-      const open = trunk ? heads.filter((head) => !known.has(head)) : [];
-      try {
-        for (const [head, proof] of await proveMerges(repo, tips, open, cache)) known.set(head, proof);
-      } catch (error) {
-        if (cache) Object.assign(cache, { landed: {}, misses: {} });
-        for (const head of open) known.set(head, { state: 'unknown', cause: messageOf(error) });
-      }
+      proving = proving.then(() => prove(heads));
+      await proving;
       return (head) => known.get(head) ?? { state: 'no-trunk', configured: repoSettings?.trunk };
+    },
+    async stillHolds() {
+      if (!trunk || failed) return false;
+      const onRemotes = remotesOf(repo).flatMap((remote) =>
+        [trunk.branch, 'HEAD'].map((one) => trackingRef(remote, one)),
+      );
+      const names = [HEADS + trunk.branch, ...onRemotes];
+      const now = await readRefs(repo.git, ...names);
+      return names.every((name) => JSON.stringify(now.get(name)) === JSON.stringify(refs.get(name)));
     },
   };
 }

@@ -1,8 +1,9 @@
 /** A repository's `setup` and `teardown` commands. They come with the code, so each text needs the user's approval. */
-import { createHash } from 'node:crypto';
+
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { exists, writeAtomically } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import { MINUTE_MS } from '../base/text.js';
 import { privateFolder } from '../config/home.js';
 import { loadRepoSettings } from '../config/settings.js';

@@ -1,4 +1,3 @@
-import path from 'node:path';
 import ignore from 'ignore';
 
 /** Tells whether gitignore patterns match a relative path, or a folder above it. */
@@ -23,7 +22,10 @@ export function isUnder(roots: ReadonlySet<string> | ReadonlyMap<string, unknown
 export function foldersOf(files: Iterable<string>): Set<string> {
   const folders = new Set<string>();
   for (const file of files) {
-    for (let dir = path.dirname(file); dir !== '.' && !folders.has(dir); dir = path.dirname(dir)) folders.add(dir);
+    for (let end = file.lastIndexOf('/', file.length - 2); end > 0; end = file.lastIndexOf('/', end - 1)) {
+      const known = folders.size;
+      if (folders.add(file.slice(0, end)).size === known) break;
+    }
   }
   return folders;
 }

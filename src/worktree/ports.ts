@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { HermesError, hasCode } from '../base/errors.js';
 import { readIfAny } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import { privateFolder } from '../config/home.js';
 import { adminDirsOf, type Registration } from '../git/registrations.js';
 import { withMutex } from '../process/mutex.js';

@@ -32,7 +32,7 @@ export async function restore(name: string, flags: CommonFlags & { path?: string
 export async function list(flags: CommonFlags): Promise<void> {
   const archives = await listArchives(workspaceOptions(flags));
   if (flags.json) printJson({ archives });
-  else printLines(archives.length > 0 ? archiveTable(archives) : ['No archives.']);
+  else printLines(archives.length > 0 ? await archiveTable(archives) : ['No archives.']);
 }
 
 export async function show(name: string, flags: CommonFlags & { files?: boolean; patch?: boolean }): Promise<void> {
@@ -50,7 +50,7 @@ export async function show(name: string, flags: CommonFlags & { files?: boolean;
   );
   const rows = files.map(({ path, added, deleted }) => [`${added ?? 'binary'}`, `${deleted ?? ''}`, path]);
   const columns = [{ title: 'ADDED', right: true }, { title: 'DELETED', right: true }, { title: 'PATH' }];
-  if (rows.length > 0) printLines(renderTable(columns, rows));
+  if (rows.length > 0) printLines(await renderTable(columns, rows));
   if (ignored.length > 0) print('', `In its tarball: ${firstFew(ignored, 20)}`);
 }
 

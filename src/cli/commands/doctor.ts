@@ -11,5 +11,5 @@ export async function doctor(flags: CommonFlags & { offline?: boolean }): Promis
   if (!ok) process.exitCode = 1;
   if (flags.json) return printJson({ ok, checks });
   const rows = checks.map(({ name, status, detail }) => [name, { text: status, style: STYLES[status] }, detail]);
-  printLines(renderTable([{ title: 'CHECK' }, { title: 'STATUS' }, { title: 'DETAIL' }], rows));
+  printLines(await renderTable([{ title: 'CHECK' }, { title: 'STATUS' }, { title: 'DETAIL' }], rows));
 }

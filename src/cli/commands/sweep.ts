@@ -18,13 +18,13 @@ const VERDICT_STYLES: Record<TreeListing['verdict'], Style> = {
 export async function list(flags: CommonFlags): Promise<void> {
   const listing = await listTrees(workspaceOptions(flags));
   if (flags.json) printJson(listing);
-  else printLines(renderListing(listing));
+  else printLines(await renderListing(listing));
 }
 
-function renderListing({ repo, trees, external_trees, branches, archives }: Listing): string[] {
+async function renderListing({ repo, trees, external_trees, branches, archives }: Listing): Promise<string[]> {
   const section = (title: string, table: string[], rows: number): string[] =>
     rows === 0 ? [] : ['', paint('bold', title), ...table];
-  const treeTable = renderTable(
+  const treeTable = await renderTable(
     [
       { title: 'TREE' },
       { title: 'IDLE', right: true },
@@ -40,7 +40,7 @@ function renderListing({ repo, trees, external_trees, branches, archives }: List
       reason,
     ]),
   );
-  const externalTable = renderTable(
+  const externalTable = await renderTable(
     [{ title: 'BRANCH' }, { title: 'PATH' }],
     external_trees.map(({ path, branch, locked, missing }) => [
       branch ?? '(detached)',
@@ -49,7 +49,7 @@ function renderListing({ repo, trees, external_trees, branches, archives }: List
   );
   const ofTrees = new Set([...trees, ...external_trees].map(({ branch }) => branch));
   const loose = branches.filter(({ name }) => !ofTrees.has(name));
-  const branchTable = renderTable(
+  const branchTable = await renderTable(
     [{ title: 'BRANCH' }, { title: 'VERDICT' }, { title: 'REASON' }],
     loose.map(({ name, verdict, reason }): Cell[] => [
       name,
@@ -66,13 +66,13 @@ function renderListing({ repo, trees, external_trees, branches, archives }: List
     merged > 0 && `delete ${count(merged, 'branch', 'branches')}`,
   ];
   const advice = gains.some(Boolean)
-    ? ['', ...wrap(`\`hermes worktree prune\` would ${gains.filter(Boolean).join(' and ')}.`)]
+    ? ['', ...(await wrap(`\`hermes worktree prune\` would ${gains.filter(Boolean).join(' and ')}.`))]
     : [];
   return [
-    ...(trees.length > 0 ? treeTable : wrap(printableLine(`No trees in ${repo}. \`hermes -w\` makes one.`))),
+    ...(trees.length > 0 ? treeTable : await wrap(printableLine(`No trees in ${repo}. \`hermes -w\` makes one.`))),
     ...section('External trees', externalTable, external_trees.length),
     ...section('Other branches', branchTable, loose.length),
-    ...section('Archives', archiveTable(archives), archives.length),
+    ...section('Archives', await archiveTable(archives), archives.length),
     ...advice,
   ];
 }
@@ -118,10 +118,8 @@ export async function log(flags: CommonFlags & { limit?: number }): Promise<void
     const date = new Date(at);
     return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ');
   };
-  printLines(
-    entries.flatMap(({ at, by, action, name, reason, ref }) => [
-      ...wrap(printableLine(`${local(at)} ${by}: ${action} ${name} (${reason})`)),
-      ...(ref ? [paint('dim', printableLine(`  undo: hermes worktree restore ${shellWord(ref)}`))] : []),
-    ]),
-  );
+  for (const { at, by, action, name, reason, ref } of entries) {
+    printLines(await wrap(printableLine(`${local(at)} ${by}: ${action} ${name} (${reason})`)));
+    if (ref) printLines([paint('dim', printableLine(`  undo: hermes worktree restore ${shellWord(ref)}`))]);
+  }
 }

@@ -1,0 +1,6 @@
+import type { Hash } from 'node:crypto';
+
+/** Loads OpenSSL on first use: that takes a third as long as Node does to start, and a listing seldom needs it. */
+export function createHash(algorithm: 'sha1' | 'sha256'): Hash {
+  return process.getBuiltinModule('node:crypto').createHash(algorithm);
+}

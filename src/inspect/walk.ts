@@ -1,0 +1,51 @@
+/** The raw walk of a folder. It gives flat lists, which pass between threads at next to no cost. */
+import type fs from 'node:fs';
+
+export interface Walk {
+  /** Relative paths, parents first, joined by NULs. */
+  names: string;
+  /** `FIELDS` numbers for each: inode, mode, size, blocks, and the two times. */
+  numbers: Float64Array;
+  undecodable: string[];
+  mounts: string[];
+}
+
+export const FIELDS = 6;
+
+/**
+ * Pauses now and then, so that heartbeats and signals get their turn. Throws if a folder cannot be read.
+ * Worker threads run it from its text, so it can use nothing but its arguments.
+ */
+export function* walk({ lstatSync, readdirSync }: typeof fs, root: string): Generator<undefined, Walk> {
+  const isMissing = (error: unknown): boolean => /^(ENOENT|ENOTDIR)$/.test((error as { code?: string }).code ?? '');
+  const quietly = { throwIfNoEntry: false } as const;
+  const { dev } = lstatSync(root);
+  const found = { names: [] as string[], numbers: [] as number[], undecodable: [] as string[], mounts: [] as string[] };
+  const pending = [''];
+  let nextPause = 5000;
+  for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
+    const dir = `${root}/${prefix}`;
+    try {
+      for (const name of readdirSync(dir)) {
+        const file = prefix + name;
+        if (name.includes('\ufffd') && readdirSync(dir, 'buffer').some((raw) => !raw.equals(Buffer.from(`${raw}`)))) {
+          found.undecodable.push(file);
+          continue;
+        }
+        const stats = lstatSync(dir + name, quietly);
+        if (!stats) continue;
+        found.names.push(file);
+        found.numbers.push(stats.ino, stats.mode, stats.size, stats.blocks, stats.mtimeMs, stats.ctimeMs);
+        if (file === '.git' || !stats.isDirectory()) continue;
+        if (stats.dev === dev) pending.push(`${file}/`);
+        else found.mounts.push(file);
+      }
+    } catch (error) {
+      if (!isMissing(error)) throw error;
+    }
+    if (found.names.length < nextPause) continue;
+    nextPause = found.names.length + 5000;
+    yield;
+  }
+  return { ...found, names: found.names.join('\0'), numbers: new Float64Array(found.numbers) };
+}
