@@ -22,6 +22,7 @@ export {
   type TaskOptions,
   type TaskResult,
 } from './api/run.js';
+export { type WarmOptions, type WarmReport, warmTrees } from './api/spares.js';
 export { listTrees, type PruneOptions, pruneTrees, readTreeLog, sweepTrees } from './api/sweep.js';
 export {
   createTree,

@@ -11,6 +11,7 @@ import { type HostOptions, type HostResult, host } from '../lane/host.js';
 import { type LaneOptions, type LaneResult, runLane } from '../lane/lane.js';
 import { summarizeWork, type WorkSummary } from '../lane/work-summary.js';
 import { treeEnvironment } from '../worktree/ports.js';
+import { retireSpare } from '../worktree/spares.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 interface RunOptions extends WorkspaceOptions {
@@ -18,10 +19,12 @@ interface RunOptions extends WorkspaceOptions {
   name?: string;
   /** What the new tree starts from. */
   base?: string;
+  /** The only folders to check out. */
+  sparse?: readonly string[];
 }
 
 export interface TaskOptions extends RunOptions, ModelOptions, ConversationOptions {
-  /** Work in a new tree. Defaults to true if `name` or `base` is given, and otherwise to the `worktree` setting. */
+  /** Work in a new tree. Defaults to true if `name`, `base` or `sparse` is given, and otherwise to the `worktree` setting. */
   worktree?: boolean;
 }
 
@@ -55,8 +58,8 @@ export async function launchTask(options: TaskOptions, launch: Launch = {}): Pro
   const cast: Cast = { model, settings, store, warn, secrets: secretsOf(variables) };
   try {
     if (!workspace || !ownTree) return await workInPlace(workspace, cast, options);
-    const { name, base, signal } = options;
-    return await runLane(workspace, { name, base, signal, ...launch }, async ({ tree, env, neverStarted }) => {
+    const { name, base, sparse, signal } = options;
+    return await runLane(workspace, { name, base, sparse, signal, ...launch }, async ({ tree, env, neverStarted }) => {
       const notes =
         `You are in a git worktree of your own, on the branch ${tree.branch}, made from ${tree.base.description}. ` +
         'Other agents may be working in other trees of this repository. Stay on this branch, and commit finished work ' +
@@ -82,8 +85,9 @@ async function choosePlace(
   options: TaskOptions,
   settings: Settings,
 ): Promise<{ workspace?: Workspace; ownTree: boolean }> {
-  const named = options.name !== undefined || options.base !== undefined;
-  if (named && options.worktree === false) throw new HermesError('usage', '--name and --base need a new tree.');
+  const named = (options.name ?? options.base ?? options.sparse) !== undefined;
+  if (named && options.worktree === false)
+    throw new HermesError('usage', '--name, --base and --sparse need a new tree.');
   if (named || options.worktree) return { workspace: await openWorkspace(options, settings), ownTree: true };
   try {
     const workspace = await openWorkspace(options, settings);
@@ -108,6 +112,8 @@ async function workInPlace(workspace: Workspace | undefined, cast: Cast, options
   const { repo } = workspace;
   const { head, branch } = await readHead(repo.git.at(here.gitDir));
   const location = locate(repo, here.gitDir);
+  // A spare is never handed on once an agent has been in it.
+  if (location) retireSpare(location.adminDir);
   const env = location?.place === 'tree' ? treeEnvironment({ ...location, branch }) : undefined;
   const place = { dir: here.path, cwd, env, repo: repo.root, tree: env?.HERMES_TREE, branch: branch ?? undefined };
   const result = await converse(cast, place, options);
@@ -117,13 +123,17 @@ async function workInPlace(workspace: Workspace | undefined, cast: Cast, options
 
 export async function launchCommand(options: CommandOptions, launch: Launch = {}): Promise<CommandResult> {
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
-  const { name, base, signal, spareLeftovers } = options;
+  const { name, base, sparse, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  return runLane(workspace, { name, base, signal, spareLeftovers, ...launch }, async ({ tree, env, neverStarted }) => {
-    const result = await host(tree.path, env, options);
-    if (result.error) neverStarted();
-    return result;
-  });
+  return runLane(
+    workspace,
+    { name, base, sparse, signal, spareLeftovers, ...launch },
+    async ({ tree, env, neverStarted }) => {
+      const result = await host(tree.path, env, options);
+      if (result.error) neverStarted();
+      return result;
+    },
+  );
 }
 
 /** Runs the built-in agent on a prompt, as `hermes -z` does. A failure of the model is a result, not an error. */

@@ -1,6 +1,6 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Registration } from '../git/registrations.js';
-import { setUpTree } from '../lane/lane.js';
+import { type LaneOptions, setUpTree } from '../lane/lane.js';
 import type { KeepCode, Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
@@ -29,12 +29,20 @@ function infoOf(tree: Registration): TreeInfo {
 }
 
 /** Creates a tree and runs its `setup`. It is left unlocked, so a sweep may take it once it has been idle. */
-export async function createTree(options: WorkspaceOptions & TreeRequest = {}): Promise<TreeInfo & { base: Base }> {
+export function createTree(options: WorkspaceOptions & TreeRequest = {}): Promise<TreeInfo & { base: Base }> {
+  return launchTree(options);
+}
+
+export async function launchTree(
+  options: WorkspaceOptions & TreeRequest,
+  { onCreated }: Pick<LaneOptions, 'onCreated'> = {},
+): Promise<TreeInfo & { base: Base }> {
   const workspace = await openWorkspace(options);
   await recover(workspace, { wait: false });
   const tree = await makeTree(workspace, options);
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   try {
+    await onCreated?.(workspace);
     await setUpTree(workspace, tree, { signal: options.signal });
   } catch (cause) {
     options.signal?.throwIfAborted();

@@ -31,6 +31,8 @@ export interface Snapshot {
   tarball: TarballItem[];
   /** What the raw bytes of each file hashed to, before git stored anything. */
   raw: Map<string, TreeEntry>;
+  /** `indexTree`, as it was read back from the repository. */
+  staged: Map<string, TreeEntry>;
 }
 
 const PLAIN_INDEX = ['core.splitIndex=false', 'core.ignoreCase=false', 'core.protectNTFS=false', ...DURABLE];
@@ -128,7 +130,7 @@ export async function takeSnapshot(
   };
   const browsable = contents.changed.length === 0 ? untracked : [];
   const tarball = [...new Set([...secret, ...browsable])].map((name) => ({ name, source: onDisk(name) }));
-  return { indexTree, workTree, state, tarball: [...tarball, ...ofGitDir], raw };
+  return { indexTree, workTree, state, tarball: [...tarball, ...ofGitDir], raw, staged };
 }
 
 /** Under a filter, raw bytes may be plaintext or huge. Such a file is checked out again, or else withheld from git. */

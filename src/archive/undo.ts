@@ -2,10 +2,11 @@
 import path from 'node:path';
 import { randomHex, readIfAny } from '../base/files.js';
 import { type Commit, composeCommit, lookUp, reachable, readGraph } from '../git/objects.js';
-import { HEADS, readRefs } from '../git/refs.js';
+import { HEADS } from '../git/refs.js';
 import type { Registration } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
+import { privateRefs } from '../inspect/git-state.js';
 import { safeName } from '../worktree/names.js';
 import { messageWith, stamp, UNDO_REFS, type UndoMeta } from './format.js';
 
@@ -22,14 +23,14 @@ const PSEUDO_REFS = ['ORIG_HEAD', 'MERGE_HEAD', 'MERGE_AUTOSTASH', 'CHERRY_PICK_
 /** The commits that a registration remembers, other than those that a walk of its reflogs shows. */
 export async function looseCommits(repo: Repository, { adminDir, branch }: Registration): Promise<string[]> {
   const git = repo.git.at(adminDir);
-  const privateRefs = await readRefs(git, 'refs/worktree/', 'refs/bisect/', 'refs/rewritten/');
+  const own = await privateRefs(git, adminDir);
   // A reflog line starts with the commit that was left, which no other line names once older ones have expired.
   const files = [
     ...['logs/HEAD', 'rebase-merge/autostash', 'rebase-apply/autostash'].map((name) => path.join(adminDir, name)),
     ...(branch ? [path.join(repo.commonDir, 'logs', HEADS, branch)] : []),
   ];
   const named = files.flatMap((file) => readIfAny(file)?.match(/^(?!0{40})[0-9a-f]{40,64}/gm) ?? []);
-  const revisions = [...new Set([...PSEUDO_REFS, ...privateRefs.keys(), ...named])].map((name) => `${name}^{commit}`);
+  const revisions = [...new Set([...PSEUDO_REFS, ...own.keys(), ...named])].map((name) => `${name}^{commit}`);
   return (await lookUp(git, revisions)).filter((oid) => oid !== undefined);
 }
 

@@ -16,13 +16,21 @@ export async function verifySnapshot(
   repo: Repository,
   commit: string,
   { tree, scan, contents }: Subject,
-  { state, raw }: Snapshot,
+  { state, raw, indexTree, staged: readBack }: Snapshot,
 ): Promise<void> {
-  const [work, staged, head] = await Promise.all([
-    readTree(repo.git, commit),
-    readTree(repo.git, `${commit}^2`),
-    readTree(repo.git, `${commit}^1`),
-  ]);
+  const trees = await lookUp(
+    repo.git,
+    ['', '^2', '^1'].map((parent) => `${commit}${parent}^{tree}`),
+  );
+  // Often two of them, or all three, are the same tree.
+  const listings = new Map([[indexTree, Promise.resolve(readBack)]]);
+  const list = (oid: string | undefined): Promise<Map<string, TreeEntry>> => {
+    if (!oid) return Promise.reject(new Error(`${commit} cannot be read back`));
+    const listing = listings.get(oid) ?? readTree(repo.git, oid);
+    listings.set(oid, listing);
+    return listing;
+  };
+  const [work, staged, head] = await Promise.all([list(trees[0]), list(trees[1]), list(trees[2])]);
   const mismatch = (file: string, what: string): Error => new Error(`the archive does not match ${what} at ${file}`);
 
   const empty = hashObject(repo.objectFormat, 'blob', Buffer.alloc(0));

@@ -6,6 +6,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function zeroOrMore(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Expected a whole number, 0 or more.');
+  return Number(text);
+}
+
 export function days(text: string): number {
   if (!/^(\d{1,9}\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError('Expected a number of days, 0 or more.');
   return Number(text);
@@ -31,6 +36,10 @@ export function withRepo(command: Command): Command {
 
 export function withHooks(command: Command): Command {
   return command.option('--accept-hooks', "run the repository's setup and teardown without approval");
+}
+
+export function withSparse(command: Command): Command {
+  return command.option('--sparse <folder...>', 'check out only these folders, and the files above them');
 }
 
 export function withModel(command: Command): Command {
@@ -70,6 +79,8 @@ export function splitHosted(program: Command, args: readonly string[]): { own: s
     const bundled =
       letters.length > 0 && letters.findIndex((letter) => takesValue(`-${letter}`)) === letters.length - 1;
     if (bundled || takesValue(arg)) at++;
+    const takesMore = options.some((one) => one.variadic && one.long === arg);
+    while (takesMore && args[at + 1]?.startsWith('-') === false) at++;
   }
   return { own: [...args] };
 }

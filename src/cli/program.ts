@@ -12,6 +12,7 @@ import {
   withModel,
   withRepo,
   withReport,
+  withSparse,
 } from './arguments.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
 import { complain, say } from './output.js';
@@ -35,7 +36,7 @@ function withRunOptions(command: Command): Command {
     )
     .addOption(new Option('-q, --query <text>', 'the same as -z').conflicts('queryFile'))
     .option('--query-file <file>', 'read the prompt from a file, or with - from stdin', nonEmpty);
-  withModel(command)
+  withModel(withSparse(command))
     .option('--reasoning <level>', 'the reasoning effort')
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
     .option('-t, --toolsets <list>', 'terminal, file, or both (the default)')

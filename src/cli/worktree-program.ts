@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { HermesError } from '../base/errors.js';
-import { days, flagsOf, nonEmpty, wholeNumber, withHooks, withRepo } from './arguments.js';
+import { days, flagsOf, nonEmpty, wholeNumber, withHooks, withRepo, withSparse, zeroOrMore } from './arguments.js';
 
 const trees = (): Promise<typeof import('./commands/trees.js')> => import('./commands/trees.js');
 const sweep = (): Promise<typeof import('./commands/sweep.js')> => import('./commands/sweep.js');
@@ -24,11 +24,14 @@ export function addWorktreeCommands(program: Command): void {
     .option('--path <dir>', 'put it in this empty or new folder', nonEmpty)
     .action(async (name, _, command) => (await archives()).restore(name, flagsOf(command)));
 
-  withHooks(add('new [name]', 'create a tree and print its path'))
+  withSparse(withHooks(add('new [name]', 'create a tree and print its path')))
     .addOption(new Option('--base <ref>', 'start a new branch here').argParser(nonEmpty).conflicts(['branch', 'pr']))
     .addOption(new Option('--branch <name>', 'check out an existing branch').argParser(nonEmpty).conflicts('pr'))
     .option('--pr <number>', "start from a pull request's head", wholeNumber)
     .action(async (name, _, command) => (await trees()).create(name, flagsOf(command)));
+  withHooks(add('warm', 'prepare spare trees, so that -w starts at once'))
+    .argument('[n]', 'how many there should be; 0 removes them (default: worktrees.spares)', zeroOrMore)
+    .action(async (n, _, command) => (await trees()).warm(n, flagsOf(command)));
   withHooks(add('remove <name>', 'remove a tree now, archiving what is unsaved'))
     .alias('rm')
     .option('--discard', 'keep unsaved work for 30 days only, and give up what no archive can hold')

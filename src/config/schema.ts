@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { MAX_SPARES } from './limits.js';
 import { type Parsed, parseYamlSettings, type Warn } from './yaml-settings.js';
 
 /** A value as people type it, brought to its type before it is checked. An empty value means the default. */
@@ -23,6 +24,7 @@ const asList = (value: unknown): unknown => (Array.isArray(value) ? value : [val
 const MAX_AMOUNT = 1e9;
 const AMOUNT = 'a number, 0 or more';
 const POSITIVE = 'a whole number, 1 or more';
+const SPARES = `a whole number from 0 to ${MAX_SPARES}`;
 const amount = loose(asNumber, z.number(AMOUNT).check(z.gte(0, AMOUNT), z.lte(MAX_AMOUNT, `at most ${MAX_AMOUNT}`)));
 const positive = loose(asNumber, z.int(POSITIVE).check(z.gte(1, POSITIVE)));
 const flag = loose(asBoolean, z.boolean('true or false'));
@@ -45,6 +47,7 @@ const worktrees = {
   archive_retention_days: amount,
   max_total_gb: amount,
   disposable: list,
+  spares: loose(asNumber, z.int(SPARES).check(z.gte(0, SPARES), z.lte(MAX_SPARES, SPARES))),
 };
 const config = {
   model: section(model, (value) => (/string|number/.test(typeof value) ? { default: value } : value)),
@@ -56,7 +59,7 @@ const config = {
 };
 const configSchema = z.object(config, 'a mapping of settings');
 
-const repoConfig = { setup: list, teardown: list, check: list, trunk: text };
+const repoConfig = { setup: list, setup_inputs: list, teardown: list, check: list, trunk: text };
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
 
 export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.output<typeof configSchema>> {

@@ -10,6 +10,7 @@ export interface SweepSettings {
   archiveRetentionDays: number;
   maxTotalGb: number;
   disposable: string[];
+  spares: number;
 }
 
 export interface Settings {
@@ -26,6 +27,8 @@ export interface Settings {
 /** A repository's own settings, from `.hermes/worktrees.yaml`. */
 export interface RepoSettings {
   setup: string[];
+  /** Patterns of further files that `setup` reads. */
+  setupInputs: string[];
   teardown: string[];
   trunk?: string;
 }
@@ -60,6 +63,7 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       archiveRetentionDays: worktrees?.archive_retention_days ?? 0,
       maxTotalGb: worktrees?.max_total_gb ?? 0,
       disposable: worktrees?.disposable ?? DISPOSABLE,
+      spares: worktrees?.spares ?? 0,
     },
     origins: parsed?.origins,
   };
@@ -70,6 +74,11 @@ export async function loadRepoSettings(checkout: string, warn: Warn): Promise<Re
   const file = path.join(checkout, '.hermes', 'worktrees.yaml');
   const text = readSettingsFile(file);
   if (text === undefined) return undefined;
-  const { setup = [], teardown = [], trunk } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
-  return { setup, teardown, trunk };
+  const {
+    setup = [],
+    setup_inputs = [],
+    teardown = [],
+    trunk,
+  } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
+  return { setup, setupInputs: setup_inputs, teardown, trunk };
 }

@@ -32,12 +32,21 @@ export async function runLocking(
   options: GitOptions = {},
 ): Promise<void> {
   if (!git.commonDir) throw new Error(`git ${args[0]} was not given a repository`);
-  const call = path.join(callsDir(git.commonDir), await ownedName());
+  await withLockFiles(git.commonDir, lockFiles, (call) => git.text(args, { ...options, cwd: call }));
+}
+
+/** Lists the lock files that `work` may take, for as long as it runs. */
+export async function withLockFiles<T>(
+  commonDir: string,
+  lockFiles: readonly string[],
+  work: (call: string) => Promise<T>,
+): Promise<T> {
+  const call = path.join(callsDir(commonDir), await ownedName());
   let killed = false;
   try {
     fs.mkdirSync(call, { recursive: true });
     fs.writeFileSync(path.join(call, 'locks.json'), JSON.stringify(lockFiles));
-    await git.text(args, { ...options, cwd: call });
+    return await work(call);
   } catch (error) {
     killed = error instanceof GitKilled;
     throw error;

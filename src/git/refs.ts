@@ -41,15 +41,19 @@ export function isBranchName(name: string): boolean {
   return name !== '' && !/^(-|@$|HEAD$)|(^|\/)(\.|\/|$)|\.\.|\.lock(\/|$)|\.$|@\{|[\p{Cc} ~^:?*[\\]/u.test(name);
 }
 
-export type RefChange = { create: string; oid: string } | { delete: string; oid: string };
+export type RefChange =
+  { create: string; oid: string } | { delete: string; oid: string } | { move: string; from: string; oid: string };
 
-/** All of the changes or none. A ref is created only if it does not exist, and deleted only if it is still at `oid`. */
+function commandFor(change: RefChange): [verb: string, ref: string, ...oids: string[]] {
+  if ('move' in change) return ['update', change.move, change.oid, change.from];
+  return 'create' in change ? ['create', change.create, change.oid] : ['delete', change.delete, change.oid];
+}
+
+/** All of the changes or none. A ref is created only if it does not exist, and moved or deleted only if it is as expected. */
 export async function changeRefs(git: Git, changes: readonly RefChange[]): Promise<void> {
   if (changes.length === 0) return;
-  const commands = changes.map((change) =>
-    'create' in change ? `create ${change.create} ${change.oid}` : `delete ${change.delete} ${change.oid}`,
-  );
-  const refs = changes.map((change) => ('create' in change ? change.create : change.delete));
+  const commands = changes.map((change) => commandFor(change).join(' '));
+  const refs = changes.map((change) => commandFor(change)[1]);
   const lockFiles = refLockFiles(refs, { deleting: changes.some((change) => 'delete' in change) });
   // Without `commit`, git would apply whatever part of the list had reached it when we were killed.
   await runLocking(git, lockFiles, ['update-ref', '--no-deref', '-m', 'hermes', '--stdin'], {

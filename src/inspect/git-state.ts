@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { exists, namesIn, unlessMissing } from '../base/files.js';
 import { lookUp } from '../git/objects.js';
-import { readRefs } from '../git/refs.js';
+import { type Ref, readRefs } from '../git/refs.js';
 import { type Git, linesOf } from '../git/run.js';
 
 const OPERATIONS: readonly [marker: string, operation: string][] = [
@@ -34,13 +34,17 @@ export async function operationUnderWay(git: Git, gitDir: string): Promise<strin
   return markers.find((_, at) => found[at])?.[1];
 }
 
-/** A ref of this worktree alone that holds something which no branch or tag does. */
+/** The refs of this worktree alone. */
+export async function privateRefs(git: Git, gitDir: string): Promise<Map<string, Ref>> {
+  const refs = path.join(gitDir, 'refs');
+  const files = exists(refs) ? unlessMissing(() => fs.readdirSync(refs, { recursive: true, withFileTypes: true })) : [];
+  if (!usesReftable(gitDir) && !files?.some((entry) => !entry.isDirectory())) return new Map();
+  return readRefs(git, 'refs/worktree/', 'refs/bisect/', 'refs/rewritten/');
+}
+
+/** One of them that holds something which no branch or tag does. */
 export async function privateRefWithWork(git: Git, gitDir: string, head: string): Promise<string | undefined> {
-  const files = unlessMissing(() =>
-    fs.readdirSync(path.join(gitDir, 'refs'), { recursive: true, withFileTypes: true }),
-  );
-  if (!usesReftable(gitDir) && !files?.some((entry) => !entry.isDirectory())) return undefined;
-  for (const [name, { oid }] of await readRefs(git, 'refs/worktree/', 'refs/bisect/', 'refs/rewritten/')) {
+  for (const [name, { oid }] of await privateRefs(git, gitDir)) {
     const [commit] = await lookUp(git, [`${oid}^{commit}`]);
     if (commit !== oid) return name;
     if (

@@ -1,5 +1,4 @@
 import os from 'node:os';
-import { execa } from 'execa';
 import { childEnvironment } from '../process/environment.js';
 
 export interface HostOptions {
@@ -23,6 +22,7 @@ export interface HostResult {
 /** Runs a program with our own terminal, so that it can be interactive. */
 export async function host(cwd: string, env: Record<string, string>, options: HostOptions): Promise<HostResult> {
   const [program = '', ...args] = options.command;
+  const { execa } = await import('execa');
   options.signal?.throwIfAborted();
   const child = execa(program, args, {
     cwd,

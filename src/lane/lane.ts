@@ -36,7 +36,7 @@ export interface Lane {
 
 export interface LaneOptions extends TreeRequest {
   /** Called once the tree exists, before `setup`. */
-  onCreated?: (workspace: Workspace) => void;
+  onCreated?: (workspace: Workspace) => Promise<void>;
   /** Leave running what the work started. The tree then stays while they use it. */
   spareLeftovers?: boolean;
 }
@@ -46,6 +46,7 @@ export async function setUpTree(
   tree: NewTree,
   options: { env?: Record<string, string>; signal?: AbortSignal },
 ): Promise<void> {
+  if (tree.isSetUp) return;
   const hook = await hookOf(workspace, 'setup', tree.path);
   if (await mayRun(workspace, hook)) await runHook(workspace, hook, tree, options);
 }
@@ -75,7 +76,7 @@ export async function runLane<T>(
 
   let result: T;
   try {
-    options.onCreated?.(workspace);
+    await options.onCreated?.(workspace);
     await setUpTree(workspace, tree, { env: setup.env, signal: options.signal });
     started = true;
     const neverStarted = (): void => {
@@ -95,7 +96,7 @@ async function leave(workspace: Workspace, tree: NewTree, started: boolean): Pro
     return { branch: tree.branch, head: null, changed_files: [], commits: [] };
   });
   const remove = (occasion: 'exit' | 'discard'): Promise<Outcome> =>
-    removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), ownLock: tree.lock });
+    removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), ownLock: tree.lock, deleteLater: true });
   let outcome = await remove('exit');
   // Unless a person stepped in, it holds only what setup wrote. Either way that stays in the undo record.
   const discard = !started && outcome.status === 'kept' && outcome.verdict.code === 'keep-dirty';

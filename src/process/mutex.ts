@@ -43,7 +43,7 @@ export function keepFresh(file: string, everyMs = HEARTBEAT_MS): () => void {
   return () => clearInterval(timer);
 }
 
-async function isHeld(lock: string): Promise<boolean> {
+export async function isHeld(lock: string): Promise<boolean> {
   for (const holder of namesIn(lock)) if (!(await isAbandoned(path.join(lock, holder)))) return true;
   return false;
 }

@@ -3,8 +3,10 @@ import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { namesIn, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { count, GB, MINUTE_MS, size } from '../base/text.js';
+import { MAX_SPARES } from '../config/limits.js';
 import type { Repository } from '../git/repository.js';
 import { scanTree } from '../inspect/scan.js';
+import { findSpares } from '../worktree/spares.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { writeLog } from './log.js';
 import { type PruneReport, sweepRepository } from './prune.js';
@@ -20,6 +22,10 @@ interface Usage {
 
 const usageFile = (repo: Repository): string => path.join(repo.stateDir, 'usage.json');
 const treeNames = (repo: Repository): string[] => namesIn(repo.treesDir).filter((name) => !name.startsWith('.'));
+
+/** Exact only where that decides whether there are many. */
+const countBesideSpares = (repo: Repository, { length }: readonly string[]): number =>
+  length > MANY_TREES && length <= MANY_TREES + MAX_SPARES ? length - findSpares(repo).length : length;
 
 /** `undefined` if another sweep of this repository is running. */
 export async function sweepUnattended(workspace: Workspace, fetch: boolean): Promise<PruneReport | undefined> {
@@ -43,7 +49,7 @@ export async function sweepUnattended(workspace: Workspace, fetch: boolean): Pro
 async function measureUsage(repo: Repository): Promise<void> {
   const names = treeNames(repo);
   // The notice then comes whatever their size.
-  if (names.length > MANY_TREES) return;
+  if (countBesideSpares(repo, names) > MANY_TREES) return;
   const last = readJsonIfSound<Usage>(usageFile(repo));
   const fresh: Usage =
     last?.kb && Math.abs(Date.now() - last.at) < MEASURE_EVERY_MS ? last : { at: Date.now(), kb: {} };
@@ -59,7 +65,7 @@ async function measureUsage(repo: Repository): Promise<void> {
 /** Measures nothing itself, so that it never delays a launch. */
 export function growthNotice(repo: Repository): string | undefined {
   const names = treeNames(repo);
-  const trees = names.length;
+  const trees = countBesideSpares(repo, names);
   const kb = readJsonIfSound<Usage>(usageFile(repo))?.kb ?? {};
   const bytes = names.reduce((sum, name) => sum + (Number(kb[name]) || 0) * 1024, 0);
   if (trees <= MANY_TREES && bytes <= MANY_BYTES) return undefined;

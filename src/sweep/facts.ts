@@ -13,8 +13,10 @@ import { type Glance, glanceAt } from '../inspect/glance.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
 import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
+import { readHolds } from '../worktree/holds.js';
 import { pathsInTransit } from '../worktree/journal.js';
 import { BRANCH_PREFIX } from '../worktree/names.js';
+import { isAsPrepared } from '../worktree/spares.js';
 import { readTreeLock } from '../worktree/tree-lock.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -54,6 +56,7 @@ export async function openCases(
       await doubting([facts], async () => {
         const lock = await readTreeLock(workspace, tree);
         facts.lock = lock.state === 'live' && lock.reason === ownLock ? { state: 'stale', reason: ownLock } : lock;
+        facts.holds = readHolds(tree.adminDir);
         facts.lastChange = lastVisibleChange(tree);
         if (pending.has(tree.path)) {
           facts.doubt = 'an operation on it was interrupted; the next prune settles it';
@@ -143,6 +146,9 @@ export async function lookInside(
           await glance(one, at, scan),
         );
         const { obstacles, changed, untracked, precious } = contents;
+        const { spare } = readTreeRecord(tree.adminDir);
+        facts.unusedSpare =
+          spare !== undefined && spare.files === scan.fingerprint() && (await isAsPrepared(repo, tree));
         facts.work = { obstacles, changed: changed.length, untracked, precious };
         if (forRemoval) one.evidence = { scan, contents };
       });

@@ -4,6 +4,7 @@ import { shortOid } from '../git/refs.js';
 import type { Obstacle } from '../inspect/contents.js';
 import type { FolderUser } from '../process/folder-users.js';
 import type { MergeProof } from '../proof/merge-proof.js';
+import { type Hold, isInForce, SPARE_HOLD } from '../worktree/holds.js';
 import { belongsToKanban, tierMs } from '../worktree/names.js';
 import type { TreeLock } from '../worktree/tree-lock.js';
 
@@ -47,6 +48,7 @@ export interface Facts {
   name: string;
   folder: 'linked' | 'missing' | 'foreign';
   lock: TreeLock;
+  holds?: Hold[];
   /** Until the files are walked, the tree may have changed later than this, never earlier. */
   lastChange: number;
   /** Why some fact could not be had. */
@@ -59,6 +61,8 @@ export interface Facts {
   merge?: Merge;
   /** It is still at the commit that it was created from, which another ref holds. */
   noCommits?: boolean;
+  /** It was made as a spare, and no file has changed since. All that it holds came from its setup. */
+  unusedSpare?: boolean;
   pushed?: Pushed;
 }
 
@@ -81,12 +85,19 @@ export function keep(code: KeepCode, reason: string): Verdict {
   return { verdict: 'keep', code, reason };
 }
 
+const isByName = ({ occasion }: Rules): boolean => occasion === 'remove' || occasion === 'discard';
+
 export function judge(facts: Facts, rules: Rules): Verdict | Need {
   const { lock, user } = facts;
   if (belongsToKanban(facts.name)) return keep('skip-kanban', "another tool's tree");
   if (lock.state === 'foreign') return keep('skip-live-lock', `locked${lock.reason && `: ${lock.reason}`}`);
   if (lock.state === 'live') {
     return keep('skip-live-lock', `in use by hermes (pid ${lock.pid}${lock.host ? ` on ${lock.host}` : ''})`);
+  }
+  const hold = facts.holds?.find((one) => isInForce(one, rules.now) && !(one.id === SPARE_HOLD && isByName(rules)));
+  if (hold) {
+    const lapse = hold.until === undefined ? '' : `, for ${duration(hold.until - rules.now)} more`;
+    return keep('skip-live-lock', `held: ${hold.reason}${lapse}`);
   }
   if (facts.folder === 'foreign') return keep('skip-not-worktree', 'its .git does not lead to this repository');
   if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);
@@ -125,14 +136,15 @@ function waitingTimes(facts: Facts, rules: Rules): { clean: number; other: numbe
   };
 }
 
-function judgeWork({ work, merge, noCommits, pushed, folder }: Facts, rules: Rules): Verdict | Need {
+function judgeWork({ work, merge, noCommits, unusedSpare, pushed, folder }: Facts, rules: Rules): Verdict | Need {
   if (!work) return { need: 'work' };
   const obstacle = work.obstacles.find(({ discardable }) => !(discardable && rules.occasion === 'discard'));
   if (obstacle) return keep(obstacle.code, obstacle.reason);
   if (!merge) return { need: 'merge' };
 
-  const byName = rules.occasion === 'remove' || rules.occasion === 'discard';
+  const byName = isByName(rules);
   const untouched = noCommits && (byName || rules.occasion === 'exit' || merge.state !== 'no-trunk');
+  if (untouched && unusedSpare) return { verdict: 'reap', code: 'remove', reason: 'an unused spare' };
   const merged = untouched ? 'no commits of its own' : whyMerged(merge);
   const unsure = !merged && whyUnsure(merge);
   const unsaved = [

@@ -10,7 +10,7 @@ import type { Workspace } from '../worktree/workspace.js';
 export interface LogEntry {
   /** ISO 8601. */
   at: string;
-  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery` or `archives`. */
+  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery`, `archives` or `warm`. */
   by: string;
   /** A verdict's code, or `delete-branch`, `restore`, `expire`, `drop`, `import`, `roll-back` or `error`. */
   action: string;

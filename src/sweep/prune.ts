@@ -11,7 +11,7 @@ import { type BranchListing, STRAY_REASON, strayAge } from './list.js';
 import { megabytes, writeLog } from './log.js';
 import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
 import { clearDebris, recover } from './recover.js';
-import { type Outcome, removeTree } from './remove.js';
+import { type Outcome, removeTrees } from './remove.js';
 
 export interface SweepEntry {
   name: string;
@@ -72,14 +72,18 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   const plan = await planSweep(workspace, { ...options, saveCache: !dryRun });
 
   const cases = [...plan.trees, ...plan.orphans];
-  const due = cases.filter(({ verdict }) => verdict.verdict !== 'keep');
-  for (const one of cases) {
-    const acts = !dryRun && due.includes(one);
-    if (acts && signal?.aborted) continue;
-    if (acts) tell('progress', `Removing ${one.tree.name} (${due.indexOf(one) + 1} of ${due.length})`);
-    const how = { rules: plan.rules, overBudget: one.facts.overBudget, keepBranch: options.keepBranches };
-    recordTree(report, plan, one, acts ? await removeTree(workspace, one.tree, how) : undefined);
-  }
+  const due = dryRun ? [] : cases.filter(({ verdict }) => verdict.verdict !== 'keep');
+  const jobs = due.map(({ tree, facts }) => ({
+    tree,
+    options: { rules: plan.rules, overBudget: facts.overBudget, keepBranch: options.keepBranches },
+  }));
+  const done = await removeTrees(workspace, jobs, (tree, at) => {
+    tell('progress', `Removing ${tree.name} (${at + 1} of ${due.length})`);
+    return !signal?.aborted;
+  });
+  const outcomes = new Map(due.map((one, at) => [one, done[at]]));
+  for (const one of cases)
+    if (outcomes.get(one) || !outcomes.has(one)) recordTree(report, plan, one, outcomes.get(one));
   for (const dir of plan.strays) {
     const entry = { name: path.basename(dir), path: dir, branch: null, reason: STRAY_REASON, size_mb: null, ref: null };
     report.sweep.push({ ...entry, action: 'skip-not-worktree', age_hours: hours(strayAge(dir)) });

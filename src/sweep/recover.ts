@@ -3,7 +3,7 @@
 import os from 'node:os';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { deleteFolder, exists, namesIn, removeIfEmpty } from '../base/files.js';
+import { deleteFolder, exists, namesIn } from '../base/files.js';
 import { HOUR_MS } from '../base/text.js';
 import { abandonedCalls, settleCall } from '../git/lock-files.js';
 import { adminDirsOf, locate, recordedPath, relink } from '../git/registrations.js';
@@ -21,7 +21,8 @@ import {
 import { deadLockOf, readTreeLock, releaseLock } from '../worktree/tree-lock.js';
 import { scratchParent, type Workspace, withLock } from '../worktree/workspace.js';
 import { writeLog } from './log.js';
-import { deleteFiles, dropBranch, type Removal, rollBack } from './removal-ends.js';
+import { deleteFiles, dropBranches, type Removal, rollBack } from './removal-ends.js';
+import { emptyTrash } from './trash.js';
 
 const GIT_WAIT_MS = 30_000;
 
@@ -85,7 +86,7 @@ async function settle(workspace: Workspace, dir: string): Promise<void> {
     await rollBack(workspace, removal);
     writeLog(workspace, { by: 'recovery', action: 'roll-back', name, reason: 'its removal was interrupted' });
   } else if (!(await inUse(entry.trash))) {
-    await dropBranch(workspace, removal);
+    await dropBranches(workspace, [removal]);
     await deleteFiles(removal);
     const ref = entry.refs.at(-1)?.ref;
     writeLog(workspace, { by: 'recovery', action: 'remove', name, reason: 'finished an interrupted removal', ref });
@@ -120,7 +121,7 @@ export async function clearDebris({ repo, home }: Workspace): Promise<void> {
       if (await isAbandoned(dir, 24 * HOUR_MS)) await deleteFolder(dir).catch(() => {});
     }
   }
-  removeIfEmpty(path.join(repo.treesDir, '.trash'));
+  await emptyTrash(repo);
   for (const adminDir of adminDirsOf(repo)) {
     const reason = await deadLockOf(adminDir).catch(() => undefined);
     if (reason === undefined) continue;

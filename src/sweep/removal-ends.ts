@@ -46,16 +46,27 @@ async function withdraw(repo: Repository, { refs, tarball }: RemoveEntry): Promi
   if (tarball) fs.rmSync(tarball, { force: true });
 }
 
-/** Returns whether the branch is gone. One that cannot be deleted now is left for a later prune. */
-export async function dropBranch({ repo, tell }: Workspace, { entry: { deleteBranch } }: Removal): Promise<boolean> {
-  if (!deleteBranch) return false;
-  const why = await deleteBranches(repo, [deleteBranch]).then((kept) => kept.get(deleteBranch.name), messageOf);
-  if (why) tell('warning', `Kept the branch ${deleteBranch.name}: ${why}.`);
-  return !why;
+/** Returns the names of the branches that are gone. One that cannot be deleted now is left for a later prune. */
+export async function dropBranches(workspace: Workspace, removals: readonly Removal[]): Promise<string[]> {
+  const branches = removals.flatMap(({ entry }) => entry.deleteBranch ?? []);
+  if (branches.length === 0) return [];
+  const kept = await deleteBranches(workspace.repo, branches).catch(messageOf);
+  const gone: string[] = [];
+  if (typeof kept === 'string' && branches.length > 1) {
+    // One ref that cannot be locked must not keep the others.
+    for (const removal of removals) gone.push(...(await dropBranches(workspace, [removal])));
+    return gone;
+  }
+  for (const { name } of branches) {
+    const why = typeof kept === 'string' ? kept : kept.get(name);
+    if (why) workspace.tell('warning', `Kept the branch ${name}: ${why}.`);
+    else gone.push(name);
+  }
+  return gone;
 }
 
-export async function deleteFiles(removal: Removal): Promise<void> {
-  await deleteFolder(removal.entry.trash);
+export async function deleteFiles(removal: Removal, erase = deleteFolder): Promise<void> {
+  await erase(removal.entry.trash);
   clearTrash(removal.entry.trash);
   await endOperation(removal);
 }

@@ -13,11 +13,13 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
+import pLimit from 'p-limit';
 import { type Preserved, preserveTree } from '../archive/preserve.js';
 import type { Subject } from '../archive/snapshot.js';
 import { messageOf } from '../base/errors.js';
-import { exists, moveFolder, randomHex } from '../base/files.js';
+import { deleteFolder, exists, moveFolder, randomHex } from '../base/files.js';
 import { createHash } from '../base/hash.js';
+import { MB } from '../base/text.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
@@ -31,7 +33,8 @@ import { whyProtected } from './branches.js';
 import { decide, openCases } from './facts.js';
 import { keep, type Rules, type Verdict } from './judge.js';
 import { megabytes, writeLog } from './log.js';
-import { deleteFiles, dropBranch, endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
+import { deleteFiles, dropBranches, endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
+import { deleteInBackground, deleteLargeFolder, trashDir } from './trash.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
 
 export interface RemoveOptions {
@@ -41,6 +44,8 @@ export interface RemoveOptions {
   overBudget?: boolean;
   keepBranch?: boolean;
   skipTeardown?: boolean;
+  /** Do not wait for the files of a large tree to be deleted. */
+  deleteLater?: boolean;
 }
 
 export type Outcome =
@@ -64,43 +69,115 @@ interface Judged extends Subject {
   fingerprint: string;
 }
 
-export async function removeTree(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
-  try {
-    return await tearDownAndRemove(workspace, tree, options);
-  } catch (error) {
-    if (!exists(tree.adminDir)) return { status: 'gone' };
-    const reason = messageOf(error);
-    writeLog(workspace, { by: options.rules.occasion, action: 'keep-failed', name: tree.name, reason });
-    return { status: 'failed', verdict: keep('keep-failed', reason) };
-  }
+/** Trees that are removed one after another. */
+interface Round {
+  workspace: Workspace;
+  /** To prove together, when the first of them is judged. */
+  heads: string[];
+  /** Made in this round, with no cache. */
+  view?: TrunkView;
 }
 
-async function tearDownAndRemove(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
+interface Detached {
+  outcome: Outcome;
+  /** With step 7 still to do. */
+  rest?: { removal: Removal; erase: (trash: string) => Promise<void> };
+}
+
+/** Deleting branches takes a look at every ref and worktree, so it is done for this many trees at once. */
+const GROUP = 8;
+/** Deletion mostly waits for the disk. */
+const DELETIONS_AT_ONCE = 8;
+const MANY_FILES = 500;
+const MANY_BYTES = 50 * MB;
+
+export async function removeTree(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
+  const [outcome = { status: 'gone' }] = await removeTrees(workspace, [{ tree, options }]);
+  return outcome;
+}
+
+/** The outcomes, in order. `carryOn` is asked before each tree, and a no leaves the rest with no outcome. */
+export async function removeTrees(
+  workspace: Workspace,
+  jobs: readonly { tree: Registration; options: RemoveOptions }[],
+  carryOn: (tree: Registration, at: number) => boolean = () => true,
+): Promise<Outcome[]> {
+  const round: Round = { workspace, heads: jobs.flatMap(({ tree }) => tree.head ?? []) };
+  const outcomes: Outcome[] = [];
+  const waiting: Detached[] = [];
+  const limit = pLimit(DELETIONS_AT_ONCE);
+  const deletions: Promise<void>[] = [];
+  const finish = async (group: readonly Detached[]): Promise<void> => {
+    const gone = await dropBranches(
+      workspace,
+      group.flatMap(({ rest }) => rest?.removal ?? []),
+    );
+    for (const { outcome, rest } of group) {
+      if (outcome.status === 'removed')
+        outcome.branchDeleted = gone.includes(rest?.removal.entry.deleteBranch?.name ?? '');
+      if (rest)
+        deletions.push(limit(() => endOrAbandon(workspace, rest.removal, deleteFiles(rest.removal, rest.erase))));
+    }
+  };
+  for (const [at, { tree, options }] of jobs.entries()) {
+    if (!carryOn(tree, at)) break;
+    const detached = await tearDownAndDetach(round, tree, options).catch((error: unknown) => ({
+      outcome: failure(workspace, tree, options, error),
+    }));
+    outcomes.push(detached.outcome);
+    // After a failure the disk may be full, so what can be deleted goes now.
+    if (waiting.push(detached) >= GROUP || detached.outcome.status === 'failed') await finish(waiting.splice(0));
+    if (detached.outcome.status === 'failed') await Promise.all(deletions);
+  }
+  await finish(waiting);
+  await Promise.all(deletions);
+  return outcomes;
+}
+
+function failure(workspace: Workspace, tree: Registration, { rules }: RemoveOptions, error: unknown): Outcome {
+  if (!exists(tree.adminDir)) return { status: 'gone' };
+  const reason = messageOf(error);
+  writeLog(workspace, { by: rules.occasion, action: 'keep-failed', name: tree.name, reason });
+  return { status: 'failed', verdict: keep('keep-failed', reason) };
+}
+
+async function tearDownAndDetach(round: Round, tree: Registration, options: RemoveOptions): Promise<Detached> {
+  const { workspace } = round;
+  const judgeAndDetach = (wasDue: boolean): Promise<Detached> =>
+    withLock(workspace.repo, 'removal', async () => {
+      const hearing = await hear(round, tree.adminDir, options, wasDue);
+      return 'status' in hearing ? { outcome: hearing } : detach(workspace, hearing, options);
+    });
   const hook =
     options.skipTeardown || tree.folder !== 'linked' ? undefined : await hookOf(workspace, 'teardown', tree.path);
-  if (!hook?.commands.length) return remove(workspace, tree.adminDir, options);
+  if (!hook?.commands.length) return judgeAndDetach(false);
   const id = createHash('sha1').update(tree.adminDir).digest('hex').slice(0, 12);
   // Teardown is only for a tree that is going, and may be slow, so it does not hold up other removals.
   return withLock(workspace.repo, `teardown-${id}`, async () => {
-    const first = await hear(workspace, tree.adminDir, options);
-    if ('status' in first) return first;
+    const first = await hear(round, tree.adminDir, options);
+    if ('status' in first) return { outcome: first };
     if (await mayRun(workspace, hook)) await runHook(workspace, hook, first.tree);
     // What teardown writes is saved like anything else, but does not make the tree young again.
-    return remove(workspace, tree.adminDir, options, true);
+    return judgeAndDetach(true);
   });
 }
 
-async function hear(
-  workspace: Workspace,
-  adminDir: string,
-  options: RemoveOptions,
-  wasDue = false,
-): Promise<Judged | Outcome> {
+/** A proof depends only on commits, so those of this round stand for as long as trunk stays where it is. */
+async function currentView(round: Round): Promise<TrunkView> {
+  if (round.view && (await round.view.stillHolds())) return round.view;
+  // Once trunk has moved it may move again, so each tree is then proved alone.
+  if (round.view) round.heads = [];
+  round.view = await viewTrunk(round.workspace);
+  return round.view;
+}
+
+async function hear(round: Round, adminDir: string, options: RemoveOptions, wasDue = false): Promise<Judged | Outcome> {
+  const { workspace } = round;
   if (!exists(adminDir)) return { status: 'gone' };
   // Taken first, so that whatever changes while the facts are gathered shows as a change.
   const lock = lockReasonOf(adminDir);
   const fingerprint = registrationFingerprint(adminDir);
-  const [tree, view] = await Promise.all([readRegistration(workspace.repo, adminDir), viewTrunk(workspace)]);
+  const [tree, view] = await Promise.all([readRegistration(workspace.repo, adminDir), currentView(round)]);
   if (!tree) return { status: 'gone' };
   if (tree.moved || (tree.place !== 'tree' && !(tree.place === 'external' && tree.folder === 'missing'))) {
     return { status: 'kept', verdict: keep('keep-changed', `it is now at ${tree.path}`) };
@@ -109,7 +186,11 @@ async function hear(
   const [one] = cases;
   if (one) one.facts.overBudget = options.overBudget;
   const rules = { ...options.rules, now: wasDue ? Number.MAX_SAFE_INTEGER : Date.now() };
-  const [verdict] = await decide({ workspace, view, forRemoval: true, remotes: new Map() }, cases, rules);
+  const [verdict] = await decide(
+    { workspace, view, forRemoval: true, alsoProve: round.heads, remotes: new Map() },
+    cases,
+    rules,
+  );
   if (!one || !verdict) throw new Error('it was not judged');
   if (verdict.verdict === 'keep') return { status: 'kept', verdict };
   const { scan, contents } = one.evidence ?? {};
@@ -117,26 +198,8 @@ async function hear(
   return { tree: { ...tree, head: tree.head }, scan, contents, verdict, view, lock, fingerprint };
 }
 
-async function remove(
-  workspace: Workspace,
-  adminDir: string,
-  options: RemoveOptions,
-  wasDue = false,
-): Promise<Outcome> {
-  const { outcome, removal } = await withLock(workspace.repo, 'removal', async () => {
-    const hearing = await hear(workspace, adminDir, options, wasDue);
-    return 'status' in hearing ? { outcome: hearing, removal: undefined } : detach(workspace, hearing, options);
-  });
-  if (removal) await endOrAbandon(workspace, removal, deleteFiles(removal));
-  return outcome;
-}
-
-/** Steps 2 to 7, less the deletion of the files, which needs no lock. */
-async function detach(
-  workspace: Workspace,
-  hearing: Judged,
-  options: RemoveOptions,
-): Promise<{ outcome: Outcome; removal?: Removal }> {
+/** Steps 2 to 6. */
+async function detach(workspace: Workspace, hearing: Judged, options: RemoveOptions): Promise<Detached> {
   const { repo } = workspace;
   const { tree, verdict, view, scan } = hearing;
   const by = options.rules.occasion;
@@ -147,7 +210,7 @@ async function detach(
     path: tree.path,
     adminDir: tree.adminDir,
     lock: await ownLockReason(),
-    trash: path.join(repo.treesDir, '.trash', randomHex(12)),
+    trash: path.join(trashDir(repo), randomHex(12)),
     refs: [],
     deleteBranch: tree.branch && takesBranch(hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
   });
@@ -186,9 +249,13 @@ async function detach(
     ref,
     size_mb: megabytes(scan.bytes),
   });
-  const branchDeleted = await dropBranch(workspace, removal);
+  const isLarge = scan.entries.size > MANY_FILES || scan.bytes > MANY_BYTES;
+  const erase = !isLarge ? deleteFolder : options.deleteLater ? deleteInBackground : deleteLargeFolder;
   const lost = hearing.contents.obstacles.map(({ reason }) => reason);
-  return { removal, outcome: { status: 'removed', verdict, tree, bytes: scan.bytes, branchDeleted, lost, ...saved } };
+  return {
+    rest: { removal, erase },
+    outcome: { status: 'removed', verdict, tree, bytes: scan.bytes, branchDeleted: false, lost, ...saved },
+  };
 }
 
 /** A branch with commits that are not merged outlives its tree, unless it is the tree's own and is discarded. */

@@ -1,4 +1,4 @@
-import { runLocking } from '../git/lock-files.js';
+import { dropBranchSections } from '../git/config-sections.js';
 import { changeRefs, HEADS, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import { type Repository, readConfig } from '../git/repository.js';
@@ -34,11 +34,11 @@ export function deleteBranches(repo: Repository, branches: readonly BranchAt[]):
     );
     for (const [name, use] of await putBackIfUsed(repo, present)) kept.set(name, use);
     const sections = new Set([...config.keys()].map((key) => key.slice(0, key.lastIndexOf('.'))));
-    for (const { name } of doomed.filter((branch) => !kept.has(branch.name) && sections.has(`branch.${branch.name}`))) {
-      // The user's own git may hold config.lock. A section left behind does no harm.
-      const args = ['config', '--local', '--remove-section', `branch.${name}`];
-      await runLocking(repo.git, ['config.lock'], args).catch(() => {});
-    }
+    const gone = doomed.map(({ name }) => name).filter((name) => !kept.has(name));
+    await dropBranchSections(
+      repo,
+      gone.filter((name) => sections.has(`branch.${name}`)),
+    );
     return new Map(branches.flatMap(({ name }) => (kept.has(name) ? [[name, kept.get(name) ?? '']] : [])));
   });
 }

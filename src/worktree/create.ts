@@ -1,16 +1,19 @@
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
-import { exists } from '../base/files.js';
-import { firstFew, shellWord } from '../base/text.js';
+import { createAtomically, exists } from '../base/files.js';
+import { allSettled } from '../base/tasks.js';
+import { duration, firstFew, shellWord } from '../base/text.js';
 import { branchHead, HEADS, isBranchName, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { remotesOf, trackingRef } from '../git/trunk.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
-import { copyIncluded } from './include.js';
+import { claimSpare } from './claim.js';
+import { copyIncluded, findIncluded } from './include.js';
 import { autoName, BRANCH_PREFIX, checkName, safeName } from './names.js';
-import { updateTreeRecord } from './tree-record.js';
+import { checkCone, isInCone, setCone } from './sparse.js';
+import { readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
 
 export interface TreeRequest {
@@ -22,17 +25,22 @@ export interface TreeRequest {
   branch?: string;
   /** A pull request whose head to start from. */
   pr?: number;
+  /** Check out only these folders, named from the top of the repository, and the files in the folders above them. */
+  sparse?: readonly string[];
   signal?: AbortSignal;
 }
 
 export interface NewTree extends BuiltTree {
   base: Base;
+  /** It was a spare, whose `setup` need not run again. */
+  isSetUp?: boolean;
 }
 
-/** Makes a tree, locked by this process, with its included files. On any failure nothing is left. */
+const SLOW_CHECKOUT_MS = 2000;
+
+/** Makes a tree, or takes a spare, locked by this process and with its included files. On any failure nothing is left. */
 export async function makeTree(workspace: Workspace, request: TreeRequest): Promise<NewTree> {
   const { repo, tell } = workspace;
-  const { signal } = request;
   const name = chooseName(request);
   const target = path.join(repo.treesDir, name);
   if (exists(path.join(target, '.git'))) {
@@ -41,34 +49,73 @@ export async function makeTree(workspace: Workspace, request: TreeRequest): Prom
     });
   }
   const base = await chooseBase(workspace, request);
+  const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
-  let included: string[] = [];
 
-  tell('progress', `Checking out ${name}`);
-  const tree = await buildTree(workspace, {
-    path: target,
-    signal,
-    choose: () =>
-      request.branch === undefined
-        ? startNewBranch(repo, BRANCH_PREFIX + name, base.commit)
-        : startExistingBranch(repo, request.branch, base.commit),
-    async fill(staged) {
-      await checkOut(workspace, staged, signal);
-      included = await copyIncluded(workspace, staged);
-      const isOwn = request.branch === undefined;
-      updateTreeRecord(staged.adminDir, { base: isOwn ? base.commit : undefined, included });
-    },
-  }).finally(() => tell('progress', ''));
+  // A spare cannot be renamed, since its setup may have written its path into files.
+  const anyWillDo = [request.name, request.branch, request.pr, cone].every((given) => given === undefined);
+  const spare = anyWillDo ? await claimSpare(workspace, base.commit) : undefined;
+  const began = Date.now();
+  const tree = spare ?? (await checkOutTree(workspace, { ...request, name, base, cone }));
+  const took = Date.now() - began;
 
-  tell('info', `Created ${tree.path} on ${tree.branch}, from ${base.description}.`);
+  tell('info', `${spare ? 'Took the spare' : 'Created'} ${tree.path} on ${tree.branch}, from ${base.description}.`);
+  const { included = [] } = readTreeRecord(tree.adminDir);
   if (included.length > 0) tell('info', `Copied ${firstFew(included)} from the main checkout.`);
   const missing = await leftBehind;
   if (missing) tell('info', missing);
+  if (anyWillDo && took > SLOW_CHECKOUT_MS) hintAtSpares(workspace, took);
   return { ...tree, base };
 }
 
+interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
+  name: string;
+  base: Base;
+  cone?: readonly string[];
+}
+
+export async function checkOutTree(
+  workspace: Workspace,
+  { name, base, branch, cone, signal }: Order,
+): Promise<NewTree> {
+  const { repo, tell } = workspace;
+  tell('progress', `Checking out ${name}`);
+  const tree = await buildTree(workspace, {
+    path: path.join(repo.treesDir, name),
+    signal,
+    choose: () =>
+      branch === undefined
+        ? startNewBranch(repo, BRANCH_PREFIX + name, base.commit)
+        : startExistingBranch(repo, branch, base.commit),
+    async fill(staged) {
+      if (cone) await setCone(repo, staged, cone);
+      const [found] = await allSettled([findIncluded(workspace), checkOut(workspace, staged, signal)]);
+      const included = await copyIncluded(
+        workspace,
+        staged,
+        found.filter((one) => !cone || isInCone(cone, one)),
+      );
+      updateTreeRecord(staged.adminDir, { base: branch === undefined ? base.commit : undefined, included });
+    },
+  }).finally(() => tell('progress', ''));
+  return { ...tree, base };
+}
+
+/** Once for each repository. */
+function hintAtSpares({ repo, settings, tell }: Workspace, tookMs: number): void {
+  try {
+    if (settings.worktrees.spares > 0 || !createAtomically(path.join(repo.stateDir, 'hinted-spares'), '')) return;
+  } catch {
+    return;
+  }
+  const hint = '`hermes worktree warm 2` keeps trees ready, and `worktrees.spares: 2` in the config refills them.';
+  tell('info', `That checkout took ${duration(tookMs)}. ${hint}`);
+}
+
 export async function checkOut({ repo, tell }: Workspace, { git }: StagedTree, signal?: AbortSignal): Promise<void> {
-  await git.text(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], { signal });
+  // 0 means a process for each core.
+  const config = repo.config.has('checkout.workers') ? [] : ['checkout.workers=0'];
+  await git.text(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], { signal, config });
   if (repo.lfsMissing && (await git.text(['ls-files', '--', ':(attr:filter=lfs)']))) {
     tell('warning', 'git-lfs is configured but not installed, so LFS files are checked out as pointers.');
   }

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { exists, isInside, lstatIfAny, namesIn, readSettingsFile, unlessMissing } from '../base/files.js';
+import { createHash } from '../base/hash.js';
 import { firstFew } from '../base/text.js';
 import { mainGit } from '../git/repository.js';
 import { linesOf } from '../git/run.js';
@@ -12,15 +13,22 @@ import type { Workspace } from './workspace.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
 
-/** Copies the main checkout's ignored files that `.worktreeinclude` matches. Returns their names. */
-export async function copyIncluded(workspace: Workspace, tree: StagedTree): Promise<string[]> {
-  const { repo, tell } = workspace;
-  const main = mainGit(repo);
-  const patterns = main && readSettingsFile(path.join(repo.root, INCLUDE_FILE));
+/** The main checkout's ignored files and folders that `.worktreeinclude` matches. */
+export async function findIncluded(workspace: Workspace): Promise<string[]> {
+  const main = mainGit(workspace.repo);
+  const patterns = main && readSettingsFile(path.join(workspace.repo.root, INCLUDE_FILE));
   if (!main || !patterns?.trim()) return [];
+  return select(workspace, patterns, (await readStatus(main, { untracked: 'normal', ignored: true })).ignored);
+}
 
-  const { ignored } = await readStatus(main, { untracked: 'normal', ignored: true });
-  const wanted = select(workspace, patterns, ignored).filter((name) => !exists(path.join(tree.path, name)));
+/** Copies those that the tree lacks. Returns their names. */
+export async function copyIncluded(
+  workspace: Workspace,
+  tree: StagedTree,
+  found: readonly string[],
+): Promise<string[]> {
+  const { repo, tell } = workspace;
+  const wanted = found.filter((name) => !exists(path.join(tree.path, name)));
   if (wanted.length === 0) return [];
 
   // A file that the tree does not ignore is one `git add -A` from being published.
@@ -42,6 +50,25 @@ export async function copyIncluded(workspace: Workspace, tree: StagedTree): Prom
   tell('progress', `Copying ${firstFew(names)}`);
   await copyFromMain(repo.root, tree.path, names);
   return names;
+}
+
+/** Differs after a change to an included file or folder. Of a disposable folder only the top level counts. */
+export function stampIncluded({ settings }: Workspace, root: string, name: string): string {
+  const disposable = matcherFor(settings.worktrees.disposable);
+  const hash = createHash('sha1');
+  const visit = (file: string, stats: fs.Stats | undefined, last: boolean): void => {
+    hash.update(`${file}\0${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}\0`);
+    if (last || !stats?.isDirectory()) return;
+    const shallow = disposable(file, true);
+    for (const child of namesIn(path.join(root, file)))
+      visit(`${file}/${child}`, lstatIfAny(path.join(root, file, child)), shallow);
+  };
+  visit(
+    name,
+    unlessMissing(() => fs.statSync(path.join(root, name))),
+    false,
+  );
+  return hash.digest('hex');
 }
 
 function select({ repo, settings }: Workspace, patterns: string, ignored: readonly string[]): string[] {

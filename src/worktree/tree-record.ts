@@ -9,6 +9,20 @@ export interface TreeRecord {
   base?: string;
   /** What `.worktreeinclude` copied. These never enter git objects, even if the tree stops ignoring them. */
   included?: string[];
+  /** Until a launch takes it. */
+  spare?: SpareRecord;
+}
+
+/** How a spare stood when it was ready. */
+export interface SpareRecord {
+  /** The fingerprint of all its files. */
+  files: string;
+  /** A digest of its `git status`. */
+  status: string;
+  /** The commands that have run and need not run again. */
+  setup: string[];
+  /** For each included name, a stamp of the main checkout's and one of the copy. */
+  included: Record<string, [source: string, copy: string]>;
 }
 
 const recordFile = (adminDir: string): string => path.join(adminDir, 'hermes.json');

@@ -4,7 +4,7 @@ import { deleteFolder } from '../base/files.js';
 import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
 import { openRepository, type Repository } from '../git/repository.js';
-import { disown, ownedName, withMutex } from '../process/mutex.js';
+import { disown, isHeld, ownedName, withMutex } from '../process/mutex.js';
 
 /** `progress` replaces the previous progress line; an empty message clears it. `output` is a command's own text. */
 export interface Notice {
@@ -62,9 +62,10 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  * - `removal`: removals, restores and their recovery. Taken before `registry`, and never by a launch, so that no
  *   sweep can delay an agent.
  * - `sweep`: the one background sweep.
+ * - `warm`: the one process that makes spares.
  * - `teardown-*`: one tree, from before its teardown until it is gone.
  */
-export type LockName = 'registry' | 'removal' | 'sweep' | `teardown-${string}`;
+export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | `teardown-${string}`;
 
 function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);
@@ -72,6 +73,10 @@ function lockPath(repo: Repository, name: LockName): string {
 
 export function withLock<T>(repo: Repository, name: LockName, work: () => Promise<T>, waitMs?: number): Promise<T> {
   return withMutex(lockPath(repo, name), work, waitMs);
+}
+
+export function isLocked(repo: Repository, name: LockName): Promise<boolean> {
+  return isHeld(lockPath(repo, name));
 }
 
 export function scratchParent(repo: Repository): string {

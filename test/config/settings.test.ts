@@ -62,7 +62,12 @@ test.for(SAVED_AS)(".env and a repository's settings %s read like clean ones", a
   write(process.env.HERMES_HOME, { '.env': change('A=café\nexport B="two words" # note\n') });
   expect(await loadEnvFile(resolveHome())).toEqual({ A: 'café', B: 'two words' });
   const repo = write(scratch(), { '.hermes/worktrees.yaml': change('setup: |\n  a\n  b\ntrunk: dev\n') });
-  expect(await loadRepoSettings(repo, expect.unreachable)).toEqual({ setup: ['a\nb'], teardown: [], trunk: 'dev' });
+  expect(await loadRepoSettings(repo, expect.unreachable)).toEqual({
+    setupInputs: [],
+    setup: ['a\nb'],
+    teardown: [],
+    trunk: 'dev',
+  });
 });
 
 test.for(['1.10', '007', '1e3', '0x10', 'True', '12345678901234567890'])('the text %s stays as typed', async (text) => {

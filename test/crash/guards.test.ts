@@ -53,7 +53,7 @@ describe('a removal', () => {
   test('sees a process that arrives during the last look at the files', async () => {
     const scenario = await scenarios['remove a merged tree']();
     const { steps } = await record(scenario);
-    const at = steps.slice(0, steps.indexOf(UNREGISTER)).findLast((step) => step.startsWith('git symbolic-ref'));
+    const at = steps.slice(0, steps.indexOf(UNREGISTER)).findLast((step) => step.startsWith('git rev-parse HEAD'));
     const pidFile = join(scratch(), 'pid');
     const script = `cd .worktrees/.trash/*/work && { sleep 600 & echo $! >"${pidFile}"; }`;
     const { stderr } = await runWithFault(scenario.repo, scenario.args, { at, action: 'script', script });

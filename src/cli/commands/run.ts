@@ -1,17 +1,14 @@
-import os from 'node:os';
-import { execa } from 'execa';
 import type { TurnResult } from '../../agent/agent.js';
 import type { ModelOptions } from '../../agent/model-config.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { type Launch, launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
 import { printable } from '../../base/text.js';
-import { childEnvironment } from '../../process/environment.js';
-import { RUN_MARKER } from '../../process/leftovers.js';
 import { growthNotice } from '../../sweep/background.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { agentProgress } from '../agent-progress.js';
 import { askPrompt, canAsk, confirm } from '../ask.js';
+import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { INTERRUPTED, Interrupted, watchInterrupts } from '../interrupt.js';
 import { complain, printJson, printValue, say, writeError } from '../output.js';
@@ -21,6 +18,7 @@ interface RunFlags extends CommonFlags, ModelOptions {
   worktree?: boolean;
   name?: string;
   base?: string;
+  sparse?: string[];
   prompt?: string;
   query?: string;
   queryFile?: string;
@@ -40,33 +38,15 @@ export async function run(flags: RunFlags, hosted: string[] | undefined): Promis
     if (notice) say(notice);
     noticed ||= notice !== undefined;
   };
-  const onCreated = (workspace: Workspace): void => {
+  const onCreated = async (workspace: Workspace): Promise<void> => {
     created = workspace;
-    startSweep(workspace, flags);
+    await startSweep(workspace);
+    await startRefill(workspace);
     noteGrowth();
   };
   process.exitCode = hosted ? await runHosted(flags, hosted, { onCreated }) : await runAgent(flags, { onCreated });
   // The sweep may have measured the trees by now.
   noteGrowth();
-}
-
-/** In a process of its own, which outlives us, so that neither the launch nor the exit waits for it. */
-function startSweep({ repo, home }: Workspace, { acceptHooks }: RunFlags): void {
-  const args = ['worktree', 'sweep', '--no-fetch', '--repo', repo.root, '--profile', home.profile ?? 'default'];
-  const child = execa(process.execPath, [process.argv[1] ?? '', ...args, ...(acceptHooks ? ['--accept-hooks'] : [])], {
-    cwd: '/',
-    env: { ...childEnvironment(), HERMES_HOME: home.root, [RUN_MARKER]: undefined },
-    extendEnv: false,
-    stdio: 'ignore',
-    detached: true,
-    reject: false,
-  });
-  child.unref();
-  try {
-    if (child.pid) os.setPriority(child.pid, os.constants.priority.PRIORITY_BELOW_NORMAL);
-  } catch {
-    // It has finished already, or we run at a lower priority still.
-  }
 }
 
 async function runHosted(flags: RunFlags, command: string[], launch: Launch): Promise<number> {
@@ -86,6 +66,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       ...workspaceOptions(flags, signal),
       name: flags.name,
       base: flags.base,
+      sparse: flags.sparse,
       command,
       signal,
       stdoutToStderr: flags.json,

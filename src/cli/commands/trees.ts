@@ -1,19 +1,35 @@
-import { createTree, getTree, lockTree, removeTree, unlockTree } from '../../api/trees.js';
+import { warmTrees } from '../../api/spares.js';
+import { getTree, launchTree, lockTree, removeTree, unlockTree } from '../../api/trees.js';
 import { UNDO_DAYS } from '../../archive/format.js';
-import { shellWord } from '../../base/text.js';
+import { count, shellWord } from '../../base/text.js';
+import { startRefill } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 import { complain, print, printJson, printValue } from '../output.js';
 
 export async function create(
   name: string | undefined,
-  flags: CommonFlags & { base?: string; branch?: string; pr?: number },
+  flags: CommonFlags & { base?: string; branch?: string; pr?: number; sparse?: string[] },
 ): Promise<void> {
   const { signal } = watchInterrupts();
-  const { base, branch, pr } = flags;
-  const tree = await createTree({ ...workspaceOptions(flags, signal), name, base, branch, pr, signal });
+  const { base, branch, pr, sparse } = flags;
+  const tree = await launchTree(
+    { ...workspaceOptions(flags, signal), name, base, branch, pr, sparse, signal },
+    { onCreated: startRefill },
+  );
   if (flags.json) printJson(tree);
   else printValue(tree.path);
+}
+
+export async function warm(wanted: number | undefined, flags: CommonFlags): Promise<void> {
+  const { signal } = watchInterrupts();
+  const report = await warmTrees({ ...workspaceOptions(flags, signal), count: wanted, signal });
+  signal.throwIfAborted();
+  const { spares, created, removed } = report;
+  if (flags.json) printJson(report);
+  else if (wanted === 0) print(`Removed ${count(removed.length, 'spare')}.`);
+  else
+    print(`${count(spares.length, 'spare is', 'spares are')} ready (${created.length} new). \`hermes -w\` takes one.`);
 }
 
 export async function path(name: string, flags: CommonFlags): Promise<void> {

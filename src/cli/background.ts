@@ -1,0 +1,25 @@
+/** Work that a launch hands to processes of their own, which outlive it, so that neither it nor its exit waits. */
+import { startDetached } from '../process/detached.js';
+import { childEnvironment } from '../process/environment.js';
+import { findSpares } from '../worktree/spares.js';
+import { isLocked, type Workspace } from '../worktree/workspace.js';
+
+async function start({ repo, home, acceptHooks }: Workspace, args: readonly string[]): Promise<void> {
+  const where = ['--repo', repo.root, '--profile', home.profile ?? 'default'];
+  await startDetached(
+    process.execPath,
+    [process.argv[1] ?? '', 'worktree', ...args, ...where, ...(acceptHooks ? ['--accept-hooks'] : [])],
+    { ...childEnvironment(), HERMES_HOME: home.root },
+  );
+}
+
+export async function startSweep(workspace: Workspace): Promise<void> {
+  if (!(await isLocked(workspace.repo, 'sweep'))) await start(workspace, ['sweep', '--no-fetch']);
+}
+
+export async function startRefill(workspace: Workspace): Promise<void> {
+  const { repo, settings } = workspace;
+  const { spares } = settings.worktrees;
+  if (spares > 0 && findSpares(repo).length < spares && !(await isLocked(repo, 'warm')))
+    await start(workspace, ['warm']);
+}

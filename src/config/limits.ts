@@ -1,0 +1,1 @@
+export const MAX_SPARES = 100;

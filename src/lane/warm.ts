@@ -1,0 +1,124 @@
+/** Makes and removes spares. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { HermesError, messageOf } from '../base/errors.js';
+import { allSettled } from '../base/tasks.js';
+import { type Location, readRegistration, treeGit } from '../git/registrations.js';
+import { scanTree } from '../inspect/scan.js';
+import { markRun } from '../process/leftovers.js';
+import { rulesFor } from '../sweep/plan.js';
+import { removeTree } from '../sweep/remove.js';
+import { defaultBase } from '../worktree/base.js';
+import { checkOutTree, type NewTree } from '../worktree/create.js';
+import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
+import { stampIncluded } from '../worktree/include.js';
+import { autoName } from '../worktree/names.js';
+import { findSpares, holdAsSpare, isAsPrepared, retireSpare, statusDigest, takeSpare } from '../worktree/spares.js';
+import { ownLockReason, releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
+import { readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
+import { type HookRequest, type Workspace, withLock } from '../worktree/workspace.js';
+
+const AT_ONCE = 4;
+
+/** Makes spares until there are `wanted`, also where launches take some meanwhile. Returns their names. */
+export function fillSpares(workspace: Workspace, wanted: number, signal?: AbortSignal): Promise<string[]> {
+  const { repo } = workspace;
+  return withLock(repo, 'warm', async () => {
+    const made: string[] = [];
+    // Asked once, and not by several trees at a time.
+    const answers = new Map<string, Promise<boolean>>();
+    const allowed = (hook: HookRequest): Promise<boolean> => {
+      const answer = answers.get(JSON.stringify(hook)) ?? mayRun(workspace, hook);
+      answers.set(JSON.stringify(hook), answer);
+      return answer;
+    };
+    const lacking = (): number => wanted - findSpares(repo).length;
+    while (lacking() > 0) {
+      const base = await defaultBase(workspace, signal);
+      const tasks = Array.from({ length: Math.min(AT_ONCE, lacking()) }, async () => {
+        const tree = await checkOutTree(workspace, { name: autoName(), base, signal });
+        await prepare(workspace, tree, allowed, signal);
+        made.push(tree.name);
+      });
+      await allSettled(tasks);
+    }
+    workspace.tell('progress', '');
+    return made;
+  });
+}
+
+async function prepare(
+  workspace: Workspace,
+  tree: NewTree,
+  allowed: (hook: HookRequest) => Promise<boolean>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const { repo } = workspace;
+  const stopHeartbeat = startHeartbeat(tree.adminDir);
+  const { included = [] } = readTreeRecord(tree.adminDir);
+  const marker = markRun();
+  try {
+    const sources = included.map((name) => stampIncluded(workspace, repo.root, name));
+    const hook = await hookOf(workspace, 'setup', tree.path);
+    const commands = (await allowed(hook)) ? hook.commands : [];
+    await runHook(workspace, { kind: 'setup', commands }, tree, { env: marker.env, signal });
+    // A server that setup starts belongs to the run, so then setup has to run again for it.
+    const stopped = await marker.stopLeftovers();
+    // Git reads again every file that is from the same second as the index.
+    await sleep(1020 - (Date.now() % 1000), undefined, { signal });
+    await treeGit(repo, tree).text(['update-index', '-q', '--refresh', '--force-write-index'], { allow: [1], signal });
+    const stamps = included.map((name, at) => [name, [sources[at], stampIncluded(workspace, tree.path, name)]]);
+    updateTreeRecord(tree.adminDir, {
+      spare: {
+        files: (await scanTree(tree.path)).fingerprint(),
+        status: await statusDigest(repo, tree),
+        setup: stopped > 0 ? [] : commands,
+        included: Object.fromEntries(stamps),
+      },
+    });
+    holdAsSpare(tree.adminDir);
+  } catch (cause) {
+    await marker.stopLeftovers();
+    // It holds only what setup wrote, which stays in the undo record.
+    await removeTree(workspace, tree, { rules: rulesFor(workspace, 'discard'), ownLock: tree.lock });
+    signal?.throwIfAborted();
+    throw new HermesError('failed', `Could not prepare a spare. ${messageOf(cause)}`, { cause });
+  } finally {
+    stopHeartbeat();
+    releaseLock(tree.adminDir, tree.lock);
+  }
+}
+
+/** Gives each spare its full time again, unless someone has worked in it. */
+export async function renewSpares({ repo, tell }: Workspace): Promise<void> {
+  await pLimit(AT_ONCE).map(findSpares(repo), async (spare) => {
+    const untouched = await isAsPrepared(repo, spare).catch(() => false);
+    await withLock(repo, 'registry', async () => {
+      if (!findSpares(repo).some(({ adminDir }) => adminDir === spare.adminDir)) return;
+      if (untouched) return holdAsSpare(spare.adminDir);
+      retireSpare(spare.adminDir);
+      tell('info', `${spare.name} is no longer a spare: someone has worked in it.`);
+    });
+  });
+}
+
+/** Removes every spare as the end of a run would: one that holds any work stays. Returns the names of those that went. */
+export async function removeSpares(workspace: Workspace, signal?: AbortSignal): Promise<string[]> {
+  const { repo, tell } = workspace;
+  const lock = await ownLockReason();
+  const next = async (): Promise<Location | undefined> =>
+    signal?.aborted ? undefined : takeSpare(repo, lock, () => true);
+  const removed: string[] = [];
+  for (let spare = await next(); spare; spare = await next()) {
+    try {
+      const tree = await readRegistration(repo, spare.adminDir);
+      const outcome =
+        tree && (await removeTree(workspace, tree, { rules: rulesFor(workspace, 'exit'), ownLock: lock }));
+      if (outcome?.status === 'removed') removed.push(spare.name);
+      else if (outcome && outcome.status !== 'gone') tell('warning', `Kept ${spare.name}: ${outcome.verdict.reason}.`);
+    } finally {
+      releaseLock(spare.adminDir, lock);
+    }
+  }
+  return removed;
+}

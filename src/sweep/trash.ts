@@ -1,0 +1,36 @@
+/** Deleting the files of trees that have been removed. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { deleteFolder, namesIn, removeIfEmpty } from '../base/files.js';
+import type { Repository } from '../git/repository.js';
+import { startDetached } from '../process/detached.js';
+import { childEnvironment } from '../process/environment.js';
+
+export const trashDir = (repo: Repository): string => path.join(repo.treesDir, '.trash');
+
+/** Marks a folder in the trash whose removal is complete, so that anyone may delete it. */
+const SPENT = '.spent';
+
+/** `rm` needs a fraction of the processor time that Node does. What it leaves, such as read-only folders, we finish. */
+export async function deleteLargeFolder(dir: string): Promise<void> {
+  const { execa } = await import('execa');
+  await execa('rm', ['-rf', '--', dir], { stdio: 'ignore', reject: false });
+  await deleteFolder(dir);
+}
+
+/** Only folders are made writable: a file may be a hard link to one outside. */
+const DELETE = `rm -rf -- "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }; rmdir -- "\${1%/*}"`;
+
+/** Leaves it to a process of its own. If that is stopped, the next sweep finishes. */
+export async function deleteInBackground(dir: string): Promise<void> {
+  fs.renameSync(dir, dir + SPENT);
+  const started = await startDetached('/bin/sh', ['-c', DELETE, 'sh', dir + SPENT], childEnvironment());
+  if (!started) await deleteFolder(dir + SPENT);
+}
+
+export async function emptyTrash(repo: Repository): Promise<void> {
+  for (const name of namesIn(trashDir(repo)).filter((one) => one.endsWith(SPENT))) {
+    await deleteLargeFolder(path.join(trashDir(repo), name)).catch(() => {});
+  }
+  removeIfEmpty(trashDir(repo));
+}
