@@ -43,6 +43,7 @@ export async function launchTree(
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   try {
     await onCreated?.(workspace);
+    await tree.told;
     await setUpTree(workspace, tree, { signal: options.signal });
   } catch (cause) {
     options.signal?.throwIfAborted();

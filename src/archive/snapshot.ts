@@ -46,7 +46,7 @@ export async function takeSnapshot(
 ): Promise<Snapshot> {
   const { tree, scan, contents } = subject;
   const { index } = contents;
-  const onDisk = (file: string): string => path.join(tree.path, file);
+  const onDisk = (file: string): string => `${tree.path}/${file}`;
   const skipped = new Set(contents.oversized.map((file) => file.path));
   const untracked = contents.untracked.filter((file) => !skipped.has(file));
 

@@ -3,9 +3,27 @@ import { createHash } from './hash.js';
 
 const CHUNK_BYTES = 1024 * 1024;
 
-/** A file's bytes, a part at a time. It follows no link and waits on no FIFO that has taken the file's place. */
+/** Follows no link, and waits on no FIFO, that has taken the file's place. */
+const open = (file: string): number =>
+  fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+
+/** Reads a file into `buffer` from `start`, as far as it fits. Returns where its bytes end. */
+export function readInto(file: string, buffer: Buffer, start: number): number {
+  const fd = open(file);
+  try {
+    for (let end = start; ; ) {
+      const length = fs.readSync(fd, buffer, end, buffer.length - end, null);
+      if (length === 0) return end;
+      end += length;
+    }
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** A file's bytes, a part at a time. */
 export function* chunksOf(file: string): Generator<Buffer> {
-  const fd = fs.openSync(file, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+  const fd = open(file);
   try {
     const bytes = Math.min(CHUNK_BYTES, fs.fstatSync(fd).size + 1);
     for (;;) {

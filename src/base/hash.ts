@@ -4,3 +4,7 @@ import type { Hash } from 'node:crypto';
 export function createHash(algorithm: 'sha1' | 'sha256'): Hash {
   return process.getBuiltinModule('node:crypto').createHash(algorithm);
 }
+/** For bytes that are all at hand, at half the cost. */
+export function hashOnce(algorithm: 'sha1' | 'sha256', bytes: Uint8Array): string {
+  return process.getBuiltinModule('node:crypto').hash(algorithm, bytes);
+}

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { chunksOf } from '../base/file-bytes.js';
+import { chunksOf, readInto } from '../base/file-bytes.js';
 import { randomHex } from '../base/files.js';
-import { createHash } from '../base/hash.js';
+import { createHash, hashOnce } from '../base/hash.js';
 import type { ObjectFormat } from './repository.js';
 import { DURABLE, type Git, linesOf } from './run.js';
 
@@ -10,9 +10,17 @@ export function hashObject(format: ObjectFormat, type: 'blob' | 'commit', bytes:
   return createHash(format).update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
 }
 
+const SMALL_FILE = 256 * 1024;
+let room: Buffer | undefined;
+
 /** The object name of a file's raw bytes. A file that is no longer `size` long gives a name that matches nothing. */
 export function hashFile(format: ObjectFormat, file: string, size: number): string {
-  const hash = createHash(format).update(`blob ${size}\0`);
+  const header = `blob ${size}\0`;
+  if (size < SMALL_FILE) {
+    room ??= Buffer.allocUnsafeSlow(2 * SMALL_FILE);
+    return hashOnce(format, room.subarray(0, readInto(file, room, room.write(header, 'latin1'))));
+  }
+  const hash = createHash(format).update(header);
   for (const chunk of chunksOf(file)) hash.update(chunk);
   return hash.digest('hex');
 }

@@ -64,6 +64,7 @@ export async function runLane<T>(
 
   const end = async (): Promise<LaneResult> => {
     try {
+      await tree.told;
       const stopping = options.spareLeftovers ? [setup] : [setup, run];
       const stopped = await Promise.all(stopping.map((marker) => marker.stopLeftovers()));
       if (stopped.some(Boolean)) workspace.tell('info', 'Stopped the processes that were left running.');

@@ -1,3 +1,4 @@
+import os from 'node:os';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { createAtomically, exists } from '../base/files.js';
@@ -34,6 +35,8 @@ export interface NewTree extends BuiltTree {
   base: Base;
   /** It was a spare, whose `setup` need not run again. */
   isSetUp?: boolean;
+  /** Settles once the user has been told what they have that it lacks. */
+  told?: Promise<void>;
 }
 
 const SLOW_CHECKOUT_MS = 2000;
@@ -50,11 +53,11 @@ export async function makeTree(workspace: Workspace, request: TreeRequest): Prom
   }
   const base = await chooseBase(workspace, request);
   const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
-  const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
 
   // A spare cannot be renamed, since its setup may have written its path into files.
   const anyWillDo = [request.name, request.branch, request.pr, cone].every((given) => given === undefined);
   const spare = anyWillDo ? await claimSpare(workspace, base.commit) : undefined;
+  const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
   const tree = spare ?? (await checkOutTree(workspace, { ...request, name, base, cone }));
   const took = Date.now() - began;
@@ -62,10 +65,11 @@ export async function makeTree(workspace: Workspace, request: TreeRequest): Prom
   tell('info', `${spare ? 'Took the spare' : 'Created'} ${tree.path} on ${tree.branch}, from ${base.description}.`);
   const { included = [] } = readTreeRecord(tree.adminDir);
   if (included.length > 0) tell('info', `Copied ${firstFew(included)} from the main checkout.`);
-  const missing = await leftBehind;
-  if (missing) tell('info', missing);
+  const told = leftBehind.then((missing) => (missing ? tell('info', missing) : undefined));
+  // In a large repository that look at the user's checkout would take as long as all the rest of taking a spare.
+  if (!spare) await told;
   if (anyWillDo && took > SLOW_CHECKOUT_MS) hintAtSpares(workspace, took);
-  return { ...tree, base };
+  return { ...tree, base, told };
 }
 
 interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
@@ -113,8 +117,9 @@ function hintAtSpares({ repo, settings, tell }: Workspace, tookMs: number): void
 }
 
 export async function checkOut({ repo, tell }: Workspace, { git }: StagedTree, signal?: AbortSignal): Promise<void> {
-  // 0 means a process for each core.
-  const config = repo.config.has('checkout.workers') ? [] : ['checkout.workers=0'];
+  // Writing files is partly waiting, so two for each core are faster than one.
+  const workers = Math.min(8, 2 * os.availableParallelism());
+  const config = repo.config.has('checkout.workers') ? [] : [`checkout.workers=${workers}`];
   await git.text(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], { signal, config });
   if (repo.lfsMissing && (await git.text(['ls-files', '--', ':(attr:filter=lfs)']))) {
     tell('warning', 'git-lfs is configured but not installed, so LFS files are checked out as pointers.');
