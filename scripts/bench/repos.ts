@@ -16,8 +16,8 @@ function init(lab: Lab, name: string): string {
   return repo;
 }
 
-/** `main` and the newest pull requests of a mirror, whose objects are borrowed. */
-export function pullRequests(lab: Lab, name: string, mirror: string, last: number): Fixture {
+/** `main` and every `step`th of the newest pull requests of a mirror, whose objects are borrowed. */
+export function pullRequests(lab: Lab, name: string, mirror: string, last: number, step = 1): Fixture {
   const repo = init(lab, name);
   const objects = lab.git(mirror, ['rev-parse', '--path-format=absolute', '--git-path', 'objects']);
   fs.writeFileSync(path.join(repo, '.git/objects/info/alternates'), `${objects}\n`);
@@ -26,8 +26,8 @@ export function pullRequests(lab: Lab, name: string, mirror: string, last: numbe
     .split('\n')
     .map((line) => ({ number: Number(line.split('/')[2]), head: line.split(' ')[1] }))
     .sort((a, b) => b.number - a.number)
-    .slice(0, last);
-  if (pulls.length < last) throw new Error(`${mirror} has fewer than ${last} refs/pull/N/head.`);
+    .filter((_, at) => at < last && at % step === 0);
+  if (pulls.length < last / step) throw new Error(`${mirror} has fewer than ${last} refs/pull/N/head.`);
   const refs = [
     `main ${lab.git(mirror, ['rev-parse', 'HEAD'])}`,
     ...pulls.map((one) => `pr-${one.number} ${one.head}`),

@@ -53,7 +53,39 @@ async function againstCherry(lab: Lab, { repo, branches }: Fixture): Promise<Rou
   return { baseline, ours: await list(lab, repo, { branches: branches.length }) };
 }
 
-const realTrees = (lab: Lab, mirror: string): Fixture => withVendoredCopy(lab, pullRequests(lab, 'repo', mirror, 50));
+/** One of every eight of the 400, or the newest 50, on which `git cherry` has little to do. */
+function realTrees(lab: Lab, name: string, mirror: string, step: 1 | 8): Fixture {
+  return withVendoredCopy(lab, pullRequests(lab, name, mirror, 50 * step, step));
+}
+
+async function auditing({ lab, mirror, peer }: Setting, step: 1 | 8): Promise<() => Promise<Round>> {
+  const fixture = realTrees(lab, 'repo', mirror, step);
+  const trees = await addTrees(lab, fixture);
+  const twin = peer && realTrees(lab, 'twin', mirror, step);
+  if (twin) await refresh(lab, await addPeerTrees(lab, peer, twin.repo, twin.branches));
+  const audit = 'cd "$x"; git status --porcelain; git cherry main; du -sk .; find . -newer .git';
+  return async () => {
+    lab.resetHome();
+    await lab.settle();
+    return {
+      baseline: (await lab.loop(fixture.repo, trees, audit)).seconds,
+      ours: await list(lab, fixture.repo, { trees: 50 }),
+      peer: twin ? (await runPeer(lab, peer, twin.repo, ['ls'])).seconds : undefined,
+    };
+  };
+}
+
+async function listingSmall({ lab }: Setting, trees: number): Promise<() => Promise<Round>> {
+  const fixture = synthetic(lab, 'repo', { files: 100, commits: 20, branches: trees });
+  await addTrees(lab, fixture);
+  return async () => {
+    lab.resetHome();
+    const baseline = await nodeAlone(lab);
+    const { seconds, stdout } = await lab.hermes(fixture.repo, ['worktree', 'list']);
+    expectCount('rows', stdout.match(/^(main|topic-\d).*(trunk|unmerged|squashed)/gm)?.length ?? 0, trees + 1);
+    return { baseline, ours: seconds };
+  };
+}
 
 function makeHalfDirty(lab: Lab, trees: readonly string[]): void {
   for (const tree of trees.filter((_, at) => at % 2 === 0)) {
@@ -126,26 +158,19 @@ export const ROWS: Row[] = [
   },
   {
     id: 'trees',
-    work: '`worktree list`, 50 trees on real branches',
+    work: '`worktree list`, 50 trees on every eighth of those branches',
     baseline: 'a loop of `git status`, `git cherry`, `du`, `find -newer`',
     target: 0.4,
     needsMirror: true,
-    async prepare({ lab, mirror, peer }) {
-      const fixture = realTrees(lab, mirror);
-      const trees = await addTrees(lab, fixture);
-      const twin = peer && withVendoredCopy(lab, pullRequests(lab, 'twin', mirror, 50));
-      if (twin) await refresh(lab, await addPeerTrees(lab, peer, twin.repo, twin.branches));
-      const audit = 'cd "$x"; git status --porcelain; git cherry main; du -sk .; find . -newer .git';
-      return async () => {
-        lab.resetHome();
-        await lab.settle();
-        return {
-          baseline: (await lab.loop(fixture.repo, trees, audit)).seconds,
-          ours: await list(lab, fixture.repo, { trees: 50 }),
-          peer: twin ? (await runPeer(lab, peer, twin.repo, ['ls'])).seconds : undefined,
-        };
-      };
-    },
+    prepare: (setting) => auditing(setting, 8),
+  },
+  {
+    id: 'new-trees',
+    work: 'The same, on the 50 newest',
+    baseline: 'the same',
+    target: 0.4,
+    needsMirror: true,
+    prepare: (setting) => auditing(setting, 1),
   },
   {
     id: 'sweep',
@@ -169,12 +194,12 @@ export const ROWS: Row[] = [
   },
   {
     id: 'prune',
-    work: '`worktree prune`, those 50 trees, half of them dirty',
+    work: '`worktree prune`, 50 trees on real branches, half of them dirty',
     baseline: 'a loop of `git stash -u` and `git worktree remove --force`',
     target: 1,
     needsMirror: true,
     async prepare({ lab, mirror }) {
-      const fixture = realTrees(lab, mirror);
+      const fixture = realTrees(lab, 'repo', mirror, 8);
       const { repo } = fixture;
       const refs = lab.git(repo, ['for-each-ref', '--format=update %(refname) %(objectname)']);
       const fill = async (): Promise<string[]> => {
@@ -222,20 +247,18 @@ export const ROWS: Row[] = [
   },
   {
     id: 'small',
-    work: '`worktree list`, a small repository with 2 trees',
-    baseline: '`node -e 0`',
+    work: '`worktree list`, a small repository with no trees',
+    baseline: 'the same',
     target: 3,
     repeat: 8,
-    async prepare({ lab }) {
-      const fixture = synthetic(lab, 'repo', { files: 100, commits: 20, branches: 2 });
-      await addTrees(lab, fixture);
-      return async () => {
-        lab.resetHome();
-        const baseline = await nodeAlone(lab);
-        const { seconds, stdout } = await lab.hermes(fixture.repo, ['worktree', 'list']);
-        expectCount('trees', stdout.match(/^topic-\d.*(unmerged|squashed)/gm)?.length ?? 0, 2);
-        return { baseline, ours: seconds };
-      };
-    },
+    prepare: (setting) => listingSmall(setting, 0),
+  },
+  {
+    id: 'small-trees',
+    work: 'The same, with two trees: one squashed, one unmerged',
+    baseline: 'the same',
+    target: 3,
+    repeat: 8,
+    prepare: (setting) => listingSmall(setting, 2),
   },
 ];

@@ -50,8 +50,12 @@ export async function verifySnapshot(
   }
 
   // Git does not rewrite an object that seems to exist, so one that is damaged would go unnoticed.
-  const blobs = [...work, ...staged].filter(([, { mode }]) => mode !== GITLINK);
-  const novel = [...new Set(blobs.filter(([file, { oid }]) => oid !== head.get(file)?.oid).map(([, { oid }]) => oid))];
+  const unlikeHead = [work, staged].flatMap((entries) =>
+    entries === head
+      ? []
+      : [...entries].filter(([file, { mode, oid }]) => mode !== GITLINK && oid !== head.get(file)?.oid),
+  );
+  const novel = [...new Set(unlikeHead.map(([, { oid }]) => oid))];
   await readObjects(repo.git, novel, (at, size) => {
     const hash = createHash(repo.objectFormat).update(`blob ${size}\0`);
     return {

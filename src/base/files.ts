@@ -20,9 +20,11 @@ export function exists(file: string): boolean {
   return lstatIfAny(file) !== undefined;
 }
 
+/** Node takes as long to make this out of the word `utf8` as to read a small file. */
+const AS_TEXT = { encoding: 'utf8' } as const;
+
 export function readIfAny(file: string): string | undefined {
-  // An error costs several times what a look does.
-  return exists(file) ? unlessMissing(() => fs.readFileSync(file, 'utf8')) : undefined;
+  return unlessMissing(() => fs.readFileSync(file, AS_TEXT));
 }
 
 export function namesIn(dir: string): string[] {

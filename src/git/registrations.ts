@@ -35,7 +35,7 @@ export function adminDirsOf(repo: Repository): string[] {
 
 /** Where git believes the worktree to be. */
 export function recordedPath(adminDir: string): string | undefined {
-  const dotGit = readIfAny(path.join(adminDir, 'gitdir'))?.trimEnd();
+  const dotGit = readIfAny(`${adminDir}/gitdir`)?.trimEnd();
   return dotGit ? path.dirname(path.resolve(adminDir, dotGit)) : undefined;
 }
 
@@ -118,17 +118,20 @@ export async function readHeads(git: Git): Promise<Heads> {
     });
 }
 
-export async function readRegistrations(repo: Repository, known?: Heads): Promise<Registration[]> {
-  const listed = known ?? (await readHeads(repo.git));
+export async function readRegistrations(repo: Repository, reading = readHeads(repo.git)): Promise<Registration[]> {
+  // The folders are looked at while git is at work.
+  const locating = async (): Promise<{ adminDir: string; recorded: string; location?: Location }[]> =>
+    adminDirsOf(repo).map((adminDir) => {
+      const recorded = recordedPath(adminDir) ?? '';
+      return { adminDir, recorded, location: locate(repo, adminDir, recorded) };
+    });
+  const [listed, located] = await Promise.all([reading, locating()]);
   const heads = new Map(listed);
   const shared = (file: string): boolean => listed.filter(([other]) => other === file).length > 1;
   const registrations = await Promise.all(
-    adminDirsOf(repo).map(async (adminDir) => {
-      const recorded = recordedPath(adminDir) ?? '';
+    located.map(({ adminDir, recorded, location }) => {
       const head = heads.size < listed.length && shared(recorded) ? undefined : heads.get(recorded);
-      if (!head) return readRegistration(repo, adminDir).catch(() => undefined);
-      const location = locate(repo, adminDir, recorded);
-      return location && { ...location, ...head };
+      return head ? location && { ...location, ...head } : readRegistration(repo, adminDir).catch(() => undefined);
     }),
   );
   return registrations.filter((found) => found !== undefined).sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -120,7 +120,7 @@ export function gitDirOf(checkout: string, likely?: string): string | undefined 
   const stats = unlessMissing(() => fs.statSync(dotGit));
   if (stats?.isDirectory()) return realPath(dotGit);
   if (!stats?.isFile() || stats.size > 8192) return undefined;
-  const target = /^gitdir: (.+?)[\r\n]*$/s.exec(fs.readFileSync(dotGit, 'utf8'))?.[1];
+  const target = /^gitdir: (.+?)[\r\n]*$/s.exec(readIfAny(dotGit) ?? '')?.[1];
   return target === likely ? target : target && realPath(path.resolve(checkout, target));
 }
 

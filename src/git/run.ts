@@ -113,12 +113,9 @@ export class Git {
     const separator = options.separator.charCodeAt(0);
     for await (const chunk of this.stream(args, options)) {
       const data = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
-      let start = 0;
-      for (let end = data.indexOf(separator); end >= 0; end = data.indexOf(separator, start)) {
-        take(data.toString(options.encoding, start, end));
-        start = end + 1;
-      }
-      rest = data.subarray(start);
+      const end = data.lastIndexOf(separator);
+      if (end >= 0) for (const record of data.toString(options.encoding, 0, end).split(options.separator)) take(record);
+      rest = data.subarray(end + 1);
     }
   }
 

@@ -51,10 +51,17 @@ export interface IndexEntry extends TreeEntry {
 export async function readIndex(git: Git): Promise<Map<string, IndexEntry>> {
   const index = new Map<string, IndexEntry>();
   await git.each(['ls-files', '--stage', '-v', '-z'], { separator: '\0' }, (record) => {
-    const [, tag = '', mode = '', oid = '', stage, file] = /^(\w) (\d{6}) (\w+) (\d)\t(.+)$/s.exec(record) ?? [];
-    if (!file) throw new Error(`git ls-files printed something unexpected: ${record}`);
-    const flags = { skipWorktree: /s/i.test(tag), assumeUnchanged: tag === tag.toLowerCase() };
-    index.set(file, { mode, oid, ...flags, conflicted: stage !== '0' });
+    // `H 100644 OID 0\tPATH`
+    const tab = record.indexOf('\t');
+    if (!/^\w \d{6} \w+ \d\t./s.test(record)) throw new Error(`git ls-files printed something unexpected: ${record}`);
+    const tag = record.charAt(0);
+    index.set(record.slice(tab + 1), {
+      mode: record.slice(2, 8),
+      oid: record.slice(9, tab - 2),
+      skipWorktree: tag === 'S' || tag === 's',
+      assumeUnchanged: tag >= 'a',
+      conflicted: record[tab - 1] !== '0',
+    });
   });
   return index;
 }
@@ -63,9 +70,13 @@ export async function readIndex(git: Git): Promise<Map<string, IndexEntry>> {
 export async function readTree(git: Git, treeish: string): Promise<Map<string, TreeEntry>> {
   const entries = new Map<string, TreeEntry>();
   await git.each(['ls-tree', '-r', '-z', '--full-tree', treeish], { separator: '\0' }, (record) => {
-    const [, mode = '', oid = '', file] = /^(\d{6}) \w+ (\w+)\t(.+)$/s.exec(record) ?? [];
-    if (!file) throw new Error(`git ls-tree printed something unexpected: ${record}`);
-    entries.set(file, { mode, oid });
+    // `100644 blob OID\tPATH`
+    const tab = record.indexOf('\t');
+    if (!/^\d{6} \w+ \w+\t./s.test(record)) throw new Error(`git ls-tree printed something unexpected: ${record}`);
+    entries.set(record.slice(tab + 1), {
+      mode: record.slice(0, 6),
+      oid: record.slice(record.indexOf(' ', 7) + 1, tab),
+    });
   });
   return entries;
 }

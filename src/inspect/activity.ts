@@ -1,4 +1,3 @@
-import path from 'node:path';
 import { lstatIfAny, readIfAny } from '../base/files.js';
 import type { Location } from '../git/registrations.js';
 import { changeTime } from './scan.js';
@@ -8,9 +7,9 @@ import { changeTime } from './scan.js';
  * since any editor's `git status` rewrites it.
  */
 export function lastVisibleChange(tree: Location): number {
-  const files = [tree.path, path.join(tree.adminDir, 'HEAD'), path.join(tree.adminDir, 'reftable', 'tables.list')];
+  const files = [tree.path, `${tree.adminDir}/HEAD`, `${tree.adminDir}/reftable/tables.list`];
   const times = files.map((file) => changeTime(lstatIfAny(file)));
-  return Math.max(...times, lastReflogChange(path.join(tree.adminDir, 'logs', 'HEAD')));
+  return Math.max(...times, lastReflogChange(`${tree.adminDir}/logs/HEAD`));
 }
 
 /** `git gc` rewrites reflogs without adding to them, so the last entry's time caps the file's. */

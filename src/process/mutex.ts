@@ -52,7 +52,26 @@ export async function isHeld(lock: string): Promise<boolean> {
 const longestPause = (waitedMs: number): number => Math.min(Math.max(80, waitedMs / 10), 2000);
 
 /** Runs `work` while holding the lock. Throws a `busy` error if one holder keeps it for `waitMs`. Not re-entrant. */
-export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs = 10 * MINUTE_MS): Promise<T> {
+export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs?: number): Promise<T> {
+  return holding(await acquire(lock, waitMs), work);
+}
+
+/** For a lock that one process takes many times in a row. Whoever has to wait holds the next place, and so gets a turn. */
+export async function withFairMutex<T>(lock: string, work: () => Promise<T>): Promise<T> {
+  const next = `${lock}-next`;
+  const isFree = namesIn(lock).length + namesIn(next).length === 0;
+  return holding(await (isFree ? acquire(lock) : withMutex(next, () => acquire(lock))), work);
+}
+
+async function holding<T>(letGo: () => void, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } finally {
+    letGo();
+  }
+}
+
+async function acquire(lock: string, waitMs = 10 * MINUTE_MS): Promise<() => void> {
   const name = await ownedName();
   const began = Date.now();
   let turn = { holder: namesIn(lock)[0], since: began };
@@ -72,12 +91,10 @@ export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs 
     await sleep(pause * (0.5 + Math.random()));
   }
   const stopHeartbeat = keepFresh(path.join(lock, name));
-  try {
-    return await work();
-  } finally {
+  return () => {
     stopHeartbeat();
     release(lock, name);
-  }
+  };
 }
 
 /** Never throws: the work is done, and the caller must learn that. */

@@ -31,6 +31,8 @@ export interface Plan {
   /** Things in `.worktrees/` that are not worktrees of this repository. */
   strays: string[];
   branches: BranchVerdict[];
+  /** Some worktree's links need repair. */
+  anyMoved: boolean;
 }
 
 export function rulesFor({ settings }: Workspace, occasion: Rules['occasion']): Omit<Rules, 'now'> {
@@ -41,8 +43,12 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
   const { repo, home, settings } = workspace;
   const cache = loadProofCache(home, repo);
   const before = JSON.stringify(cache);
-  const [heads, view] = await Promise.all([readHeads(repo.git), viewTrunk(workspace, cache)]);
-  const registrations = await readRegistrations(repo, heads);
+  const reading = readHeads(repo.git);
+  const [view, registrations, heads] = await Promise.all([
+    viewTrunk(workspace, cache),
+    readRegistrations(repo, reading),
+    reading,
+  ]);
   const external = registrations.filter(({ place }) => place === 'external');
   const inScope = ({ place, folder }: Registration): boolean =>
     options.trees &&
@@ -75,6 +81,7 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
     external,
     strays: options.trees ? findStrays(repo.treesDir, registrations) : [],
     branches,
+    anyMoved: registrations.some(({ moved }) => moved),
   };
 }
 

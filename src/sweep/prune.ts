@@ -10,7 +10,7 @@ import type { Verdict } from './judge.js';
 import { type BranchListing, STRAY_REASON, strayAge } from './list.js';
 import { megabytes, writeLog } from './log.js';
 import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
-import { clearDebris, recover } from './recover.js';
+import { clearDebris, repairMoved, settleInterrupted } from './recover.js';
 import { type Outcome, removeTrees } from './remove.js';
 
 export interface SweepEntry {
@@ -65,11 +65,17 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
     freed_mb: 0,
   };
   if (!dryRun) {
-    await recover(workspace, { wait: true });
+    await settleInterrupted(workspace, { wait: true });
     await clearDebris(workspace);
     if (options.fetch) await refreshTrunk(workspace, signal);
   }
-  const plan = await planSweep(workspace, { ...options, saveCache: !dryRun });
+  const makePlan = (): Promise<Plan> => planSweep(workspace, { ...options, saveCache: !dryRun });
+  let plan = await makePlan();
+  if (plan.anyMoved && !dryRun) {
+    await repairMoved(workspace);
+    await clearDebris(workspace);
+    plan = await makePlan();
+  }
 
   const cases = [...plan.trees, ...plan.orphans];
   const due = dryRun ? [] : cases.filter(({ verdict }) => verdict.verdict !== 'keep');

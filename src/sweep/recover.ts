@@ -26,8 +26,13 @@ import { emptyTrash } from './trash.js';
 
 const GIT_WAIT_MS = 30_000;
 
+export async function recover(workspace: Workspace, options: { wait: boolean }): Promise<void> {
+  await settleInterrupted(workspace, options);
+  await repairMoved(workspace);
+}
+
 /** With `wait` off it gives way to a sweep that holds the removal lock, since that has recovered already. */
-export async function recover(workspace: Workspace, { wait }: { wait: boolean }): Promise<void> {
+export async function settleInterrupted(workspace: Workspace, { wait }: { wait: boolean }): Promise<void> {
   const { repo, tell } = workspace;
   const abandoned: string[] = [];
   for (const dir of operationDirs(repo)) if (await isAbandoned(dir, HOUR_MS)) abandoned.push(dir);
@@ -46,7 +51,6 @@ export async function recover(workspace: Workspace, { wait }: { wait: boolean })
   } catch (error) {
     if (wait || !(error instanceof HermesError && error.code === 'busy')) throw error;
   }
-  await repairMoved(workspace);
 }
 
 async function outwaitGit({ repo, tell }: Workspace, call: string, waitMs: number): Promise<void> {
@@ -97,7 +101,7 @@ async function inUse(folder: string): Promise<boolean> {
   return (await findLastingUsers([folder])).size > 0;
 }
 
-async function repairMoved(workspace: Workspace): Promise<void> {
+export async function repairMoved(workspace: Workspace): Promise<void> {
   const { repo, tell } = workspace;
   for (const adminDir of adminDirsOf(repo).filter((dir) => locate(repo, dir)?.moved)) {
     await withLock(repo, 'registry', async () => {

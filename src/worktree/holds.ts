@@ -12,7 +12,7 @@ export interface Hold {
 
 export const SPARE_HOLD = 'spare';
 
-const holdsDir = (adminDir: string): string => path.join(adminDir, 'hermes-holds');
+const holdsDir = (adminDir: string): string => `${adminDir}/hermes-holds`;
 
 /** Lapsed ones too. One that cannot be read holds all the same. */
 export function readHolds(adminDir: string): Hold[] {

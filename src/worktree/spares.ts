@@ -48,18 +48,14 @@ export async function takeSpare(
 
 /** Differs once HEAD has moved, or git sees other changes than it did. */
 export async function statusDigest(repo: Repository, tree: Location): Promise<string> {
-  const args = [
-    'status',
-    '--porcelain=v2',
-    '--branch',
-    '--no-ahead-behind',
-    '-z',
-    '--no-renames',
-    '--untracked-files=all',
-  ];
-  const hash = createHash('sha1');
-  for await (const chunk of treeGit(repo, tree).stream([...args, '--ignore-submodules=none'])) hash.update(chunk);
-  return hash.digest('hex');
+  const git = treeGit(repo, tree);
+  const status = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '-z', '--no-renames'];
+  // Apart, git looks at the tracked files and for untracked ones at the same time.
+  const answers = await Promise.all([
+    git.text([...status, '--untracked-files=no', '--ignore-submodules=none']),
+    git.text(['ls-files', '-z', '--others', '--exclude-standard']),
+  ]);
+  return createHash('sha1').update(answers.join('\0')).digest('hex');
 }
 
 export async function isAsPrepared(repo: Repository, spare: Location): Promise<boolean> {

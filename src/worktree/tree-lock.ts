@@ -1,8 +1,7 @@
 /** A tree's lock is git's own: the `locked` file of its registration, which `git worktree prune` and `remove` respect. */
 import fs from 'node:fs';
-import path from 'node:path';
 import { HermesError } from '../base/errors.js';
-import { createAtomically, lstatIfAny, readIfAny, writeAtomically } from '../base/files.js';
+import { createAtomically, exists, lstatIfAny, readIfAny, writeAtomically } from '../base/files.js';
 import { HOUR_MS, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
 import { formatIdentity, liveness, ownIdentity, parseIdentity } from '../process/identity.js';
@@ -21,14 +20,15 @@ const OURS = 'hermes ';
 /** Joins a person's lock to that of a running session, which makes the whole a foreign lock. */
 const HELD = ' held: ';
 
-const lockFile = (adminDir: string): string => path.join(adminDir, 'locked');
+const lockFile = (adminDir: string): string => `${adminDir}/locked`;
 
 export async function ownLockReason(): Promise<string> {
   return OURS + formatIdentity(await ownIdentity());
 }
 
 export function lockReasonOf(adminDir: string): string | undefined {
-  return readIfAny(lockFile(adminDir))?.trim();
+  // Most trees have none, and an error costs several times what a look does.
+  return exists(lockFile(adminDir)) ? readIfAny(lockFile(adminDir))?.trim() : undefined;
 }
 
 export async function readTreeLock({ settings }: Workspace, tree: Location): Promise<TreeLock> {

@@ -4,7 +4,7 @@ import { deleteFolder } from '../base/files.js';
 import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
 import { openRepository, type Repository } from '../git/repository.js';
-import { disown, isHeld, ownedName, withMutex } from '../process/mutex.js';
+import { disown, isHeld, ownedName, withFairMutex, withMutex } from '../process/mutex.js';
 
 /** `progress` replaces the previous progress line; an empty message clears it. `output` is a command's own text. */
 export interface Notice {
@@ -72,7 +72,8 @@ function lockPath(repo: Repository, name: LockName): string {
 }
 
 export function withLock<T>(repo: Repository, name: LockName, work: () => Promise<T>, waitMs?: number): Promise<T> {
-  return withMutex(lockPath(repo, name), work, waitMs);
+  const lock = lockPath(repo, name);
+  return name === 'removal' && waitMs === undefined ? withFairMutex(lock, work) : withMutex(lock, work, waitMs);
 }
 
 export function isLocked(repo: Repository, name: LockName): Promise<boolean> {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { keepFresh, withMutex } from '../../src/process/mutex.ts';
+import { keepFresh, withFairMutex, withMutex } from '../../src/process/mutex.ts';
 import { until } from '../fixtures/cli.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
 
@@ -77,4 +77,19 @@ test('a heartbeat keeps a file fresh', async () => {
   onTestFinished(keepFresh(dir, 5));
   await until(() => statSync(dir).mtimeMs > 1000);
   expect(statSync(dir).mtimeMs).toBeGreaterThan(started - 2000);
+});
+
+test('a process that takes a fair lock again and again lets a waiter in', async () => {
+  const lock = join(scratch(), 'lock');
+  const turns = [];
+  let waiter = null;
+  for (const turn of [1, 2]) {
+    await withFairMutex(lock, async () => {
+      turns.push(turn);
+      waiter ??= withFairMutex(lock, async () => turns.push('waiter'));
+      await until(() => turn === 2 || existsSync(`${lock}-next`));
+    });
+  }
+  await waiter;
+  expect(turns).toEqual([1, 'waiter', 2]);
 });
