@@ -14,7 +14,7 @@ const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] 
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
   --peer    the wt program of @nekocode/agent-worktree
-  --runs    rounds for each median, after one to warm up (default: 5)
+  --runs    rounds for each median (default: 3)
   --scale   also run the rows at ten times the usual size
   --keep    leave the scratch repositories, to profile in`;
 
@@ -32,9 +32,9 @@ function readArguments(): {
     const { values, positionals } = parseArgs({ allowPositionals: true, options });
     const unknown = positionals.find((id) => !ids.includes(id));
     if (unknown) throw new Error(`There is no row "${unknown}".`);
-    if (!/^[1-9]\d*$/.test(values.runs ?? '5')) throw new Error('--runs takes a whole number, 1 or more.');
+    if (!/^[1-9]\d*$/.test(values.runs ?? '3')) throw new Error('--runs takes a whole number, 1 or more.');
     const [mirror, peer] = [values.mirror, values.peer].map((file) => file && fs.realpathSync(file));
-    return { ...values, named: positionals, mirror, peer, runs: Number(values.runs ?? 5) };
+    return { ...values, named: positionals, mirror, peer, runs: Number(values.runs ?? 3) };
   } catch (error) {
     console.error(`${(error as Error).message}\n${USAGE}`);
     process.exit(2);
@@ -48,7 +48,6 @@ process.on('exit', () =>
   keep ? console.error(`Kept ${scratch}`) : fs.rmSync(scratch, { recursive: true, force: true }),
 );
 
-/** The results of all rounds but the first, which warms the file cache. */
 async function measure<T>(id: string, rounds: number, prepare: (lab: Lab) => Promise<() => Promise<T>>): Promise<T[]> {
   fs.mkdirSync(path.join(scratch, id));
   const lab = new Lab(path.join(scratch, id));
@@ -57,7 +56,7 @@ async function measure<T>(id: string, rounds: number, prepare: (lab: Lab) => Pro
   const results: T[] = [];
   while (results.length < rounds) results.push(await round());
   if (!keep) lab.run('/', 'rm', ['-rf', lab.dir]);
-  return results.slice(1);
+  return results;
 }
 
 const shown = (seconds: number): string =>
@@ -85,7 +84,10 @@ for (const row of rows) {
     continue;
   }
   const rounds = runs * (row.repeat ?? 1) + 1;
-  const results = await measure(row.id, rounds, (lab) => row.prepare({ lab, mirror: mirror ?? '', peer, rounds }));
+  // The first round only warms the file cache.
+  const [, ...results] = await measure(row.id, rounds, (lab) =>
+    row.prepare({ lab, mirror: mirror ?? '', peer, rounds }),
+  );
   const of = (who: keyof Round): number => median(results.flatMap((round) => round[who] ?? []));
   const ratio = of('ours') / of('baseline');
   line([
@@ -98,7 +100,7 @@ for (const row of rows) {
 const scaleRows = SCALE_ROWS.filter(({ id }) => named.includes(id) || scale);
 if (scaleRows.length > 0) heading(['Work', 'Time', 'At a tenth of the size', 'Growth', 'Peak memory']);
 for (const row of scaleRows) {
-  const at = (times: number) => measure(`${row.id}-${times}`, runs + 1, (lab) => row.prepare(lab, times));
+  const at = (times: number) => measure(`${row.id}-${times}`, runs, (lab) => row.prepare(lab, times));
   const [usual, large] = [await at(1), await at(10)];
   const [before = 0, after = 0] = [usual, large].map((costs) => median(costs.map(({ seconds }) => seconds)));
   const peak = Math.max(...large.map(({ peakMb }) => peakMb));

@@ -5,7 +5,7 @@ import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import v8 from 'node:v8';
 import { build, transform } from 'esbuild';
-import loader from './bin-loader.cjs';
+import { compile, engine } from './bin-loader.cjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const common = {
@@ -57,9 +57,9 @@ function saveBytecode({ outputs }) {
     }
     // V8 would otherwise leave every function to be compiled at its first call.
     v8.setFlagsFromString('--no-lazy');
-    const script = loader.compile(path.resolve(root, file));
+    const script = compile(path.resolve(root, file));
     v8.setFlagsFromString('--lazy');
-    fs.writeFileSync(path.resolve(root, `${file}.${loader.engine}.bin`), script.createCachedData());
+    fs.writeFileSync(path.resolve(root, `${file}.${engine}.bin`), script.createCachedData());
   }
 }
 

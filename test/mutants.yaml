@@ -120,8 +120,8 @@
   test: test/archive/restore.test.ts
   name: "in a conflicted rebase"
 - file: src/archive/undo.ts
-  from: "...privateRefs.keys(), ...named"
-  to: "...privateRefs.keys()"
+  from: "...own.keys(), ...named"
+  to: "...own.keys()"
   test: test/inspect/git-state.test.ts
   name: "only the start of a reflog line"
 - file: src/archive/unpack.ts
@@ -155,8 +155,8 @@
   test: test/archive/verify.test.ts
   name: "holds other bytes"
 - file: src/archive/verify.ts
-  from: "[...work, ...staged]"
-  to: "[...work]"
+  from: "[work, staged].flatMap"
+  to: "[work].flatMap"
   test: test/archive/verify.test.ts
   name: "a damaged object of a staged change"
 - file: src/archive/verify.ts
@@ -230,13 +230,13 @@
   test: test/archive/snapshot.test.ts
   name: "the same bytes come back under text=auto"
 - file: src/git/refs.ts
-  from: "`create ${change.create} ${change.oid}`"
-  to: "`update ${change.create} ${change.oid}`"
+  from: "['create', change.create"
+  to: "['update', change.create"
   test: test/crash/guards.test.ts
   name: "a ref is never overwritten"
 - file: src/git/refs.ts
-  from: "`delete ${change.delete} ${change.oid}`"
-  to: "`delete ${change.delete}`"
+  from: "change.delete, change.oid]"
+  to: "change.delete]"
   test: test/crash/meddling.test.ts
   name: "it gets a commit"
 - file: src/git/refs.ts
@@ -245,7 +245,7 @@
   test: test/crash/guards.test.ts
   name: "a ref is never overwritten"
 - file: src/git/registrations.ts
-  from: "stats?.isDirectory() && gitDirOf(where) === adminDir"
+  from: "stats?.isDirectory() && gitDirOf(where, adminDir) === adminDir"
   to: "stats?.isDirectory()"
   test: test/git/layout.test.ts
   name: "things in .worktrees that are not our worktrees"
@@ -325,22 +325,22 @@
   test: test/archive/format.test.ts
   name: "an archive has the documented format"
 - file: src/git/status.ts
-  from: "conflicted: stage !== '0'"
+  from: "conflicted: record[tab - 1] !== '0'"
   to: "conflicted: false"
   test: test/inspect/git-state.test.ts
   name: "every operation under way keeps its tree"
 - file: src/git/status.ts
-  from: "skipWorktree: /s/i.test(tag)"
+  from: "skipWorktree: tag === 'S' || tag === 's'"
   to: "skipWorktree: false"
   test: test/inspect/hidden-changes.test.ts
   name: "an edited skip-worktree file"
 - file: src/git/status.ts
-  from: "assumeUnchanged: tag === tag.toLowerCase()"
+  from: "assumeUnchanged: tag >= 'a'"
   to: "assumeUnchanged: false"
   test: test/inspect/hidden-changes.test.ts
   name: "an edited assume-unchanged file"
 - file: src/inspect/activity.ts
-  from: ", lastReflogChange(path.join(tree.adminDir, 'logs', 'HEAD'))"
+  from: ", lastReflogChange(`${tree.adminDir}/logs/HEAD`)"
   to: ""
   test: test/inspect/scan.test.ts
   name: "a deep edit or a commit"
@@ -475,12 +475,12 @@
   test: test/inspect/hidden-changes.test.ts
   name: "core.fileMode=false"
 - file: src/inspect/hidden-changes.ts
-  from: "flagged || entry.backdated ||"
-  to: "entry.backdated ||"
+  from: "flagged || isBackdated(entry) ||"
+  to: "isBackdated(entry) ||"
   test: test/inspect/hidden-changes.test.ts
   name: "an edited skip-worktree file"
 - file: src/inspect/hidden-changes.ts
-  from: "|| entry.backdated"
+  from: "|| isBackdated(entry)"
   to: ""
   test: test/inspect/hidden-changes.test.ts
   name: "an edit that the stat cache cannot see"
@@ -525,12 +525,12 @@
   test: test/inspect/ignored.test.ts
   name: "ignored .env and local.db"
 - file: src/inspect/scan.ts
-  from: " ${stats.ctimeMs}\\0"
-  to: "\\0"
+  from: "position % FIELDS === 3"
+  to: "position % FIELDS >= 3"
   test: test/inspect/scan.test.ts
   name: "a change to a file after the archive"
 - file: src/inspect/scan.ts
-  from: "scan.lastChange = Math.max(scan.lastChange, changeTime(stats));"
+  from: "lastChange = Math.max(lastChange, changeTime(entry));"
   to: ""
   test: test/inspect/scan.test.ts
   name: "a deep edit or a commit"
@@ -790,8 +790,8 @@
   test: test/sweep/prune.test.ts
   name: "over max_total_gb"
 - file: src/sweep/prune.ts
-  from: "!dryRun && due.includes(one)"
-  to: "due.includes(one)"
+  from: "dryRun ? [] : cases"
+  to: "cases"
   test: test/sweep/prune.test.ts
   name: "--older-than"
 - file: src/sweep/recover.ts
@@ -870,8 +870,8 @@
   test: test/sweep/in-use.test.ts
   name: "in a subfolder keeps its own tree and no other"
 - file: src/sweep/remove.ts
-  from: "await withLock(workspace.repo, 'removal', async () => {"
-  to: "await withLock(workspace.repo, `teardown-${randomHex(8)}`, async () => {"
+  from: "withLock(workspace.repo, 'removal', async () => {"
+  to: "withLock(workspace.repo, `teardown-${randomHex(8)}`, async () => {"
   test: test/crash/guards.test.ts
   name: "holds the removal lock from before it judges"
 - file: src/sweep/remove.ts
@@ -1079,3 +1079,83 @@
   to: "only"
   test: test/proof/looks-merged.test.ts
   name: "with no trunk"
+- file: src/worktree/claim.ts
+  from: "if (!untouched) throw"
+  to: "if (false) throw"
+  test: test/worktree/spares.test.ts
+  name: "a file was added"
+- file: src/worktree/claim.ts
+  from: "if (edited) throw"
+  to: "if (false) throw"
+  test: test/worktree/spares.test.ts
+  name: "an included file was edited"
+- file: src/worktree/claim.ts
+  from: "if (blocked) throw"
+  to: "if (false) throw"
+  test: test/worktree/spares.test.ts
+  name: "the base now tracks one"
+- file: src/worktree/claim.ts
+  from: "changes('.gitignore') || "
+  to: ""
+  test: test/worktree/spares.test.ts
+  name: "no longer ignores"
+- file: src/worktree/claim.ts
+  from: "users?.has(spare.path) === false"
+  to: "true"
+  test: test/worktree/spares.test.ts
+  name: "a process is in it"
+- file: src/worktree/claim.ts
+  from: "fs.utimesSync(spare.path, new Date(), new Date());"
+  to: ""
+  test: test/worktree/spares.test.ts
+  name: "is young again"
+- file: src/sweep/judge.ts
+  from: "if (hold) {"
+  to: "if (hold && false) {"
+  test: test/worktree/spares.test.ts
+  name: "outlasts every sweep"
+- file: src/sweep/facts.ts
+  from: "spare.files === scan.fingerprint() && "
+  to: ""
+  test: test/worktree/spares.test.ts
+  name: "a file that setup wrote is edited"
+- file: src/sweep/facts.ts
+  from: " && (await isAsPrepared(repo, tree))"
+  to: ""
+  test: test/worktree/spares.test.ts
+  name: "only the index is changed"
+- file: src/sweep/trunk-view.ts
+  from: "return names.every("
+  to: "return true || names.every("
+  test: test/sweep/prune.test.ts
+  name: "trunk is rewound"
+- file: src/inspect/glance.ts
+  from: "indexed.mtimeMs >= settled || "
+  to: ""
+  test: test/inspect/glance.test.ts
+  name: "git status is run unless"
+- file: src/inspect/glance.ts
+  from: "Math.abs(indexed.ctimeMs - entry.ctimeMs) < ROUNDING_MS"
+  to: "true"
+  test: test/inspect/glance.test.ts
+  name: "git status is run unless"
+- file: src/inspect/glance.ts
+  from: "indexTree !== headTree"
+  to: "!indexTree"
+  test: test/inspect/glance.test.ts
+  name: "git status is run unless"
+- file: src/proof/added-lines.ts
+  from: " && !before.includes(line)"
+  to: ""
+  test: test/proof/added-lines.test.ts
+  name: "a look at the lines"
+- file: src/git/config-sections.ts
+  from: "!== after.join('\\0')) return false;"
+  to: "=== '') return false;"
+  test: test/git/config-sections.test.ts
+  name: "a value that looks like"
+- file: src/git/config-sections.ts
+  from: "'wx'"
+  to: "'w'"
+  test: test/git/config-sections.test.ts
+  name: "another git's lock"

@@ -31,11 +31,7 @@ export interface Row {
   prepare(setting: Setting): Promise<() => Promise<Round>>;
 }
 
-export async function list(
-  lab: Lab,
-  repo: string,
-  wanted: Partial<Record<'trees' | 'branches', number>>,
-): Promise<number> {
+async function list(lab: Lab, repo: string, wanted: Partial<Record<'trees' | 'branches', number>>): Promise<number> {
   const { seconds, stdout } = await lab.hermes(repo, ['worktree', 'list', '--json']);
   checkListing(stdout, wanted);
   return seconds;

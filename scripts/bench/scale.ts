@@ -36,26 +36,25 @@ function listing(lab: Lab, repo: string, wanted: { trees?: number; branches?: nu
   };
 }
 
-/** 1 MB files that do not compress, half of them untracked and half ignored. */
-async function dirtyTree(lab: Lab, repo: string, megabytes: number): Promise<void> {
-  const tree = (await lab.hermes(repo, ['worktree', 'new', 'big'])).stdout.trim();
-  fs.writeFileSync(path.join(tree, '.gitignore'), '*.db\n');
-  for (const [at, name] of numbered('data', megabytes).entries()) {
-    fs.writeFileSync(path.join(tree, `${name}.${at % 2 ? 'db' : 'bin'}`), randomBytes(1 << 20));
-  }
-}
-
-function archiving(step: 'remove' | 'restore'): ScaleRow['prepare'] {
+/** Removes and restores a tree of files that compress by half. Half of them are untracked, and half ignored. */
+function archiving(files: number, bytes: number): ScaleRow['prepare'] {
   return async (lab, times) => async () => {
     const { repo } = synthetic(lab, 'repo', { files: 100 });
-    await dirtyTree(lab, repo, 100 * times);
+    const tree = (await lab.hermes(repo, ['worktree', 'new', 'big'])).stdout.trim();
+    fs.writeFileSync(path.join(tree, '.gitignore'), '*.db\n');
+    for (const [at, name] of numbered('data', files * times).entries()) {
+      fs.writeFileSync(path.join(tree, `${name}.${at % 2 ? 'db' : 'txt'}`), randomBytes(bytes / 2).toString('hex'));
+    }
     const remove = await measured(lab, repo, ['remove', 'big']);
     const restore = await measured(lab, repo, ['restore', 'big']);
-    const files = fs.readdirSync(path.join(repo, '.worktrees/big')).filter((name) => name.startsWith('data-'));
-    expectCount('restored files', files.length, 100 * times);
-    fs.rmSync(repo, { recursive: true });
+    expectCount(
+      'restored files',
+      fs.readdirSync(tree).filter((name) => name.startsWith('data-')).length,
+      files * times,
+    );
+    lab.run('/', 'rm', ['-rf', repo]);
     lab.resetHome();
-    return step === 'remove' ? remove : restore;
+    return { seconds: remove.seconds + restore.seconds, peakMb: Math.max(remove.peakMb, restore.peakMb) };
   };
 }
 
@@ -77,6 +76,10 @@ export const SCALE_ROWS: ScaleRow[] = [
       return listing(lab, repo, { branches: 500 * times });
     },
   },
-  { id: 'scale-remove', work: '`worktree remove`, 1,000 MB of unsaved files', prepare: archiving('remove') },
-  { id: 'scale-restore', work: '`worktree restore` of that tree', prepare: archiving('restore') },
+  {
+    id: 'scale-bytes',
+    work: '`remove`, then `restore`: 1 GB unsaved, in 100 files',
+    prepare: archiving(10, 10_000_000),
+  },
+  { id: 'scale-files', work: 'The same, in 100,000 files', prepare: archiving(10_000, 10_000) },
 ];

@@ -10,7 +10,7 @@ import { createGunzip, createGzip } from 'node:zlib';
 import { Header, type HeaderData } from 'tar/header';
 import { Parser } from 'tar/parse';
 import type { ReadEntry } from 'tar/read-entry';
-import { chunksOf, sha256Of } from '../base/file-bytes.js';
+import { chunksOf, inLargeParts, sha256Of } from '../base/file-bytes.js';
 import { flush } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { privateFolder } from '../config/home.js';
@@ -60,7 +60,11 @@ function* blocksOf(items: readonly TarballItem[]): Generator<Buffer> {
 /** Writes a new private tarball durably, reads it back against its sources, and returns its SHA-256. */
 export async function writeTarball(file: string, items: readonly TarballItem[]): Promise<string> {
   privateFolder(path.dirname(file));
-  await pipeline(blocksOf(items), createGzip({ level: 3 }), fs.createWriteStream(file, { flags: 'wx', mode: 0o600 }));
+  await pipeline(
+    inLargeParts(blocksOf(items)),
+    createGzip({ level: 1, chunkSize: 1 << 18 }),
+    fs.createWriteStream(file, { flags: 'wx', mode: 0o600 }),
+  );
   flush(file);
   flush(path.dirname(file));
 
@@ -111,12 +115,16 @@ export async function readTarball(file: string, visitor: TarballVisitor): Promis
     failure ??= error;
   });
   // Every entry flows as it is parsed, so `write` has nothing to wait for.
-  await pipeline(fs.createReadStream(file), createGunzip(), async (chunks: AsyncIterable<Buffer>) => {
-    for await (const chunk of chunks) {
-      parser.write(chunk);
-      if (failure) throw failure;
-    }
-  }).catch((error: unknown) => {
+  await pipeline(
+    fs.createReadStream(file),
+    createGunzip({ chunkSize: 1 << 18 }),
+    async (chunks: AsyncIterable<Buffer>) => {
+      for await (const chunk of chunks) {
+        parser.write(chunk);
+        if (failure) throw failure;
+      }
+    },
+  ).catch((error: unknown) => {
     // The pipeline may report only that it was cut short.
     throw failure ?? error;
   });

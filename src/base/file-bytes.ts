@@ -37,6 +37,20 @@ export function* chunksOf(file: string): Generator<Buffer> {
   }
 }
 
+/** Each write to a stream has a cost of its own, so small parts are joined. */
+export function* inLargeParts(parts: Iterable<Buffer>): Generator<Buffer> {
+  const waiting: Buffer[] = [];
+  let bytes = 0;
+  for (const part of parts) {
+    waiting.push(part);
+    bytes += part.length;
+    if (bytes < CHUNK_BYTES / 4) continue;
+    yield Buffer.concat(waiting.splice(0));
+    bytes = 0;
+  }
+  yield Buffer.concat(waiting);
+}
+
 export function sha256Of(file: string): string {
   const hash = createHash('sha256');
   for (const chunk of chunksOf(file)) hash.update(chunk);

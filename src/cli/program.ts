@@ -88,6 +88,14 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
   return withRunOptions(program).allowExcessArguments().action(run);
 }
 
+/**
+ * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only in long commands, and
+ * changing a flag any sooner would void the saved bytecode.
+ */
+function keepHeapSmall(): void {
+  setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20'), 1000).unref();
+}
+
 /** Returns the exit code. */
 export async function runProgram(args: readonly string[], version: string): Promise<number | string | undefined> {
   // A closed pipe or terminal must not stop a removal or an agent half way.
@@ -97,6 +105,7 @@ export async function runProgram(args: readonly string[], version: string): Prom
   process.stderr.on('error', () => {});
   // This overwrites the command line that `ps` shows, to every user and to the agent.
   if (args.some((arg) => arg.startsWith('--api-key'))) process.title = 'hermes';
+  keepHeapSmall();
   try {
     const program: Command = buildProgram(version, () => split.hosted);
     const split = splitHosted(program, args);

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { chunksOf, readInto } from '../base/file-bytes.js';
+import { chunksOf, inLargeParts, readInto } from '../base/file-bytes.js';
 import { randomHex } from '../base/files.js';
 import { createHash, hashOnce } from '../base/hash.js';
 import type { ObjectFormat } from './repository.js';
@@ -28,6 +28,7 @@ export function hashFile(format: ObjectFormat, file: string, size: number): stri
 /** Stores files as objects, durably and with no filter or line-ending rule. Returns their names, in order. */
 export async function storeFiles(git: Git, type: 'blob' | 'commit', files: readonly string[]): Promise<string[]> {
   if (files.length === 0) return [];
+  if (type === 'blob' && files.length > MANY_FILES) await packSmallFiles(git, files);
   const quoted = (file: string): string =>
     `"${file.replace(/["\\\n\r]/g, (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, '0')}`)}"`;
   const oids = await git.lines(['hash-object', '-w', '-t', type, '--no-filters', '--stdin-paths'], {
@@ -36,6 +37,21 @@ export async function storeFiles(git: Git, type: 'blob' | 'commit', files: reado
   });
   if (oids.length !== files.length) throw new Error(`git stored ${oids.length} of ${files.length} objects`);
   return oids;
+}
+
+const MANY_FILES = 200;
+
+/** One pack takes one flush of the disk, where loose objects take one each. `hash-object` then finds them stored. */
+async function packSmallFiles(git: Git, files: readonly string[]): Promise<void> {
+  function* blobs(): Generator<Buffer> {
+    for (const file of files) {
+      if (fs.lstatSync(file).size >= SMALL_FILE) continue;
+      const bytes = Buffer.concat([...chunksOf(file)]);
+      yield* [Buffer.from(`blob\ndata ${bytes.length}\n`), bytes];
+    }
+  }
+  const config = [...DURABLE, 'pack.compression=1'];
+  await git.text(['fast-import', '--quiet', '--depth=0'], { input: inLargeParts(blobs()), config });
 }
 
 /** Puts bytes where `storeFiles` can read them. */

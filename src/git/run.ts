@@ -5,7 +5,7 @@ import { stopGroup } from '../process/group.js';
 import { startGit } from './start.js';
 
 export interface GitOptions {
-  input?: string | Uint8Array | AsyncIterable<Uint8Array>;
+  input?: string | Uint8Array | Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
   env?: Environment;
   /** `key=value` settings for this call alone. */
   config?: readonly string[];

@@ -27,12 +27,14 @@ export function rawEntry(repo: Repository, file: string, entry: ScanEntry): Tree
 export async function filtersOf(git: Git, files: readonly string[], ...flags: string[]): Promise<Map<string, string>> {
   const filters = new Map<string, string>();
   if (files.length === 0) return filters;
-  const fields = await git.fields(['check-attr', ...flags, '-z', '--stdin', 'filter'], { input: linesOf(files, '\0') });
-  if (fields.length !== files.length * 3) throw new Error('git check-attr did not answer for every file');
-  for (const [at, file] of files.entries()) {
-    const value = fields[at * 3 + 2] ?? 'unspecified';
-    if (value !== 'unspecified' && value !== 'unset') filters.set(file, value);
-  }
+  let fields = 0;
+  const options = { input: linesOf(files, '\0'), separator: '\0' } as const;
+  await git.each(['check-attr', ...flags, '-z', '--stdin', 'filter'], options, (value) => {
+    // The path, the attribute, and its value.
+    const file = ++fields % 3 === 0 ? files[fields / 3 - 1] : undefined;
+    if (file !== undefined && value !== 'unspecified' && value !== 'unset') filters.set(file, value);
+  });
+  if (fields !== files.length * 3) throw new Error('git check-attr did not answer for every file');
   return filters;
 }
 

@@ -240,3 +240,9 @@ describe('sparse checkouts', () => {
     expect(readdirSync(repo)).not.toContain('far');
   });
 });
+
+test('hundreds of new files come back', async () => {
+  const { repo, tree } = dueTree();
+  sh(tree, 'for n in $(seq 300); do echo $n >file-$n; done; : >empty; seq 99999 >large; ln -s large link');
+  await expectRoundTrip(repo, tree, 'archive-remove');
+});

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dropBranchSections } from '../../src/git/config-sections.ts';
 import { openRepository } from '../../src/git/repository.ts';
-import { sh } from '../fixtures/repos/archives.ts';
-import { git, makeRepo } from '../fixtures/repos/git.ts';
+import { sh, withGitShim } from '../fixtures/repos/archives.ts';
+import { makeRepo } from '../fixtures/repos/git.ts';
 import { read, write } from '../fixtures/scratch.ts';
 
 const DOOMED = ['a', 'é/b.c', 'q"x'];
@@ -26,9 +26,12 @@ test('only those sections go, and the file keeps its other lines and its mode', 
   expect(statSync(join(repo, '.git/config')).mode & 0o777).toBe(0o600);
 });
 
-test('a value that looks like a section is not cut', async () => {
-  const { repo } = await dropFrom(`[alias]\n\tx = one \\\n[branch "z"]\n\ty = two\n${SECTIONS}\tnote = x \\\n[kept]\n`);
-  expect(git(repo, 'config', 'alias.y')).toBe('two');
+test('a value that looks like a section is not cut by us', async () => {
+  const repo = makeRepo();
+  const text = `${read(repo, '.git/config')}[alias]\n\tx = one \\\n[branch "a"]\n\ty = two\n${SECTIONS}`;
+  const opened = await openRepository(write(repo, { '.git/config': text }));
+  await withGitShim('case "$*" in *--remove-section*) exit 1;; esac', () => dropBranchSections(opened, DOOMED));
+  expect(read(repo, '.git/config')).toBe(text);
   expect(existsSync(join(repo, '.git/config.lock'))).toBe(false);
 });
 

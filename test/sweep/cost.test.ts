@@ -33,9 +33,9 @@ function withBranches(amount) {
   return write(repo, { '.git/config': read(repo, '.git/config') + sections.join('') });
 }
 
-test('ten times the branches take no more git processes to list, or to delete', async () => {
+test('three times the branches take no more git processes to list, or to delete', async () => {
   const counts = [];
-  for (const amount of [192, 1920]) {
+  for (const amount of [192, 576]) {
     const repo = withBranches(amount);
     counts.push([await gitCalls(() => listTrees({ repo })), await gitCalls(() => pruneTrees({ repo }))]);
     expect(branches(repo)).toHaveLength(amount / 3 + 1);

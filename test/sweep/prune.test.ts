@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { listTrees, pruneTrees, restoreTree, sweepTrees } from '../../src/index.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';
+import { withGitShim } from '../fixtures/repos/archives.ts';
 import {
   addTree,
   adminDir,
@@ -180,4 +181,18 @@ test('merged branches stay if they are protected, checked out, being rebased or 
   const all = branches(repo);
   await pruneTrees({ repo });
   expect(branches(repo)).toEqual(all.filter((name) => name !== 'gone'));
+});
+
+test('a proof is not carried from one tree to the next once trunk is rewound', async () => {
+  dueAtOnce();
+  const repo = makeRepo();
+  const start = head(repo);
+  for (const name of ['first', 'second']) {
+    commit(addTree(repo, name, start), { [name]: name });
+    squash(repo, `hermes/${name}`);
+  }
+  const rewind = `case "$*" in *update-ref*) "$git" -C '${repo}' update-ref refs/heads/main ${start};; esac`;
+  const { sweep } = await withGitShim(rewind, () => pruneTrees({ repo }));
+  expect(sweep.map(({ action }) => action)).toEqual(['remove', 'archive-remove']);
+  expect(branches(repo)).toContain('hermes/second');
 });
