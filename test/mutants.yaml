@@ -745,8 +745,8 @@
   test: test/sweep/judge.test.ts
   name: "skip-young"
 - file: src/sweep/judge.ts
-  from: "rules.olderThanMs ?? 0"
-  to: "0"
+  from: "const atLeast = rules.olderThanMs ?? 0"
+  to: "const atLeast = 0"
   test: test/sweep/judge.test.ts
   name: "skip-young"
 - file: src/sweep/judge.ts
@@ -1080,26 +1080,6 @@
   test: test/proof/looks-merged.test.ts
   name: "with no trunk"
 - file: src/worktree/claim.ts
-  from: "if (!untouched) throw"
-  to: "if (false) throw"
-  test: test/worktree/spares.test.ts
-  name: "a file was added"
-- file: src/worktree/claim.ts
-  from: "if (edited) throw"
-  to: "if (false) throw"
-  test: test/worktree/spares.test.ts
-  name: "an included file was edited"
-- file: src/worktree/claim.ts
-  from: "if (blocked) throw"
-  to: "if (false) throw"
-  test: test/worktree/spares.test.ts
-  name: "the base now tracks one"
-- file: src/worktree/claim.ts
-  from: "changes('.gitignore') || "
-  to: ""
-  test: test/worktree/spares.test.ts
-  name: "no longer ignores"
-- file: src/worktree/claim.ts
   from: "users?.has(spare.path) === false"
   to: "true"
   test: test/worktree/spares.test.ts
@@ -1120,7 +1100,7 @@
   test: test/worktree/spares.test.ts
   name: "a file that setup wrote is edited"
 - file: src/sweep/facts.ts
-  from: " && (await isAsPrepared(repo, tree))"
+  from: " && (await isAsPrepared(workspace, tree))"
   to: ""
   test: test/worktree/spares.test.ts
   name: "only the index is changed"
@@ -1159,3 +1139,18 @@
   to: "'w'"
   test: test/git/config-sections.test.ts
   name: "another git's lock"
+- file: src/worktree/claim.ts
+  from: "if (digest !== prepared.state) throw"
+  to: "if (false) throw"
+  test: test/worktree/spares.test.ts
+  name: "an ignored file was added"
+- file: src/worktree/claim.ts
+  from: "if (blocker) throw"
+  to: "if (false) throw"
+  test: test/worktree/spares.test.ts
+  name: "an included folder gains"
+- file: src/worktree/claim.ts
+  from: "changes('.gitignore') && "
+  to: "false && "
+  test: test/worktree/spares.test.ts
+  name: "a secret is no longer ignored"

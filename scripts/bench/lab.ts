@@ -73,7 +73,7 @@ export class Lab {
 
   /** Waits for our background processes and for the disk, so that one measurement does not pay for another. */
   async settle(): Promise<void> {
-    while (this.run('/', 'ps', ['-Aww', '-o', 'args=']).includes(`--repo ${this.dir}`)) await sleep(100);
+    while (this.run('/', 'ps', ['-Aww', '-o', 'args=']).includes(this.dir)) await sleep(100);
     this.run('/', 'sync', []);
   }
 }

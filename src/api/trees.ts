@@ -1,6 +1,6 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Registration } from '../git/registrations.js';
-import { type LaneOptions, setUpTree } from '../lane/lane.js';
+import { type LaneOptions, mayStartAfresh, setUpTree } from '../lane/lane.js';
 import type { KeepCode, Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
@@ -36,10 +36,11 @@ export function createTree(options: WorkspaceOptions & TreeRequest = {}): Promis
 export async function launchTree(
   options: WorkspaceOptions & TreeRequest,
   { onCreated }: Pick<LaneOptions, 'onCreated'> = {},
+  useSpares = true,
 ): Promise<TreeInfo & { base: Base }> {
   const workspace = await openWorkspace(options);
   await recover(workspace, { wait: false });
-  const tree = await makeTree(workspace, options);
+  const tree = await makeTree(workspace, options, useSpares);
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   try {
     await onCreated?.(workspace);
@@ -47,6 +48,10 @@ export async function launchTree(
     await setUpTree(workspace, tree, { signal: options.signal });
   } catch (cause) {
     options.signal?.throwIfAborted();
+    if (mayStartAfresh(workspace, tree, cause)) {
+      await removeJudged(workspace, tree, { rules: rulesFor(workspace, 'discard'), ownLock: tree.lock });
+      return await launchTree(options, { onCreated }, false);
+    }
     const hint = `The tree is kept, at ${tree.path}. Finish its setup there, or run \`hermes worktree remove ${tree.name}\`.`;
     throw new HermesError('failed', messageOf(cause), { hint, cause });
   } finally {

@@ -1,8 +1,13 @@
 /** Work that a launch hands to processes of their own, which outlive it, so that neither it nor its exit waits. */
+import { MINUTE_MS } from '../base/text.js';
 import { startDetached } from '../process/detached.js';
 import { childEnvironment } from '../process/environment.js';
+import { readLog } from '../sweep/log.js';
 import { findSpares } from '../worktree/spares.js';
 import { isLocked, type Workspace } from '../worktree/workspace.js';
+
+/** A setup that has just failed would fail again at every launch. */
+const RETRY_MS = 10 * MINUTE_MS;
 
 async function start({ repo, home, acceptHooks }: Workspace, args: readonly string[]): Promise<void> {
   const where = ['--repo', repo.root, '--profile', home.profile ?? 'default'];
@@ -20,6 +25,7 @@ export async function startSweep(workspace: Workspace): Promise<void> {
 export async function startRefill(workspace: Workspace): Promise<void> {
   const { repo, settings } = workspace;
   const { spares } = settings.worktrees;
-  if (spares > 0 && findSpares(repo).length < spares && !(await isLocked(repo, 'warm')))
-    await start(workspace, ['warm']);
+  if (spares === 0 || findSpares(repo).length >= spares || (await isLocked(repo, 'warm'))) return;
+  const failure = readLog(repo).findLast(({ by }) => by === 'warm');
+  if (!failure || Math.abs(Date.now() - Date.parse(failure.at)) > RETRY_MS) await start(workspace, ['warm']);
 }

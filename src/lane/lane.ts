@@ -46,18 +46,26 @@ export async function setUpTree(
   tree: NewTree,
   options: { env?: Record<string, string>; signal?: AbortSignal },
 ): Promise<void> {
-  if (tree.isSetUp) return;
+  if (tree.spare === 'ready') return;
   const hook = await hookOf(workspace, 'setup', tree.path);
   if (await mayRun(workspace, hook)) await runHook(workspace, hook, tree, options);
+}
+
+/** A setup that fails on what its first run left in a spare may well work in a new checkout. */
+export function mayStartAfresh({ tell }: Workspace, tree: NewTree, error: unknown, signal?: AbortSignal): boolean {
+  if (!tree.spare || signal?.aborted) return false;
+  tell('warning', `${messageOf(error)}. That was in a spare, so a new checkout is tried.`);
+  return true;
 }
 
 export async function runLane<T>(
   workspace: Workspace,
   options: LaneOptions,
   work: (lane: Lane) => Promise<T>,
+  useSpares = true,
 ): Promise<T & LaneResult> {
   await recover(workspace, { wait: false });
-  const tree = await makeTree(workspace, options);
+  const tree = await makeTree(workspace, options, useSpares);
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   const [setup, run] = [markRun(), markRun()];
   let started = false;
@@ -75,10 +83,17 @@ export async function runLane<T>(
     }
   };
 
-  let result: T;
   try {
     await options.onCreated?.(workspace);
     await setUpTree(workspace, tree, { env: setup.env, signal: options.signal });
+  } catch (error) {
+    await end();
+    if (!mayStartAfresh(workspace, tree, error, options.signal)) throw error;
+    return runLane(workspace, options, work, false);
+  }
+
+  let result: T;
+  try {
     started = true;
     const neverStarted = (): void => {
       started = false;

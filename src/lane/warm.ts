@@ -11,11 +11,12 @@ import { removeTree } from '../sweep/remove.js';
 import { defaultBase } from '../worktree/base.js';
 import { checkOutTree, type NewTree } from '../worktree/create.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
-import { stampIncluded } from '../worktree/include.js';
+import { findIncluded, stampFiles } from '../worktree/include.js';
 import { autoName } from '../worktree/names.js';
-import { findSpares, holdAsSpare, isAsPrepared, retireSpare, statusDigest, takeSpare } from '../worktree/spares.js';
+import { isAsPrepared, readSpareState } from '../worktree/spare-state.js';
+import { findSpares, holdAsSpare, retireSpare, takeSpare } from '../worktree/spares.js';
 import { ownLockReason, releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
-import { readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
+import { updateTreeRecord } from '../worktree/tree-record.js';
 import { type HookRequest, type Workspace, withLock } from '../worktree/workspace.js';
 
 const AT_ONCE = 4;
@@ -35,9 +36,11 @@ export function fillSpares(workspace: Workspace, wanted: number, signal?: AbortS
     const lacking = (): number => wanted - findSpares(repo).length;
     while (lacking() > 0) {
       const base = await defaultBase(workspace, signal);
+      // Stamped before they are copied, so that a change in between shows as one.
+      const stamps = (await findIncluded(workspace)).map((name) => [name, stampFiles(workspace, repo.root, [name])]);
       const tasks = Array.from({ length: Math.min(AT_ONCE, lacking()) }, async () => {
         const tree = await checkOutTree(workspace, { name: autoName(), base, signal });
-        await prepare(workspace, tree, allowed, signal);
+        await prepare(workspace, tree, { allowed, included: Object.fromEntries(stamps), signal });
         made.push(tree.name);
       });
       await allSettled(tasks);
@@ -47,18 +50,17 @@ export function fillSpares(workspace: Workspace, wanted: number, signal?: AbortS
   });
 }
 
-async function prepare(
-  workspace: Workspace,
-  tree: NewTree,
-  allowed: (hook: HookRequest) => Promise<boolean>,
-  signal?: AbortSignal,
-): Promise<void> {
+interface Preparation {
+  allowed(hook: HookRequest): Promise<boolean>;
+  included: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+async function prepare(workspace: Workspace, tree: NewTree, { allowed, included, signal }: Preparation): Promise<void> {
   const { repo } = workspace;
   const stopHeartbeat = startHeartbeat(tree.adminDir);
-  const { included = [] } = readTreeRecord(tree.adminDir);
   const marker = markRun();
   try {
-    const sources = included.map((name) => stampIncluded(workspace, repo.root, name));
     const hook = await hookOf(workspace, 'setup', tree.path);
     const commands = (await allowed(hook)) ? hook.commands : [];
     await runHook(workspace, { kind: 'setup', commands }, tree, { env: marker.env, signal });
@@ -67,13 +69,12 @@ async function prepare(
     // Git reads again every file that is from the same second as the index.
     await sleep(1020 - (Date.now() % 1000), undefined, { signal });
     await treeGit(repo, tree).text(['update-index', '-q', '--refresh', '--force-write-index'], { allow: [1], signal });
-    const stamps = included.map((name, at) => [name, [sources[at], stampIncluded(workspace, tree.path, name)]]);
     updateTreeRecord(tree.adminDir, {
       spare: {
         files: (await scanTree(tree.path)).fingerprint(),
-        status: await statusDigest(repo, tree),
+        state: (await readSpareState(workspace, tree)).digest,
         setup: stopped > 0 ? [] : commands,
-        included: Object.fromEntries(stamps),
+        included,
       },
     });
     holdAsSpare(tree.adminDir);
@@ -90,9 +91,10 @@ async function prepare(
 }
 
 /** Gives each spare its full time again, unless someone has worked in it. */
-export async function renewSpares({ repo, tell }: Workspace): Promise<void> {
+export async function renewSpares(workspace: Workspace): Promise<void> {
+  const { repo, tell } = workspace;
   await pLimit(AT_ONCE).map(findSpares(repo), async (spare) => {
-    const untouched = await isAsPrepared(repo, spare).catch(() => false);
+    const untouched = await isAsPrepared(workspace, spare).catch(() => false);
     await withLock(repo, 'registry', async () => {
       if (!findSpares(repo).some(({ adminDir }) => adminDir === spare.adminDir)) return;
       if (untouched) return holdAsSpare(spare.adminDir);
@@ -107,7 +109,7 @@ export async function removeSpares(workspace: Workspace, signal?: AbortSignal): 
   const { repo, tell } = workspace;
   const lock = await ownLockReason();
   const next = async (): Promise<Location | undefined> =>
-    signal?.aborted ? undefined : takeSpare(repo, lock, () => true);
+    signal?.aborted ? undefined : takeSpare(repo, lock, () => true, true);
   const removed: string[] = [];
   for (let spare = await next(); spare; spare = await next()) {
     try {

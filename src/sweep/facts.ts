@@ -16,7 +16,7 @@ import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { readHolds } from '../worktree/holds.js';
 import { pathsInTransit } from '../worktree/journal.js';
 import { BRANCH_PREFIX } from '../worktree/names.js';
-import { isAsPrepared } from '../worktree/spares.js';
+import { isAsPrepared } from '../worktree/spare-state.js';
 import { readTreeLock } from '../worktree/tree-lock.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -148,7 +148,7 @@ export async function lookInside(
         const { obstacles, changed, untracked, precious } = contents;
         const { spare } = readTreeRecord(tree.adminDir);
         facts.unusedSpare =
-          spare !== undefined && spare.files === scan.fingerprint() && (await isAsPrepared(repo, tree));
+          spare !== undefined && spare.files === scan.fingerprint() && (await isAsPrepared(workspace, tree));
         facts.work = { obstacles, changed: changed.length, untracked, precious };
         if (forRemoval) one.evidence = { scan, contents };
       });

@@ -112,13 +112,16 @@ export function judge(facts: Facts, rules: Rules): Verdict | Need {
     reason: `idle ${duration(idle)}, due in ${duration(waitMs - idle)}${then && `; ${then}`}`,
     dueAt: facts.lastChange + waitMs,
   });
+  // A spare that is no longer wanted has no reason to wait, if it proves unused.
+  const surplus = facts.holds?.some(({ id }) => id === SPARE_HOLD) && idle >= (rules.olderThanMs ?? 0);
   const tooYoung = idle < wait.clean;
-  if (tooYoung && !rules.forecast) return young(wait.other);
+  if (tooYoung && !rules.forecast && !surplus) return young(wait.other);
   if (!facts.walked) return { need: 'walk' };
 
   // A forecast is not worth a call to the remote.
   const outcome = judgeWork(tooYoung ? { pushed: { state: 'absent' }, ...facts } : facts, rules);
   if ('need' in outcome) return outcome;
+  if (surplus && facts.unusedSpare && outcome.verdict === 'reap') return outcome;
   const waitMs = outcome.verdict === 'reap' || outcome.verdict === 'reap-keep-branch' ? wait.clean : wait.other;
   if (idle < waitMs) return young(waitMs, outcome.reason);
   return facts.overBudget ? { ...outcome, reason: `${outcome.reason}; due early, for max_total_gb` } : outcome;

@@ -2,41 +2,52 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { deleteFolder, lstatIfAny } from '../base/files.js';
+import { deleteFolder, exists } from '../base/files.js';
+import { firstFew } from '../base/text.js';
 import { changeRefs, HEADS } from '../git/refs.js';
 import { type Location, treeGit } from '../git/registrations.js';
+import { GITLINK } from '../git/status.js';
 import { findFolderUsers } from '../process/folder-users.js';
+import type { Base } from './base.js';
 import type { BuiltTree } from './build.js';
 import { hookOf } from './hooks.js';
-import { copyIncluded, findIncluded, stampIncluded } from './include.js';
+import { copyIncluded, findIncluded, stampFiles } from './include.js';
 import { BRANCH_PREFIX } from './names.js';
-import { foldersOf } from './patterns.js';
+import { foldersOf, isUnder } from './patterns.js';
 import { setupInputMatcher } from './setup-inputs.js';
-import { findSpares, isAsPrepared, takeSpare } from './spares.js';
+import { readSpareState } from './spare-state.js';
+import { findSpares, holdAsSpare, takeSpare } from './spares.js';
 import { ownLockReason, releaseLock } from './tree-lock.js';
 import { readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
 
 export interface ClaimedTree extends BuiltTree {
-  /** Its `setup` has run, and nothing that it reads has changed since. */
-  isSetUp: boolean;
+  /** `ready`: its `setup` has run, and nothing that it reads has changed since. */
+  spare: 'ready' | 'needs-setup';
 }
 
-/** `undefined` if no spare will do. One that is passed over is left as an ordinary tree, for a sweep to judge. */
-export async function claimSpare(workspace: Workspace, commit: string): Promise<ClaimedTree | undefined> {
+/** The spare is as it was made, but cannot become this tree. */
+class Unsuitable extends Error {}
+
+/** `undefined` if no spare will do. One that someone has worked in is left as an ordinary tree. */
+export async function claimSpare(workspace: Workspace, base: Base): Promise<ClaimedTree | undefined> {
   const { repo, tell } = workspace;
-  const paths = findSpares(repo).map((spare) => spare.path);
-  if (paths.length === 0) return undefined;
-  const users = await findFolderUsers(paths).catch(() => undefined);
-  const isFree = (spare: Location): boolean => paths.includes(spare.path) && users?.has(spare.path) === false;
+  const untried = new Set(findSpares(repo).map((spare) => spare.path));
+  if (untried.size === 0) return undefined;
+  const users = await findFolderUsers([...untried]).catch(() => undefined);
+  const isFree = (spare: Location): boolean => untried.has(spare.path) && users?.has(spare.path) === false;
   const lock = await ownLockReason();
-  for (let spare = await takeSpare(repo, lock, isFree); spare; spare = await takeSpare(repo, lock, isFree)) {
+  for (let tree = await takeSpare(repo, lock, isFree); tree; tree = await takeSpare(repo, lock, isFree)) {
+    untried.delete(tree.path);
     try {
-      const isSetUp = await bringUpToDate(workspace, spare, commit);
-      return { ...spare, head: commit, branch: BRANCH_PREFIX + spare.name, lock, isSetUp };
+      const spare = (await bringUpToDate(workspace, tree, base.commit)) ? 'ready' : 'needs-setup';
+      return { ...tree, head: base.commit, branch: BRANCH_PREFIX + tree.name, lock, spare };
     } catch (error) {
-      releaseLock(spare.adminDir, lock);
-      tell('info', `Passed over the spare ${spare.name}: ${messageOf(error)}.`);
+      // What does not suit this launch's own base may suit the next. What does not suit trunk is left to the sweep.
+      if (error instanceof Unsuitable) holdAsSpare(tree.adminDir, base.source === 'given' ? undefined : 0);
+      releaseLock(tree.adminDir, lock);
+      tell('info', `Passed over the spare ${tree.name}: ${messageOf(error)}.`);
+      if (error instanceof Unsuitable && base.source === 'given') break;
     }
   }
   return undefined;
@@ -44,30 +55,26 @@ export async function claimSpare(workspace: Workspace, commit: string): Promise<
 
 /** Returns whether its setup still stands. */
 async function bringUpToDate(workspace: Workspace, spare: Location, commit: string): Promise<boolean> {
-  const { repo } = workspace;
+  const { repo, tell } = workspace;
   const git = treeGit(repo, spare);
   const { base, included = [], spare: prepared } = readTreeRecord(spare.adminDir);
   if (!base || !prepared) throw new Error('its record cannot be read');
-  const diff = ['diff-tree', '-r', '-z', '--name-status', '--no-renames', '--ignore-submodules=none', base, commit];
-  const [untouched, fields, wanted] = await Promise.all([
-    isAsPrepared(repo, spare),
+  const diff = ['diff-tree', '-r', '-z', '--raw', '--no-renames', '--ignore-submodules=none', base, commit];
+  const [{ digest, extras }, fields, wanted] = await Promise.all([
+    readSpareState(workspace, spare),
     base === commit ? [] : git.fields(diff),
     findIncluded(workspace),
   ]);
-  if (!untouched) throw new Error('someone has worked in it');
-  const changed = fields.filter((_, at) => at % 2 === 1);
-  const changes = (name: string): boolean => changed.some((file) => path.basename(file) === name);
-  // Git would leave the other files as the old rules wrote them.
-  if (changes('.gitattributes')) throw new Error('.gitattributes has changed since it was made');
-  refuseIfInTheWay(spare.path, changed, (at) => fields[2 * at] === 'A');
+  if (digest !== prepared.state) throw new Error('someone has worked in it');
 
-  const stamp = (root: string, name: string): string => stampIncluded(workspace, root, name);
+  const changed = fields.filter((_, at) => at % 2 === 1);
+  const sources = new Map(Object.entries(prepared.included));
   const stale = included.filter(
-    (name) =>
-      changes('.gitignore') || !wanted.includes(name) || prepared.included[name]?.[0] !== stamp(repo.root, name),
+    (name) => !wanted.includes(name) || sources.get(name) !== stampFiles(workspace, repo.root, [name]),
   );
-  const edited = included.find((name) => prepared.included[name]?.[1] !== stamp(spare.path, name));
-  if (edited) throw new Error(`its ${edited} has been changed`);
+  const shadowed = wanted.find((name) => !sources.has(name) && exists(path.join(spare.path, name)));
+  if (shadowed) throw new Unsuitable(`it has a ${shadowed} that is not the main checkout's`);
+  refuseUnlessMovable(changed, extras);
 
   if (base !== commit) {
     await git.text(['read-tree', '-m', '-u', '--no-recurse-submodules', base, commit]);
@@ -78,21 +85,24 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
   const copied = await copyIncluded(workspace, { ...spare, git }, wanted);
   const kept = included.filter((name) => !stale.includes(name));
   if (stale.length + copied.length > 0) updateTreeRecord(spare.adminDir, { included: [...kept, ...copied] });
+  if (copied.length > 0) tell('info', `Copied ${firstFew(copied)} from the main checkout.`);
   // It is new as of now, however long it has waited.
   fs.utimesSync(spare.path, new Date(), new Date());
 
   const { commands } = await hookOf(workspace, 'setup', spare.path);
   if (stale.length + copied.length > 0 || JSON.stringify(commands) !== JSON.stringify(prepared.setup)) return false;
-  return commands.length === 0 || !changed.some(await setupInputMatcher(workspace, spare.path, commands));
+  const movesSubmodule = fields.some((field, at) => at % 2 === 0 && field.slice(0, 15).includes(GITLINK));
+  return !movesSubmodule && !changed.some(await setupInputMatcher(workspace, spare.path, commands));
 }
 
-/** Git overwrites an ignored file without a word when a commit starts to track its path. */
-function refuseIfInTheWay(root: string, changed: readonly string[], isAdded: (at: number) => boolean): void {
-  const added = changed.filter((_, at) => isAdded(at));
-  const folders = foldersOf(added);
-  const blocked = [...folders, ...added].find((name) => {
-    const stats = lstatIfAny(path.join(root, name));
-    return stats && !(stats.isDirectory() && folders.has(name));
-  });
-  if (blocked) throw new Error(`its ${blocked} is in the way`);
+function refuseUnlessMovable(changed: readonly string[], extras: readonly string[]): void {
+  const changes = (name: string): boolean => changed.some((file) => path.basename(file) === name);
+  // Git would leave the other files as the old rules wrote them.
+  if (changes('.gitattributes')) throw new Unsuitable('.gitattributes has changed');
+  // A secret that was ignored might no longer be.
+  if (changes('.gitignore') && extras.length > 0) throw new Unsuitable('.gitignore has changed');
+  // Git overwrites an ignored file without a word when a commit starts to track its path.
+  const [paths, folders] = [new Set(changed), foldersOf(changed)];
+  const blocker = extras.find((name) => folders.has(name) || isUnder(paths, name));
+  if (blocker) throw new Unsuitable(`its ${blocker} is in the way`);
 }

@@ -10,7 +10,7 @@ import type { Repository } from '../git/repository.js';
 import { remotesOf, trackingRef } from '../git/trunk.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
-import { claimSpare } from './claim.js';
+import { type ClaimedTree, claimSpare } from './claim.js';
 import { copyIncluded, findIncluded } from './include.js';
 import { autoName, BRANCH_PREFIX, checkName, safeName } from './names.js';
 import { checkCone, isInCone, setCone } from './sparse.js';
@@ -33,8 +33,8 @@ export interface TreeRequest {
 
 export interface NewTree extends BuiltTree {
   base: Base;
-  /** It was a spare, whose `setup` need not run again. */
-  isSetUp?: boolean;
+  /** If it was a spare. */
+  spare?: ClaimedTree['spare'];
   /** Settles once the user has been told what they have that it lacks. */
   told?: Promise<void>;
 }
@@ -42,7 +42,7 @@ export interface NewTree extends BuiltTree {
 const SLOW_CHECKOUT_MS = 2000;
 
 /** Makes a tree, or takes a spare, locked by this process and with its included files. On any failure nothing is left. */
-export async function makeTree(workspace: Workspace, request: TreeRequest): Promise<NewTree> {
+export async function makeTree(workspace: Workspace, request: TreeRequest, useSpares = true): Promise<NewTree> {
   const { repo, tell } = workspace;
   const name = chooseName(request);
   const target = path.join(repo.treesDir, name);
@@ -55,8 +55,8 @@ export async function makeTree(workspace: Workspace, request: TreeRequest): Prom
   const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
 
   // A spare cannot be renamed, since its setup may have written its path into files.
-  const anyWillDo = [request.name, request.branch, request.pr, cone].every((given) => given === undefined);
-  const spare = anyWillDo ? await claimSpare(workspace, base.commit) : undefined;
+  const anyWillDo = useSpares && [request.name, request.branch, request.pr, cone].every((given) => given === undefined);
+  const spare = anyWillDo ? await claimSpare(workspace, base) : undefined;
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
   const tree = spare ?? (await checkOutTree(workspace, { ...request, name, base, cone }));
@@ -64,7 +64,7 @@ export async function makeTree(workspace: Workspace, request: TreeRequest): Prom
 
   tell('info', `${spare ? 'Took the spare' : 'Created'} ${tree.path} on ${tree.branch}, from ${base.description}.`);
   const { included = [] } = readTreeRecord(tree.adminDir);
-  if (included.length > 0) tell('info', `Copied ${firstFew(included)} from the main checkout.`);
+  if (!spare && included.length > 0) tell('info', `Copied ${firstFew(included)} from the main checkout.`);
   const told = leftBehind.then((missing) => (missing ? tell('info', missing) : undefined));
   // In a large repository that look at the user's checkout would take as long as all the rest of taking a spare.
   if (!spare) await told;

@@ -52,8 +52,8 @@ export async function copyIncluded(
   return names;
 }
 
-/** Differs after a change to an included file or folder. Of a disposable folder only the top level counts. */
-export function stampIncluded({ settings }: Workspace, root: string, name: string): string {
+/** Differs after a change to any of the files or folders. Of a disposable folder only the top level counts. */
+export function stampFiles({ repo, settings }: Workspace, root: string, names: readonly string[]): string {
   const disposable = matcherFor(settings.worktrees.disposable);
   const hash = createHash('sha1');
   const visit = (file: string, stats: fs.Stats | undefined, last: boolean): void => {
@@ -63,11 +63,11 @@ export function stampIncluded({ settings }: Workspace, root: string, name: strin
     for (const child of namesIn(path.join(root, file)))
       visit(`${file}/${child}`, lstatIfAny(path.join(root, file, child)), shallow);
   };
-  visit(
-    name,
-    unlessMissing(() => fs.statSync(path.join(root, name))),
-    false,
-  );
+  for (const name of names) {
+    const file = path.join(root, name);
+    // A link in the main checkout is copied as what it leads to. One in a tree may lead to anything.
+    visit(name, root === repo.root ? unlessMissing(() => fs.statSync(file)) : lstatIfAny(file), false);
+  }
   return hash.digest('hex');
 }
 

@@ -17,12 +17,12 @@ export interface TreeRecord {
 export interface SpareRecord {
   /** The fingerprint of all its files. */
   files: string;
-  /** A digest of its `git status`. */
-  status: string;
+  /** The digest of its `SpareState`. */
+  state: string;
   /** The commands that have run and need not run again. */
   setup: string[];
-  /** For each included name, a stamp of the main checkout's and one of the copy. */
-  included: Record<string, [source: string, copy: string]>;
+  /** A stamp of each name in the main checkout that `.worktreeinclude` matched. */
+  included: Record<string, string>;
 }
 
 const recordFile = (adminDir: string): string => path.join(adminDir, 'hermes.json');

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
@@ -15,7 +15,7 @@ import {
 } from '../../src/index.ts';
 import { hermes, hermesJson, occupant, until } from '../fixtures/cli.ts';
 import { sh, withGitShim } from '../fixtures/repos/archives.ts';
-import { adminDir, age, branches, commit, git, head, makeClone, makeRepo } from '../fixtures/repos/git.ts';
+import { adminDir, branches, commit, git, head, makeClone, makeRepo } from '../fixtures/repos/git.ts';
 import { dueAtOnce, filesIn, listed, stateOf } from '../fixtures/repos/state.ts';
 import { expectNoTrees, isRunning, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
@@ -117,12 +117,55 @@ test('included files are as the main checkout has them at the launch', async () 
   expect(filesIn(spare.path)).toEqual(filesIn((await createTree({ repo })).path));
 });
 
-test('an included file that the new base no longer ignores is not left in the spare', async () => {
-  const repo = write(makeRepo({ files: { '.worktreeinclude': '.env\n' } }), { '.env': 'SECRET=1' });
-  const spare = await oneSpare(repo);
-  sh(repo, 'git switch -qc open; : >.gitignore; git commit -qam Open; git switch -q main');
-  expect((await createTree({ repo, base: 'open' })).name).toBe(spare.name);
-  expect(existsSync(join(spare.path, '.env'))).toBe(false);
+test('an included file that changes while a spare is being made is copied again', async () => {
+  const repo = write(makeRepo({ files: { '.worktreeinclude': '.env\n' } }), { '.env': 'OLD=1' });
+  const onNotice = ({ message }) => message.startsWith('Running') && write(repo, { '.env': 'NEW=1' });
+  write(repo, { '.hermes/worktrees.yaml': 'setup: "true"' });
+  await warmTrees({ repo, count: 1, acceptHooks, onNotice });
+  expect(read((await createTree({ repo, acceptHooks })).path, '.env')).toBe('NEW=1');
+});
+
+describe('whatever has happened since the spare was made, a launch gets what a new checkout gives', () => {
+  const SUBMODULE = 'git init -q ../lib; git -C ../lib commit -q --allow-empty -m One; git submodule -q add ../lib';
+  test.for([
+    [
+      'a submodule moves',
+      SUBMODULE,
+      'git submodule -q update --init',
+      'git -C ../lib commit -q --allow-empty -m Two; git -C lib pull -q',
+    ],
+    ['an included folder gains a tracked file', 'mkdir x.db; touch x.db/a', 'true', 'touch x.db/b; git add -f x.db/b'],
+    ['a secret is no longer ignored', 'echo key >src/.gitignore', 'test ! -d src || touch src/key', 'git rm -rq src'],
+    ['a real file replaces a placeholder', ':', 'test -f .env || echo A=0 >.env', 'echo A=1 >.env'],
+    ['setup cannot run twice', ':', 'mkdir node_modules', 'touch yarn.lock'],
+    ['a folder becomes a file', ':', 'true', 'git rm -rq src; touch src'],
+  ])('%s', async ([, before, setup, since]) => {
+    const repo = makeRepo({
+      files: { '.worktreeinclude': '.env\n*.db\n', '.hermes/worktrees.yaml': `setup: "${setup}"` },
+    });
+    sh(repo, before);
+    commit(repo, {});
+    await oneSpare(repo);
+    sh(repo, since);
+    commit(repo, {});
+    const look = async (name) => {
+      const { path } = await createTree({ repo, name, acceptHooks });
+      return [git(path, 'status', '--porcelain'), filesIn(path)];
+    };
+    expect(await look()).toEqual(await look('fresh'));
+  });
+});
+
+test('spares that do not suit a given base stay, and those that no longer suit trunk go at the next sweep', async () => {
+  const repo = makeRepo();
+  await warmTrees({ repo, count: 2 });
+  const held = async () => (await listTrees({ repo })).trees.filter(({ reason }) => reason.startsWith('held'));
+  commit(repo, { '.gitattributes': '* eol=crlf\n' });
+  await createTree({ repo, base: 'main' });
+  expect(await held()).toHaveLength(2);
+  await createTree({ repo });
+  const { sweep } = await sweepTrees({ repo });
+  expect(sweep.map(({ action }) => action).sort()).toEqual(['remove', 'remove', 'skip-young', 'skip-young']);
 });
 
 describe('a spare is passed over, and left as it is, if', () => {
@@ -132,11 +175,14 @@ describe('a spare is passed over, and left as it is, if', () => {
     ['a commit was made', 'git commit -q --allow-empty -m Mine', {}],
     ['another branch is checked out', 'git switch -qc mine', {}],
     ['an included file was edited', 'echo MINE=1 >.env', { '.env': 'A=2' }],
-    ['the base now tracks one of its ignored files', 'echo mine >data.db', { '.gitignore': '.env', 'data.db': '' }],
-    ['the base has a folder where it has an ignored file', 'echo mine >a.db', { '.gitignore': '.env', 'a.db/b': '' }],
-    ['line-ending rules changed', ':', { '.gitattributes': '* eol=crlf\n' }],
+    ['an ignored file was added', 'echo mine >data.db', {}],
+    ['a file that setup wrote was edited', 'echo mine >made.txt', {}],
+    ['it was made sparse', 'git sparse-checkout set other', {}],
+    ['an edit hides behind a flag', 'git update-index --assume-unchanged README.md; echo mine >README.md', {}],
+    ['a bisect is under way', 'git bisect start', {}],
   ])('%s', async ([, script, trunkFiles]) => {
-    const repo = write(makeRepo({ files: { '.worktreeinclude': '.env\n' } }), { '.env': 'A=1' });
+    const files = { '.worktreeinclude': '.env\n', '.hermes/worktrees.yaml': 'setup: touch made.txt' };
+    const repo = write(makeRepo({ files }), { '.env': 'A=1' });
     const spare = await oneSpare(repo);
     sh(spare.path, script);
     commit(repo, trunkFiles);
@@ -170,11 +216,11 @@ describe('an unused spare', () => {
   });
 
   test.for([
-    ['a file that setup wrote is edited', 'echo B=2 >.env'],
+    ['a file that setup wrote is edited', 'echo mine >src/build/deep/notes.db'],
     ['only the index is changed', 'git update-index --chmod=+x README.md'],
   ])('is archived like any tree once %s', async ([, script]) => {
     dueAtOnce();
-    const { repo } = withSetup('echo A=1 >.env');
+    const { repo } = withSetup('mkdir -p src/build/deep; touch src/build/deep/notes.db');
     const spare = await oneSpare(repo);
     sh(spare.path, script);
     lapse(spare.path);
@@ -193,9 +239,9 @@ describe('an unused spare', () => {
   test('is young again once it is taken', async () => {
     const repo = makeRepo();
     const spare = await oneSpare(repo);
-    age(spare.path, 100);
+    const made = statSync(spare.path).mtimeMs;
     expect((await createTree({ repo })).name).toBe(spare.name);
-    expect((await sweepTrees({ repo })).sweep).toMatchObject([{ action: 'skip-young' }]);
+    expect(statSync(spare.path).mtimeMs).toBeGreaterThan(made);
   });
 });
 
