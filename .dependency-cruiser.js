@@ -10,6 +10,8 @@ const LAYERS = [
   ['agent'],
   ['session'],
   ['lane'],
+  ['cron'],
+  ['gateway'],
   ['api'],
   ['cli', 'index'],
 ];

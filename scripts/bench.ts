@@ -3,13 +3,14 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
+import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
 
 const MAX_PEAK_MB = 300;
 const MAX_GROWTH = 10;
-const ids = [...ROWS, ...SCALE_ROWS].map(({ id }) => id);
+const ids = [...ROWS, ...GATEWAY_ROWS, ...SCALE_ROWS].map(({ id }) => id);
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -95,6 +96,13 @@ for (const row of rows) {
     verdict(`≤ ${row.target}×`, ratio <= row.target),
     ...(peer ? [of('peer') ? shown(of('peer')) : ''] : []),
   ]);
+}
+
+const gatewayRows = GATEWAY_ROWS.filter(({ id }) => named.length === 0 || named.includes(id));
+if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
+for (const row of gatewayRows) {
+  const figures = await measure(row.id, 1, async (lab) => () => row.measure(lab));
+  for (const { work, measured, target, met } of figures.flat()) line([work, measured, verdict(target, met)]);
 }
 
 const scaleRows = SCALE_ROWS.filter(({ id }) => named.includes(id) || scale);

@@ -28,7 +28,7 @@ export async function buildCli(outdir) {
     ...minify,
     entryPoints: ['src/cli/main.ts'],
     outdir: path.join(outdir, 'cli'),
-    external: ['better-sqlite3'],
+    external: ['better-sqlite3', 'bufferutil', 'utf-8-validate'],
     metafile: true,
     write: false,
   });

@@ -19,9 +19,15 @@ export {
   loadModel,
   runCommand,
   runTask,
-  type TaskOptions,
-  type TaskResult,
 } from './api/run.js';
+export {
+  discardTurn,
+  getSession,
+  type ListSessionsOptions,
+  listSessions,
+  type SessionDetails,
+  searchSessions,
+} from './api/sessions.js';
 export { type WarmOptions, type WarmReport, warmTrees } from './api/spares.js';
 export { listTrees, type PruneOptions, pruneTrees, readTreeLog, sweepTrees } from './api/sweep.js';
 export {
@@ -39,6 +45,9 @@ export type { RestoreResult } from './archive/restore.js';
 export type { ArchiveDetails } from './archive/show.js';
 export type { Transfer } from './archive/transfer.js';
 export { type ErrorCode, HermesError } from './base/errors.js';
+export type { TaskOptions, TaskResult } from './lane/task.js';
+export type { SessionInfo } from './session/listing.js';
+export type { SearchHit } from './session/search.js';
 export type { Listing, TreeListing } from './sweep/list.js';
 export type { LogEntry } from './sweep/log.js';
 export type { PruneReport } from './sweep/prune.js';

@@ -1,8 +1,9 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { count } from '../base/text.js';
-import { childEnvironment } from '../process/environment.js';
+import { childEnvironment, type Environment } from '../process/environment.js';
 import type { AgentEvent } from './events.js';
+import { estimateTokens, withEveryResult } from './history.js';
 import type { Message, ToolCall, Usage } from './messages.js';
 import { connect } from './model/client.js';
 import { oneLine } from './model/failure.js';
@@ -57,23 +58,40 @@ export interface Agent {
   send(prompt: string, options?: { signal?: AbortSignal }): Promise<TurnResult>;
 }
 
+/** What a stored session adds to an agent. */
+export interface Memory extends Pick<Workspace, 'searchSessions'> {
+  history?: readonly Message[];
+  /** In place of this process's own. */
+  environment?: Environment;
+  /** Asked before each reply, with the size of the request in tokens. May give a shorter history. */
+  compact?(history: Message[], tokens: number, signal: AbortSignal): Promise<Message[] | undefined>;
+}
+
 export function createAgent(options: AgentOptions): Agent {
+  return buildAgent(options, {});
+}
+
+export function buildAgent(options: AgentOptions, memory: Memory): Agent {
+  const { environment = childEnvironment(), searchSessions } = memory;
   const { model, maxTurns = 90 } = options;
-  const redact = redactor([model.apiKey, ...secretsOf(childEnvironment()), ...(options.secrets ?? [])]);
+  const redact = redactor([model.apiKey, ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: Workspace = {
     dir: realPath(options.dir),
     cwd: realPath(options.cwd ?? options.dir),
-    env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}),
+    env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}, environment),
     timeoutSeconds: options.terminalTimeoutSeconds ?? 180,
     startedAt: Date.now(),
     approve: options.yolo ? 'always' : options.approve,
     redact,
+    searchSessions,
   };
-  const tools = toolsOf(options.toolsets ?? TOOLSETS);
+  const tools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => searchSessions || name !== 'session_search'));
   const policy = { ...RETRY_POLICY, ...options.retry };
   const client = connect(model, { redact, silenceMs: policy.silenceMs });
   const system = redact(systemPrompt({ dir: workspace.dir, cwd: workspace.cwd, notes: options.notes }));
-  const history: Message[] = [];
+  let history = withEveryResult(memory.history ?? []);
+  /** What the provider last counted, and how many messages that covered. */
+  let counted: { tokens: number; messages: number } | undefined;
   let busy = false;
 
   async function runTurn(prompt: string, interrupt: AbortSignal | undefined): Promise<TurnResult> {
@@ -111,11 +129,18 @@ export function createAgent(options: AgentOptions): Agent {
     try {
       while (steps < maxTurns) {
         signal.throwIfAborted();
+        const tokens = counted
+          ? counted.tokens + estimateTokens(history.slice(counted.messages))
+          : estimateTokens([system, history]);
+        history = (await memory.compact?.(history, tokens, signal)) ?? history;
+        counted = undefined;
         emit({ type: 'step', step: steps + 1 });
         const reply = await askWithRetries(client, { system, history, tools }, { policy, signal, emit });
         steps += 1;
         for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += reply.usage[key];
         add(reply.message);
+        const { input_tokens, output_tokens } = reply.usage;
+        if (input_tokens > 0) counted = { tokens: input_tokens + output_tokens, messages: history.length };
         if (reply.truncated) emit({ type: 'notice', text: "The reply was cut off at the model's output limit." });
 
         const calls = reply.message.tool_calls ?? [];

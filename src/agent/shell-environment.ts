@@ -1,4 +1,4 @@
-import { childEnvironment, type Environment } from '../process/environment.js';
+import type { Environment } from '../process/environment.js';
 import { isDistinctive, isSecretName } from './secrets.js';
 
 /** Nobody is there to page, edit or answer. `true` as the editor accepts git's own message. */
@@ -20,8 +20,9 @@ export function shellEnvironment(
   modelKey: string,
   passthrough: readonly string[],
   extra: Record<string, string>,
+  base: Environment,
 ): Environment {
-  const inherited = Object.entries(childEnvironment()).filter(
+  const inherited = Object.entries(base).filter(
     ([name]) => name !== 'FORCE_COLOR' && (!isSecretName(name) || passthrough.includes(name)),
   );
   const env: Environment = { ...Object.fromEntries(inherited), ...UNATTENDED, ...extra };

@@ -1,5 +1,14 @@
 export type ErrorCode =
-  'usage' | 'config' | 'not-a-repository' | 'not-found' | 'exists' | 'busy' | 'git' | 'model' | 'failed';
+  | 'usage'
+  | 'config'
+  | 'not-a-repository'
+  | 'not-found'
+  | 'exists'
+  | 'busy'
+  | 'git'
+  | 'model'
+  | 'unknown-turn'
+  | 'failed';
 
 /** A failure that the user can act on: `message` says what happened and what was kept, `hint` what to do next. */
 export class HermesError extends Error {

@@ -53,6 +53,19 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / DAY_MS)}d`;
 }
 
+const UNITS: Record<string, number> = { s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
+const AMOUNT =
+  /(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)(?![a-z]) ?/gi;
+
+/** Reads `90s`, `1h30m` or `2 days`. `undefined` for anything else, and for no time at all. */
+export function parseDuration(text: string): number | undefined {
+  if (text.replace(AMOUNT, '') !== '') return undefined;
+  const parts = [...text.matchAll(AMOUNT)].map(
+    ([, amount, unit = '']) => Number(amount) * (UNITS[unit.charAt(0).toLowerCase()] ?? 0),
+  );
+  return parts.reduce((sum, part) => sum + part, 0) || undefined;
+}
+
 export function size(bytes: number): string {
   if (bytes < MB) return `${Math.ceil(bytes / 1024)} KB`;
   return bytes < GB ? `${(bytes / MB).toFixed(bytes < 10 * MB ? 1 : 0)} MB` : `${(bytes / GB).toFixed(1)} GB`;

@@ -22,7 +22,7 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
-function withProfile(command: Command): Command {
+export function withProfile(command: Command): Command {
   return command.option('-p, --profile <name>', 'use the settings in $HERMES_HOME/profiles/NAME', nonEmpty);
 }
 
@@ -42,12 +42,20 @@ export function withSparse(command: Command): Command {
   return command.option('--sparse <folder...>', 'check out only these folders, and the files above them');
 }
 
-export function withModel(command: Command): Command {
-  return command
+export function withModel(command: Command, { key = true } = {}): Command {
+  command
     .option('--provider <name>', 'openai, openrouter, nous, anthropic, ollama or custom')
     .option('-m, --model <name>', 'the model')
-    .option('--base-url <url>', 'any OpenAI-compatible endpoint')
-    .option('--api-key <key>', 'its key (the environment or `hermes setup` is safer)');
+    .option('--base-url <url>', 'any OpenAI-compatible endpoint');
+  return key ? command.option('--api-key <key>', 'its key (the environment or `hermes setup` is safer)') : command;
+}
+
+export function withAgent(command: Command, options?: { key: boolean }): Command {
+  return withModel(command, options)
+    .option('--reasoning <level>', 'the reasoning effort')
+    .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
+    .option('-t, --toolsets <list>', 'some of terminal, file and session_search (default: all)')
+    .option('--yolo', 'run dangerous commands without asking');
 }
 
 /** The flags of a command and of the commands above it. The innermost wins. */
@@ -79,8 +87,18 @@ export function splitHosted(program: Command, args: readonly string[]): { own: s
     const bundled =
       letters.length > 0 && letters.findIndex((letter) => takesValue(`-${letter}`)) === letters.length - 1;
     if (bundled || takesValue(arg)) at++;
-    const takesMore = options.some((one) => one.variadic && one.long === arg);
+    const takesMore = options.some((one) => (one.variadic || one.optional) && [one.short, one.long].includes(arg));
     while (takesMore && args[at + 1]?.startsWith('-') === false) at++;
   }
   return { own: [...args] };
+}
+
+/** Commander's own default command would take a mistyped subcommand for one of its arguments. */
+export function withDefault(group: Command, action: (command: Command) => Promise<void>): void {
+  group.allowExcessArguments().action((_, command: Command) => {
+    if (command.args.length === 0) return action(command);
+    throw new HermesError('usage', `"${command.args[0]}" is not a ${group.name()} command.`, {
+      hint: `Use one of: ${group.commands.map((one) => one.name()).join(', ')}.`,
+    });
+  });
 }

@@ -5,6 +5,7 @@ import { childEnvironment } from '../process/environment.js';
 import { readLog } from '../sweep/log.js';
 import { findSpares } from '../worktree/spares.js';
 import { isLocked, type Workspace } from '../worktree/workspace.js';
+import { thisProgram } from './this-program.js';
 
 /** A setup that has just failed would fail again at every launch. */
 const RETRY_MS = 10 * MINUTE_MS;
@@ -13,7 +14,7 @@ async function start({ repo, home, acceptHooks }: Workspace, args: readonly stri
   const where = ['--repo', repo.root, '--profile', home.profile ?? 'default'];
   await startDetached(
     process.execPath,
-    [process.argv[1] ?? '', 'worktree', ...args, ...where, ...(acceptHooks ? ['--accept-hooks'] : [])],
+    [thisProgram().cli, 'worktree', ...args, ...where, ...(acceptHooks ? ['--accept-hooks'] : [])],
     { ...childEnvironment(), HERMES_HOME: home.root },
   );
 }

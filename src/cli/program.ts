@@ -1,27 +1,32 @@
 /** The top of the command line. Each action loads its own code, so that one command never pays for another. */
 import { Command, CommanderError, Option } from 'commander';
-import { HermesError, hasCode, messageOf } from '../base/errors.js';
-import { printable } from '../base/text.js';
+import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
+import { MB, printable } from '../base/text.js';
 import {
   flagsOf,
   nonEmpty,
   refuseStrayFlags,
   splitHosted,
-  wholeNumber,
+  withAgent,
   withHooks,
   withModel,
   withRepo,
   withReport,
   withSparse,
 } from './arguments.js';
+import { addCronCommands, addGatewayCommands } from './gateway-program.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
 import { complain, say } from './output.js';
+import { addSessionCommands } from './sessions-program.js';
 import { addWorktreeCommands } from './worktree-program.js';
+
+const EXIT_CODES: Partial<Record<ErrorCode, number>> = { usage: 2, 'unknown-turn': 3 };
 
 const EXAMPLES = `
 Examples:
   hermes -w -z "Fix issue #123"     one task, in a new tree
   hermes -w -- claude               any other program, in a new tree
+  hermes -c                         continue the last session, bringing its tree back
   hermes worktree list              what is there, and what prune would do
   hermes worktree prune             reclaim it; \`restore NAME\` undoes that`;
 
@@ -36,12 +41,20 @@ function withRunOptions(command: Command): Command {
     )
     .addOption(new Option('-q, --query <text>', 'the same as -z').conflicts('queryFile'))
     .option('--query-file <file>', 'read the prompt from a file, or with - from stdin', nonEmpty);
-  withModel(withSparse(command))
-    .option('--reasoning <level>', 'the reasoning effort')
-    .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
-    .option('-t, --toolsets <list>', 'terminal, file, or both (the default)')
-    .option('--yolo', 'run dangerous commands without asking')
-    .option('-v, --verbose', 'also show reasoning and tool output');
+  command
+    .addOption(
+      new Option('-r, --resume <session>', 'continue a session, by its id or title, or the latest')
+        .argParser(nonEmpty)
+        .conflicts('continue'),
+    )
+    .option(
+      '-c, --continue [title]',
+      "continue this terminal's or this repository's last session, or the one with that title",
+      nonEmpty,
+    )
+    .option('--create-if-missing', 'create the titled session if there is none')
+    .option('--in <dir>', 'work in, or continue the latest session of, that folder', nonEmpty);
+  withAgent(withSparse(command)).option('-v, --verbose', 'also show reasoning and tool output');
   return withRepo(withHooks(command));
 }
 
@@ -70,6 +83,9 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .allowExcessArguments()
     .action(run);
   addWorktreeCommands(program);
+  addSessionCommands(program);
+  addGatewayCommands(program);
+  addCronCommands(program);
 
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),
@@ -89,11 +105,15 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
 }
 
 /**
- * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only in long commands, and
+ * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only once it is large, and
  * changing a flag any sooner would void the saved bytecode.
  */
 function keepHeapSmall(): void {
-  setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20'), 1000).unref();
+  const look = (waitMs: number): void => {
+    if (process.memoryUsage.rss() < 130 * MB) setTimeout(look, waitMs, waitMs * 1.5).unref();
+    else process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20');
+  };
+  setTimeout(look, 1000, 500).unref();
 }
 
 /** Returns the exit code. */
@@ -120,6 +140,6 @@ export async function runProgram(args: readonly string[], version: string): Prom
     complain('error', messageOf(error));
     if (error instanceof HermesError && error.hint) say(error.hint);
     if (process.env.HERMES_DEBUG && error instanceof Error) process.stderr.write(`${printable(error.stack ?? '')}\n`);
-    return error instanceof HermesError && error.code === 'usage' ? 2 : 1;
+    return (error instanceof HermesError && EXIT_CODES[error.code]) || 1;
   }
 }

@@ -30,7 +30,7 @@ export async function setup(home: Home, flags: SetupFlags): Promise<SetupResult>
   // A bad value must not stand in the way of the command that replaces it.
   const current = await loadSettings(home, () => {}).then(
     ({ model }) => model,
-    (): Settings['model'] => ({}),
+    (): Partial<Settings['model']> => ({}),
   );
   const stored = await loadEnvFile(home);
   const before =

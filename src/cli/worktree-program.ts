@@ -1,6 +1,15 @@
 import { type Command, Option } from 'commander';
-import { HermesError } from '../base/errors.js';
-import { days, flagsOf, nonEmpty, wholeNumber, withHooks, withRepo, withSparse, zeroOrMore } from './arguments.js';
+import {
+  days,
+  flagsOf,
+  nonEmpty,
+  wholeNumber,
+  withDefault,
+  withHooks,
+  withRepo,
+  withSparse,
+  zeroOrMore,
+} from './arguments.js';
 
 const trees = (): Promise<typeof import('./commands/trees.js')> => import('./commands/trees.js');
 const sweep = (): Promise<typeof import('./commands/sweep.js')> => import('./commands/sweep.js');
@@ -80,14 +89,4 @@ function addArchiveCommands(group: Command): void {
     (await archives()).importFrom(file, flagsOf(command)),
   );
   withDefault(group, list);
-}
-
-/** Commander's own default command would take a mistyped subcommand for one of its arguments. */
-function withDefault(group: Command, action: (command: Command) => Promise<void>): void {
-  group.allowExcessArguments().action((_, command: Command) => {
-    if (command.args.length === 0) return action(command);
-    throw new HermesError('usage', `"${command.args[0]}" is not a ${group.name()} command.`, {
-      hint: `Use one of: ${group.commands.map((one) => one.name()).join(', ')}.`,
-    });
-  });
 }

@@ -36,9 +36,21 @@ function section<T extends z.core.$ZodLooseShape>(shape: T, tidy = (value: unkno
   return loose(tidy, z.object(shape, `a mapping with the keys ${Object.keys(shape).join(', ')}`));
 }
 
-const model = { default: text, provider: text, base_url: url };
+const model = { default: text, provider: text, base_url: url, context_length: positive };
 const agent = { max_turns: positive, reasoning_effort: text };
 const terminal = { timeout: positive, env_passthrough: list };
+const SHARE = 'a number above 0, up to 1';
+const compression = {
+  enabled: flag,
+  threshold: loose(asNumber, z.number(SHARE).check(z.gt(0, SHARE), z.lte(1, SHARE))),
+};
+const session = { terminal_continue: flag };
+/** Checked where they are used: a bad one must stop the pruning of sessions, and nothing else. */
+const sessions = {
+  auto_prune: loose(asBoolean, z.unknown()),
+  retention_days: loose(asNumber, z.unknown()),
+  min_interval_hours: loose(asNumber, z.unknown()),
+};
 const idleHours = { auto: amount, named: amount };
 const worktrees = {
   idle_hours: section(idleHours),
@@ -53,6 +65,9 @@ const config = {
   model: section(model, (value) => (/string|number/.test(typeof value) ? { default: value } : value)),
   agent: section(agent),
   terminal: section(terminal),
+  compression: section(compression),
+  session: section(session),
+  sessions: section(sessions),
   worktree: flag,
   worktree_sync: flag,
   worktrees: section(worktrees),
@@ -63,7 +78,17 @@ const repoConfig = { setup: list, setup_inputs: list, teardown: list, check: lis
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
 
 export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.output<typeof configSchema>> {
-  const sections = { '': config, model, agent, terminal, worktrees, 'worktrees.idle_hours': idleHours };
+  const sections = {
+    '': config,
+    model,
+    agent,
+    terminal,
+    compression,
+    session,
+    sessions,
+    worktrees,
+    'worktrees.idle_hours': idleHours,
+  };
   return parseYamlSettings({ file, source, schema: configSchema, sections, warn });
 }
 

@@ -14,7 +14,9 @@ export interface SweepSettings {
 }
 
 export interface Settings {
-  model: { name?: string; provider?: string; baseUrl?: string };
+  model: { name?: string; provider?: string; baseUrl?: string; contextLength: number };
+  compression: { enabled: boolean; threshold: number };
+  sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
   agent: { maxTurns: number; reasoning?: string };
   terminal: { timeoutSeconds: number; envPassthrough: string[] };
   worktree: boolean;
@@ -49,9 +51,21 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   const text = readSettingsFile(file);
   const parsed = text === undefined ? undefined : (await import('./schema.js')).parseConfig(file, text, warn);
   const config = parsed?.values ?? {};
-  const { model, agent, terminal, worktrees } = config;
+  const { model, agent, terminal, compression, sessions, worktrees } = config;
   return {
-    model: { name: model?.default, provider: model?.provider, baseUrl: model?.base_url },
+    model: {
+      name: model?.default,
+      provider: model?.provider,
+      baseUrl: model?.base_url,
+      contextLength: model?.context_length ?? 128_000,
+    },
+    compression: { enabled: compression?.enabled ?? true, threshold: compression?.threshold ?? 0.5 },
+    sessions: {
+      terminalContinue: config.session?.terminal_continue ?? true,
+      autoPrune: sessions?.auto_prune ?? true,
+      retentionDays: sessions?.retention_days ?? 90,
+      minIntervalHours: sessions?.min_interval_hours ?? 24,
+    },
     agent: { maxTurns: agent?.max_turns ?? 90, reasoning: agent?.reasoning_effort },
     terminal: { timeoutSeconds: terminal?.timeout ?? 180, envPassthrough: terminal?.env_passthrough ?? [] },
     worktree: config.worktree ?? false,

@@ -1,90 +1,153 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
-import type { AgentOptions, TurnResult } from '../agent/agent.js';
+import type { Agent, AgentOptions } from '../agent/agent.js';
+import type { Message } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
-import { redactAll, redactor, secretsOf } from '../agent/secrets.js';
-import { messageOf } from '../base/errors.js';
+import { type Redact, redactAll, redactor, secretsOf } from '../agent/secrets.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { loadProjectEnvFiles } from '../config/env-file.js';
-import type { Settings } from '../config/settings.js';
-import type { SessionStore } from '../session/store.js';
+import { childEnvironment } from '../process/environment.js';
+import { searchMessages } from '../session/search.js';
+import type { Session } from '../session/store.js';
+import { suggestTitle } from '../session/titles.js';
+import type { TurnOutcome } from '../session/turns.js';
+import type { Cast } from './cast.js';
+import { frozenOf } from './frozen.js';
 
-export interface ConversationOptions
-  extends Pick<AgentOptions, 'maxTurns' | 'toolsets' | 'yolo' | 'approve' | 'onEvent'> {
-  /** Passed to the model as it is. */
-  prompt: string;
-  /** Given each turn's result, returns the next prompt, or `undefined` to stop. Without it there is one turn. */
-  nextPrompt?: (last: TurnResult) => Promise<string | undefined>;
-  signal?: AbortSignal;
-}
+export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'>;
+export type Listeners = Pick<AgentOptions, 'approve' | 'onEvent'>;
 
-export interface Cast {
-  model: ModelConfig;
-  settings: Settings;
-  secrets: string[];
-  store: SessionStore;
-  warn(message: string): void;
-}
+const TITLE_TIMEOUT_MS = 30_000;
+const TITLE_INSTRUCTIONS =
+  'Write a title of three to seven words for this conversation, in its language. Reply with the title alone.';
 
-export interface Place extends Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> {
-  repo?: string;
-  tree?: string;
-  branch?: string;
-}
+export class Conversation {
+  readonly #cast: Cast;
+  readonly #thread: string;
+  readonly #place: Place;
+  readonly #listeners: Listeners;
+  /** `seen` is the last message that the agent knows of. Another process may have added more. */
+  #built: { agent: Agent; model: ModelConfig; id: string; seen: number } | undefined;
+  #warned = false;
 
-/** The last turn's status and answer, with the steps and usage of all turns. */
-export interface ConversationResult extends TurnResult {
-  session_id: string;
-}
+  constructor(cast: Cast, thread: string, place: Place, listeners: Listeners) {
+    this.#cast = cast;
+    this.#thread = thread;
+    this.#place = place;
+    this.#listeners = listeners;
+  }
 
-export async function converse(cast: Cast, place: Place, options: ConversationOptions): Promise<ConversationResult> {
-  const { model, settings, store, secrets } = cast;
-  const { repo, tree, branch, ...where } = place;
-  const id = store.createSession({
-    cwd: where.cwd ?? where.dir,
-    model: model.model,
-    provider: model.provider,
-    repo,
-    tree,
-    branch,
-  });
-  let warned = false;
-  // A full disk or a locked database should cost the transcript, not the work.
-  const save = (write: () => void): void => {
+  get session(): Session {
+    const session = this.#cast.store.tipOf(this.#thread);
+    if (session) return session;
+    throw new HermesError('not-found', `The session ${this.#thread} has been deleted.`);
+  }
+
+  /** Hides every secret that we know of. Those in the project's own `.env` are hidden from all but the model. */
+  async redactor(): Promise<Redact> {
+    const { model, secrets, environment = childEnvironment() } = this.#cast;
+    const ofProject = (await loadProjectEnvFiles(this.#place.dir)).flatMap(secretsOf);
+    return redactor([model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject]);
+  }
+
+  /** A full disk or a locked database should cost the transcript, not the work. */
+  save(write: () => void): void {
     try {
       write();
     } catch (error) {
-      if (!warned) cast.warn(`The transcript will be incomplete. ${messageOf(error)}`);
-      warned = true;
+      if (!this.#warned) this.#cast.warn(`The transcript will be incomplete. ${messageOf(error)}`);
+      this.#warned = true;
     }
-  };
-  // Hidden from what is stored and shown, but not from the model, which would write the placeholder back to the file.
-  const hide = redactor((await loadProjectEnvFiles(where.dir)).flatMap(secretsOf));
-  const { createAgent } = await import('../agent/agent.js');
-  const agent = createAgent({
-    ...where,
-    model,
-    secrets,
-    maxTurns: options.maxTurns ?? settings.agent.maxTurns,
-    toolsets: options.toolsets,
-    yolo: options.yolo,
-    approve: options.approve,
-    envPassthrough: settings.terminal.envPassthrough,
-    terminalTimeoutSeconds: settings.terminal.timeoutSeconds,
-    onEvent(seen) {
-      const event = redactAll(seen, hide);
-      if (event.type === 'message') save(() => store.appendMessage(id, event.message));
-      options.onEvent?.(event);
-    },
-  });
+  }
 
-  const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
-  let steps = 0;
-  for (let prompt = options.prompt; ; ) {
-    const turn = await agent.send(prompt, { signal: options.signal });
-    save(() => store.endSession(id, turn));
-    steps += turn.steps;
-    for (const key of Object.keys(usage) as (keyof typeof usage)[]) usage[key] += turn.usage[key];
-    const next = turn.status === 'interrupted' || steps === 0 ? undefined : await options.nextPrompt?.(turn);
-    if (next === undefined) return { ...turn, answer: hide(turn.answer), steps, usage, session_id: id };
-    prompt = next;
+  async send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const { store, model } = this.#cast;
+    const { id } = this.session;
+    const hide = await this.redactor();
+    const isCurrent =
+      this.#built?.id === id && this.#built.model === model && this.#built.seen === store.lastMessageId(id);
+    const built = this.#built && isCurrent ? this.#built : await this.#build(hide);
+    this.#built = built;
+    this.save(() => suggestTitle(store, id, hide(prompt), 'prompt'));
+    const turn = await built.agent.send(prompt, { signal });
+    this.save(() => {
+      store.endSession(built.id, turn);
+      built.seen = store.lastMessageId(built.id);
+    });
+    return { ...turn, answer: hide(turn.answer), session_id: built.id };
+  }
+
+  async #build(hide: Redact): Promise<{ agent: Agent; model: ModelConfig; id: string; seen: number }> {
+    const { model, settings, store, secrets, environment } = this.#cast;
+    const { session } = this;
+    const frozen = frozenOf(session);
+    const { buildAgent } = await import('../agent/agent.js');
+    const options: AgentOptions = {
+      ...this.#place,
+      model,
+      secrets,
+      maxTurns: frozen?.max_turns ?? settings.agent.maxTurns,
+      toolsets: frozen?.toolsets,
+      yolo: frozen?.yolo,
+      approve: this.#listeners.approve,
+      envPassthrough: settings.terminal.envPassthrough,
+      terminalTimeoutSeconds: settings.terminal.timeoutSeconds,
+      onEvent: (seen) => {
+        const event = redactAll(seen, hide);
+        if (event.type === 'message') this.save(() => store.appendMessage(built.id, event.message));
+        this.#listeners.onEvent?.(event);
+      },
+    };
+    const { enabled, threshold } = settings.compression;
+    let limit = enabled ? threshold * settings.model.contextLength : Number.POSITIVE_INFINITY;
+    const compact = async (history: Message[], tokens: number, signal: AbortSignal): Promise<Message[] | undefined> => {
+      if (tokens < limit) return undefined;
+      const notice = (text: string): void => this.#listeners.onEvent?.({ type: 'notice', text: hide(text) });
+      try {
+        const next = await (await import('./compression.js')).compress(this.#cast, this.session, history, {
+          redact: hide,
+          signal,
+        });
+        if (!next) return undefined;
+        built.id = next.id;
+        limit = threshold * settings.model.contextLength;
+        notice(`Earlier messages were summarised. The session continues as "${this.session.title}".`);
+        return next.history;
+      } catch (error) {
+        signal.throwIfAborted();
+        limit = tokens * 1.2;
+        notice(`Earlier messages could not be summarised, so they stay. ${messageOf(error)}`);
+        return undefined;
+      }
+    };
+    const agent = buildAgent(options, {
+      history: store.messages(session.id),
+      environment,
+      compact,
+      searchSessions: (query, most) => searchMessages(store, query, most),
+    });
+    const built = { agent, model, id: session.id, seen: 0 };
+    return built;
+  }
+
+  /** Asks the model for a title, unless the session has a better one than its first prompt. On a failure that one stays. */
+  async improveTitle(prompt: string, answer: string): Promise<void> {
+    try {
+      const { id, titled_by } = this.session;
+      if (titled_by !== 'prompt') return;
+      const { askOnce } = await import('../agent/one-reply.js');
+      const reply = await askOnce(
+        { ...this.#cast.model, reasoning: undefined },
+        {
+          system: TITLE_INSTRUCTIONS,
+          text: `User: ${prompt.slice(0, 2000)}\n\nAssistant: ${answer.slice(0, 2000)}`,
+          redact: await this.redactor(),
+          signal: AbortSignal.timeout(TITLE_TIMEOUT_MS),
+        },
+      );
+      const title = reply.answer.split('\n')[0]?.replace(/^(title:)?[\s"'*#`]*|[\s"'*.`]*$/gi, '');
+      if (title) suggestTitle(this.#cast.store, id, title, 'model');
+    } catch {
+      // The title from the first prompt will do.
+    }
   }
 }

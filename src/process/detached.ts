@@ -2,8 +2,12 @@ import os from 'node:os';
 import type { Environment } from './environment.js';
 import { RUN_MARKER } from './leftovers.js';
 
-/** Starts a program at low priority, as part of no run, and forgets it. False if it could not be started. */
-export async function startDetached(program: string, args: readonly string[], env: Environment): Promise<boolean> {
+/** Starts a program that is part of no run, and outlives us. Returns its PID, if it could be started. */
+export async function startDaemon(
+  program: string,
+  args: readonly string[],
+  env: Environment,
+): Promise<number | undefined> {
   const { execa } = await import('execa');
   const child = execa(program, args, {
     cwd: '/',
@@ -13,10 +17,16 @@ export async function startDetached(program: string, args: readonly string[], en
     detached: true,
     reject: false,
   });
-  if (child.pid === undefined) return false;
-  child.unref();
+  if (child.pid !== undefined) child.unref();
+  return child.pid;
+}
+
+/** The same, at low priority. */
+export async function startDetached(program: string, args: readonly string[], env: Environment): Promise<boolean> {
+  const pid = await startDaemon(program, args, env);
+  if (pid === undefined) return false;
   try {
-    os.setPriority(child.pid, os.constants.priority.PRIORITY_BELOW_NORMAL);
+    os.setPriority(pid, os.constants.priority.PRIORITY_BELOW_NORMAL);
   } catch {
     // It has finished already, or we run at a lower priority still.
   }

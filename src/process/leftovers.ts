@@ -7,6 +7,7 @@ import { signalProcess } from './group.js';
 export const RUN_MARKER = 'HERMES_RUN';
 
 export interface RunMarker {
+  token: string;
   /** To add to the environment of everything that the run starts. */
   env: Record<string, string>;
   /** Stops every process that inherited `env`, and no other. Returns how many there were. */
@@ -16,9 +17,11 @@ export interface RunMarker {
 const GRACE_MS = 2000;
 const KILL_WAIT_MS = 1000;
 
-export function markRun(): RunMarker {
-  const token = randomHex(24);
+/** With a `token`, the marker of a run that another process began. */
+export function markRun(token = randomHex(24)): RunMarker {
+  if (!/^[0-9a-f]{24}$/.test(token)) throw new Error(`"${token}" marks no run`);
   return {
+    token,
     env: { [RUN_MARKER]: [process.env[RUN_MARKER], token].filter(Boolean).join(',') },
     async stopLeftovers() {
       const asked = new Set<number>();

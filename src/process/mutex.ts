@@ -71,7 +71,8 @@ async function holding<T>(letGo: () => void, work: () => Promise<T>): Promise<T>
   }
 }
 
-async function acquire(lock: string, waitMs = 10 * MINUTE_MS): Promise<() => void> {
+/** Returns the function that lets go of it. */
+export async function acquire(lock: string, waitMs = 10 * MINUTE_MS): Promise<() => void> {
   const name = await ownedName();
   const began = Date.now();
   let turn = { holder: namesIn(lock)[0], since: began };

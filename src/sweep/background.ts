@@ -28,11 +28,15 @@ const countBesideSpares = (repo: Repository, { length }: readonly string[]): num
   length > MANY_TREES && length <= MANY_TREES + MAX_SPARES ? length - findSpares(repo).length : length;
 
 /** `undefined` if another sweep of this repository is running. */
-export async function sweepUnattended(workspace: Workspace, fetch: boolean): Promise<PruneReport | undefined> {
+export async function sweepUnattended(
+  workspace: Workspace,
+  fetch: boolean,
+  signal?: AbortSignal,
+): Promise<PruneReport | undefined> {
   let started = false;
   const sweep = async (): Promise<PruneReport> => {
     started = true;
-    const report = await sweepRepository(workspace, { occasion: 'sweep', trees: true, branches: false, fetch });
+    const report = await sweepRepository(workspace, { occasion: 'sweep', trees: true, branches: false, fetch, signal });
     await measureUsage(workspace.repo);
     return report;
   };

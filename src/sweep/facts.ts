@@ -13,7 +13,7 @@ import { type Glance, glanceAt } from '../inspect/glance.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
 import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
-import { readHolds } from '../worktree/holds.js';
+import { readLivingHolds } from '../worktree/holds.js';
 import { pathsInTransit } from '../worktree/journal.js';
 import { BRANCH_PREFIX } from '../worktree/names.js';
 import { isAsPrepared } from '../worktree/spare-state.js';
@@ -56,7 +56,7 @@ export async function openCases(
       await doubting([facts], async () => {
         const lock = await readTreeLock(workspace, tree);
         facts.lock = lock.state === 'live' && lock.reason === ownLock ? { state: 'stale', reason: ownLock } : lock;
-        facts.holds = readHolds(tree.adminDir);
+        facts.holds = await readLivingHolds(tree.adminDir);
         facts.lastChange = lastVisibleChange(tree);
         if (pending.has(tree.path)) {
           facts.doubt = 'an operation on it was interrupted; the next prune settles it';

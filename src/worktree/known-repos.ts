@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { HermesError } from '../base/errors.js';
 import { readSettingsFile, writeAtomically } from '../base/files.js';
 import { type Home, privateFolder } from '../config/home.js';
 import { withMutex } from '../process/mutex.js';
@@ -21,6 +22,13 @@ function readRegistry(home: Home): Registry | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function knownRepositories(home: Home): string[] {
+  const registry = readRegistry(home);
+  if (!registry)
+    throw new HermesError('config', `${registryFile(home)} is damaged.`, { hint: 'Correct or delete it.' });
+  return registry.repos.filter((root) => typeof root === 'string');
 }
 
 /** Adds a repository to those that scheduled sweeps visit. */

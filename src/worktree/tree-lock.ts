@@ -6,6 +6,7 @@ import { HOUR_MS, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
 import { formatIdentity, liveness, ownIdentity, parseIdentity } from '../process/identity.js';
 import { keepFresh } from '../process/mutex.js';
+import { dropHold, readHolds } from './holds.js';
 import { tierMs } from './names.js';
 import { type Workspace, withLock } from './workspace.js';
 
@@ -90,6 +91,8 @@ export async function lockByHand(workspace: Workspace, tree: Location, why: stri
 /** False if it was not locked. A running session's lock goes only with `force`. */
 export async function unlockByHand(workspace: Workspace, tree: Location, force: boolean): Promise<boolean> {
   return withLock(workspace.repo, 'registry', async () => {
+    // The database that knew of a hold may be gone.
+    if (force) for (const { id } of readHolds(tree.adminDir)) dropHold(tree.adminDir, id);
     const reason = lockReasonOf(tree.adminDir);
     if (reason === undefined) return false;
     const session = await classify(reason.split(HELD)[0] ?? '', tree, tierMs(tree.name, workspace.settings.worktrees));

@@ -1,15 +1,19 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { bin, until } from '../fixtures/cli.ts';
+import { crash, gate, isTitleRequest, startGateway, tidyGateway, useShellModel } from '../fixtures/gateway.ts';
 import { addTree, git, makeRepo } from '../fixtures/repos/git.ts';
-import { expectNoTrees, obeying, useModel } from '../fixtures/runs.ts';
+import { expectNoTrees, storedRows, useModel } from '../fixtures/runs.ts';
 import { read, scratch } from '../fixtures/scratch.ts';
 import { atTerminal, hasTerminal } from '../fixtures/terminal.ts';
 
 describe.skipIf(!hasTerminal)('at a terminal', () => {
   test('prompts continue one conversation in one tree, a dangerous command asks, and Ctrl+D ends it', async () => {
     const repo = makeRepo();
-    const model = await useModel(obeying);
+    const model = await useShellModel();
+    tidyGateway();
     const session = atTerminal(repo, ['-w', '--name', 'one']);
     await session.on('> ', '\r');
     await session.on('> ', 'echo edit | tee -a README.md\r');
@@ -21,19 +25,74 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     expect(screen).toContain('Kept ');
     expect(read(repo, '.worktrees/one/README.md')).toBe('readme\nedit\n');
     expect(git(repo, 'stash', 'list')).toBe('');
-    expect(model.requests.at(-1).messages.filter(({ role }) => role === 'user')).toHaveLength(2);
+    expect(
+      model.requests.findLast((one) => !isTitleRequest(one)).messages.filter(({ role }) => role === 'user'),
+    ).toHaveLength(2);
   });
 
   test('lines that are pasted together are one prompt, and Ctrl+C at the prompt cleans up', async () => {
     const repo = makeRepo();
     const model = await useModel(() => ({ text: 'Answered.' }));
+    tidyGateway();
     const session = atTerminal(repo, ['-w']);
     await session.on('> ', 'Fix this:\r\r  at line 2\r');
     await session.on('Answered.', '');
     await session.on('> ', '\x03');
     expect((await session.ended).exitCode).toBe(130);
-    expect(model.requests.map(({ messages }) => messages.at(-1).content)).toEqual(['Fix this:\n\n  at line 2']);
+    expect(model.requests.filter((one) => !isTitleRequest(one)).map(({ messages }) => messages.at(-1).content)).toEqual(
+      ['Fix this:\n\n  at line 2'],
+    );
     expectNoTrees(repo);
+  });
+
+  test('a turn outlives its terminal, and -c in another shows the answer', async () => {
+    const [repo, wait] = [makeRepo(), gate()];
+    await useShellModel();
+    tidyGateway();
+    const first = atTerminal(repo, ['-w']);
+    await first.on('> ', `${wait.command}; echo fin$((1+1))shed >out; cat out\r`);
+    await wait.reached();
+    await first.hangUp();
+    wait.open();
+    await until(() => storedRows("SELECT 1 FROM turns WHERE status = 'ended'").length === 1);
+    const second = atTerminal(repo, ['-c']);
+    await second.on('fin2shed', '');
+    await second.on('> ', '/TITLE Mine\r');
+    await second.on('> ', '/quit\r');
+    expect((await second.ended).screen).toMatch(/Kept .*1 untracked file[\s\S]*Resume with: hermes --resume \d/);
+    expect(storedRows('SELECT title FROM sessions')).toEqual([{ title: 'Mine' }]);
+  });
+
+  test('Ctrl+C stops a turn; after a crash the terminal reconnects, and /discard goes on', async () => {
+    const [repo, one, two] = [makeRepo(), gate(), gate()];
+    await useShellModel();
+    const pid = await startGateway();
+    const session = atTerminal(repo, []);
+    await session.on('> ', `${one.command}\r`);
+    await one.reached();
+    await session.on('', '\x03');
+    await session.on('Interrupted.', '');
+    await session.on('> ', `${two.command}\r`);
+    await two.reached();
+    await crash(pid);
+    await session.on('type /discard', '');
+    await session.on('> ', 'echo af$((1+1))ter\r');
+    await session.on('queued behind', '');
+    await session.on('> ', '/discard\r');
+    await session.on('af2ter', '');
+    await session.on('> ', '\x04');
+    two.open();
+    expect((await session.ended).exitCode).toBe(0);
+  });
+
+  test("a bare -c prefers this terminal's session to a newer one", async () => {
+    const repo = makeRepo();
+    await useShellModel();
+    const run = `'${process.execPath}' '${bin}'`;
+    const script = `${run} -z ': mine'; ${run} -z ': other' </dev/null >/dev/null 2>&1; ${run} -c -z ': again'`;
+    await execa('script', ['-qec', script, '/dev/null'], { cwd: repo, env: { SHELL: '/bin/sh' } });
+    const sql = "SELECT title FROM sessions JOIN messages ON session_id = sessions.id WHERE content = ': again'";
+    expect(storedRows(sql)).toEqual([{ title: ': mine' }]);
   });
 
   test('a hosted command has the terminal, and Ctrl+C is its own to handle', async () => {

@@ -5,11 +5,12 @@ import { clip, MAX_RESULT_CHARS } from './clip.js';
 import { patch } from './patch.js';
 import { readFile } from './read-file.js';
 import { searchFiles } from './search-files.js';
+import { sessionSearch } from './session-search.js';
 import { terminal } from './terminal.js';
 import type { Tool, ToolResult, Workspace } from './tool.js';
 import { writeFile } from './write-file.js';
 
-const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles];
+const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch];
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
   return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));

@@ -17,6 +17,7 @@ export interface Workspace {
   approve: Approve | 'always' | undefined;
   /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
   redact: Redact;
+  searchSessions?: (query: string, limit: number) => object[];
 }
 
 export interface ToolResult {

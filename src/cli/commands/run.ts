@@ -1,18 +1,20 @@
-import type { TurnResult } from '../../agent/agent.js';
 import type { ModelOptions } from '../../agent/model-config.js';
 import { parseToolsets } from '../../agent/toolsets.js';
-import { type Launch, launchCommand, launchTask } from '../../api/run.js';
+import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
 import { printable } from '../../base/text.js';
+import type { Launch } from '../../lane/open-session.js';
+import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { agentProgress } from '../agent-progress.js';
-import { askPrompt, canAsk, confirm } from '../ask.js';
+import { canAsk, confirm } from '../ask.js';
 import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
-import { INTERRUPTED, Interrupted, watchInterrupts } from '../interrupt.js';
+import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { complain, printJson, printValue, say, writeError } from '../output.js';
 import { readPromptFile } from '../prompt-file.js';
+import { thisProgram } from '../this-program.js';
 
 interface RunFlags extends CommonFlags, ModelOptions {
   worktree?: boolean;
@@ -26,9 +28,26 @@ interface RunFlags extends CommonFlags, ModelOptions {
   toolsets?: string;
   yolo?: boolean;
   verbose?: boolean;
+  resume?: string;
+  continue?: string | true;
+  createIfMissing?: boolean;
+  in?: string;
 }
 
-const AGENT_FLAGS = ['provider', 'model', 'baseUrl', 'apiKey', 'reasoning', 'maxTurns', 'toolsets', 'yolo'] as const;
+const AGENT_FLAGS = [
+  'provider',
+  'model',
+  'baseUrl',
+  'apiKey',
+  'reasoning',
+  'maxTurns',
+  'toolsets',
+  'yolo',
+  'resume',
+  'continue',
+  'createIfMissing',
+  'in',
+] as const;
 
 export async function run(flags: RunFlags, hosted: string[] | undefined): Promise<void> {
   let created: Workspace | undefined;
@@ -55,7 +74,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
   }
   const stray = AGENT_FLAGS.find((name) => flags[name] !== undefined);
   if (stray) {
-    const flag = `--${stray.replace(/[A-Z]/, '-$&').toLowerCase()}`;
+    const flag = `--${stray.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
     throw new HermesError('usage', `${flag} is for the built-in agent. Put a command's own flags after its name.`);
   }
   if (flags.worktree === false) throw new HermesError('usage', 'A command after -- always runs in a new tree.');
@@ -93,42 +112,30 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
       hint: 'Give one with -z "…" or --query-file FILE, or a program to run after --.',
     });
   }
-  const { signal } = watchInterrupts();
-  const history: string[] = [];
-  const ask = (): Promise<string | undefined> => askPrompt(history, signal);
-  if (given === undefined) say('Type a prompt and press Enter. Ctrl+D ends the session.');
-  const prompt = given ?? (await ask());
-  if (prompt === undefined) return signal.aborted ? INTERRUPTED : 0;
-
-  let shown: TurnResult | undefined;
-  const showAndAsk = (turn: TurnResult): Promise<string | undefined> => {
-    shown = turn;
-    showTurn(turn);
-    return ask();
+  const interrupts = watchInterrupts();
+  const { signal } = interrupts;
+  const options = {
+    ...flags,
+    ...workspaceOptions(flags, signal),
+    resume: flags.continue === true ? 'latest' : (flags.continue ?? flags.resume),
+    dir: flags.in,
+    toolsets,
+    signal,
+    onEvent: agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
+    approve: canAsk() ? askToRun : undefined,
   };
-  const result = await launchTask(
-    {
-      ...flags,
-      ...workspaceOptions(flags, signal),
-      prompt,
-      toolsets,
-      signal,
-      nextPrompt: given === undefined ? showAndAsk : undefined,
-      onEvent: agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
-      approve: canAsk()
-        ? ({ command, reason }, stop) => confirm(printable(`\n    ${command}\n${reason}\nRun it?`), stop)
-        : undefined,
-    },
-    launch,
-  );
+  const from = { ...launch, terminal: currentTerminal() };
+  if (given === undefined) return (await import('../interactive.js')).converseAtTerminal(options, from, interrupts);
+
+  const result = await launchTask({ ...options, prompt: given }, { ...from, version: thisProgram().version });
   if (flags.json) printJson(result);
-  if (result.status === 'interrupted' || (given === undefined && signal.aborted)) throw new Interrupted();
-  if (!shown) showTurn(flags.json ? { ...result, answer: '' } : result);
+  if (result.status === 'interrupted') throw new Interrupted();
+  if (result.error) complain('error', result.error);
+  if (result.answer && !flags.json) printValue(result.answer);
   if (result.status === 'done') return 0;
   return result.status === 'empty' || result.steps === 0 ? 1 : 2;
 }
 
-function showTurn({ answer, error }: TurnResult): void {
-  if (error) complain('error', error);
-  if (answer) printValue(answer);
+function askToRun({ command, reason }: { command: string; reason: string }, stop: AbortSignal): Promise<boolean> {
+  return confirm(printable(`\n    ${command}\n${reason}\nRun it?`), stop);
 }

@@ -1,0 +1,42 @@
+import type { ModelOptions } from '../../agent/model-config.js';
+import { parseToolsets } from '../../agent/toolsets.js';
+import { loadModel } from '../../api/run.js';
+import { HermesError } from '../../base/errors.js';
+import { resolveHome } from '../../config/home.js';
+import { serveApi } from '../../gateway/api-server.js';
+import { loadApiToken } from '../../gateway/api-token.js';
+import { openRepository } from '../../git/repository.js';
+import type { Notice } from '../../worktree/workspace.js';
+import type { CommonFlags } from '../flags.js';
+import { watchInterrupts } from '../interrupt.js';
+import { complain, print, printJson, say } from '../output.js';
+
+interface ServeFlags extends CommonFlags, ModelOptions {
+  port?: number;
+  host?: string;
+  maxTurns?: number;
+  toolsets?: string;
+  yolo?: boolean;
+}
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const { port = 8642, host = '127.0.0.1' } = flags;
+  if (port > 65_535) throw new HermesError('usage', `A port is at most 65535, not ${port}.`);
+  const toolsets = flags.toolsets === undefined ? undefined : parseToolsets(flags.toolsets);
+  await Promise.all([loadModel(flags), flags.repo && openRepository(flags.repo)]);
+  const { token, source } = await loadApiToken(resolveHome(flags));
+  if (!/^(127\.[\d.]+|::1|localhost)$/.test(host)) {
+    complain(
+      'warning',
+      `${host} may be reached from other machines, without TLS. Whoever sees the token can run commands as you.`,
+    );
+  }
+  const onNotice = ({ level, message }: Notice): void => (level === 'warning' ? complain(level, message) : undefined);
+  await serveApi({
+    ...{ host, port, token, agent: { ...flags, toolsets, onNotice }, signal: watchInterrupts().signal, onRequest: say },
+    onListening(url) {
+      if (flags.json) printJson({ url, token_source: source });
+      else print(`Serving ${url}. The bearer token is in ${source}.`);
+    },
+  });
+}

@@ -1,0 +1,86 @@
+import { type Command, Option } from 'commander';
+import {
+  flagsOf,
+  nonEmpty,
+  wholeNumber,
+  withAgent,
+  withDefault,
+  withHooks,
+  withProfile,
+  withRepo,
+  withReport,
+  withSparse,
+  zeroOrMore,
+} from './arguments.js';
+
+const gateway = (): Promise<typeof import('./commands/gateway.js')> => import('./commands/gateway.js');
+const cron = (): Promise<typeof import('./commands/cron.js')> => import('./commands/cron.js');
+
+export function addGatewayCommands(program: Command): void {
+  const group = withReport(
+    program.command('gateway').description('the daemon that owns sessions, sweeps and runs jobs'),
+  );
+  const add = (name: string, description: string): Command => withReport(group.command(name).description(description));
+  add('start', 'start it in the background, unless it is running').action(async (_, command) =>
+    (await gateway()).start(flagsOf(command)),
+  );
+  add('ensure', 'the same, and print nothing').action(async (_, command) => (await gateway()).ensure(flagsOf(command)));
+  add('stop', 'stop it, interrupting its running turns').action(async (_, command) =>
+    (await gateway()).stop(flagsOf(command)),
+  );
+  add('restart', 'stop it and start it').action(async (_, command) => (await gateway()).restart(flagsOf(command)));
+  add('status', 'show whether it runs, and the last and next sweep (the default)').action(async (_, command) =>
+    (await gateway()).status(flagsOf(command)),
+  );
+  withProfile(group.command('run').description('run it in the foreground')).action(async (_, command) =>
+    (await gateway()).run(flagsOf(command)),
+  );
+  add('install', 'write a service file that starts it at login')
+    .addOption(
+      new Option('--manager <name>', "the service manager (default: this system's)").choices(['systemd', 'launchd']),
+    )
+    .action(async (_, command) => (await gateway()).install(flagsOf(command)));
+  withDefault(group, async (command) => (await gateway()).status(flagsOf(command)));
+
+  withHooks(withAgent(withRepo(program.command('serve').description('serve the agent over an OpenAI-compatible API'))))
+    .option('--port <n>', 'the port; 0 picks a free one (default: 8642)', zeroOrMore)
+    .option('--host <address>', 'the address (default: 127.0.0.1)', nonEmpty)
+    .action(async (_, command) => (await import('./commands/serve.js')).serve(flagsOf(command)));
+}
+
+export function addCronCommands(program: Command): void {
+  const group = withReport(program.command('cron').description('schedule prompts'));
+  const add = (usage: string, description: string): Command =>
+    withReport(group.command(usage).description(description));
+  const adding = group
+    .command('add <schedule> <prompt>')
+    .description('schedule a prompt: "0 9 * * 1-5", "every 2h", "in 30m" or a date');
+  withSparse(withHooks(withAgent(withRepo(adding), { key: false })))
+    .option('--name <name>', "the job's name")
+    .option('--tz <zone>', "the schedule's time zone (default: this machine's)", nonEmpty)
+    .option('--tree <name>', 'run every time in this tree, and hold it (default: a fresh tree each time)')
+    .option('--base <ref>', 'what a new tree starts from', nonEmpty)
+    .action(async (schedule, prompt, _, command) => (await cron()).add(schedule, prompt, flagsOf(command)));
+  add('list', 'show the jobs (the default)')
+    .alias('ls')
+    .action(async (_, command) => (await cron()).list(flagsOf(command)));
+  add('pause <job>', 'start no more runs').action(async (job, _, command) =>
+    (await cron()).pause(job, true, flagsOf(command)),
+  );
+  add('resume <job>', 'go on from its next time').action(async (job, _, command) =>
+    (await cron()).pause(job, false, flagsOf(command)),
+  );
+  add('run <job>', 'run it now, and print its answer').action(async (job, _, command) =>
+    (await cron()).run(job, flagsOf(command)),
+  );
+  add('runs <job>', 'show its results')
+    .option('-n, --limit <n>', 'the newest N (default: 20)', wholeNumber)
+    .action(async (job, _, command) => (await cron()).runs(job, flagsOf(command)));
+  add('remove <job>', 'delete a job; its results and its tree stay')
+    .alias('rm')
+    .action(async (job, _, command) => (await cron()).remove(job, flagsOf(command)));
+  add('tick', 'do what is due once, with no gateway: for a system crontab')
+    .addOption(new Option('--only <what>', 'one part of it').choices(['sweep', 'jobs']))
+    .action(async (_, command) => (await cron()).tick(flagsOf(command)));
+  withDefault(group, async (command) => (await cron()).list(flagsOf(command)));
+}

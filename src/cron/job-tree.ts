@@ -1,0 +1,27 @@
+/** A job that works in a named tree holds it, for as long as it has runs to come. */
+import path from 'node:path';
+import { createHash } from '../base/hash.js';
+import type { Home } from '../config/home.js';
+import { gitDirOf, TREES_FOLDER } from '../git/repository.js';
+import type { Lane } from '../lane/lane.js';
+import { reopenLane } from '../lane/reopen.js';
+import type { Job } from '../session/jobs.js';
+import { dropHold, putHold } from '../worktree/holds.js';
+import type { Workspace } from '../worktree/workspace.js';
+
+/** Two profiles may each have a job of one name. */
+const holdId = (home: Home, { name }: Job): string =>
+  `job-${createHash('sha1').update(`${home.dir}\0${name}`).digest('hex').slice(0, 12)}`;
+
+/** Brings the tree back if someone has removed it. The caller ends the lane, keeping the tree. */
+export async function enterJobTree(workspace: Workspace, job: Job, tree: string, signal?: AbortSignal): Promise<Lane> {
+  const reason = `the job ${job.name}`;
+  const lane = await reopenLane(workspace, { name: tree, branch: null, since: job.created_at, reason, signal });
+  if (job.next_at !== null) putHold(lane.tree.adminDir, { id: holdId(workspace.home, job), reason });
+  return lane;
+}
+
+export function releaseJobTree(home: Home, job: Job): void {
+  const adminDir = job.tree === null ? undefined : gitDirOf(path.join(job.repo, TREES_FOLDER, job.tree));
+  if (adminDir) dropHold(adminDir, holdId(home, job));
+}

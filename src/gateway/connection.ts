@@ -1,0 +1,109 @@
+/** One client, on the gateway's side. */
+import type { WebSocket } from 'ws';
+import { isRecord, parseObject } from '../agent/messages.js';
+import { HermesError, messageOf } from '../base/errors.js';
+import { STANDING_KINDS } from '../session/standing.js';
+import type { LiveSession, Viewer } from './live-session.js';
+import {
+  type GatewayEvent,
+  type GatewayLoad,
+  MAX_MESSAGE_BYTES,
+  type Method,
+  type Params,
+  type Reply,
+  type Result,
+} from './protocol.js';
+import type { Sessions } from './sessions.js';
+
+export interface Services {
+  version: string;
+  sessions: Sessions;
+  load(): GatewayLoad;
+  wake(): void;
+}
+
+type Handlers = { [M in Method]: (params: Params<M>) => Result<M> | Promise<Result<M>> };
+
+const isText = (value: unknown): boolean => typeof value === 'string' && value.trim() !== '';
+
+function demand(holds: boolean, what: string): void {
+  if (!holds) throw new HermesError('usage', `The gateway needs ${what}.`);
+}
+
+export function serveClient(socket: WebSocket, { version, sessions, load, wake }: Services): void {
+  let greeted = false;
+  let viewing: { thread: string; opening: Promise<LiveSession> } | undefined;
+  const send = (message: GatewayEvent | Reply): void => {
+    // A viewer that has stopped reading must not fill our memory. It can attach again.
+    if (socket.bufferedAmount > MAX_MESSAGE_BYTES) socket.terminate();
+    else if (socket.readyState === socket.OPEN) socket.send(JSON.stringify(message));
+  };
+  const viewer: Viewer = { canApprove: false, send };
+  const inSession = async <T>(step: (live: LiveSession) => T | Promise<T>): Promise<T> => {
+    if (!viewing) throw new HermesError('usage', 'No session is attached.');
+    return step(await viewing.opening);
+  };
+
+  const handlers: Handlers = {
+    hello(client) {
+      greeted = client.version === version;
+      if (greeted) return null;
+      throw new HermesError(
+        'busy',
+        `The running gateway is version ${version}, and this is version ${client.version}.`,
+        {
+          hint: 'Run `hermes gateway restart`, which interrupts its running turns.',
+        },
+      );
+    },
+    load,
+    wake() {
+      wake();
+      return null;
+    },
+    async attach(attachment) {
+      demand(!viewing && isText(attachment.thread) && isRecord(attachment.model), 'one session, and its model');
+      viewer.canApprove = attachment.canApprove === true;
+      viewing = { thread: attachment.thread, opening: sessions.attach(viewer, attachment) };
+      return (await viewing.opening).state;
+    },
+    submit(params) {
+      demand(isText(params.prompt) && isText(params.key), 'a prompt and a key');
+      return inSession((live) => live.submit(params));
+    },
+    stop: (params) => inSession((live) => live.stop(params)).then(() => null),
+    answer: (params) => inSession((live) => live.answer(params)).then(() => null),
+    discard: () => inSession((live) => live.discard()),
+    stand(params) {
+      const { kind, text, everyMs } = params;
+      const isTimed = kind === 'goal' || (Number.isSafeInteger(everyMs) && Number(everyMs) > 0);
+      demand(
+        STANDING_KINDS.includes(kind) && (text === undefined || (isText(text) && isTimed)),
+        'a prompt and an interval',
+      );
+      return inSession((live) => live.stand(params)).then(() => null);
+    },
+    async detach() {
+      const thread = viewing?.thread;
+      viewing = undefined;
+      return thread === undefined ? null : sessions.detach(viewer, thread);
+    },
+  };
+
+  socket.on('message', async (data) => {
+    const { id, method, params } = parseObject(String(data)) ?? {};
+    try {
+      demand(
+        typeof method === 'string' && Object.hasOwn(handlers, method) && isRecord(params),
+        'a method that it knows',
+      );
+      demand(greeted || method === 'hello', 'a hello first');
+      send({ id: Number(id), result: await handlers[method as Method](params as never) });
+    } catch (error) {
+      const { code = 'failed', hint } = error instanceof HermesError ? error : {};
+      send({ id: Number(id), error: { code, message: messageOf(error), hint } });
+    }
+  });
+  socket.on('error', () => socket.terminate());
+  socket.on('close', () => void Promise.resolve(handlers.detach({})).catch(() => {}));
+}

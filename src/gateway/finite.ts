@@ -1,0 +1,39 @@
+import { randomHex } from '../base/files.js';
+import { gitDirOf, openRepository } from '../git/repository.js';
+import { frozenOf } from '../lane/frozen.js';
+import type { LaneResult } from '../lane/leave.js';
+import type { OpenSession } from '../lane/open-session.js';
+import { type TaskOptions, type TaskResult, workHere } from '../lane/task.js';
+import { summarizeWork } from '../lane/work-summary.js';
+import { connectToGateway, GatewayLost } from './client.js';
+import { RemoteSession } from './remote-session.js';
+
+/** One prompt for a stored session. If there is no gateway, or it goes away, this process sees the prompt through. */
+export async function workInGateway(open: OpenSession, options: TaskOptions, version: string): Promise<TaskResult> {
+  const key = randomHex(24);
+  const client = await connectToGateway(open.home, version);
+  try {
+    if (client) {
+      const remote = await RemoteSession.attach(client, open, options);
+      const outcome = await remote.ask(options.prompt, key, options.signal);
+      return { ...outcome, ...((await remote.detach().catch(() => null)) ?? (await stillOpen(open))) };
+    }
+  } catch (error) {
+    if (!(error instanceof GatewayLost) && !client?.stopping) throw error;
+  } finally {
+    client?.close();
+  }
+  return workHere(open, options, (ask) => ask(options.prompt, key));
+}
+
+/** The result for a session that others still use, so that nothing was cleaned up. */
+async function stillOpen({ session }: OpenSession): Promise<LaneResult> {
+  const base = frozenOf(session)?.own_tree?.base ?? null;
+  const place = { tree: base && session.tree, path: base && session.dir, base, cleanup: null };
+  try {
+    const tree = { adminDir: gitDirOf(session.dir) ?? '', path: session.dir };
+    return { ...place, ...(await summarizeWork(await openRepository(session.dir), tree, base?.commit ?? null)) };
+  } catch {
+    return { ...place, branch: session.branch, head: null, changed_files: [], commits: [] };
+  }
+}

@@ -1,0 +1,80 @@
+/**
+ * What a client and the gateway say to each other, as JSON in WebSocket messages. It is private: both ends are the same
+ * version, which `hello` checks. A connection views at most one session.
+ */
+import type { AgentEvent } from '../agent/events.js';
+import type { ModelConfig } from '../agent/model-config.js';
+import type { ErrorCode } from '../base/errors.js';
+import type { LaneResult } from '../lane/leave.js';
+import type { Environment } from '../process/environment.js';
+import type { Standing } from '../session/standing.js';
+import type { Turn, TurnOutcome } from '../session/turns.js';
+import type { Notice } from '../worktree/workspace.js';
+
+export interface SessionState {
+  /** The newest part's id. */
+  id: string;
+  title: string | null;
+  /** Queued, running and unknown turns, in order, with the start of each prompt. */
+  turns: Pick<Turn, 'id' | 'key' | 'status' | 'prompt'>[];
+  standing: Standing[];
+}
+
+export interface Attachment {
+  thread: string;
+  /** These two stay in the gateway's memory, and are never stored. */
+  model: ModelConfig;
+  environment: Environment;
+  canApprove: boolean;
+  /** For a session that the client has just created. */
+  created?: { setupMarker?: string };
+}
+
+export interface GatewayLoad {
+  sessions: number;
+  viewers: number;
+  running_turns: number;
+  running_jobs: number;
+  memory_mb: number;
+}
+
+export interface Methods {
+  hello(params: { version: string }): null;
+  load(params: object): GatewayLoad;
+  /** The database has changed: look again for jobs and turns that are due. */
+  wake(params: object): null;
+  attach(params: Attachment): SessionState;
+  /** The answer comes once the prompt is stored. A known `key` queues nothing, and tells how its turn stands. */
+  submit(params: { prompt: string; key: string }): Pick<Turn, 'status' | 'result'> & { blocked: boolean };
+  /** Interrupts or cancels the turn with that key, or else the one that is running. */
+  stop(params: { key?: string }): null;
+  answer(params: { id: string; approved: boolean }): null;
+  /** Whether there was an unknown turn. */
+  discard(params: object): boolean;
+  /** With no `text`, ends it. */
+  stand(params: { kind: Standing['kind']; text?: string; everyMs?: number }): null;
+  /** `null` if the session stays open, for other viewers or for its work. */
+  detach(params: object): LaneResult | null;
+}
+
+export type Method = keyof Methods;
+export type Params<M extends Method> = Parameters<Methods[M]>[0];
+export type Result<M extends Method> = ReturnType<Methods[M]>;
+
+export type GatewayEvent =
+  | { event: 'state'; state: SessionState }
+  | { event: 'turn-start'; key: string; prompt: string }
+  | { event: 'agent'; data: AgentEvent }
+  | { event: 'turn-end'; key: string; outcome: TurnOutcome }
+  | { event: 'approval'; id: string; command: string; reason: string }
+  /** Another viewer has answered, or the turn has ended. */
+  | { event: 'approval-over'; id: string }
+  | { event: 'notice'; notice: Notice }
+  | { event: 'stopping' };
+
+export type Reply = { id: number } & (
+  | { result: unknown }
+  | { error: { code: ErrorCode; message: string; hint?: string } }
+);
+
+export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;

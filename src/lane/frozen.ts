@@ -1,0 +1,95 @@
+/** What a session fixes when it is created. A later flag may repeat a value, but not change it. */
+import { type ModelConfig, type ModelOptions, resolveModel } from '../agent/model-config.js';
+import type { Toolset } from '../agent/toolsets.js';
+import { HermesError } from '../base/errors.js';
+import type { Settings } from '../config/settings.js';
+import type { Session } from '../session/store.js';
+import type { Base } from '../worktree/base.js';
+
+/** Stored as JSON in `sessions.settings`. It holds no key, and no query string, which may be one. */
+export interface Frozen {
+  base_url: string;
+  needs_key: boolean;
+  reasoning?: string;
+  max_turns?: number;
+  toolsets?: readonly Toolset[];
+  yolo: boolean;
+  accept_hooks: boolean;
+  /** The tree was made for it, and so is cleaned up after it. */
+  own_tree?: { base: Base; sparse?: readonly string[] };
+}
+
+export interface AgentFlags extends ModelOptions {
+  maxTurns?: number;
+  toolsets?: readonly Toolset[];
+  yolo?: boolean;
+  acceptHooks?: boolean;
+}
+
+const withoutQuery = (url: string): string =>
+  url
+    .trim()
+    .replace(/[?#].*/, '')
+    .replace(/(\/chat\/completions)?\/*$/, '');
+
+export function freeze(model: ModelConfig, flags: AgentFlags): Frozen {
+  return {
+    base_url: withoutQuery(model.baseUrl),
+    needs_key: model.apiKey !== '',
+    reasoning: model.reasoning,
+    max_turns: flags.maxTurns,
+    toolsets: flags.toolsets,
+    yolo: flags.yolo ?? false,
+    accept_hooks: flags.acceptHooks ?? false,
+  };
+}
+
+export function frozenOf({ settings }: Session): Frozen | undefined {
+  return settings === null ? undefined : (JSON.parse(settings) as Frozen);
+}
+
+export function refuseChanges(session: Session, frozen: Frozen, flags: AgentFlags): void {
+  const sorted = (names?: readonly string[]): string | undefined => names?.toSorted().join();
+  const pairs: [flag: string, given: unknown, fixed: unknown][] = [
+    ['--model', flags.model?.trim(), session.model],
+    ['--provider', flags.provider?.trim().toLowerCase(), session.provider],
+    ['--base-url', flags.baseUrl && withoutQuery(flags.baseUrl), frozen.base_url],
+    ['--reasoning', flags.reasoning?.trim().toLowerCase(), frozen.reasoning],
+    ['--max-turns', flags.maxTurns, frozen.max_turns],
+    ['--toolsets', sorted(flags.toolsets), sorted(frozen.toolsets)],
+    ['--yolo', flags.yolo, frozen.yolo],
+    ['--accept-hooks', flags.acceptHooks, frozen.accept_hooks],
+  ];
+  const [flag, , fixed] = pairs.find(([, given, value]) => given !== undefined && given !== value) ?? [];
+  if (!flag) return;
+  const was =
+    typeof fixed === 'string' || typeof fixed === 'number'
+      ? `with ${flag} ${fixed}`
+      : `${fixed ? 'with' : 'without'} ${flag}`;
+  throw new HermesError('usage', `The session ${session.id} was created ${was}, and that cannot change.`, {
+    hint: 'Leave the flag out, or start a new session.',
+  });
+}
+
+/** The session's own model, with the key as it is now. */
+export function frozenModel(
+  session: Session,
+  frozen: Frozen,
+  { apiKey, baseUrl }: ModelOptions,
+  { settings, variables }: { settings: Settings; variables: Record<string, string> },
+): ModelConfig {
+  const urls = [baseUrl, process.env.OPENAI_BASE_URL, variables.OPENAI_BASE_URL, settings.model.baseUrl];
+  const url = urls.find((one) => one && withoutQuery(one) === frozen.base_url) ?? frozen.base_url;
+  const options = {
+    provider: session.provider,
+    model: session.model,
+    baseUrl: url,
+    reasoning: frozen.reasoning,
+    apiKey,
+  };
+  const model = resolveModel(options, { ...settings, agent: { ...settings.agent, reasoning: undefined } }, variables);
+  if (model.apiKey || !frozen.needs_key) return model;
+  throw new HermesError('config', `The session ${session.id} was created with an API key, and none is set now.`, {
+    hint: 'Pass --api-key, or save the key with `hermes setup`.',
+  });
+}

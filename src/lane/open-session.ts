@@ -1,0 +1,257 @@
+/** Finds the session that a run means, or creates it with its tree. */
+import path from 'node:path';
+import { resolveModel } from '../agent/model-config.js';
+import { secretsOf } from '../agent/secrets.js';
+import { HermesError } from '../base/errors.js';
+import { exists, isInside, lstatIfAny, realPath } from '../base/files.js';
+import { createHash } from '../base/hash.js';
+import { loadEnvFile } from '../config/env-file.js';
+import { type Home, privateFolder, resolveHome } from '../config/home.js';
+import { loadSettings, type Settings } from '../config/settings.js';
+import { locate } from '../git/registrations.js';
+import { withMutex } from '../process/mutex.js';
+import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
+import type { Session, SessionStore, Source } from '../session/store.js';
+import { checkTitle, setTitle, titleKey } from '../session/titles.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import type { Cast } from './cast.js';
+import { type AgentFlags, type Frozen, freeze, frozenModel, frozenOf, refuseChanges } from './frozen.js';
+import { type LaneOptions, openLane } from './lane.js';
+import { reopenLane } from './reopen.js';
+import { type Seat, seatInOwnTree, seatInPlace, seatInSharedTree, workspaceIfAny } from './seat.js';
+
+export interface TreeChoice {
+  /** The new tree's name. */
+  name?: string;
+  /** What the new tree starts from. */
+  base?: string;
+  /** The only folders to check out. */
+  sparse?: readonly string[];
+}
+
+export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags {
+  /** Work in a new tree. Defaults to true if `name`, `base` or `sparse` is given, and otherwise to the `worktree` setting. */
+  worktree?: boolean;
+  /** Continue the session with this id or title, or with `latest` the newest of this repository or folder. */
+  resume?: string;
+  /** If no session has the title in `resume`, create one with it. */
+  createIfMissing?: boolean;
+  /** The folder to work in, as `repo` is, but it need not be in a repository. */
+  dir?: string;
+  signal?: AbortSignal;
+}
+
+/** What the CLI or the gateway adds to a run. */
+export interface Launch extends Pick<LaneOptions, 'onCreated'> {
+  source?: Source;
+  /** Names the user's terminal, whose last session `latest` prefers. */
+  terminal?: string;
+}
+
+export interface OpenSession {
+  home: Home;
+  cast: Cast;
+  session: Session;
+  /** Only for a session that is new. */
+  seat?: Seat;
+}
+
+interface Opening {
+  options: SessionChoice;
+  launch: Launch;
+  home: Home;
+  settings: Settings;
+  variables: Record<string, string>;
+  /** Opened on first use, so that a mistake in the flags or the model leaves nothing behind. */
+  store(): SessionStore;
+}
+
+/** The caller closes `cast.store`, and ends the seat. */
+export async function openSession(options: SessionChoice, launch: Launch): Promise<OpenSession> {
+  const { resume, createIfMissing, dir } = options;
+  if (createIfMissing && (resume === undefined || resume === 'latest')) {
+    throw new HermesError('usage', '--create-if-missing needs a title, as in -c TITLE.');
+  }
+  if (dir !== undefined && options.repo !== undefined) throw new HermesError('usage', 'Give --in or --repo, not both.');
+  if (dir !== undefined && !lstatIfAny(realPath(dir))?.isDirectory())
+    throw new HermesError('not-found', `${dir} is not a folder.`);
+  const home = resolveHome(options);
+  const [settings, variables, { openSessionStore }] = await Promise.all([
+    loadSettings(home, (message) => options.onNotice?.({ level: 'warning', message })),
+    loadEnvFile(home),
+    import('../session/store.js'),
+  ]);
+  let opened: SessionStore | undefined;
+  const opening: Opening = {
+    options,
+    launch,
+    home,
+    settings,
+    variables,
+    store: () => (opened ??= openSessionStore(home)),
+  };
+  try {
+    const open = await findOrCreate(opening);
+    if (launch.terminal) rememberTerminal(open.cast.store, launch.terminal, open.session.thread);
+    return open;
+  } catch (error) {
+    opened?.close();
+    throw error;
+  }
+}
+
+async function findOrCreate(opening: Opening): Promise<OpenSession> {
+  const { options, home, store } = opening;
+  const { resume } = options;
+  if (resume === undefined) return create(opening);
+  if (options.createIfMissing) {
+    const id = createHash('sha1')
+      .update(titleKey(checkTitle(resume)))
+      .digest('hex');
+    return withMutex(path.join(privateFolder(home.dir, 'run'), 'locks', `title-${id}`), () => {
+      const found = lookUpSession(store(), resume);
+      return found ? reopen(opening, found) : create(opening, resume);
+    });
+  }
+  if (options.worktree || (options.name ?? options.base ?? options.sparse) !== undefined) {
+    throw new HermesError(
+      'usage',
+      'A resumed session works where it did before, so it takes no -w, --name, --base or --sparse.',
+    );
+  }
+  return reopen(opening, resume === 'latest' ? await findLatest(opening) : findSession(store(), resume));
+}
+
+const folderOf = ({ dir, repo }: SessionChoice): string => realPath(dir ?? repo ?? process.cwd());
+
+/** `repo` must be one; `dir` and the current folder need not. */
+function workspaceOf({ options, settings }: Opening): Promise<Workspace | undefined> {
+  return options.repo === undefined
+    ? workspaceIfAny({ ...options, repo: options.dir }, settings)
+    : openWorkspace(options, settings);
+}
+
+async function findLatest(opening: Opening): Promise<Session> {
+  const { options, launch, settings, store } = opening;
+  const atTerminal =
+    launch.terminal && settings.sessions.terminalContinue && (options.dir ?? options.repo) === undefined;
+  const own = atTerminal ? lastSessionAt(store(), launch.terminal ?? '') : undefined;
+  if (own) return own;
+  const repo = (await workspaceOf(opening))?.repo;
+  const found = latestSession(store(), { repo: repo?.root, dir: repo?.here?.path ?? folderOf(options) });
+  if (found) return found;
+  throw new HermesError('not-found', `There is no session to continue in ${repo?.root ?? folderOf(options)}.`, {
+    hint: 'Name one from `hermes sessions list`.',
+  });
+}
+
+function castOf({ options, settings, variables, store }: Opening, model: Cast['model']): Cast {
+  const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
+  return { model, settings, store: store(), warn, secrets: secretsOf(variables) };
+}
+
+async function create(opening: Opening, title?: string): Promise<OpenSession> {
+  const { options, launch, home, settings, variables } = opening;
+  const named = (options.name ?? options.base ?? options.sparse) !== undefined;
+  if (named && options.worktree === false)
+    throw new HermesError('usage', '--name, --base and --sparse need a new tree.');
+  const insists = named || options.worktree;
+  const workspace = await (insists
+    ? openWorkspace({ ...options, repo: options.dir ?? options.repo }, settings)
+    : workspaceOf(opening));
+  // Before the tree, so that what is wrong with the model or the database leaves nothing behind.
+  const cast = castOf(opening, resolveModel(options, settings, variables));
+  const frozen = freeze(cast.model, options);
+  const startedAt = Date.now();
+  const seat = await chooseSeat(opening, workspace, insists, frozen);
+  try {
+    const { store } = cast;
+    const session = store.atomically(() => {
+      const { repo, tree, branch, place } = seat;
+      const id = store.createSession({
+        ...{
+          repo,
+          tree,
+          branch,
+          dir: place.dir,
+          cwd: place.cwd ?? place.dir,
+          source: launch.source,
+          started_at: startedAt,
+        },
+        ...{ model: cast.model.model, provider: cast.model.provider, settings: JSON.stringify(frozen) },
+      });
+      if (title) setTitle(store, id, title);
+      return store.session(id) as Session;
+    });
+    return { home, cast, session, seat };
+  } catch (error) {
+    seat.neverStarted();
+    await seat.end();
+    throw error;
+  }
+}
+
+/** The tree that the user stands in, if any. */
+function treeHere(workspace: Workspace | undefined): string | undefined {
+  const here = workspace?.repo.here && locate(workspace.repo, workspace.repo.here.gitDir);
+  return here?.place === 'tree' ? here.name : undefined;
+}
+
+async function chooseSeat(
+  opening: Opening,
+  workspace: Workspace | undefined,
+  insists: boolean | undefined,
+  frozen: Frozen,
+): Promise<Seat> {
+  const { options, launch, settings } = opening;
+  const { name, base, sparse, signal } = options;
+  const standsIn = treeHere(workspace);
+  // Someone who stands in a tree means to carry on there.
+  if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
+    const lane = await openLane(workspace, { name, base, sparse, signal, onCreated: launch.onCreated });
+    frozen.own_tree = { base: lane.tree.base, sparse };
+    return seatInOwnTree(workspace, lane);
+  }
+  if (!workspace || !standsIn) return seatInPlace(workspace, folderOf(options));
+  const guest = { name: standsIn, branch: null, since: Date.now(), reason: 'an open session', spareLeftovers: true };
+  return seatInSharedTree(workspace, await reopenLane(workspace, guest), folderOf(options));
+}
+
+async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
+  const { options, home, settings, variables } = opening;
+  const store = opening.store();
+  let session = store.tipOf(found.thread) ?? found;
+  const frozen = frozenOf(session);
+  if (frozen) refuseChanges(session, frozen, options);
+  const model = frozen ? frozenModel(session, frozen, options, opening) : resolveModel(options, settings, variables);
+  const kept = frozen ?? freeze(model, options);
+  const where = await whereToResume(opening, session, frozen);
+  if (!frozen || where) {
+    const fixed = { ...kept, own_tree: where ? undefined : kept.own_tree };
+    session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(fixed) };
+    store.run(
+      `UPDATE sessions SET cwd = @cwd, dir = @dir, repo = @repo, tree = @tree, model = @model, provider = @provider,
+         settings = @settings WHERE id = @id`,
+      session,
+    );
+  }
+  return { home, cast: castOf(opening, model), session };
+}
+
+/** A session stays in its folder. Only one that has never run here, or whose folder is gone, can be given another. */
+async function whereToResume(
+  opening: Opening,
+  session: Session,
+  frozen: Frozen | undefined,
+): Promise<Pick<Session, 'cwd' | 'dir' | 'repo' | 'tree'> | undefined> {
+  const { options } = opening;
+  if ((options.dir ?? options.repo) === undefined) return undefined;
+  const folder = folderOf(options);
+  const workspace = await workspaceOf(opening);
+  const repo = workspace?.repo;
+  if (frozen && exists(session.tree && session.repo ? session.repo : session.cwd)) {
+    if ((repo && repo.root === session.repo) || isInside(session.dir, folder)) return undefined;
+    throw new HermesError('usage', `The session ${session.id} works in ${session.dir}, and that cannot change.`);
+  }
+  return { cwd: folder, dir: repo?.here?.path ?? folder, repo: repo?.root ?? null, tree: treeHere(workspace) ?? null };
+}

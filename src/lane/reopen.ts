@@ -1,0 +1,143 @@
+/** Returns to a tree that was used before, and brings it back if it has been removed since. */
+import path from 'node:path';
+import { readSaved } from '../archive/catalog.js';
+import { restoreSaved } from '../archive/restore.js';
+import { HermesError, messageOf } from '../base/errors.js';
+import { exists } from '../base/files.js';
+import { HEADS, readRefs, resolveCommit } from '../git/refs.js';
+import { adminDirsOf, branchesInUse, type Registration, readRegistration, recordedPath } from '../git/registrations.js';
+import { markRun } from '../process/leftovers.js';
+import { writeLog } from '../sweep/log.js';
+import { rulesFor } from '../sweep/plan.js';
+import { recover } from '../sweep/recover.js';
+import { removeTree } from '../sweep/remove.js';
+import { type Base, baseOf } from '../worktree/base.js';
+import { checkOutTree } from '../worktree/create.js';
+import { dropHold, type Hold, holdWhileAlive, putHold, readHolds } from '../worktree/holds.js';
+import { BRANCH_PREFIX } from '../worktree/names.js';
+import { retireSpare } from '../worktree/spares.js';
+import { checkCone } from '../worktree/sparse.js';
+import { ownLockReason, readTreeLock, releaseLock, replaceLock } from '../worktree/tree-lock.js';
+import { type Workspace, withLock } from '../worktree/workspace.js';
+import { type Lane, occupy, setUpTree } from './lane.js';
+
+export interface Return {
+  name: string;
+  branch: string | null;
+  /** Unix milliseconds. A tree of that name that was removed before this was another one. */
+  since: number;
+  /** Who holds it, for `worktree list`. */
+  reason: string;
+  base?: Base;
+  sparse?: readonly string[];
+  /** The token of what an earlier `setup` left running. */
+  setupMarker?: string;
+  spareLeftovers?: boolean;
+  signal?: AbortSignal;
+}
+
+export async function reopenLane(workspace: Workspace, wanted: Return): Promise<Lane> {
+  const { repo, tell } = workspace;
+  await recover(workspace, { wait: true });
+  const carried = await clearIfStranded(workspace, wanted.name);
+
+  // No removal is half way while this lock is held, and any later one will see the hold.
+  const { tree, lock, letGo, isBack } = await withLock(repo, 'removal', async () => {
+    const found = await findRegistration(workspace, wanted.name);
+    if (!found) await bringBack(workspace, wanted);
+    const tree = found ?? (await findRegistration(workspace, wanted.name));
+    if (tree?.folder !== 'linked') {
+      throw new HermesError(
+        'failed',
+        `${path.join(repo.treesDir, wanted.name)} is no longer a worktree that can be used.`,
+        {
+          hint: 'See `hermes worktree list`.',
+        },
+      );
+    }
+    for (const hold of carried) putHold(tree.adminDir, hold);
+    retireSpare(tree.adminDir);
+    const letGo = await holdWhileAlive(tree.adminDir, wanted.reason);
+    return { tree, letGo, isBack: !found, lock: await lockIfFree(workspace, tree) };
+  });
+
+  const setup = markRun(wanted.setupMarker);
+  const base = wanted.base ?? baseOf('HEAD', tree.head ?? '', 'head');
+  const lane = occupy(
+    workspace,
+    { ...tree, base, lock },
+    { setup, spareLeftovers: wanted.spareLeftovers, beforeLeaving: letGo },
+  );
+  // What setup installs is not archived. The work matters more, so a failure does not end the session.
+  if (isBack) {
+    await setUpTree(workspace, tree, { env: setup.env, signal: wanted.signal }).catch((error: unknown) =>
+      tell('warning', messageOf(error)),
+    );
+  }
+  return lane;
+}
+
+/** Removes the registration of a tree whose folder was deleted by hand. Returns its holds, for the tree that follows it. */
+async function clearIfStranded(workspace: Workspace, name: string): Promise<Hold[]> {
+  const tree = await findRegistration(workspace, name);
+  if (tree?.folder !== 'missing') return [];
+  const holds = readHolds(tree.adminDir).filter(({ owner }) => !owner);
+  for (const { id } of holds) dropHold(tree.adminDir, id);
+  try {
+    await removeTree(workspace, tree, { rules: rulesFor(workspace, 'remove') });
+  } finally {
+    if (exists(tree.adminDir)) for (const hold of holds) putHold(tree.adminDir, hold);
+  }
+  return holds;
+}
+
+async function findRegistration({ repo }: Workspace, name: string): Promise<Registration | undefined> {
+  const adminDir = adminDirsOf(repo).find((dir) => recordedPath(dir) === path.join(repo.treesDir, name));
+  return adminDir === undefined ? undefined : readRegistration(repo, adminDir);
+}
+
+/** Git and other tools know nothing of holds. */
+async function lockIfFree(workspace: Workspace, tree: Registration): Promise<string | undefined> {
+  const reason = await ownLockReason();
+  return withLock(workspace.repo, 'registry', async () => {
+    const lock = await readTreeLock(workspace, tree);
+    if (lock.state !== 'none' && lock.state !== 'stale') return undefined;
+    return replaceLock(tree.adminDir, lock.state === 'stale' ? lock.reason : undefined, reason) ? reason : undefined;
+  });
+}
+
+/** From its archive, else from its branch, else new from HEAD. The caller holds the removal lock. */
+async function bringBack(workspace: Workspace, { name, branch, since, sparse, signal }: Return): Promise<void> {
+  const { repo, tell } = workspace;
+  const records = (await readSaved(repo)).filter(
+    (one) => one.kind !== 'branch' && one.name === name && one.createdMs >= since,
+  );
+  // An archive from before its last removal is of an older state.
+  const archive = records.find(({ kind, createdMs }) => kind === 'archive' && createdMs === records[0]?.createdMs);
+  if (archive) {
+    const { ref, head, notes, ...restored } = await restoreSaved(workspace, archive.ref, { signal });
+    writeLog(workspace, {
+      by: 'restore',
+      action: 'restore',
+      name,
+      branch: restored.branch,
+      head,
+      reason: `from ${ref}`,
+    });
+    tell('info', `Brought back ${restored.path} from its archive, with its uncommitted work.`);
+    for (const note of notes) tell(restored.missing.length > 0 ? 'warning' : 'info', note);
+    return;
+  }
+
+  const [refs, used] = await Promise.all([readRefs(repo.git, HEADS), branchesInUse(repo)]);
+  const own = BRANCH_PREFIX + name;
+  const choices = [records[0]?.branch, branch, own].filter((one) => typeof one === 'string');
+  const existing = choices.find((one) => refs.has(HEADS + one) && (one === own || !used.has(one)));
+  const commit = existing ? refs.get(HEADS + existing)?.oid : await resolveCommit(repo.git, 'HEAD');
+  if (!commit) throw new HermesError('not-found', `${repo.root} has no HEAD from which to make ${name} again.`);
+  const base = existing ? baseOf(existing, commit, 'branch') : baseOf('HEAD', commit, 'head');
+  const cone = sparse?.length ? await checkCone(repo, commit, sparse).catch(() => undefined) : undefined;
+  const tree = await checkOutTree(workspace, { name, base, branch: existing, cone, signal });
+  releaseLock(tree.adminDir, tree.lock);
+  tell('info', `Made ${tree.path} ${records.length > 0 ? 'again' : 'anew'}, from ${base.description}.`);
+}

@@ -1,0 +1,131 @@
+/** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HermesError, messageOf } from '../base/errors.js';
+import { gitDirOf } from '../git/repository.js';
+import { markRun } from '../process/leftovers.js';
+import { keepSeen, ownerName } from '../session/owners.js';
+import { standingOf } from '../session/standing.js';
+import type { Session, SessionStore } from '../session/store.js';
+import {
+  addTurn,
+  cancelTurn,
+  claimTurn,
+  endTurn,
+  markLostTurns,
+  openTurns,
+  type Turn,
+  type TurnOutcome,
+  turnByKey,
+} from '../session/turns.js';
+import { dropHold, putHold } from '../worktree/holds.js';
+import type { Cast } from './cast.js';
+import { Conversation, type Listeners } from './conversation.js';
+import type { Seat } from './seat.js';
+
+const WAIT_MS = 200;
+
+function unanswered(session_id: string, status: TurnOutcome['status'], error?: string): TurnOutcome {
+  const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+  return { status, answer: '', ...(error && { error }), steps: 0, usage, session_id };
+}
+
+/** What a sender who is waiting for `turn` should be told: its outcome, or `undefined` to wait on. Throws if it is stuck. */
+export function outcomeOf(
+  sessionId: string,
+  turn: Pick<Turn, 'status' | 'result'>,
+  blocked: boolean,
+): TurnOutcome | undefined {
+  if (turn.result) return JSON.parse(turn.result) as TurnOutcome;
+  if (turn.status === 'cancelled') return unanswered(sessionId, 'interrupted');
+  if (turn.status === 'running' || (turn.status === 'queued' && !blocked)) return undefined;
+  const message =
+    turn.status === 'queued'
+      ? 'An earlier turn of this session lost its process, and how far it got is unknown. Your prompt is queued behind it: do not send it again.'
+      : 'The process that ran your prompt died, and how far it got is unknown. It will not be run again.';
+  throw new HermesError('unknown-turn', message, {
+    hint: `Look with \`hermes sessions show ${sessionId}\`, then release the queue with \`hermes sessions discard ${sessionId}\`.`,
+  });
+}
+
+/** Marks a running turn whose process has died, and stops what that turn had started. */
+export async function settleLostTurns(store: SessionStore, thread: string): Promise<void> {
+  for (const { marker } of await markLostTurns(store, thread)) if (marker) await markRun(marker).stopLeftovers();
+}
+
+/** Work that is waiting holds the session's tree, also while no process is alive to do it. */
+export function holdForWaitingWork(store: SessionStore, { thread, tree, dir }: Session): void {
+  const adminDir = tree === null ? undefined : gitDirOf(dir);
+  if (!adminDir) return;
+  const queued = openTurns(store, thread).some(({ status }) => status === 'queued');
+  const what = queued ? 'queued turn' : standingOf(store, thread)[0]?.kind;
+  if (what) putHold(adminDir, { id: `session-${thread}`, reason: `a ${what} of the session ${thread}` });
+  else dropHold(adminDir, `session-${thread}`);
+}
+
+export class Runner {
+  readonly conversation: Conversation;
+  readonly #store: SessionStore;
+  readonly #session: Session;
+  readonly #seat: Seat;
+  /** The queue holds a prompt less its secrets. The model gets it as it was written, if this process still has that. */
+  readonly #asWritten = new Map<number, string>();
+
+  constructor(cast: Cast, session: Session, seat: Seat, listeners: Listeners) {
+    this.conversation = new Conversation(cast, session.thread, seat.place, listeners);
+    this.#store = cast.store;
+    this.#session = session;
+    this.#seat = seat;
+  }
+
+  /** Once this returns, the prompt is stored. A `key` that is known gives its turn, and queues nothing. */
+  async accept(prompt: string, key: string): Promise<Turn> {
+    const stored = (await this.conversation.redactor())(prompt);
+    const turn = addTurn(this.#store, this.#session.thread, key, stored);
+    if (stored !== prompt && turn.status === 'queued') this.#asWritten.set(turn.id, prompt);
+    return turn;
+  }
+
+  async claim(unless?: AbortSignal): Promise<Turn | undefined> {
+    const { thread } = this.#session;
+    await settleLostTurns(this.#store, thread);
+    const owner = await ownerName();
+    const turn = unless?.aborted ? undefined : claimTurn(this.#store, thread, owner, this.#seat.marker);
+    this.conversation.save(() => holdForWaitingWork(this.#store, this.#session));
+    return turn;
+  }
+
+  /** Runs a turn that this process has claimed. Never throws. */
+  async run(turn: Turn, signal?: AbortSignal): Promise<TurnOutcome> {
+    const stopHeartbeat = keepSeen(this.#store, 'turns', turn.id);
+    const outcome = await this.conversation
+      .send(this.#asWritten.get(turn.id) ?? turn.prompt, signal)
+      .catch((error: unknown) => unanswered(this.#session.id, 'failed', messageOf(error)));
+    stopHeartbeat();
+    this.#asWritten.delete(turn.id);
+    this.conversation.save(() => endTurn(this.#store, turn.id, outcome));
+    return outcome;
+  }
+
+  /** Queues a prompt and sees it through, running the turns before it unless another process does. */
+  async ask(prompt: string, key: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const { id, thread } = this.#session;
+    const own = await this.accept(prompt, key);
+    for (;;) {
+      if (signal?.aborted) cancelTurn(this.#store, own.id);
+      const now = turnByKey(this.#store, thread, key) ?? { status: 'cancelled' as const, result: null };
+      const claimed = now.status === 'queued' ? await this.claim() : undefined;
+      if (claimed) {
+        const outcome = await this.run(claimed, signal);
+        if (claimed.id === own.id) return outcome;
+        continue;
+      }
+      await settleLostTurns(this.#store, thread);
+      this.conversation.save(() => holdForWaitingWork(this.#store, this.#session));
+      const [first] = openTurns(this.#store, thread);
+      const outcome = outcomeOf(id, now, first?.status === 'unknown' && first.id < own.id);
+      if (outcome) return outcome;
+      if (signal?.aborted && now.status === 'running') return unanswered(id, 'interrupted');
+      await sleep(WAIT_MS);
+    }
+  }
+}

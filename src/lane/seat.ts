@@ -1,0 +1,106 @@
+/** Where a session works: in a tree of its own, in a tree that was there, or in any other folder. */
+import path from 'node:path';
+import { HermesError } from '../base/errors.js';
+import { lstatIfAny } from '../base/files.js';
+import { readHead } from '../git/registrations.js';
+import type { Session } from '../session/store.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import type { Cast } from './cast.js';
+import type { Place } from './conversation.js';
+import { frozenOf } from './frozen.js';
+import type { Lane } from './lane.js';
+import { reopenLane } from './reopen.js';
+import { summarizeWork, type WorkSummary } from './work-summary.js';
+
+export interface Seat extends Pick<Lane, 'neverStarted' | 'end' | 'handOver'> {
+  place: Place;
+  marker: string | null;
+  repo?: string;
+  tree?: string;
+  branch?: string | null;
+}
+
+const NO_TREE = { tree: null, path: null, base: null, cleanup: null };
+const UNKNOWN: WorkSummary = { branch: null, head: null, changed_files: [], commits: [] };
+
+export function seatInOwnTree({ repo }: Workspace, lane: Lane): Seat {
+  const { tree, env } = lane;
+  const notes =
+    `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
+    `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
+    `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.`;
+  return { ...lane, place: { dir: tree.path, env, notes }, repo: repo.root, tree: tree.name, branch: tree.branch };
+}
+
+/** The tree is someone else's to remove. */
+export function seatInSharedTree({ repo }: Workspace, lane: Lane, cwd: string): Seat {
+  const { tree, env } = lane;
+  return {
+    ...lane,
+    ...{ repo: repo.root, tree: tree.name, branch: tree.branch },
+    place: { dir: tree.path, cwd: lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path, env },
+    end: async () => ({ ...(await lane.end(true)), ...NO_TREE }),
+  };
+}
+
+export async function seatInPlace(workspace: Workspace | undefined, cwd: string): Promise<Seat> {
+  const here = workspace?.repo.here;
+  const start = here && (await readHead(workspace.repo.git.at(here.gitDir)));
+  return {
+    place: { dir: here?.path ?? cwd, cwd },
+    marker: null,
+    repo: here && workspace.repo.root,
+    branch: start?.branch,
+    neverStarted() {},
+    handOver: (takeOver) => takeOver(),
+    async end() {
+      const summary = start && summarizeWork(workspace.repo, { adminDir: here.gitDir, path: here.path }, start.head);
+      return { ...NO_TREE, ...((await summary?.catch(() => undefined)) ?? UNKNOWN) };
+    },
+  };
+}
+
+/** Outside a repository there is none. */
+export async function workspaceIfAny(
+  options: WorkspaceOptions,
+  settings: Cast['settings'],
+): Promise<Workspace | undefined> {
+  try {
+    return await openWorkspace(options, settings);
+  } catch (error) {
+    if (error instanceof HermesError && error.code === 'not-a-repository') return undefined;
+    throw error;
+  }
+}
+
+export interface Returning extends Omit<WorkspaceOptions, 'repo'> {
+  setupMarker?: string;
+  signal?: AbortSignal;
+}
+
+/** Where a stored session worked. A tree that was removed comes back first. */
+export async function returnToSeat({ store, settings }: Cast, session: Session, options: Returning): Promise<Seat> {
+  const { repo, tree, cwd, thread } = session;
+  const frozen = frozenOf(session);
+  const folder = repo && tree ? repo : cwd;
+  if (!lstatIfAny(folder)) {
+    throw new HermesError('not-found', `The session ${session.id} worked in ${folder}, which is gone.`, {
+      hint: 'Continue it in another folder with --in DIR.',
+    });
+  }
+  const at = { ...options, repo: folder, acceptHooks: frozen?.accept_hooks };
+  if (!repo || !tree) return seatInPlace(await workspaceIfAny(at, settings), cwd);
+  const workspace = await openWorkspace(at, settings);
+  const lane = await reopenLane(workspace, {
+    ...frozen?.own_tree,
+    name: tree,
+    branch: session.branch,
+    since: store.session(thread)?.started_at ?? 0,
+    reason: `the open session ${thread}`,
+    setupMarker: options.setupMarker,
+    spareLeftovers: !frozen?.own_tree,
+    signal: options.signal,
+  });
+  if (frozen?.own_tree) return seatInOwnTree(workspace, lane);
+  return seatInSharedTree(workspace, lane, path.join(lane.tree.path, path.relative(session.dir, cwd)));
+}

@@ -1,0 +1,66 @@
+/** A finite run of the built-in agent, in this process. */
+import type { TurnResult } from '../agent/agent.js';
+import { HermesError } from '../base/errors.js';
+import { randomHex } from '../base/files.js';
+import type { TurnOutcome } from '../session/turns.js';
+import type { Listeners } from './conversation.js';
+import { thenEnd } from './lane.js';
+import type { LaneResult } from './leave.js';
+import { type Launch, type OpenSession, openSession, type SessionChoice } from './open-session.js';
+import { Runner } from './runner.js';
+import { returnToSeat } from './seat.js';
+
+export interface TaskOptions extends SessionChoice, Listeners {
+  /** Passed to the model as it is. */
+  prompt: string;
+  /** Given each turn's result, returns the next prompt, or `undefined` to stop. Without it there is one turn. */
+  nextPrompt?: (last: TurnResult) => Promise<string | undefined>;
+}
+
+/** The last turn's status and answer, with the steps and usage of all turns. */
+export type TaskResult = TurnOutcome & LaneResult;
+
+export type Ask = (prompt: string, key: string) => Promise<TurnOutcome>;
+
+/** Lends the session, and closes its database afterwards. */
+export async function withSession<T>(
+  options: TaskOptions,
+  launch: Launch,
+  work: (open: OpenSession) => Promise<T>,
+): Promise<T> {
+  if (!options.prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
+  const open = await openSession(options, launch);
+  try {
+    return await work(open);
+  } finally {
+    open.cast.store.close();
+  }
+}
+
+async function askInTurn(options: Pick<TaskOptions, 'prompt' | 'nextPrompt'>, ask: Ask): Promise<TurnOutcome> {
+  const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+  let steps = 0;
+  for (let { prompt } = options; ; ) {
+    const turn = await ask(prompt, randomHex(24));
+    steps += turn.steps;
+    for (const key of Object.keys(usage) as (keyof typeof usage)[]) usage[key] += turn.usage[key];
+    const next = turn.status === 'interrupted' || steps === 0 ? undefined : await options.nextPrompt?.(turn);
+    if (next === undefined) return { ...turn, steps, usage };
+    prompt = next;
+  }
+}
+
+/** Takes the session's seat, lends the means to ask in it, and ends it. */
+export async function workHere(
+  { cast, session, seat: fresh }: OpenSession,
+  options: TaskOptions,
+  talk: (ask: Ask) => Promise<TurnOutcome> = (ask) => askInTurn(options, ask),
+): Promise<TaskResult> {
+  const seat = fresh ?? (await returnToSeat(cast, session, options));
+  const runner = new Runner(cast, session, seat, options);
+  return thenEnd(seat, async () => {
+    const result = await talk((prompt, key) => runner.ask(prompt, key, options.signal));
+    if (fresh && result.steps === 0) seat.neverStarted();
+    return result;
+  });
+}

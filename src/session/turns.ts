@@ -1,0 +1,77 @@
+/**
+ * The turn queue. A prompt is `queued`, then `running`, then `ended`; or it is `cancelled` before it starts. A running
+ * turn whose process dies becomes `unknown`: it is never run again, and nothing behind it runs until it is `discarded`.
+ */
+import type { TurnResult } from '../agent/agent.js';
+import { markLost, type Owned } from './owners.js';
+import type { Sql } from './sql.js';
+
+export interface Turn extends Owned {
+  thread: string;
+  /** Chosen by whoever sent it, who may send it again without its being queued twice. */
+  key: string;
+  prompt: string;
+  status: 'queued' | 'running' | 'unknown' | 'ended' | 'cancelled' | 'discarded';
+  /** The token that marks the processes which it started. */
+  marker: string | null;
+  /** JSON: a `TurnOutcome`. */
+  result: string | null;
+}
+
+export interface TurnOutcome extends TurnResult {
+  session_id: string;
+}
+
+const OPEN = "status IN ('queued', 'running', 'unknown')";
+
+export function turnByKey(sql: Sql, thread: string, key: string): Turn | undefined {
+  return sql.get('SELECT * FROM turns WHERE thread = ? AND key = ?', thread, key);
+}
+
+export function addTurn(sql: Sql, thread: string, key: string, prompt: string): Turn {
+  const text = 'INSERT INTO turns (thread, key, prompt, created_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING';
+  sql.run(text, thread, key, prompt, Date.now());
+  return turnByKey(sql, thread, key) as Turn;
+}
+
+/** In order. Only the first can be running or unknown. */
+export function openTurns(sql: Sql, thread: string): Turn[] {
+  return sql.all(`SELECT * FROM turns WHERE thread = ? AND ${OPEN} ORDER BY id`, thread);
+}
+
+/** Threads with a turn that is queued or running, or with a goal, loop or heartbeat. */
+export function busyThreads(sql: Sql): string[] {
+  const text = `SELECT thread FROM turns WHERE ${OPEN} AND status != 'unknown' UNION SELECT thread FROM standing_prompts`;
+  return sql.all<{ thread: string }>(text).map(({ thread }) => thread);
+}
+
+/** Takes the first turn if it is free to run. */
+export function claimTurn(sql: Sql, thread: string, owner: string, marker: string | null): Turn | undefined {
+  return sql.atomically(() => {
+    const next = sql.get<Turn>(`SELECT * FROM turns WHERE thread = ? AND ${OPEN} ORDER BY id LIMIT 1`, thread);
+    if (next?.status !== 'queued') return undefined;
+    const text = "UPDATE turns SET status = 'running', owner = ?, marker = ?, seen_at = ? WHERE id = ? RETURNING *";
+    return sql.get<Turn>(text, owner, marker, Date.now(), next.id);
+  });
+}
+
+export function endTurn(sql: Sql, id: number, outcome: TurnOutcome): void {
+  sql.run("UPDATE turns SET status = 'ended', result = ? WHERE id = ?", JSON.stringify(outcome), id);
+}
+
+/** False if it has started. */
+export function cancelTurn(sql: Sql, id: number): boolean {
+  return sql.run("UPDATE turns SET status = 'cancelled' WHERE id = ? AND status = 'queued'", id) > 0;
+}
+
+export function discardUnknownTurn(sql: Sql, thread: string): Turn | undefined {
+  return sql.get("UPDATE turns SET status = 'discarded' WHERE thread = ? AND status = 'unknown' RETURNING *", thread);
+}
+
+export function markLostTurns(sql: Sql, thread: string): Promise<Turn[]> {
+  return markLost(
+    sql,
+    'turns',
+    openTurns(sql, thread).filter(({ status }) => status === 'running'),
+  );
+}
