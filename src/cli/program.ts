@@ -58,7 +58,8 @@ function withRunOptions(command: Command): Command {
   return withRepo(withHooks(command));
 }
 
-export function buildProgram(version: string, hosted: () => string[] | undefined): Command {
+/** `first` is the first argument. Declaring the commands that it rules out would only slow the start. */
+export function buildProgram(version: string, hosted: () => string[] | undefined, first?: string): Command {
   const program = new Command('hermes')
     .description('Run many coding agents at once on one repository, each in its own git worktree.')
     .usage('[options] [-- COMMAND…] | <command>')
@@ -83,9 +84,7 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .allowExcessArguments()
     .action(run);
   addWorktreeCommands(program);
-  addSessionCommands(program);
-  addGatewayCommands(program);
-  addCronCommands(program);
+  if (first !== 'worktree') for (const add of [addSessionCommands, addGatewayCommands, addCronCommands]) add(program);
 
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),
@@ -127,7 +126,7 @@ export async function runProgram(args: readonly string[], version: string): Prom
   if (args.some((arg) => arg.startsWith('--api-key'))) process.title = 'hermes';
   keepHeapSmall();
   try {
-    const program: Command = buildProgram(version, () => split.hosted);
+    const program: Command = buildProgram(version, () => split.hosted, args[0]);
     const split = splitHosted(program, args);
     await program.parseAsync(split.own, { from: 'user' });
     return process.exitCode ?? undefined;
