@@ -1,7 +1,7 @@
 /** The top of the command line. Each action loads its own code, so that one command never pays for another. */
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
-import { MB, printable } from '../base/text.js';
+import { printable } from '../base/text.js';
 import {
   flagsOf,
   nonEmpty,
@@ -104,15 +104,11 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
 }
 
 /**
- * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only once it is large, and
+ * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only in long commands, and
  * changing a flag any sooner would void the saved bytecode.
  */
 function keepHeapSmall(): void {
-  const look = (waitMs: number): void => {
-    if (process.memoryUsage.rss() < 130 * MB) setTimeout(look, waitMs, waitMs * 1.5).unref();
-    else process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20');
-  };
-  setTimeout(look, 1000, 500).unref();
+  setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20'), 1000).unref();
 }
 
 /** Returns the exit code. */
