@@ -5,12 +5,14 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
+import { LANE_ROWS } from './bench/lanes.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
 
 const MAX_PEAK_MB = 300;
+const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const ids = [...ROWS, ...GATEWAY_ROWS, ...SCALE_ROWS].map(({ id }) => id);
+const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...SCALE_ROWS].map(({ id }) => id);
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -77,7 +79,7 @@ const git = new Lab(scratch).git(scratch, ['version']);
 const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model}, ${os.type()} ${os.arch()}`;
 console.log(`${machine}, Node ${process.version}, ${git}. Medians of ${runs}.`);
 
-const rows = ROWS.filter(({ id }) => named.length === 0 || named.includes(id));
+const rows = [...ROWS, ...LANE_ROWS].filter(({ id }) => named.length === 0 || named.includes(id));
 if (rows.length > 0) heading(['Work', 'Baseline', 'Its time', 'Ours', 'Ratio', 'Target', ...(peer ? ['Peer'] : [])]);
 for (const row of rows) {
   if (row.needsMirror && !mirror) {
@@ -90,9 +92,16 @@ for (const row of rows) {
     row.prepare({ lab, mirror: mirror ?? '', peer, rounds }),
   );
   const of = (who: keyof Round): number => median(results.flatMap((round) => round[who] ?? []));
+  const peak = Math.max(...results.map(({ peakMb = 0 }) => peakMb));
   const ratio = of('ours') / of('baseline');
   line([
-    ...[row.work, row.baseline, shown(of('baseline')), shown(of('ours')), `${ratio.toPrecision(2)}×`],
+    ...[
+      row.work,
+      row.baseline,
+      shown(of('baseline')),
+      shown(of('ours')) + (peak ? verdict(`, ${Math.round(peak)} MB`, peak < MAX_RUN_MB) : ''),
+      `${ratio.toPrecision(2)}×`,
+    ],
     verdict(`≤ ${row.target}×`, ratio <= row.target),
     ...(peer ? [of('peer') ? shown(of('peer')) : ''] : []),
   ]);

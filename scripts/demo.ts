@@ -51,6 +51,40 @@ const TASKS: Task[] = [
   },
 ];
 
+const module = (name: string, body: string, from = ''): string =>
+  `${from && `import { sum } from './${from}';\n`}export const ${name} = ${body};\n`;
+const writes = (file: string, content: string): Task['calls'][number] => ['write_file', { path: file, content }];
+
+/** Two of them edit one line. Two others share no file, and each passes alone, but one renames what the other uses. */
+const LANES: Task[] = [
+  {
+    name: 'min',
+    prompt: 'Add a min function',
+    calls: [writes('min.mjs', module('min', '(list) => Math.min(...list)'))],
+  },
+  { name: 'title', prompt: 'Improve the title', calls: [writes('README.md', '# Statistics\n')] },
+  { name: 'slogan', prompt: 'Put a slogan in the heading', calls: [writes('README.md', '# stats: numbers, fast\n')] },
+  {
+    name: 'rename',
+    prompt: 'Rename sum to total',
+    calls: [
+      [
+        'terminal',
+        {
+          command:
+            'sed s/sum/total/g sum.mjs >total.mjs && rm sum.mjs && git show HEAD:check.mjs | sed s/sum/total/g >check.mjs',
+        },
+      ],
+    ],
+  },
+  {
+    name: 'mean',
+    prompt: 'Add a mean function',
+    calls: [writes('mean.mjs', module('mean', '(list) => sum(list) / list.length', 'sum.mjs'))],
+  },
+].map((lane) => ({ ...lane, answer: 'Done.' }) as Task);
+const CHECK = 'for file in *.mjs; do node "$file" || exit; done';
+
 const bin = process.env.HERMES_BIN ?? assert.fail('Run this with `npm run demo`.');
 const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-demo-')));
 const [repo, home] = [path.join(root, 'stats'), path.join(root, 'home')];
@@ -74,11 +108,13 @@ function write(dir: string, files: Record<string, string>): void {
   for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(dir, name), text);
 }
 
-async function show(program: 'hermes' | 'git', args: string[], label = ''): Promise<string> {
+async function show(program: 'hermes' | 'git', args: string[], label = '', exitCode = 0): Promise<string> {
   console.log(`$ ${program} ${args.map(shellWord).join(' ')}${label && ' &'}`);
-  const child = run(program === 'hermes' ? bin : program, args, { all: true });
+  const child = run(program === 'hermes' ? bin : program, args, { all: true, reject: false });
   for await (const line of child.iterable({ from: 'all' })) console.log(label + line.replaceAll(`${repo}/`, ''));
-  return (await child).stdout;
+  const result = await child;
+  assert.equal(result.exitCode, exitCode);
+  return result.stdout;
 }
 
 /** HEAD, the index, and the bytes of every file, ignored ones included. */
@@ -98,7 +134,7 @@ function scriptModel(model: LLMock): void {
   const allCalled = new Promise<void>((resolve) => {
     release = resolve;
   });
-  for (const task of TASKS) {
+  for (const task of [...TASKS, ...LANES]) {
     model.onMessage(task.prompt, async ({ messages }) => {
       waiting.delete(task);
       if (waiting.size === 0) release();
@@ -153,6 +189,34 @@ async function pruneAndRestore(): Promise<void> {
   checked('both trees have the same branch, HEAD, index and bytes as before, the ignored .env included.');
 }
 
+async function fanOutAndLand(): Promise<void> {
+  heading('Five lanes from one file, each committed and checked');
+  const lanes = LANES.map(({ name, prompt }) => `  - {name: ${name}, prompt: ${prompt}}\n`);
+  const text = `check: ${CHECK}\nlanes:\n${lanes.join('')}`;
+  write(root, { 'lanes.yaml': text });
+  console.log(text);
+  assert.match(await show('hermes', ['run', '../lanes.yaml']), /Lanes: 5 passed/);
+
+  heading('See the conflict before landing');
+  const predicted = await show('hermes', ['conflicts', ...LANES.map(({ name }) => name)]);
+  assert.deepEqual(
+    predicted.match(/^conflict.*/gm)?.map((line) => line.split(/ +/)),
+    [['conflict', 'title', 'slogan', 'README.md']],
+  );
+  checked('title and slogan conflict. Git sees nothing wrong between rename and mean.');
+
+  heading('Land them: each is checked together with trunk before trunk moves');
+  const landed = await show('hermes', ['land', ...LANES.map(({ name }) => name)], '', 1);
+  assert.match(landed, /Set aside slogan: it conflicts.*Set aside mean: it passed alone.*3 lanes landed/s);
+  await run('sh', ['-c', CHECK]);
+  assert.deepEqual(
+    ['min.mjs', 'total.mjs', 'mean.mjs'].map((file) => fs.existsSync(path.join(repo, file))),
+    [true, true, false],
+  );
+  assert.ok(fs.existsSync(path.join(treeOf('mean'), 'mean.mjs')));
+  checked('three landed and trunk passes its check. The two that were set aside still have their trees.');
+}
+
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interrupt.abort());
 const model = new LLMock({ host: '127.0.0.1', port: 0 });
 try {
@@ -171,6 +235,7 @@ try {
   await runAgents();
   await mergeOne();
   await pruneAndRestore();
+  await fanOutAndLand();
   console.log('\nEvery check passed. For a real model, run `npm start -- setup`.');
 } catch (error) {
   process.exitCode = interrupt.signal.aborted ? 130 : 1;

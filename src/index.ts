@@ -13,6 +13,9 @@ export {
   restoreTree,
   showArchive,
 } from './api/archives.js';
+export { type RunLanesOptions, runLanes } from './api/batch.js';
+export { type LandOptions, type LandReport, landLanes } from './api/land.js';
+export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
 export {
   type CommandOptions,
   type CommandResult,
@@ -45,6 +48,10 @@ export type { RestoreResult } from './archive/restore.js';
 export type { ArchiveDetails } from './archive/show.js';
 export type { Transfer } from './archive/transfer.js';
 export { type ErrorCode, HermesError } from './base/errors.js';
+export type { LaneDefaults, LaneDefinition } from './lane/batch/plan.js';
+export type { LaneReport, RunReport } from './lane/batch/report.js';
+export type { LaneInfo } from './lane/board/status.js';
+export type { Landing } from './lane/land/queue.js';
 export type { TaskOptions, TaskResult } from './lane/task.js';
 export type { SessionInfo } from './session/listing.js';
 export type { SearchHit } from './session/search.js';

@@ -1148,9 +1148,139 @@
   from: "if (blocker) throw"
   to: "if (false) throw"
   test: test/worktree/spares.test.ts
-  name: "an included folder gains"
+  name: "a folder that setup made"
 - file: src/worktree/claim.ts
   from: "changes('.gitignore') && "
   to: "false && "
   test: test/worktree/spares.test.ts
   name: "a secret is no longer ignored"
+- file: src/lane/land/advance.ts
+  from: "    await refuseIfInTheWay(git, where, old, to);\n"
+  to: ""
+  test: test/lane/land/land.test.ts
+  name: "an edit comes during the check"
+- file: src/lane/land/advance.ts
+  from: "touched.has(file)), ...others]"
+  to: "touched.has(file))]"
+  test: test/lane/land/land.test.ts
+  name: "an ignored file is in the way"
+- file: src/lane/land/advance.ts
+  from: "`update ${ref} ${to} ${from}`"
+  to: "`update ${ref} ${to}`"
+  test: test/lane/land/land.test.ts
+  name: "made during the check"
+- file: src/lane/land/advance.ts
+  from: "if (use) throw"
+  to: "if (false) throw"
+  test: test/lane/land/land.test.ts
+  name: "being rebased"
+- file: src/lane/land/advance.ts
+  from: "refusal ? 'abort' : 'commit'"
+  to: "'commit'"
+  test: test/lane/land/land.test.ts
+  name: "an edit comes during the check"
+- file: src/lane/land/queue.ts
+  from: "check?.passed === false"
+  to: "false"
+  test: test/lane/land/land.test.ts
+  name: "trunk stays green"
+- file: src/lane/land/queue.ts
+  from: ", ...this.#checks]"
+  to: "]"
+  test: test/lane/land/land.test.ts
+  name: "trunk stays green"
+- file: src/lane/land/readiness.ts
+  from: "if (waiting.length > 0)"
+  to: "if (false)"
+  test: test/lane/land/land.test.ts
+  name: "trunk stays green"
+- file: src/lane/land/readiness.ts
+  from: "unsaved.length > 0"
+  to: "false"
+  test: test/lane/land/land.test.ts
+  name: "uncommitted work"
+- file: src/lane/land/queue.ts
+  from: "      onto = upstream;\n"
+  to: ""
+  test: test/lane/land/land.test.ts
+  name: "a local trunk that is behind"
+- file: src/lane/land/bench.ts
+  from: "this.#prepared?.extras.has(name)"
+  to: "true"
+  test: test/lane/land/land.test.ts
+  name: "trunk stays green"
+- file: src/lane/land/fix.ts
+  from: "return open.length > 0 ?"
+  to: "return false ?"
+  test: test/lane/land/land.test.ts
+  name: "takes no marker"
+- file: src/git/remote.ts
+  from: "`${commit}:${HEADS}${branch}`"
+  to: "`+${commit}:${HEADS}${branch}`"
+  test: test/lane/batch/ci.test.ts
+  name: "a push never forces"
+- file: src/lane/commit-work.ts
+  from: "if (operation && !isOurMerge)"
+  to: "if (false)"
+  test: test/lane/batch/run.test.ts
+  name: "half a rebase"
+- file: src/lane/batch/claim.ts
+  from: "clashes.push(...namesOf(name).filter(isTaken));"
+  to: ""
+  test: test/lane/batch/run.test.ts
+  name: "what a lane leaves"
+- file: src/lane/reopen.ts
+  from: "    refuseNamesake(tree, wanted);\n    if (!read"
+  to: "    if (!read"
+  test: test/lane/resume.test.ts
+  name: "never as a later tree"
+- file: src/lane/reopen.ts
+  from: "id === undefined || meta.tree_id === id"
+  to: "true"
+  test: test/lane/resume.test.ts
+  name: "never as a later tree"
+- file: src/lane/prune-sessions.ts
+  from: "occasion === 'automatic' ?"
+  to: "false ?"
+  test: test/lane/resume.test.ts
+  name: "repository that has moved"
+- file: src/session/turns.ts
+  from: "if (next?.status !== 'queued') return undefined;"
+  to: "if (!next || next.status === 'running') return undefined;"
+  test: test/gateway/sessions.test.ts
+  name: "after SIGKILL"
+- file: src/lane/runner.ts
+  from: "if (what) putHold("
+  to: "if (false) putHold("
+  test: test/gateway/sessions.test.ts
+  name: "after SIGKILL"
+- file: src/cron/job-tree.ts
+  from: "if (job.next_at !== null) putHold("
+  to: "if (false) putHold("
+  test: test/cron/jobs.test.ts
+  name: "holds its named tree"
+- file: src/lane/land/bench.ts
+  from: "extras.get(name) !== stamp"
+  to: "false"
+  test: test/lane/land/history.test.ts
+  name: "cannot pass the next"
+- file: src/api/land.ts
+  from: "await settingsOfTrunk(workspace, trunk)"
+  to: "workspace.repoSettings"
+  test: test/lane/land/history.test.ts
+  name: "check applies though"
+- file: src/lane/board/landed.ts
+  from: "!(await isAncestor(repo.git, as, trunk).catch(() => false))"
+  to: "false"
+  test: test/lane/land/history.test.ts
+  name: "reverted stays so"
+- file: src/lane/land/queue.ts
+  from: "|| this.#options.withBase"
+  to: "|| true"
+  test: test/lane/land/history.test.ts
+  name: "given up"
+- file: src/lane/land/advance.ts
+  from: "await putBack(repo, git, where, old, to)"
+  to: "await Promise.resolve()"
+  test: test/lane/land/history.test.ts
+  name: "half way is undone"

@@ -10,6 +10,7 @@ export interface Round {
   baseline: number;
   ours: number;
   peer?: number;
+  peakMb?: number;
 }
 
 export interface Setting {

@@ -18,19 +18,19 @@ export interface ScaleRow {
   prepare(lab: Lab, times: number): Promise<() => Promise<Cost>>;
 }
 
-async function measured(lab: Lab, repo: string, args: string[]): Promise<Timed & Cost> {
+export async function measured(lab: Lab, repo: string, args: string[]): Promise<Timed & Cost> {
   const [probe, result] = [path.join(lab.dir, 'probe.cjs'), path.join(lab.dir, 'peak')];
   const note = `require('fs').writeFileSync(${JSON.stringify(result)}, String(process.resourceUsage().maxRSS))`;
   fs.writeFileSync(probe, `delete process.env.NODE_OPTIONS; process.on('exit', () => ${note});`);
   await lab.settle();
-  const timed = await lab.hermes(repo, ['worktree', ...args], { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
+  const timed = await lab.hermes(repo, args, { NODE_OPTIONS: `--require ${JSON.stringify(probe)}` });
   return { ...timed, peakMb: Number(fs.readFileSync(result, 'utf8')) / 1024 };
 }
 
 function listing(lab: Lab, repo: string, wanted: { trees?: number; branches?: number }): () => Promise<Cost> {
   return async () => {
     lab.resetHome();
-    const cost = await measured(lab, repo, ['list', '--json']);
+    const cost = await measured(lab, repo, ['worktree', 'list', '--json']);
     checkListing(cost.stdout, wanted);
     return cost;
   };
@@ -45,8 +45,8 @@ function archiving(files: number, bytes: number): ScaleRow['prepare'] {
     for (const [at, name] of numbered('data', files * times).entries()) {
       fs.writeFileSync(path.join(tree, `${name}.${at % 2 ? 'db' : 'txt'}`), randomBytes(bytes / 2).toString('hex'));
     }
-    const remove = await measured(lab, repo, ['remove', 'big']);
-    const restore = await measured(lab, repo, ['restore', 'big']);
+    const remove = await measured(lab, repo, ['worktree', 'remove', 'big']);
+    const restore = await measured(lab, repo, ['worktree', 'restore', 'big']);
     expectCount(
       'restored files',
       fs.readdirSync(tree).filter((name) => name.startsWith('data-')).length,

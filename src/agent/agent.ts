@@ -4,7 +4,7 @@ import { count } from '../base/text.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
 import type { AgentEvent } from './events.js';
 import { estimateTokens, withEveryResult } from './history.js';
-import type { Message, ToolCall, Usage } from './messages.js';
+import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
 import { connect } from './model/client.js';
 import { oneLine } from './model/failure.js';
 import { askWithRetries, RETRY_POLICY, type RetryPolicy } from './model/retry.js';
@@ -59,7 +59,7 @@ export interface Agent {
 }
 
 /** What a stored session adds to an agent. */
-export interface Memory extends Pick<Workspace, 'searchSessions'> {
+export interface Memory extends Pick<Workspace, 'searchSessions' | 'delegate' | 'confinement'> {
   history?: readonly Message[];
   /** In place of this process's own. */
   environment?: Environment;
@@ -72,7 +72,7 @@ export function createAgent(options: AgentOptions): Agent {
 }
 
 export function buildAgent(options: AgentOptions, memory: Memory): Agent {
-  const { environment = childEnvironment(), searchSessions } = memory;
+  const { environment = childEnvironment(), searchSessions, delegate, confinement } = memory;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([model.apiKey, ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: Workspace = {
@@ -84,8 +84,11 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     approve: options.yolo ? 'always' : options.approve,
     redact,
     searchSessions,
+    delegate,
+    confinement,
   };
-  const tools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => searchSessions || name !== 'session_search'));
+  const lacks = [!searchSessions && 'session_search', !delegate && 'delegation'];
+  const tools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
   const policy = { ...RETRY_POLICY, ...options.retry };
   const client = connect(model, { redact, silenceMs: policy.silenceMs });
   const system = redact(systemPrompt({ dir: workspace.dir, cwd: workspace.cwd, notes: options.notes }));
@@ -97,7 +100,7 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
   async function runTurn(prompt: string, interrupt: AbortSignal | undefined): Promise<TurnResult> {
     const listenerFailed = new AbortController();
     const signal = interrupt ? AbortSignal.any([interrupt, listenerFailed.signal]) : listenerFailed.signal;
-    const usage: Usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+    let usage = noUsage();
     let steps = 0;
 
     const emit = (event: AgentEvent): void => {
@@ -137,7 +140,8 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
         emit({ type: 'step', step: steps + 1 });
         const reply = await askWithRetries(client, { system, history, tools }, { policy, signal, emit });
         steps += 1;
-        for (const key of Object.keys(usage) as (keyof Usage)[]) usage[key] += reply.usage[key];
+        usage = addUsage(usage, reply.usage);
+        emit({ type: 'usage', usage: reply.usage });
         add(reply.message);
         const { input_tokens, output_tokens } = reply.usage;
         if (input_tokens > 0) counted = { tokens: input_tokens + output_tokens, messages: history.length };

@@ -1,10 +1,12 @@
-import type { Message } from './messages.js';
+import type { Message, Usage } from './messages.js';
 
 /** All that an agent reports. Known secrets are redacted; control characters are not. */
 export type AgentEvent =
   | { type: 'message'; message: Message }
   /** The model is being asked for reply number `step` of this turn. */
   | { type: 'step'; step: number }
+  /** What one reply cost. */
+  | { type: 'usage'; usage: Usage }
   /** `subject` is the command, path or pattern. */
   | { type: 'tool-start'; id: string; name: string; subject: string }
   | {

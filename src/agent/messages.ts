@@ -21,6 +21,16 @@ export type Message =
   | AssistantMessage
   | { role: 'tool'; content: string; tool_call_id: string; tool_name: string };
 
+export const noUsage = (): Usage => ({ input_tokens: 0, output_tokens: 0, total_tokens: 0 });
+
+export function addUsage(one: Usage, other: Usage): Usage {
+  return {
+    input_tokens: one.input_tokens + other.input_tokens,
+    output_tokens: one.output_tokens + other.output_tokens,
+    total_tokens: one.total_tokens + other.total_tokens,
+  };
+}
+
 export interface Usage {
   input_tokens: number;
   output_tokens: number;

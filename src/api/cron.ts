@@ -2,7 +2,7 @@ import { resolveModel } from '../agent/model-config.js';
 import { redactor, secretsOf } from '../agent/secrets.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
-import { loadEnvFile } from '../config/env-file.js';
+import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import { enterJobTree, releaseJobTree } from '../cron/job-tree.js';
@@ -84,7 +84,8 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
   const workspace = await openWorkspace(options);
   const variables = await loadEnvFile(workspace.home);
   const { apiKey } = resolveModel(options, workspace.settings, variables);
-  const redact = redactor([apiKey, ...secretsOf(variables), ...secretsOf(childEnvironment())]);
+  const ofProject = (await loadProjectEnvFiles(workspace.repo.root)).flatMap(secretsOf);
+  const redact = redactor([apiKey, ...ofProject, ...secretsOf(variables), ...secretsOf(childEnvironment())]);
   if (redact(prompt) !== prompt || baseUrl?.includes('?')) {
     throw new HermesError(
       'usage',

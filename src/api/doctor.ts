@@ -10,6 +10,7 @@ import { readRegistrations } from '../git/registrations.js';
 import { isShallow } from '../git/repository.js';
 import { Git } from '../git/run.js';
 import { findTrunk } from '../git/trunk.js';
+import { checkSandbox, sandboxProblem } from '../lane/sandbox.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import { openSessionStore } from '../session/store.js';
 import { hookOf, isApproved } from '../worktree/hooks.js';
@@ -57,6 +58,12 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
   });
   const { settings } = loaded;
   if (!settings) return checks;
+  await check('sandbox', async () => {
+    await checkSandbox(settings);
+    if (settings.terminal.sandbox === 'off') return 'off';
+    const problem = await sandboxProblem();
+    return problem ? `none: ${problem}` : 'bubblewrap works';
+  });
   await check('sessions', async () => {
     const store = openSessionStore(home);
     store.close();

@@ -184,5 +184,5 @@ export function pruneSessions(
   olderThanDays: number,
   options: HomeOptions & { dryRun?: boolean } = {},
 ): Promise<SessionPruning> {
-  return withStore(options, (store) => pruneIdleSessions(store, olderThanDays, options.dryRun ?? false));
+  return withStore(options, (store) => pruneIdleSessions(store, olderThanDays, options.dryRun ? 'dry-run' : 'asked'));
 }

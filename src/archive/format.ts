@@ -19,6 +19,7 @@ export interface ArchiveMeta {
   reason: string;
   skipped_untracked: { path: string; bytes: number }[];
   created_ms?: number;
+  tree_id?: string;
   /** `through`: paths with a filter attribute are not stored raw, and commit I's message holds a `TreeState`. */
   filters?: 'through';
   tarball?: string;
@@ -73,6 +74,7 @@ export interface UndoMeta {
   reason: string;
   /** Tips of the commits that only a reflog reached. */
   pinned: string[];
+  tree_id?: string;
   /** A commit like an archive's W, for a tree that was not archived. */
   snapshot?: string;
   tarball?: string;

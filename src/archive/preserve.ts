@@ -1,6 +1,7 @@
 /** Saves all that a removal would destroy, and proves that it is saved. */
 import { type Commit, composeCommit, storeCommits } from '../git/objects.js';
 import { changeRefs, HEADS, readRefs } from '../git/refs.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import { scratchParent, type Workspace, withScratch } from '../worktree/workspace.js';
 import { ARCHIVE_REFS, type ArchiveMeta, freeArchiveRef, messageWith } from './format.js';
 import { type Subject, takeSnapshot } from './snapshot.js';
@@ -31,6 +32,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
   const { reason } = options;
   return withScratch(scratchParent(repo), async (scratch) => {
     const at = Date.now();
+    const tree_id = readTreeRecord(adminDir).id;
     const snapshot = await takeSnapshot(repo, subject, scratch, options.archive);
 
     let tarball: Pick<ArchiveMeta, 'tarball' | 'tarball_sha256'> = {};
@@ -56,6 +58,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
       reason,
       skipped_untracked: subject.contents.oversized,
       created_ms: at,
+      tree_id,
       filters: 'through',
       ...tarball,
     };
@@ -69,7 +72,7 @@ export function preserveTree(workspace: Workspace, subject: Subject, options: Pr
       ? freeArchiveRef(name, at, (await readRefs(repo.git, ARCHIVE_REFS)).keys())
       : undefined;
     const description = repo.config.get(`branch.${branch}.description`);
-    const facts = { kind: 'tree' as const, name, path: treePath, branch, head, reason, pinned, description };
+    const facts = { kind: 'tree' as const, name, path: treePath, branch, head, reason, pinned, description, tree_id };
     const saved = archive ? { archive } : { snapshot: work.oid, ...tarball };
     const [undo] = await composeUndoRecords(repo, [{ ...facts, ...saved }], at);
     if (!undo) throw new Error('no undo record was made');

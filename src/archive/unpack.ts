@@ -121,7 +121,7 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   if (state.root_mode !== undefined) restoreModes(tree.path, writer, entries, { ...state, root_mode: state.root_mode });
   // Only so that the first `git status` is quick.
   await tree.git.text(['update-index', '-q', '--refresh'], { allow: [1] }).catch(() => {});
-  updateTreeRecord(tree.adminDir, { included: state.included });
+  updateTreeRecord(tree.adminDir, { id: meta.tree_id, included: state.included });
   return result;
 }
 

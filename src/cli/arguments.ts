@@ -35,7 +35,7 @@ export function withRepo(command: Command): Command {
 }
 
 export function withHooks(command: Command): Command {
-  return command.option('--accept-hooks', "run the repository's setup and teardown without approval");
+  return command.option('--accept-hooks', "run the repository's setup, teardown and check without approval");
 }
 
 export function withSparse(command: Command): Command {
@@ -54,7 +54,7 @@ export function withAgent(command: Command, options?: { key: boolean }): Command
   return withModel(command, options)
     .option('--reasoning <level>', 'the reasoning effort')
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
-    .option('-t, --toolsets <list>', 'some of terminal, file and session_search (default: all)')
+    .option('-t, --toolsets <list>', 'some of terminal, file, session_search and delegation (default: all)')
     .option('--yolo', 'run dangerous commands without asking');
 }
 

@@ -7,8 +7,8 @@ import { ensureGateway } from '../gateway/control.js';
 import type { Attachment, GatewayEvent } from '../gateway/protocol.js';
 import { RemoteSession, type Watching } from '../gateway/remote-session.js';
 import { type Launch, type OpenSession, openSession, type SessionChoice } from '../lane/open-session.js';
-import { askPrompt } from './ask.js';
 import { INTERRUPTED, type Interrupts } from './interrupt.js';
+import { LineEditor } from './line-editor.js';
 import { complain, printValue, say, writeError } from './output.js';
 import { runSlashCommand } from './slash-commands.js';
 import { thisProgram } from './this-program.js';
@@ -29,35 +29,55 @@ export async function converseAtTerminal(
   }
 }
 
+const isAtWork = ({ state }: RemoteSession): boolean => state.turns.length > 0 && state.turns[0]?.status !== 'unknown';
+
 class Terminal {
   readonly #open: OpenSession;
   readonly #watching: Watching;
   readonly #interrupts: Interrupts;
-  readonly #leaving = new AbortController();
   readonly #own = new Set<string>();
-  /** Ends the reading of a prompt, so that something else can have the terminal. */
-  #reading = new AbortController();
+  /** What was typed and has not been dealt with. A prompt keeps its key, so that it can be sent again safely. */
+  readonly #typed: { text: string; key: string }[] = [];
+  #editor: LineEditor | undefined;
+  #question: ((approved: boolean) => void) | undefined;
+  #wake: () => void = () => {};
+  #leaving = false;
   #exitCode = 0;
 
-  constructor(open: OpenSession, watching: Watching, interrupts: Interrupts) {
+  constructor(open: OpenSession, { onEvent, onNotice }: Watching, interrupts: Interrupts) {
     this.#open = open;
     this.#interrupts = interrupts;
     this.#watching = {
-      ...watching,
-      approve: async (request, signal) => {
-        this.#reading.abort();
-        const approved = await watching.approve?.(request, AbortSignal.any([signal, this.#leaving.signal]));
-        // A closed terminal is no answer.
-        if (this.#leaving.signal.aborted || !process.stdin.readable) throw new Error('nobody answered');
-        return approved ?? false;
-      },
+      onEvent: (event) => this.#write(() => onEvent?.(event)),
+      onNotice: (notice) => this.#write(() => onNotice?.(notice)),
+      // A terminal that closes gives no answer, and the question stays open for another.
+      approve: ({ command, reason }, withdrawn) =>
+        new Promise((resolve) => {
+          const settle = (approved: boolean): void => {
+            if (this.#question === settle) this.#question = undefined;
+            resolve(approved);
+            this.#wake();
+          };
+          withdrawn.addEventListener('abort', () => settle(false));
+          this.#write(() => writeError(printable(`\n    ${command}\n${reason}\n`)));
+          this.#question = settle;
+          this.#wake();
+        }),
     };
+  }
+
+  #write(write: () => void): void {
+    if (this.#editor) this.#editor.above(write);
+    else write();
   }
 
   async #attach(created?: Attachment['created']): Promise<RemoteSession> {
     const { client } = await ensureGateway(this.#open.home, thisProgram());
-    client.listen((event) => this.#show(event));
-    void client.closed.then(() => this.#reading.abort());
+    client.listen((event) => {
+      if (event.event === 'turn-start' || event.event === 'turn-end') this.#write(() => this.#show(event));
+      this.#wake();
+    });
+    void client.closed.then(() => this.#wake());
     return RemoteSession.attach(client, this.#open, this.#watching, created).catch((error: unknown) => {
       client.close();
       throw error;
@@ -102,70 +122,99 @@ class Terminal {
     if (answer) printValue(answer);
   }
 
+  #leave(): void {
+    this.#leaving = true;
+    this.#wake();
+  }
+
+  #onText(text: string): void {
+    // Anything longer was meant as a prompt, begun before the question came.
+    if (this.#question && /^(y(es)?|no?|)$/i.test(text.trim())) this.#question(/^y/i.test(text.trim()));
+    else if (text.trim()) this.#typed.push({ text, key: randomHex(24) });
+    this.#wake();
+  }
+
   async run(): Promise<number> {
     let remote = await this.#begin();
-    let waiting = false;
-    const { signal: left } = this.#leaving;
-    const leave = (): void => this.#leaving.abort();
     this.#interrupts.divert((name) => {
-      if (name === 'SIGINT' && waiting) return void remote.client.request('stop', {}).catch(() => {});
-      if (left.aborted && name === 'SIGINT') process.exit(INTERRUPTED);
+      if (name === 'SIGINT' && isAtWork(remote) && !this.#leaving)
+        return void remote.client.request('stop', {}).catch(() => {});
+      if (this.#leaving && name === 'SIGINT') process.exit(INTERRUPTED);
       this.#exitCode = INTERRUPTED;
-      leave();
+      this.#leave();
     });
-    if (this.#interrupts.signal.aborted) leave();
-    const gone = new Promise((resolve) => left.addEventListener('abort', resolve));
+    if (this.#interrupts.signal.aborted) this.#leave();
     say('Type a prompt, or /help. Ctrl+C stops a turn, and Ctrl+D leaves.');
-
-    const history: string[] = [];
-    let unsent: { prompt: string; key: string } | undefined;
-    let shownUnknown: number | undefined;
-    while (!left.aborted) {
-      try {
-        if (remote.client.isClosed) throw new GatewayLost();
-        if (unsent) await remote.client.request('submit', unsent);
-        unsent = undefined;
-        const [first] = remote.state.turns;
-        waiting = first !== undefined && first.status !== 'unknown';
-        if (waiting) {
-          await Promise.race([remote.changed(), gone]);
-          continue;
+    const editor = new LineEditor({ onText: (text) => this.#onText(text), onEnd: () => this.#leave() });
+    this.#editor = editor;
+    try {
+      while (!(await this.#converse(remote, editor))) {
+        if (remote.client.stopping) {
+          this.#write(() => say('The gateway was stopped.'));
+          this.#exitCode = 1;
+          break;
         }
-        if (first && first.id !== shownUnknown) {
-          shownUnknown = first.id;
+        this.#write(() => say('The gateway went away. Starting it again.'));
+        remote = await this.#attach();
+      }
+      editor.setPrompt('');
+      const { turns, standing } = remote.state;
+      const closed = remote.client.isClosed || (await remote.detach().catch(() => null));
+      const goesOn = turns.length + standing.length > 0 && turns[0]?.status !== 'unknown';
+      if (!closed) this.#write(() => say(goesOn ? 'Detached. Its work goes on in the gateway.' : 'Detached.'));
+    } finally {
+      for (const text of [...this.#typed.map((one) => one.text), editor.close()])
+        if (text) writeError(`Not sent: ${printable(text)}\n`);
+    }
+    return this.#farewell(this.#exitCode);
+  }
+
+  /** True once the user leaves, and false if the connection ends first. */
+  async #converse(remote: RemoteSession, editor: LineEditor): Promise<boolean> {
+    let shownUnknown: number | undefined;
+    while (!remote.client.isClosed) {
+      const [[typed], [first]] = [this.#typed, remote.state.turns];
+      if (typed) {
+        if (!(await this.#handle(remote, typed))) return false;
+        this.#typed.shift();
+        continue;
+      }
+      if (this.#leaving) return true;
+      if (first?.status === 'unknown' && first.id !== shownUnknown) {
+        shownUnknown = first.id;
+        this.#write(() =>
           complain(
             'warning',
             `The process that ran "${first.prompt}" died, and how far it got is unknown. Check, then type /discard.`,
-          );
-        }
-        this.#reading = new AbortController();
-        const line = await askPrompt(history, AbortSignal.any([left, this.#reading.signal]));
-        if (line === undefined && !this.#reading.signal.aborted) leave();
-        const lines =
-          line === undefined ? [] : await runSlashCommand(line, { remote, store: this.#open.cast.store, quit: leave });
-        for (const text of lines ?? []) say(text);
-        if (line !== undefined && !lines) unsent = { prompt: line, key: randomHex(24) };
-        if (unsent) this.#own.add(unsent.key);
-        if (unsent && first) say('It is queued behind that turn.');
-      } catch (error) {
-        if (remote.client.stopping) {
-          say('The gateway was stopped.');
-          return this.#farewell(1);
-        }
-        if (error instanceof GatewayLost) {
-          say('The gateway went away. Starting it again.');
-          remote = await this.#attach();
-          continue;
-        }
-        unsent = undefined;
-        complain('error', [messageOf(error), error instanceof HermesError && error.hint].filter(Boolean).join(' '));
+          ),
+        );
       }
+      editor.setPrompt(this.#question ? 'Run it? [y/N] ' : isAtWork(remote) ? '' : '> ');
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
     }
-    const { turns, standing } = remote.state;
-    const closed = await remote.detach().catch(() => null);
-    const goesOn = turns.length + standing.length > 0 && turns[0]?.status !== 'unknown';
-    if (!closed) say(goesOn ? 'Detached. Its work goes on in the gateway.' : 'Detached.');
-    return this.#farewell(this.#exitCode);
+    return false;
+  }
+
+  /** False if it has to be tried again on a new connection. */
+  async #handle(remote: RemoteSession, { text, key }: { text: string; key: string }): Promise<boolean> {
+    try {
+      const isBehind = remote.state.turns.length > 0;
+      let lines = await runSlashCommand(text, { remote, store: this.#open.cast.store, quit: () => this.#leave() });
+      if (!lines) {
+        this.#own.add(key);
+        await remote.client.request('submit', { prompt: text, key });
+        lines = isBehind ? ['It is queued behind that turn.'] : [];
+      }
+      for (const line of lines) this.#write(() => say(line));
+    } catch (error) {
+      if (error instanceof GatewayLost || remote.client.stopping) return false;
+      this.#write(() =>
+        complain('error', [messageOf(error), error instanceof HermesError && error.hint].filter(Boolean).join(' ')),
+      );
+    }
+    return true;
   }
 
   #farewell(exitCode: number): number {

@@ -5,7 +5,7 @@ import type { Notice } from '../worktree/workspace.js';
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 export type Style = keyof typeof STYLES;
 
-function isRich(stream: NodeJS.WriteStream): boolean {
+export function isRich(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && process.env.TERM !== 'dumb';
 }
 
@@ -17,7 +17,18 @@ let progressShown = false;
 let lastPlainProgress = Date.now();
 const PLAIN_PROGRESS_MS = 5000;
 
+let live: { stream: NodeJS.WriteStream; text: string; lines: number } | undefined;
+
+/** Lines that each call replaces, and any other output erases. They are already safe, and fit the terminal. */
+export function showLive(stream: NodeJS.WriteStream, lines: readonly string[]): void {
+  const text = lines.map((line) => `${line}\x1b[K\n`).join('');
+  if (text === (live?.text ?? '')) return;
+  stream.write(`${live ? `\x1b[${live.lines}F` : ''}${text}\x1b[J`);
+  live = lines.length > 0 ? { stream, text, lines: lines.length } : undefined;
+}
+
 function clearProgress(): void {
+  if (live) showLive(live.stream, []);
   if (progressShown) process.stderr.write('\r\x1b[K');
   progressShown = false;
 }

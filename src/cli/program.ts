@@ -16,6 +16,7 @@ import {
 } from './arguments.js';
 import { addCronCommands, addGatewayCommands } from './gateway-program.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
+import { addLaneCommands } from './lanes-program.js';
 import { complain, say } from './output.js';
 import { addSessionCommands } from './sessions-program.js';
 import { addWorktreeCommands } from './worktree-program.js';
@@ -27,6 +28,7 @@ Examples:
   hermes -w -z "Fix issue #123"     one task, in a new tree
   hermes -w -- claude               any other program, in a new tree
   hermes -c                         continue the last session, bringing its tree back
+  hermes run lanes.yaml             many tasks at once; then \`conflicts\` and \`land --all\`
   hermes worktree list              what is there, and what prune would do
   hermes worktree prune             reclaim it; \`restore NAME\` undoes that`;
 
@@ -54,6 +56,11 @@ function withRunOptions(command: Command): Command {
     )
     .option('--create-if-missing', 'create the titled session if there is none')
     .option('--in <dir>', 'work in, or continue the latest session of, that folder', nonEmpty);
+  command.option(
+    '--agent <name>',
+    'another agent: claude, codex, gemini, opencode, pi, or one from the config',
+    nonEmpty,
+  );
   withAgent(withSparse(command)).option('-v, --verbose', 'also show reasoning and tool output');
   return withRepo(withHooks(command));
 }
@@ -84,7 +91,8 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .allowExcessArguments()
     .action(run);
   addWorktreeCommands(program);
-  if (first !== 'worktree') for (const add of [addSessionCommands, addGatewayCommands, addCronCommands]) add(program);
+  if (first !== 'worktree')
+    for (const add of [addLaneCommands, addSessionCommands, addGatewayCommands, addCronCommands]) add(program);
 
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),

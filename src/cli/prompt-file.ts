@@ -11,7 +11,7 @@ const CAUSES = {
 };
 
 /** The text as it is, line ends and all, less a byte order mark. `-` is stdin. */
-export async function readPromptFile(file: string): Promise<string> {
+export async function readPromptFile(file: string, what = 'the prompt'): Promise<string> {
   const source = file === '-' ? 'standard input' : file;
   try {
     const chunks: Buffer[] = [];
@@ -26,6 +26,6 @@ export async function readPromptFile(file: string): Promise<string> {
     return text;
   } catch (cause) {
     const why = Object.entries(CAUSES).find(([code]) => hasCode(cause, code))?.[1] ?? messageOf(cause);
-    throw new HermesError('failed', `Cannot read the prompt from ${source}: ${why}.`, { cause });
+    throw new HermesError('failed', `Cannot read ${what} from ${source}: ${why}.`, { cause });
   }
 }

@@ -16,6 +16,8 @@ export function addSessionCommands(program: Command): void {
         'interactive',
         'cron',
         'api',
+        'lane',
+        'subagent',
         'claude',
         'codex',
       ]),

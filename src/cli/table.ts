@@ -8,6 +8,7 @@ export interface Column {
   right?: boolean;
 }
 
+const ESCAPE = '\x1b';
 const GAP = 2;
 const MIN_LAST_COLUMN = 24;
 
@@ -65,6 +66,26 @@ export async function renderTable(
       `${start}${lead.length > 0 ? '  ' : ''}${first}`.trimEnd(),
       ...more.map((line) => ' '.repeat(indent) + line),
     ];
+  });
+}
+
+/** For lines that may hold our own colour codes. */
+export async function clipToWidth(lines: readonly string[], width: number): Promise<string[]> {
+  const partsOf = (line: string): string[] => line.split(new RegExp(`(${ESCAPE}\\[\\d+m)`));
+  await prepareToMeasure(lines.flatMap(partsOf).filter((part) => !part.startsWith(ESCAPE)));
+  return lines.map((line) => {
+    let room = width;
+    const fit = (text: string): string => {
+      const segments = [...new Intl.Segmenter().segment(text)].map(({ segment }) => segment);
+      const fits = (one: string): boolean => {
+        room -= stringWidth(one);
+        return room >= 0;
+      };
+      return segments.filter(fits).join('');
+    };
+    return partsOf(line)
+      .map((part) => (part.startsWith(ESCAPE) ? part : fit(part)))
+      .join('');
   });
 }
 

@@ -55,7 +55,7 @@ export function addWorktreeCommands(program: Command): void {
   add('unlock <name>', 'let sweeps judge a tree again')
     .option('--force', "also remove a running session's lock")
     .action(async (name, _, command) => (await trees()).unlock(name, flagsOf(command)));
-  add('approve', "show and approve the repository's setup and teardown commands")
+  add('approve', "show and approve the repository's setup, teardown and check commands")
     .option('-y, --yes', 'do not ask')
     .action(async (_, command) => (await import('./commands/approve.js')).approve(flagsOf(command)));
 

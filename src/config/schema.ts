@@ -38,7 +38,28 @@ function section<T extends z.core.$ZodLooseShape>(shape: T, tidy = (value: unkno
 
 const model = { default: text, provider: text, base_url: url, context_length: positive };
 const agent = { max_turns: positive, reasoning_effort: text };
-const terminal = { timeout: positive, env_passthrough: list };
+const asMode = (value: unknown): unknown =>
+  ({ true: 'on', false: 'off' })[String(asBoolean(value))] ?? String(value).trim().toLowerCase();
+const terminal = {
+  timeout: positive,
+  env_passthrough: list,
+  sandbox: loose(asMode, z.enum(['auto', 'on', 'off'], 'auto, on or off')),
+};
+const delegation = { max_children: positive, max_depth: positive };
+const WORDS = 'a list: the program, then its arguments';
+const words = z
+  .array(
+    z.pipe(
+      z.transform((word: unknown) => (typeof word === 'object' ? word : String(word))),
+      z.string('text, with "{prompt}" in quotes'),
+    ),
+    WORDS,
+  )
+  .check(z.minLength(1, WORDS));
+const ownAgent = z.object(
+  { command: words, interactive: z.optional(words) },
+  'a mapping with the keys command and interactive',
+);
 const SHARE = 'a number above 0, up to 1';
 const compression = {
   enabled: flag,
@@ -64,7 +85,9 @@ const worktrees = {
 const config = {
   model: section(model, (value) => (/string|number/.test(typeof value) ? { default: value } : value)),
   agent: section(agent),
+  agents: loose((value) => value, z.record(z.string(), ownAgent, 'a mapping of names to agents')),
   terminal: section(terminal),
+  delegation: section(delegation),
   compression: section(compression),
   session: section(session),
   sessions: section(sessions),
@@ -83,6 +106,7 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     model,
     agent,
     terminal,
+    delegation,
     compression,
     session,
     sessions,

@@ -18,7 +18,10 @@ export interface Settings {
   compression: { enabled: boolean; threshold: number };
   sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
   agent: { maxTurns: number; reasoning?: string };
-  terminal: { timeoutSeconds: number; envPassthrough: string[] };
+  terminal: { timeoutSeconds: number; envPassthrough: string[]; sandbox: 'auto' | 'on' | 'off' };
+  delegation: { maxChildren: number; maxDepth: number };
+  /** The user's own agents, by their names in lower case. */
+  agents: ReadonlyMap<string, { command: string[]; interactive?: string[] }>;
   worktree: boolean;
   worktreeSync: boolean;
   worktrees: SweepSettings;
@@ -32,6 +35,7 @@ export interface RepoSettings {
   /** Patterns of further files that `setup` reads. */
   setupInputs: string[];
   teardown: string[];
+  check: string[];
   trunk?: string;
 }
 
@@ -67,7 +71,13 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       minIntervalHours: sessions?.min_interval_hours ?? 24,
     },
     agent: { maxTurns: agent?.max_turns ?? 90, reasoning: agent?.reasoning_effort },
-    terminal: { timeoutSeconds: terminal?.timeout ?? 180, envPassthrough: terminal?.env_passthrough ?? [] },
+    terminal: {
+      timeoutSeconds: terminal?.timeout ?? 180,
+      envPassthrough: terminal?.env_passthrough ?? [],
+      sandbox: terminal?.sandbox ?? 'auto',
+    },
+    delegation: { maxChildren: config.delegation?.max_children ?? 8, maxDepth: config.delegation?.max_depth ?? 1 },
+    agents: new Map(Object.entries(config.agents ?? {}).map(([name, one]) => [name.toLowerCase(), one])),
     worktree: config.worktree ?? false,
     worktreeSync: config.worktree_sync ?? true,
     worktrees: {
@@ -83,16 +93,22 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   };
 }
 
+export const REPO_SETTINGS = '.hermes/worktrees.yaml';
+
 /** `undefined` when the checkout has no such file. */
 export async function loadRepoSettings(checkout: string, warn: Warn): Promise<RepoSettings | undefined> {
-  const file = path.join(checkout, '.hermes', 'worktrees.yaml');
+  const file = path.join(checkout, REPO_SETTINGS);
   const text = readSettingsFile(file);
-  if (text === undefined) return undefined;
+  return text === undefined ? undefined : parseRepoSettings(file, text, warn);
+}
+
+export async function parseRepoSettings(file: string, text: string, warn: Warn): Promise<RepoSettings> {
   const {
     setup = [],
     setup_inputs = [],
     teardown = [],
+    check = [],
     trunk,
   } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
-  return { setup, setupInputs: setup_inputs, teardown, trunk };
+  return { setup, setupInputs: setup_inputs, teardown, check, trunk };
 }

@@ -12,6 +12,7 @@ import {
   type JobRunRow,
   lookUpJob,
   markLostRuns,
+  placeRun,
   reschedule,
 } from '../session/jobs.js';
 import { keepSeen, ownerName } from '../session/owners.js';
@@ -37,7 +38,7 @@ export interface JobRun extends Partial<Omit<TaskResult, 'status'>> {
 export function describeRun({ id, job, status, started_at, seen_at, result }: JobRunRow): JobRun {
   const times = {
     started_at: new Date(started_at).toISOString(),
-    ended_at: result ? new Date(seen_at).toISOString() : null,
+    ended_at: status === 'running' || status === 'unknown' ? null : new Date(seen_at).toISOString(),
   };
   return { id, job, ...times, ...(JSON.parse(result ?? '{}') as object), status };
 }
@@ -79,7 +80,7 @@ export async function runJob(
   listeners: JobListeners,
 ): Promise<JobRun> {
   const stopHeartbeat = keepSeen(store, 'job_runs', run.id);
-  const result = await work(home, job, listeners).catch((error: unknown) => ({
+  const result = await work(home, job, run, listeners).catch((error: unknown) => ({
     status: listeners.signal?.aborted ? 'interrupted' : 'failed',
     error: messageOf(error),
   }));
@@ -88,13 +89,18 @@ export async function runJob(
   return describeRun(endRun(store, run.id, result.status, result));
 }
 
-async function work(home: Home, job: Job, listeners: JobListeners): Promise<TaskResult> {
+async function work(home: Home, job: Job, run: JobRunRow, listeners: JobListeners): Promise<TaskResult> {
   const { withSession, workHere } = await import('../lane/task.js');
   const { base, sparse, ...flags }: JobSettings = JSON.parse(job.settings);
   const common = { ...flags, ...listeners, home: home.root, profile: home.profile ?? undefined, prompt: job.prompt };
   const talk = (options: TaskOptions, marker?: string): Promise<TaskResult> =>
     withSession(options, { source: 'cron' }, (open) => {
       suggestTitle(open.cast.store, open.session.id, `${job.name} ${new Date().toISOString().slice(0, 16)}Z`, 'model');
+      placeRun(open.cast.store, run.id, {
+        session_id: open.session.id,
+        tree: open.session.tree,
+        path: open.session.dir,
+      });
       const own = open.seat?.place.env;
       if (own && marker) own[RUN_MARKER] += `,${marker}`;
       return workHere(open, options);

@@ -61,6 +61,7 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
       wake();
       return null;
     },
+    viewers: ({ thread }) => sessions.viewersOf(thread),
     async attach(attachment) {
       demand(!viewing && isText(attachment.thread) && isRecord(attachment.model), 'one session, and its model');
       viewer.canApprove = attachment.canApprove === true;

@@ -1,5 +1,6 @@
 /** A session that the gateway has open: it holds the tree, works through the queue, and tells its viewers. */
-import { messageOf } from '../base/errors.js';
+import { secretsOf } from '../agent/secrets.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { Cast } from '../lane/cast.js';
 import type { LaneResult } from '../lane/leave.js';
@@ -91,6 +92,7 @@ export class LiveSession {
   admit(viewer: Viewer, { model, environment }: Params<'attach'>): void {
     const { cast, viewers } = this.#around;
     if (!cast.environment) Object.assign(cast, { model, environment });
+    cast.secrets = [...new Set([...cast.secrets, model.apiKey, ...secretsOf(environment)])];
     viewers.add(viewer);
     const { question } = this.#approvals;
     if (question) viewer.send(question);
@@ -102,6 +104,7 @@ export class LiveSession {
 
   async submit({ prompt, key }: Params<'submit'>): Promise<Result<'submit'>> {
     const { cast, session } = this.#around;
+    if (!cast.store.tipOf(session.thread)) throw new HermesError('not-found', 'This session has been deleted.');
     const known = turnByKey(cast.store, session.thread, key);
     const turn = known ?? (await this.#runner.accept(prompt, key));
     if (!known) this.#changed();

@@ -43,6 +43,7 @@ export interface Methods {
   load(params: object): GatewayLoad;
   /** The database has changed: look again for jobs and turns that are due. */
   wake(params: object): null;
+  viewers(params: { thread: string }): number;
   attach(params: Attachment): SessionState;
   /** The answer comes once the prompt is stored. A known `key` queues nothing, and tells how its turn stands. */
   submit(params: { prompt: string; key: string }): Pick<Turn, 'status' | 'result'> & { blocked: boolean };

@@ -42,6 +42,10 @@ export class Sessions {
     return [...this.#open.values()].map(({ live }) => live);
   }
 
+  viewersOf(thread: string): number {
+    return this.#open.get(thread)?.live.viewers.size ?? 0;
+  }
+
   /** The openings and closings of one session happen one after another. */
   #inLine<T>(thread: string, step: () => Promise<T>): Promise<T> {
     const result = (this.#lines.get(thread) ?? Promise.resolve()).then(step);

@@ -159,3 +159,18 @@ export function reachable(graph: ReadonlyMap<string, readonly string[]>, starts:
   for (const commit of seen) for (const parent of graph.get(commit) ?? []) if (graph.has(parent)) seen.add(parent);
   return seen;
 }
+
+/** Adds a commit to the throw-away `objects` folder in `dir`, with no git process. */
+export function writeLoose(dir: string, oid: string, bytes: Buffer): void {
+  const { deflateSync } = process.getBuiltinModule('node:zlib');
+  const folder = path.join(dir, 'objects', oid.slice(0, 2));
+  fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(
+    path.join(folder, oid.slice(2)),
+    deflateSync(Buffer.concat([Buffer.from(`commit ${bytes.length}\0`), bytes]), {
+      level: 0,
+      memLevel: 1,
+      windowBits: 9,
+    }),
+  );
+}

@@ -4,7 +4,7 @@ import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base
 import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
 import { HEADS } from './refs.js';
-import type { Repository } from './repository.js';
+import { mainGit, type Repository } from './repository.js';
 import type { Git, GitOptions } from './run.js';
 import { type Trunk, trackingRef } from './trunk.js';
 
@@ -67,6 +67,19 @@ function userJustFetched(repo: Repository, trunk: Trunk): boolean {
   if (!isFresh(lstatIfAny(file)?.mtimeMs ?? 0)) return false;
   const lines = readIfAny(file)?.split('\n') ?? [];
   return lines.some((line) => line.startsWith(`${trunk.remoteTip}\t`) && line.includes(`branch '${trunk.branch}' of `));
+}
+
+/** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
+export async function pushCommit(repo: Repository, remote: string, commit: string, branch: string): Promise<void> {
+  const hooks = repo.config.get('core.hookspath') ?? path.join(repo.commonDir, 'hooks');
+  await (mainGit(repo) ?? repo.git).text(
+    ['push', '--quiet', '--no-follow-tags', '--', remote, `${commit}:${HEADS}${branch}`],
+    {
+      ...NETWORK,
+      timeoutMs: 30 * MINUTE_MS,
+      config: [`core.hooksPath=${hooks}`],
+    },
+  );
 }
 
 /** The objects at the tips of the remote's branches, and perhaps tags, as it tells them now. */

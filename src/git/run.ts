@@ -160,7 +160,8 @@ export class Git {
     try {
       yield* stdout as AsyncIterable<Buffer>;
       const { exitCode, signal } = await ended;
-      await fed;
+      // The source of the input may be waiting for an answer that a git which has failed will never give.
+      if (exitCode === 0) await fed;
       finished = true;
       if (failure) throw failure;
       if (exitCode === 0 || (exitCode !== null && options.allow?.includes(exitCode))) return;

@@ -1,5 +1,5 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
-import type { Agent, AgentOptions } from '../agent/agent.js';
+import type { Agent, AgentOptions, Memory } from '../agent/agent.js';
 import type { Message } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import { type Redact, redactAll, redactor, secretsOf } from '../agent/secrets.js';
@@ -13,12 +13,20 @@ import type { TurnOutcome } from '../session/turns.js';
 import type { Cast } from './cast.js';
 import { frozenOf } from './frozen.js';
 
-export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'>;
+export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> & Pick<Memory, 'delegate' | 'confinement'>;
 export type Listeners = Pick<AgentOptions, 'approve' | 'onEvent'>;
 
 const TITLE_TIMEOUT_MS = 30_000;
 const TITLE_INSTRUCTIONS =
   'Write a title of three to seven words for this conversation, in its language. Reply with the title alone.';
+
+interface Built {
+  agent: Agent;
+  model: ModelConfig;
+  secrets: string[];
+  id: string;
+  seen: number;
+}
 
 export class Conversation {
   readonly #cast: Cast;
@@ -26,7 +34,7 @@ export class Conversation {
   readonly #place: Place;
   readonly #listeners: Listeners;
   /** `seen` is the last message that the agent knows of. Another process may have added more. */
-  #built: { agent: Agent; model: ModelConfig; id: string; seen: number } | undefined;
+  #built: Built | undefined;
   #warned = false;
 
   constructor(cast: Cast, thread: string, place: Place, listeners: Listeners) {
@@ -60,11 +68,14 @@ export class Conversation {
   }
 
   async send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
-    const { store, model } = this.#cast;
+    const { store, model, secrets } = this.#cast;
     const { id } = this.session;
     const hide = await this.redactor();
     const isCurrent =
-      this.#built?.id === id && this.#built.model === model && this.#built.seen === store.lastMessageId(id);
+      this.#built?.id === id &&
+      this.#built.model === model &&
+      this.#built.secrets === secrets &&
+      this.#built.seen === store.lastMessageId(id);
     const built = this.#built && isCurrent ? this.#built : await this.#build(hide);
     this.#built = built;
     this.save(() => suggestTitle(store, id, hide(prompt), 'prompt'));
@@ -73,10 +84,10 @@ export class Conversation {
       store.endSession(built.id, turn);
       built.seen = store.lastMessageId(built.id);
     });
-    return { ...turn, answer: hide(turn.answer), session_id: built.id };
+    return { ...turn, answer: hide(turn.answer), ...(turn.error && { error: hide(turn.error) }), session_id: built.id };
   }
 
-  async #build(hide: Redact): Promise<{ agent: Agent; model: ModelConfig; id: string; seen: number }> {
+  async #build(hide: Redact): Promise<Built> {
     const { model, settings, store, secrets, environment } = this.#cast;
     const { session } = this;
     const frozen = frozenOf(session);
@@ -123,9 +134,11 @@ export class Conversation {
       history: store.messages(session.id),
       environment,
       compact,
+      delegate: this.#place.delegate,
+      confinement: this.#place.confinement,
       searchSessions: (query, most) => searchMessages(store, query, most),
     });
-    const built = { agent, model, id: session.id, seen: 0 };
+    const built = { agent, model, secrets, id: session.id, seen: 0 };
     return built;
   }
 

@@ -15,6 +15,8 @@ export interface Frozen {
   toolsets?: readonly Toolset[];
   yolo: boolean;
   accept_hooks: boolean;
+  /** Of the tree that it works in. */
+  tree_id?: string;
   /** The tree was made for it, and so is cleaned up after it. */
   own_tree?: { base: Base; sparse?: readonly string[] };
 }

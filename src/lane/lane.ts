@@ -19,6 +19,10 @@ export interface Lane {
   marker: string;
   /** Says that nothing was done, so the tree may go whatever `setup` wrote in it. */
   neverStarted(): void;
+  /** Stops what the work has left running. */
+  stopLeftovers(): Promise<number>;
+  /** In place of `end`: lets go of the tree, and reports nothing. */
+  release(): Promise<void>;
   /** With `keep`, the tree is only let go of. */
   end(keep?: boolean): Promise<LaneResult>;
   /**
@@ -68,8 +72,15 @@ export function occupy(workspace: Workspace, tree: LaneTree, { setup, spareLefto
     stopHeartbeat?.();
     if (tree.lock) releaseLock(tree.adminDir, tree.lock);
   };
+  const windDown = async (): Promise<void> => {
+    const stopped = await setup.stopLeftovers(...(spareLeftovers ? [] : [run]));
+    if (stopped > 0) workspace.tell('info', 'Stopped the processes that were left running.');
+    await beforeLeaving?.();
+  };
   return {
     tree,
+    stopLeftovers: () => run.stopLeftovers(),
+    release: () => windDown().finally(unlock),
     env: { ...treeEnvironment(tree), ...run.env },
     marker: run.token,
     neverStarted() {
@@ -77,9 +88,7 @@ export function occupy(workspace: Workspace, tree: LaneTree, { setup, spareLefto
     },
     async end(keep) {
       try {
-        const stopped = await Promise.all((spareLeftovers ? [setup] : [setup, run]).map((one) => one.stopLeftovers()));
-        if (stopped.some(Boolean)) workspace.tell('info', 'Stopped the processes that were left running.');
-        await beforeLeaving?.();
+        await windDown();
         if (!keep) return await leave(workspace, tree, started);
         return {
           tree: tree.name,
@@ -102,11 +111,13 @@ export function occupy(workspace: Workspace, tree: LaneTree, { setup, spareLefto
   };
 }
 
-/** Makes a tree and sets it up. */
-export async function openLane(workspace: Workspace, options: LaneOptions, useSpares = true): Promise<Lane> {
-  await recover(workspace, { wait: false });
-  const tree = await makeTree(workspace, options, useSpares);
-  const setup = markRun();
+/** Sets up a new tree. If that fails, the tree goes. */
+export async function settleIn(
+  workspace: Workspace,
+  tree: NewTree,
+  options: LaneOptions,
+  setup = markRun(),
+): Promise<Lane> {
   const lane = occupy(workspace, tree, {
     setup,
     spareLeftovers: options.spareLeftovers,
@@ -119,9 +130,18 @@ export async function openLane(workspace: Workspace, options: LaneOptions, useSp
   } catch (error) {
     lane.neverStarted();
     await lane.end();
+    throw error;
+  }
+}
+
+/** Makes a tree and sets it up. */
+export async function openLane(workspace: Workspace, options: LaneOptions, useSpares = true): Promise<Lane> {
+  await recover(workspace, { wait: false });
+  const tree = await makeTree(workspace, options, useSpares);
+  return settleIn(workspace, tree, options).catch((error: unknown) => {
     if (!mayStartAfresh(workspace, tree, error, options.signal)) throw error;
     return openLane(workspace, options, false);
-  }
+  });
 }
 
 /** Ends the lane, or whatever else was opened, however the work ends. */

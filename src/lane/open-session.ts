@@ -2,12 +2,14 @@
 import path from 'node:path';
 import { resolveModel } from '../agent/model-config.js';
 import { secretsOf } from '../agent/secrets.js';
+import { readSaved } from '../archive/catalog.js';
 import { HermesError } from '../base/errors.js';
 import { exists, isInside, lstatIfAny, realPath } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type Home, privateFolder, resolveHome } from '../config/home.js';
 import { loadSettings, type Settings } from '../config/settings.js';
+import { branchHead } from '../git/refs.js';
 import { locate } from '../git/registrations.js';
 import { withMutex } from '../process/mutex.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
@@ -18,7 +20,8 @@ import type { Cast } from './cast.js';
 import { type AgentFlags, type Frozen, freeze, frozenModel, frozenOf, refuseChanges } from './frozen.js';
 import { type LaneOptions, openLane } from './lane.js';
 import { reopenLane } from './reopen.js';
-import { type Seat, seatInOwnTree, seatInPlace, seatInSharedTree, workspaceIfAny } from './seat.js';
+import { checkSandbox } from './sandbox.js';
+import { createSessionAt, type Seat, seatInOwnTree, seatInPlace, seatInSharedTree, workspaceIfAny } from './seat.js';
 
 export interface TreeChoice {
   /** The new tree's name. */
@@ -161,25 +164,14 @@ async function create(opening: Opening, title?: string): Promise<OpenSession> {
     : workspaceOf(opening));
   // Before the tree, so that what is wrong with the model or the database leaves nothing behind.
   const cast = castOf(opening, resolveModel(options, settings, variables));
+  await checkSandbox(settings);
   const frozen = freeze(cast.model, options);
   const startedAt = Date.now();
   const seat = await chooseSeat(opening, workspace, insists, frozen);
   try {
     const { store } = cast;
     const session = store.atomically(() => {
-      const { repo, tree, branch, place } = seat;
-      const id = store.createSession({
-        ...{
-          repo,
-          tree,
-          branch,
-          dir: place.dir,
-          cwd: place.cwd ?? place.dir,
-          source: launch.source,
-          started_at: startedAt,
-        },
-        ...{ model: cast.model.model, provider: cast.model.provider, settings: JSON.stringify(frozen) },
-      });
+      const { id } = createSessionAt(cast, seat, frozen, launch.source, startedAt);
       if (title) setTitle(store, id, title);
       return store.session(id) as Session;
     });
@@ -227,7 +219,7 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
   const kept = frozen ?? freeze(model, options);
   const where = await whereToResume(opening, session, frozen);
   if (!frozen || where) {
-    const fixed = { ...kept, own_tree: where ? undefined : kept.own_tree };
+    const fixed = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
     session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(fixed) };
     store.run(
       `UPDATE sessions SET cwd = @cwd, dir = @dir, repo = @repo, tree = @tree, model = @model, provider = @provider,
@@ -253,5 +245,18 @@ async function whereToResume(
     if ((repo && repo.root === session.repo) || isInside(session.dir, folder)) return undefined;
     throw new HermesError('usage', `The session ${session.id} works in ${session.dir}, and that cannot change.`);
   }
+  if (repo && session.tree) {
+    const [{ tree }, dir] = [session, path.join(repo.treesDir, session.tree)];
+    const [saved, head] = await Promise.all([readSaved(repo), session.branch && branchHead(repo.git, session.branch)]);
+    // It is the same repository, in another place.
+    if (frozen && (exists(dir) || head || saved.some(({ name }) => name === tree))) {
+      return { cwd: path.join(dir, path.relative(session.dir, session.cwd)), dir, repo: repo.root, tree };
+    }
+  }
+  if (session.tree)
+    options.onNotice?.({
+      level: 'warning',
+      message: `Nothing of its tree ${session.tree} is there, so it works in ${folder} itself.`,
+    });
   return { cwd: folder, dir: repo?.here?.path ?? folder, repo: repo?.root ?? null, tree: treeHere(workspace) ?? null };
 }

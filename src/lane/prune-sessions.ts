@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { count, DAY_MS, HOUR_MS } from '../base/text.js';
 import type { Settings } from '../config/settings.js';
+import { branchesInUse } from '../git/registrations.js';
 import { openRepository } from '../git/repository.js';
 import type { Session, SessionStore } from '../session/store.js';
 import { busyThreads } from '../session/turns.js';
@@ -18,15 +19,24 @@ export interface SessionPruning {
 const IDLE_SINCE =
   'SELECT thread FROM sessions GROUP BY thread HAVING max(max(active_at, coalesce(imported_at, 0))) < ?';
 
-export async function pruneIdleSessions(store: SessionStore, days: number, dryRun: boolean): Promise<SessionPruning> {
+export async function pruneIdleSessions(
+  store: SessionStore,
+  days: number,
+  occasion: 'automatic' | 'asked' | 'dry-run',
+): Promise<SessionPruning> {
+  const dryRun = occasion === 'dry-run';
   const cutoff = Date.now() - days * DAY_MS;
-  const archives = new Map<string, Promise<Set<string>>>();
-  const whyTreeKeeps = async ({ repo, tree, dir }: Session): Promise<string | undefined> => {
-    if (!repo || !tree || !exists(repo)) return undefined;
+  const repositories = new Map<string, ReturnType<typeof lookInto>>();
+  const whyTreeKeeps = async ({ repo, tree, dir, branch }: Session): Promise<string | undefined> => {
+    if (!repo || !tree) return undefined;
     if (exists(dir)) return 'its tree exists';
-    const names = archives.get(repo) ?? archivedNames(repo);
-    archives.set(repo, names);
-    return (await names).has(tree) ? 'its tree is archived' : undefined;
+    // It may have moved, or be on a disk that is not mounted.
+    if (!exists(repo)) return occasion === 'automatic' ? 'its repository is missing' : undefined;
+    const looking = repositories.get(repo) ?? lookInto(repo);
+    repositories.set(repo, looking);
+    const { archived, inUse } = await looking;
+    if (branch && inUse.has(branch)) return `its branch is ${inUse.get(branch)}`;
+    return archived.has(tree) ? 'its tree is archived' : undefined;
   };
   const candidates = new Map<Session, string | undefined>();
   for (const { thread } of store.all<{ thread: string }>(IDLE_SINCE, cutoff)) {
@@ -56,9 +66,10 @@ export async function pruneIdleSessions(store: SessionStore, days: number, dryRu
   return report;
 }
 
-async function archivedNames(root: string): Promise<Set<string>> {
-  const saved = await readSaved(await openRepository(root));
-  return new Set(saved.filter(({ kind }) => kind === 'archive').map(({ name }) => name));
+async function lookInto(root: string): Promise<{ archived: Set<string>; inUse: Map<string, string> }> {
+  const repo = await openRepository(root);
+  const [saved, inUse] = await Promise.all([readSaved(repo), branchesInUse(repo)]);
+  return { archived: new Set(saved.filter(({ kind }) => kind === 'archive').map(({ name }) => name)), inUse };
 }
 
 const LAST_PRUNED = 'sessions-pruned-at';
@@ -86,7 +97,7 @@ export async function pruneSessionsIfDue(
     }
     if (!isDue()) return;
     store.remember(LAST_PRUNED, Date.now());
-    const { deleted } = await pruneIdleSessions(store, Number(retentionDays), false);
+    const { deleted } = await pruneIdleSessions(store, Number(retentionDays), 'automatic');
     if (deleted.length > 0)
       tell('info', `Deleted ${count(deleted.length, 'session')} that had been idle for ${retentionDays} days.`);
   } catch (error) {

@@ -7,7 +7,7 @@ import { exists } from '../base/files.js';
 import { HEADS, readRefs, resolveCommit } from '../git/refs.js';
 import { adminDirsOf, branchesInUse, type Registration, readRegistration, recordedPath } from '../git/registrations.js';
 import { markRun } from '../process/leftovers.js';
-import { writeLog } from '../sweep/log.js';
+import { readLog, writeLog } from '../sweep/log.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
 import { removeTree } from '../sweep/remove.js';
@@ -18,17 +18,22 @@ import { BRANCH_PREFIX } from '../worktree/names.js';
 import { retireSpare } from '../worktree/spares.js';
 import { checkCone } from '../worktree/sparse.js';
 import { ownLockReason, readTreeLock, releaseLock, replaceLock } from '../worktree/tree-lock.js';
+import { newTreeId, readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { type Lane, occupy, setUpTree } from './lane.js';
 
 export interface Return {
   name: string;
+  /** With one, no other tree of that name will do. */
+  id?: string;
   branch: string | null;
   /** Unix milliseconds. A tree of that name that was removed before this was another one. */
   since: number;
   /** Who holds it, for `worktree list`. */
   reason: string;
   base?: Base;
+  /** What to start from if nothing of it is left. Defaults to HEAD. */
+  anew?: Base;
   sparse?: readonly string[];
   /** The token of what an earlier `setup` left running. */
   setupMarker?: string;
@@ -39,7 +44,7 @@ export interface Return {
 export async function reopenLane(workspace: Workspace, wanted: Return): Promise<Lane> {
   const { repo, tell } = workspace;
   await recover(workspace, { wait: true });
-  const carried = await clearIfStranded(workspace, wanted.name);
+  const carried = await clearIfStranded(workspace, wanted);
 
   // No removal is half way while this lock is held, and any later one will see the hold.
   const { tree, lock, letGo, isBack } = await withLock(repo, 'removal', async () => {
@@ -55,6 +60,8 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
         },
       );
     }
+    refuseNamesake(tree, wanted);
+    if (!readTreeRecord(tree.adminDir).id) updateTreeRecord(tree.adminDir, { id: newTreeId() });
     for (const hold of carried) putHold(tree.adminDir, hold);
     retireSpare(tree.adminDir);
     const letGo = await holdWhileAlive(tree.adminDir, wanted.reason);
@@ -77,10 +84,18 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
   return lane;
 }
 
+function refuseNamesake({ adminDir, path: place, name }: Registration, { id }: Return): void {
+  if (id === undefined || readTreeRecord(adminDir).id === id) return;
+  throw new HermesError('exists', `${place} is now another tree of the same name. Nothing was changed.`, {
+    hint: `Once that is done with, \`hermes worktree remove ${name}\` makes room, and archives what it holds.`,
+  });
+}
+
 /** Removes the registration of a tree whose folder was deleted by hand. Returns its holds, for the tree that follows it. */
-async function clearIfStranded(workspace: Workspace, name: string): Promise<Hold[]> {
-  const tree = await findRegistration(workspace, name);
+async function clearIfStranded(workspace: Workspace, wanted: Return): Promise<Hold[]> {
+  const tree = await findRegistration(workspace, wanted.name);
   if (tree?.folder !== 'missing') return [];
+  refuseNamesake(tree, wanted);
   const holds = readHolds(tree.adminDir).filter(({ owner }) => !owner);
   for (const { id } of holds) dropHold(tree.adminDir, id);
   try {
@@ -107,13 +122,30 @@ async function lockIfFree(workspace: Workspace, tree: Registration): Promise<str
 }
 
 /** From its archive, else from its branch, else new from HEAD. The caller holds the removal lock. */
-async function bringBack(workspace: Workspace, { name, branch, since, sparse, signal }: Return): Promise<void> {
+async function bringBack(
+  workspace: Workspace,
+  { name, branch, id, since, anew, sparse, signal }: Return,
+): Promise<void> {
   const { repo, tell } = workspace;
-  const records = (await readSaved(repo)).filter(
-    (one) => one.kind !== 'branch' && one.name === name && one.createdMs >= since,
-  );
+  const [saved, refs, used] = await Promise.all([readSaved(repo), readRefs(repo.git, HEADS), branchesInUse(repo)]);
+  const named = saved.filter((one) => one.kind !== 'branch' && one.name === name && one.createdMs >= since);
+  const records = named.filter(({ meta }) => id === undefined || meta.tree_id === id);
+  const namesake = named.find((one) => !records.includes(one) && one.createdMs > (records[0]?.createdMs ?? 0));
   // An archive from before its last removal is of an older state.
-  const archive = records.find(({ kind, createdMs }) => kind === 'archive' && createdMs === records[0]?.createdMs);
+  let archive = records.find(({ kind, createdMs }) => kind === 'archive' && createdMs === records[0]?.createdMs);
+  // So is one whose branch moved on after it was restored. Plain git then removed the tree, which leaves no record.
+  const tip = archive?.branch ? refs.get(HEADS + archive.branch)?.oid : undefined;
+  if (
+    archive &&
+    tip &&
+    tip !== archive.meta.head &&
+    !namesake &&
+    readLog(repo).some(
+      ({ reason, at }) => reason === `from ${archive?.ref}` && Date.parse(at) >= (archive?.createdMs ?? 0),
+    )
+  ) {
+    archive = undefined;
+  }
   if (archive) {
     const { ref, head, notes, ...restored } = await restoreSaved(workspace, archive.ref, { signal });
     writeLog(workspace, {
@@ -129,15 +161,26 @@ async function bringBack(workspace: Workspace, { name, branch, since, sparse, si
     return;
   }
 
-  const [refs, used] = await Promise.all([readRefs(repo.git, HEADS), branchesInUse(repo)]);
   const own = BRANCH_PREFIX + name;
   const choices = [records[0]?.branch, branch, own].filter((one) => typeof one === 'string');
   const existing = choices.find((one) => refs.has(HEADS + one) && (one === own || !used.has(one)));
-  const commit = existing ? refs.get(HEADS + existing)?.oid : await resolveCommit(repo.git, 'HEAD');
+  if (existing && (used.has(existing) || namesake?.branch === existing)) {
+    const why = used.get(existing) ?? 'now the work of another tree of that name';
+    throw new HermesError(
+      'exists',
+      `The branch ${existing} is ${why}, so ${name} cannot come back on it. Nothing was changed.`,
+      {
+        hint: used.has(existing)
+          ? 'Switch that checkout to another branch.'
+          : `Rename it with \`git branch -m ${existing} NAME\`.`,
+      },
+    );
+  }
+  const commit = existing ? refs.get(HEADS + existing)?.oid : (anew?.commit ?? (await resolveCommit(repo.git, 'HEAD')));
   if (!commit) throw new HermesError('not-found', `${repo.root} has no HEAD from which to make ${name} again.`);
-  const base = existing ? baseOf(existing, commit, 'branch') : baseOf('HEAD', commit, 'head');
+  const base = existing ? baseOf(existing, commit, 'branch') : (anew ?? baseOf('HEAD', commit, 'head'));
   const cone = sparse?.length ? await checkCone(repo, commit, sparse).catch(() => undefined) : undefined;
-  const tree = await checkOutTree(workspace, { name, base, branch: existing, cone, signal });
+  const tree = await checkOutTree(workspace, { name, id, base, branch: existing, cone, signal });
   releaseLock(tree.adminDir, tree.lock);
   tell('info', `Made ${tree.path} ${records.length > 0 ? 'again' : 'anew'}, from ${base.description}.`);
 }

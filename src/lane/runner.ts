@@ -1,5 +1,6 @@
 /** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { gitDirOf } from '../git/repository.js';
 import { markRun } from '../process/leftovers.js';
@@ -18,15 +19,18 @@ import {
   turnByKey,
 } from '../session/turns.js';
 import { dropHold, putHold } from '../worktree/holds.js';
+import { followTurn } from './board/follow-turn.js';
+import type { Tracker } from './board/tracker.js';
 import type { Cast } from './cast.js';
 import { Conversation, type Listeners } from './conversation.js';
+import { delegateFrom, type Family } from './delegate.js';
+import { frozenOf } from './frozen.js';
 import type { Seat } from './seat.js';
 
 const WAIT_MS = 200;
 
 function unanswered(session_id: string, status: TurnOutcome['status'], error?: string): TurnOutcome {
-  const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
-  return { status, answer: '', ...(error && { error }), steps: 0, usage, session_id };
+  return { status, answer: '', ...(error && { error }), steps: 0, usage: noUsage(), session_id };
 }
 
 /** What a sender who is waiting for `turn` should be told: its outcome, or `undefined` to wait on. Throws if it is stuck. */
@@ -70,8 +74,21 @@ export class Runner {
   /** The queue holds a prompt less its secrets. The model gets it as it was written, if this process still has that. */
   readonly #asWritten = new Map<number, string>();
 
-  constructor(cast: Cast, session: Session, seat: Seat, listeners: Listeners) {
-    this.conversation = new Conversation(cast, session.thread, seat.place, listeners);
+  readonly #family: Family | undefined;
+  #tracker: Tracker | undefined;
+
+  constructor(cast: Cast, session: Session, seat: Seat, { approve, onEvent }: Listeners) {
+    const listeners: Listeners = {
+      approve: approve && ((...question) => this.#tracker?.whileAsking(approve, ...question) ?? approve(...question)),
+      onEvent: (event) => {
+        this.#tracker?.onEvent(event);
+        onEvent?.(event);
+      },
+    };
+    const [{ workspace, place }, frozen] = [seat, frozenOf(session)];
+    this.#family = workspace && frozen && { cast, workspace, frozen, listeners, born: 0 };
+    const delegate = this.#family && delegateFrom(this.#family, place.dir);
+    this.conversation = new Conversation(cast, session.thread, { ...place, delegate }, listeners);
     this.#store = cast.store;
     this.#session = session;
     this.#seat = seat;
@@ -97,13 +114,28 @@ export class Runner {
   /** Runs a turn that this process has claimed. Never throws. */
   async run(turn: Turn, signal?: AbortSignal): Promise<TurnOutcome> {
     const stopHeartbeat = keepSeen(this.#store, 'turns', turn.id);
-    const outcome = await this.conversation
-      .send(this.#asWritten.get(turn.id) ?? turn.prompt, signal)
-      .catch((error: unknown) => unanswered(this.#session.id, 'failed', messageOf(error)));
+    const outcome = await this.#send(this.#asWritten.get(turn.id) ?? turn.prompt, signal).catch((error: unknown) =>
+      unanswered(this.#session.id, 'failed', messageOf(error)),
+    );
     stopHeartbeat();
     this.#asWritten.delete(turn.id);
     this.conversation.save(() => endTurn(this.#store, turn.id, outcome));
     return outcome;
+  }
+
+  async #send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const [{ workspace, own }, { thread, source }] = [this.#seat, this.#session];
+    if (this.#family) this.#family.born = 0;
+    if (!workspace || !own) return this.conversation.send(prompt, signal);
+    const kind = source === 'interactive' ? 'session' : source === 'subagent' ? source : 'task';
+    const redact = await this.conversation.redactor();
+    return followTurn(workspace.repo, own, { kind, session: thread, prompt, redact }, (tracker) => {
+      this.#tracker = tracker;
+      const stop = AbortSignal.any([signal, tracker?.signal].filter((one) => one !== undefined));
+      return this.conversation.send(prompt, stop).finally(() => {
+        this.#tracker = undefined;
+      });
+    });
   }
 
   /** Queues a prompt and sees it through, running the turns before it unless another process does. */

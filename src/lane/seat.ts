@@ -3,18 +3,25 @@ import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { lstatIfAny } from '../base/files.js';
 import { readHead } from '../git/registrations.js';
-import type { Session } from '../session/store.js';
+import { gitDirOf } from '../git/repository.js';
+import type { Session, Source } from '../session/store.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 import type { Cast } from './cast.js';
 import type { Place } from './conversation.js';
-import { frozenOf } from './frozen.js';
+import { type Frozen, frozenOf } from './frozen.js';
 import type { Lane } from './lane.js';
+import type { LaneTree } from './leave.js';
 import { reopenLane } from './reopen.js';
+import { confinementOf } from './sandbox.js';
 import { summarizeWork, type WorkSummary } from './work-summary.js';
 
 export interface Seat extends Pick<Lane, 'neverStarted' | 'end' | 'handOver'> {
   place: Place;
   marker: string | null;
+  workspace?: Workspace;
+  /** Its tree, if that was made for it. */
+  own?: LaneTree;
   repo?: string;
   tree?: string;
   branch?: string | null;
@@ -23,22 +30,38 @@ export interface Seat extends Pick<Lane, 'neverStarted' | 'end' | 'handOver'> {
 const NO_TREE = { tree: null, path: null, base: null, cleanup: null };
 const UNKNOWN: WorkSummary = { branch: null, head: null, changed_files: [], commits: [] };
 
-export function seatInOwnTree({ repo }: Workspace, lane: Lane): Seat {
+/** A command that a person has approved would mostly fail in the sandbox, so it runs outside, unless that is `on`. */
+const confinementIn =
+  (workspace: Workspace, tree: LaneTree): Place['confinement'] =>
+  async (approved) =>
+    approved && workspace.settings.terminal.sandbox !== 'on' ? [] : confinementOf(workspace, tree);
+
+export function seatInOwnTree(workspace: Workspace, lane: Lane): Seat {
+  const { repo } = workspace;
   const { tree, env } = lane;
   const notes =
     `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
     `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
     `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.`;
-  return { ...lane, place: { dir: tree.path, env, notes }, repo: repo.root, tree: tree.name, branch: tree.branch };
+  return {
+    ...lane,
+    ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },
+    place: { dir: tree.path, env, notes, confinement: confinementIn(workspace, tree) },
+  };
 }
 
 /** The tree is someone else's to remove. */
-export function seatInSharedTree({ repo }: Workspace, lane: Lane, cwd: string): Seat {
+export function seatInSharedTree(workspace: Workspace, lane: Lane, cwd: string): Seat {
   const { tree, env } = lane;
   return {
     ...lane,
-    ...{ repo: repo.root, tree: tree.name, branch: tree.branch },
-    place: { dir: tree.path, cwd: lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path, env },
+    ...{ workspace, repo: workspace.repo.root, tree: tree.name, branch: tree.branch },
+    place: {
+      dir: tree.path,
+      cwd: lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path,
+      env,
+      confinement: confinementIn(workspace, tree),
+    },
     end: async () => ({ ...(await lane.end(true)), ...NO_TREE }),
   };
 }
@@ -49,6 +72,7 @@ export async function seatInPlace(workspace: Workspace | undefined, cwd: string)
   return {
     place: { dir: here?.path ?? cwd, cwd },
     marker: null,
+    workspace: here && workspace,
     repo: here && workspace.repo.root,
     branch: start?.branch,
     neverStarted() {},
@@ -58,6 +82,24 @@ export async function seatInPlace(workspace: Workspace | undefined, cwd: string)
       return { ...NO_TREE, ...((await summary?.catch(() => undefined)) ?? UNKNOWN) };
     },
   };
+}
+
+/** `startedAt` is from before its tree was made. */
+export function createSessionAt(
+  { store, model }: Cast,
+  seat: Seat,
+  frozen: Frozen,
+  source: Source | undefined,
+  startedAt: number,
+): Session {
+  const { repo, tree, branch, place } = seat;
+  const adminDir = tree === undefined ? undefined : gitDirOf(place.dir);
+  const tree_id = adminDir && readTreeRecord(adminDir).id;
+  const id = store.createSession({
+    ...{ repo, tree, branch, dir: place.dir, cwd: place.cwd ?? place.dir, source, started_at: startedAt },
+    ...{ model: model.model, provider: model.provider, settings: JSON.stringify({ ...frozen, tree_id }) },
+  });
+  return store.session(id) as Session;
 }
 
 /** Outside a repository there is none. */
@@ -94,6 +136,7 @@ export async function returnToSeat({ store, settings }: Cast, session: Session, 
   const lane = await reopenLane(workspace, {
     ...frozen?.own_tree,
     name: tree,
+    id: frozen?.tree_id,
     branch: session.branch,
     since: store.session(thread)?.started_at ?? 0,
     reason: `the open session ${thread}`,

@@ -1,5 +1,6 @@
 /** A finite run of the built-in agent, in this process. */
 import type { TurnResult } from '../agent/agent.js';
+import { addUsage, noUsage } from '../agent/messages.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import type { TurnOutcome } from '../session/turns.js';
@@ -38,12 +39,12 @@ export async function withSession<T>(
 }
 
 async function askInTurn(options: Pick<TaskOptions, 'prompt' | 'nextPrompt'>, ask: Ask): Promise<TurnOutcome> {
-  const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+  let usage = noUsage();
   let steps = 0;
   for (let { prompt } = options; ; ) {
     const turn = await ask(prompt, randomHex(24));
     steps += turn.steps;
-    for (const key of Object.keys(usage) as (keyof typeof usage)[]) usage[key] += turn.usage[key];
+    usage = addUsage(usage, turn.usage);
     const next = turn.status === 'interrupted' || steps === 0 ? undefined : await options.nextPrompt?.(turn);
     if (next === undefined) return { ...turn, steps, usage };
     prompt = next;

@@ -10,8 +10,8 @@ export interface RunMarker {
   token: string;
   /** To add to the environment of everything that the run starts. */
   env: Record<string, string>;
-  /** Stops every process that inherited `env`, and no other. Returns how many there were. */
-  stopLeftovers(): Promise<number>;
+  /** Stops every process that inherited `env`, or that of `also`, and no other. Returns how many there were. */
+  stopLeftovers(...also: RunMarker[]): Promise<number>;
 }
 
 const GRACE_MS = 2000;
@@ -23,10 +23,11 @@ export function markRun(token = randomHex(24)): RunMarker {
   return {
     token,
     env: { [RUN_MARKER]: [process.env[RUN_MARKER], token].filter(Boolean).join(',') },
-    async stopLeftovers() {
+    async stopLeftovers(...also) {
+      const tokens = [token, ...also.map((one) => one.token)];
       const asked = new Set<number>();
       const started = Date.now();
-      for (let pids = await marked(token); pids.length > 0; pids = await marked(token)) {
+      for (let pids = await marked(tokens); pids.length > 0; pids = await marked(tokens)) {
         const waited = Date.now() - started;
         if (waited > GRACE_MS + KILL_WAIT_MS) break;
         for (const pid of pids) {
@@ -41,8 +42,8 @@ export function markRun(token = randomHex(24)): RunMarker {
   };
 }
 
-async function marked(token: string): Promise<number[]> {
-  const pattern = new RegExp(`(^|[\\0 ])${RUN_MARKER}=[0-9a-f,]*${token}`);
+async function marked(tokens: readonly string[]): Promise<number[]> {
+  const pattern = new RegExp(`(^|[\\0 ])${RUN_MARKER}=[0-9a-f,]*(${tokens.join('|')})`);
   if (process.platform !== 'linux') {
     const { execa } = await import('execa');
     const { stdout } = await execa('ps', ['-xEww', '-o', 'pid=,command='], { lines: true, reject: false });
@@ -55,7 +56,8 @@ async function marked(token: string): Promise<number[]> {
 
 function environmentOf(pid: string): string {
   try {
-    return fs.readFileSync(`/proc/${pid}/environ`, 'latin1');
+    // Node reads UTF-8 in one native call, and the token is ASCII.
+    return fs.readFileSync(`/proc/${pid}/environ`, 'utf8');
   } catch {
     return '';
   }

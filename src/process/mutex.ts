@@ -51,9 +51,17 @@ export async function isHeld(lock: string): Promise<boolean> {
 /** A long wait often means a long queue, whose polling would take the processor from the holder. */
 const longestPause = (waitedMs: number): number => Math.min(Math.max(80, waitedMs / 10), 2000);
 
+/** Waiters in this process stand in line, so that only the first of them polls. */
+const queues = new Map<string, Promise<unknown>>();
+
 /** Runs `work` while holding the lock. Throws a `busy` error if one holder keeps it for `waitMs`. Not re-entrant. */
 export async function withMutex<T>(lock: string, work: () => Promise<T>, waitMs?: number): Promise<T> {
-  return holding(await acquire(lock, waitMs), work);
+  const take = async (): Promise<T> => holding(await acquire(lock, waitMs), work);
+  if (waitMs !== undefined) return take();
+  const result = (queues.get(lock) ?? Promise.resolve()).then(take);
+  const last: Promise<unknown> = result.catch(() => {}).then(() => queues.get(lock) === last && queues.delete(lock));
+  queues.set(lock, last);
+  return result;
 }
 
 /** For a lock that one process takes many times in a row. Whoever has to wait holds the next place, and so gets a turn. */

@@ -8,10 +8,13 @@ export interface ShellOptions {
   cwd: string;
   /** The whole environment: nothing is added to it. */
   env: Environment;
-  timeoutMs: number;
+  timeoutMs?: number;
   signal?: AbortSignal;
   /** Gets stdout and stderr as they come. */
-  onOutput: (text: string) => void;
+  onOutput: (text: string, from: 'stdout' | 'stderr') => void;
+  /** A program and its arguments, which then start it. */
+  within?: readonly string[];
+  input?: string;
 }
 
 export type ShellResult =
@@ -23,36 +26,70 @@ export type ShellResult =
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const DRAIN_MS = 200;
 
+export const inShell = (command: string): string[] => [
+  fs.existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh',
+  '-c',
+  command,
+];
+
+export function runShell(command: string, options: ShellOptions): Promise<ShellResult> {
+  return runUnattended(inShell(command), options);
+}
+
+export function describeEnd(result: ShellResult): string {
+  switch (result.end) {
+    case 'exited':
+      return `exited with ${result.exitCode}`;
+    case 'killed':
+      return `was killed by ${result.signal}`;
+    case 'timed-out':
+      return 'timed out';
+    case 'interrupted':
+      return 'was interrupted';
+  }
+}
+
+const WHY_NOT: Record<string, string> = {
+  ENOENT: 'there is no such program',
+  EACCES: 'it is not executable',
+  E2BIG: 'its arguments are too long',
+};
+
 /**
- * Runs a shell command with no terminal and no input, in a process group of its own, which is killed on timeout or
- * interrupt. It returns when the shell exits, even if a background job still holds the output open.
+ * Runs a program with no terminal, in a process group of its own, which is killed on timeout or interrupt. It returns
+ * when the program exits, even if a background job still holds the output open.
  */
-export async function runShell(command: string, options: ShellOptions): Promise<ShellResult> {
+export async function runUnattended(command: readonly string[], options: ShellOptions): Promise<ShellResult> {
   const { execa } = await import('execa');
   if (options.signal?.aborted) return { end: 'interrupted' };
-  const child = execa(fs.existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh', ['-c', command], {
+  const [program = '', ...args] = [...(options.within ?? []), ...command];
+  const child = execa(program, args, {
     cwd: options.cwd,
     env: options.env,
     extendEnv: false,
-    stdin: 'ignore',
+    ...(options.input === undefined ? { stdin: 'ignore' } : { input: options.input }),
     buffer: false,
     detached: true,
     reject: false,
   });
   const { pid } = child;
-  if (pid === undefined) throw new Error(`Cannot start a shell in ${options.cwd}: ${(await child).code}`);
+  if (pid === undefined) {
+    const { code = '' } = await child;
+    const why = fs.existsSync(options.cwd) ? (WHY_NOT[code] ?? code) : `${options.cwd} is gone`;
+    throw new Error(`Cannot run ${program}: ${why}.`);
+  }
 
   let listening = true;
-  for (const stream of [child.stdout, child.stderr]) {
+  for (const from of ['stdout', 'stderr'] as const) {
     const decoder = new StringDecoder('utf8');
-    stream.on('data', (chunk: Buffer) => listening && options.onOutput(decoder.write(chunk)));
+    child[from].on('data', (chunk: Buffer) => listening && options.onOutput(decoder.write(chunk), from));
   }
   let stopped: Promise<ShellResult> | undefined;
   const stop = (end: 'timed-out' | 'interrupted'): void => {
     stopped ??= stopGroup(pid).then(() => ({ end }));
   };
   const interrupt = (): void => stop('interrupted');
-  const timer = setTimeout(() => stop('timed-out'), Math.min(options.timeoutMs, MAX_TIMER_MS));
+  const timer = setTimeout(() => stop('timed-out'), Math.min(options.timeoutMs ?? MAX_TIMER_MS, MAX_TIMER_MS));
   options.signal?.addEventListener('abort', interrupt);
 
   const exit = await new Promise<ShellResult>((resolve) =>

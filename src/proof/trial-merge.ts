@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { allSettled } from '../base/tasks.js';
-import { composeCommit, lookUp } from '../git/objects.js';
+import { composeCommit, lookUp, writeLoose } from '../git/objects.js';
 import { isPartialClone, type Repository } from '../git/repository.js';
 import { Git, linesOf } from '../git/run.js';
 import { dropScratch, makeScratch } from '../worktree/workspace.js';
@@ -152,18 +152,4 @@ function createLab(repo: Repository, dir: string): Git {
     GIT_CONFIG_PARAMETERS: undefined,
   };
   return new Git(dir, [`--git-dir=${dir}`], { env });
-}
-
-function writeLoose(dir: string, oid: string, bytes: Buffer): void {
-  const { deflateSync } = process.getBuiltinModule('node:zlib');
-  const folder = path.join(dir, 'objects', oid.slice(0, 2));
-  fs.mkdirSync(folder, { recursive: true });
-  fs.writeFileSync(
-    path.join(folder, oid.slice(2)),
-    deflateSync(Buffer.concat([Buffer.from(`commit ${bytes.length}\0`), bytes]), {
-      level: 0,
-      memLevel: 1,
-      windowBits: 9,
-    }),
-  );
 }

@@ -1,4 +1,5 @@
 import type { Message } from '../agent/messages.js';
+import { fenced, escapeMarkup as html, inline } from '../base/markup.js';
 import type { SessionInfo } from './listing.js';
 
 export interface Transcript extends SessionInfo {
@@ -32,14 +33,6 @@ function factsOf({ id, started_at, model, cwd, branch }: Transcript): string[] {
   ];
 }
 
-const inline = (text: string): string => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>&#|~!$@:]/g, '\\$&');
-
-/** In a fence longer than any inside it, so that nothing in the text becomes a link, an image or HTML. */
-function fenced(text: string): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  return `${'`'.repeat(longest + 1)}text\n${text}\n${'`'.repeat(longest + 1)}`;
-}
-
 function asMarkdown(transcript: Transcript): string {
   return [
     `# ${inline(transcript.title ?? transcript.id)}`,
@@ -47,8 +40,6 @@ function asMarkdown(transcript: Transcript): string {
     ...entriesOf(transcript.messages).map(([heading, text]) => `## ${inline(heading)}\n\n${fenced(text)}`),
   ].join('\n\n');
 }
-
-const html = (text: string): string => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 
 function asArticle(transcript: Transcript): string {
   const entries = entriesOf(transcript.messages).map(([heading, text]) =>

@@ -67,6 +67,11 @@ export function beginRun(sql: Sql, job: string, owner: string): JobRunRow | unde
   return sql.get(text, job, Date.now(), Date.now(), owner);
 }
 
+/** Where it works, for the case that it never ends. */
+export function placeRun(sql: Sql, id: number, place: object): void {
+  sql.run('UPDATE job_runs SET result = ? WHERE id = ?', JSON.stringify(place), id);
+}
+
 export function endRun(sql: Sql, id: number, status: string, result: object): JobRunRow {
   const text = 'UPDATE job_runs SET status = ?, seen_at = ?, result = ? WHERE id = ? RETURNING *';
   return sql.get(text, status, Date.now(), JSON.stringify(result), id) as JobRunRow;

@@ -5,7 +5,7 @@ import { openDatabase } from './database.js';
 import { explained, Sql } from './sql.js';
 
 /** `cli` is a one-shot run. The last two are imports. */
-export const SOURCES = ['cli', 'interactive', 'cron', 'api', 'claude', 'codex'] as const;
+export const SOURCES = ['cli', 'interactive', 'cron', 'api', 'lane', 'subagent', 'claude', 'codex'] as const;
 export type Source = (typeof SOURCES)[number];
 
 /** A row of `sessions`. Compression continues a conversation in a new one: the next `part` of the same `thread`. */

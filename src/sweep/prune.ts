@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.js';
 import { HOUR_MS } from '../base/text.js';
 import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
+import { forgetOldLanes } from '../worktree/lane-files.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { reapBranches } from './branches.js';
 import type { Verdict } from './judge.js';
@@ -101,6 +102,7 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   };
   await attempt('Could not delete merged branches', () => pruneBranches(workspace, plan, report));
   await attempt('Could not expire old records', () => expire(workspace, options, report));
+  if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
   tell('progress', '');
   report.freed_mb = Math.round(report.freed_mb * 100) / 100;
   return report;

@@ -72,7 +72,33 @@ export interface BuiltTree extends Registration {
   lock: string;
 }
 
-export async function buildTree(workspace: Workspace, plan: BuildPlan): Promise<BuiltTree> {
+export function buildTree(workspace: Workspace, plan: BuildPlan): Promise<BuiltTree> {
+  return whileStaged(workspace, plan, async (staged, start, lock) => {
+    await plan.fill(staged);
+    plan.signal?.throwIfAborted();
+    pointAt(staged.adminDir, plan.path);
+    moveFolder(staged.path, plan.path);
+    const location = locate(workspace.repo, staged.adminDir);
+    if (!location) throw new Error(`${plan.path} was unregistered while it was being made`);
+    return { ...location, head: start.head, branch: start.branch, lock };
+  });
+}
+
+/** Lends a detached tree, with no files yet, that never leaves staging. It is deleted afterwards, with no record. */
+export function withScratchTree<T>(
+  workspace: Workspace,
+  head: string,
+  work: (tree: StagedTree) => Promise<T>,
+): Promise<T> {
+  const choose = async (): Promise<StartingPoint> => ({ head, branch: null, createBranch: false });
+  return whileStaged(workspace, { path: path.join(workspace.repo.treesDir, `scratch-${randomHex(8)}`), choose }, work);
+}
+
+async function whileStaged<T>(
+  workspace: Workspace,
+  plan: Omit<BuildPlan, 'fill'>,
+  work: (staged: StagedTree, start: StartingPoint, lock: string) => Promise<T>,
+): Promise<T> {
   const { repo } = workspace;
   const lock = await ownLockReason();
   const staging = path.join(path.dirname(plan.path), STAGING_PREFIX + randomHex(12));
@@ -92,13 +118,7 @@ export async function buildTree(workspace: Workspace, plan: BuildPlan): Promise<
       await assignPorts(workspace, adminDir, plan.path);
       return { start, adminDir };
     });
-    await plan.fill({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) });
-    plan.signal?.throwIfAborted();
-    pointAt(adminDir, plan.path);
-    moveFolder(staged, plan.path);
-    const location = locate(repo, adminDir);
-    if (!location) throw new Error(`${plan.path} was unregistered while it was being made`);
-    return { ...location, head: start.head, branch: start.branch, lock };
+    return await work({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) }, start, lock);
   } finally {
     if (operation) await settleOrAbandon(workspace, operation);
   }

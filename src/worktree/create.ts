@@ -14,7 +14,7 @@ import { type ClaimedTree, claimSpare } from './claim.js';
 import { copyIncluded, findIncluded } from './include.js';
 import { autoName, BRANCH_PREFIX, checkName, safeName } from './names.js';
 import { checkCone, isInCone, setCone } from './sparse.js';
-import { readTreeRecord, updateTreeRecord } from './tree-record.js';
+import { newTreeId, readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
 
 export interface TreeRequest {
@@ -74,13 +74,14 @@ export async function makeTree(workspace: Workspace, request: TreeRequest, useSp
 
 interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
   name: string;
+  id?: string;
   base: Base;
   cone?: readonly string[];
 }
 
 export async function checkOutTree(
   workspace: Workspace,
-  { name, base, branch, cone, signal }: Order,
+  { name, id = newTreeId(), base, branch, cone, signal }: Order,
 ): Promise<NewTree> {
   const { repo, tell } = workspace;
   tell('progress', `Checking out ${name}`);
@@ -99,7 +100,7 @@ export async function checkOutTree(
         staged,
         found.filter((one) => !cone || isInCone(cone, one)),
       );
-      updateTreeRecord(staged.adminDir, { base: branch === undefined ? base.commit : undefined, included });
+      updateTreeRecord(staged.adminDir, { id, base: branch === undefined ? base.commit : undefined, included });
     },
   }).finally(() => tell('progress', ''));
   return { ...tree, base };

@@ -1,4 +1,4 @@
-/** A repository's `setup` and `teardown` commands. They come with the code, so each text needs the user's approval. */
+/** A repository's `setup`, `teardown` and `check` commands. They come with the code, so each text needs the user's approval. */
 
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
@@ -9,11 +9,11 @@ import { privateFolder } from '../config/home.js';
 import { loadRepoSettings } from '../config/settings.js';
 import type { Registration } from '../git/registrations.js';
 import { childEnvironment } from '../process/environment.js';
-import { runShell, type ShellResult } from '../process/shell.js';
+import { describeEnd, runShell } from '../process/shell.js';
 import { treeEnvironment } from './ports.js';
 import type { HookRequest, Workspace } from './workspace.js';
 
-const TIMEOUT_MINUTES = { setup: 30, teardown: 5 };
+export const TIMEOUT_MINUTES = { setup: 30, teardown: 5, check: 60 };
 
 function approvalFile({ home, repo }: Workspace, { kind, commands }: HookRequest): string {
   const digest = createHash('sha256').update(JSON.stringify([repo.root, kind, commands]));
@@ -80,20 +80,8 @@ export async function runHook(
     });
     signal?.throwIfAborted();
     if (result.end !== 'exited' || result.exitCode !== 0) {
-      throw new HermesError('failed', `The ${kind} command ${ending(result, TIMEOUT_MINUTES[kind])}: ${command}`);
+      const how = result.end === 'timed-out' ? `ran past ${TIMEOUT_MINUTES[kind]} minutes` : describeEnd(result);
+      throw new HermesError('failed', `The ${kind} command ${how}: ${command}`);
     }
-  }
-}
-
-function ending(result: ShellResult, minutes: number): string {
-  switch (result.end) {
-    case 'exited':
-      return `exited with ${result.exitCode}`;
-    case 'killed':
-      return `was killed by ${result.signal}`;
-    case 'timed-out':
-      return `ran past ${minutes} minutes`;
-    case 'interrupted':
-      return 'was interrupted';
   }
 }

@@ -1,8 +1,10 @@
 import path from 'node:path';
-import { readJsonIfSound, writeAtomically } from '../base/files.js';
+import { randomHex, readJsonIfSound, writeAtomically } from '../base/files.js';
 
 /** What we know of a tree that git does not. It lives in the registration, and goes with it. */
 export interface TreeRecord {
+  /** Tells it from an earlier or later tree of the same name. It stays through removal and restore. */
+  id?: string;
   /** The first of its ports. */
   port?: number;
   /** The commit that its new branch started from. */
@@ -24,6 +26,8 @@ export interface SpareRecord {
   /** A stamp of each name in the main checkout that `.worktreeinclude` matched. */
   included: Record<string, string>;
 }
+
+export const newTreeId = (): string => randomHex(16);
 
 const recordFile = (adminDir: string): string => path.join(adminDir, 'hermes.json');
 

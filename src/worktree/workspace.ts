@@ -13,7 +13,7 @@ export interface Notice {
 }
 
 export interface HookRequest {
-  kind: 'setup' | 'teardown';
+  kind: 'setup' | 'teardown' | 'check';
   commands: string[];
 }
 
@@ -63,9 +63,11 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  *   sweep can delay an agent.
  * - `sweep`: the one background sweep.
  * - `warm`: the one process that makes spares.
+ * - `land`: the one merge queue.
+ * - `lanes`: the claiming of lanes' names.
  * - `teardown-*`: one tree, from before its teardown until it is gone.
  */
-export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | `teardown-${string}`;
+export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | `teardown-${string}`;
 
 function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
-import { bin, until } from '../fixtures/cli.ts';
+import { bin, hermes, until } from '../fixtures/cli.ts';
 import { crash, gate, isTitleRequest, startGateway, tidyGateway, useShellModel } from '../fixtures/gateway.ts';
 import { addTree, git, makeRepo } from '../fixtures/repos/git.ts';
 import { expectNoTrees, storedRows, useModel } from '../fixtures/runs.ts';
@@ -83,6 +83,40 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     await session.on('> ', '\x04');
     two.open();
     expect((await session.ended).exitCode).toBe(0);
+  });
+
+  test('what is typed during a turn is queued at once, and Ctrl+D leaves it all running', async () => {
+    const [repo, wait] = [makeRepo(), gate()];
+    await useShellModel();
+    tidyGateway();
+    const session = atTerminal(repo, ['--yolo']);
+    await session.on('> ', `${wait.command}\r`);
+    await wait.reached();
+    await session.on('', 'echo one >>log\r');
+    await session.on('queued behind', 'echo two >>log\r');
+    await session.on('queued behind', '\x04');
+    expect((await session.ended).screen).toContain('Its work goes on');
+    wait.open();
+    await until(() => storedRows("SELECT 1 FROM turns WHERE status = 'ended'").length === 3);
+    expect(read(repo, 'log')).toBe('one\ntwo\n');
+  });
+
+  test('when the gateway stops, half a line is shown and not left for the shell', async () => {
+    const [repo, wait] = [makeRepo(), gate()];
+    await useShellModel();
+    tidyGateway();
+    const session = atTerminal(repo, ['--yolo']);
+    await session.on('> ', `${wait.command}\r`);
+    await wait.reached();
+    await session.on('', 'git checkout .');
+    await session.on('git checkout .', '');
+    const [{ id }] = storedRows('SELECT id FROM sessions');
+    expect((await hermes(repo, ['sessions', 'delete', id])).stderr).toContain('is open in a terminal');
+    await hermes(repo, ['gateway', 'stop']);
+    expect(await session.ended).toMatchObject({
+      exitCode: 1,
+      screen: expect.stringContaining('Not sent: git checkout .'),
+    });
   });
 
   test("a bare -c prefers this terminal's session to a newer one", async () => {

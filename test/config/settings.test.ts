@@ -64,6 +64,7 @@ test.for(SAVED_AS)(".env and a repository's settings %s read like clean ones", a
   const repo = write(scratch(), { '.hermes/worktrees.yaml': change('setup: |\n  a\n  b\ntrunk: dev\n') });
   expect(await loadRepoSettings(repo, expect.unreachable)).toEqual({
     setupInputs: [],
+    check: [],
     setup: ['a\nb'],
     teardown: [],
     trunk: 'dev',

@@ -98,6 +98,20 @@ test("the agent gets its terminal's environment and key, and neither is stored",
   expect(stored.join()).not.toMatch(new RegExp(`${key}|${secret}`));
 });
 
+test("a second terminal's secrets are not stored either, nor a project's that an error repeats", async () => {
+  const [key, password] = ['sk-of-the-second-terminal-01', 'Pw-in-the-project-0123'];
+  await useModel(({ messages }) => ({ status: 400, body: { error: { message: messages.at(-1).content } } }));
+  const [repo] = [write(makeRepo(), { '.env': `DB_PASSWORD=${password}` }), await startGateway()];
+  const { id, remote } = await view({ repo });
+  await remote.ask('First', 'first');
+  const { stderr } = await hermes(repo, ['--resume', id, '--api-key', key, '-z', `${key} ${password}`]);
+  expect(stderr).toContain('[REDACTED] [REDACTED]');
+  expect(JSON.stringify(['turns', 'messages'].map((table) => storedRows(`SELECT * FROM ${table}`)))).not.toMatch(
+    /sk-of|Pw-in/,
+  );
+  expect((await hermes(repo, ['cron', 'add', 'every 1h', password])).stderr).toContain('no secret');
+});
+
 test('a question waits for a viewer who comes back, and a one-shot run with no terminal is refused at once', async () => {
   const { repo } = await setUp();
   const outside = join(write(scratch(), { 'a/file': '' }), 'a');

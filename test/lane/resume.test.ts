@@ -1,6 +1,7 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { resolveHome } from '../../src/config/home.ts';
 import {
   discardTurn,
   getSession,
@@ -10,6 +11,7 @@ import {
   runTask,
   searchSessions,
 } from '../../src/index.ts';
+import { withSessionStore } from '../../src/session/store.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { gate, isTitleRequest, useShellModel } from '../fixtures/gateway.ts';
 import { commit, git, head, makeRepo } from '../fixtures/repos/git.ts';
@@ -45,6 +47,46 @@ describe('a removed tree comes back at the same path', () => {
     const tip = head(repo);
     commit(repo, { 'later.txt': '' });
     expect(await resume()).toContain(`${path}\n${tip}\nhermes/work`);
+  });
+
+  test('never as a later tree of the same name, or from its archive or branch', async () => {
+    const { repo, path, resume } = await start('echo mine >a.txt');
+    await removeTree('work', { repo });
+    await runTask({ repo, name: 'work', prompt: 'echo theirs >b.txt', acceptHooks: true });
+    await expect(resume()).rejects.toThrow('is now another tree of the same name');
+    await removeTree('work', { repo });
+    await resume();
+    expect([read(path, 'a.txt'), existsSync(join(path, 'b.txt'))]).toEqual(['mine\n', false]);
+  });
+
+  test('not on a branch that a later tree of the same name has made', async () => {
+    const { repo, resume } = await start('true');
+    await runTask({ repo, name: 'work', prompt: 'git commit -q --allow-empty -m Theirs', acceptHooks: true });
+    await removeTree('work', { repo });
+    await expect(resume()).rejects.toThrow('now the work of another tree');
+  });
+
+  test('from its branch, if plain git removed it after its archive had been restored', async () => {
+    const { repo, path, resume } = await start('echo v1 >f');
+    await removeTree('work', { repo });
+    await resume('echo v2 >f; git add f; git commit -qm v2');
+    git(repo, 'worktree', 'remove', '--force', path);
+    expect(await resume('cat f; git branch --show-current')).toContain('v2\nhermes/work');
+  });
+
+  test('in a repository that has moved, whose sessions are not pruned meanwhile', async () => {
+    const { repo } = await start('echo draft >notes.txt');
+    await removeTree('work', { repo });
+    const [{ id }] = storedRows('SELECT id FROM sessions');
+    const moved = `${repo}-moved`;
+    renameSync(repo, moved);
+    await withSessionStore(
+      resolveHome(),
+      (store) => store.run('UPDATE sessions SET active_at = 1') + store.run('DELETE FROM facts'),
+    );
+    await runTask({ dir: scratch(), prompt: 'true' });
+    const { answer } = await runTask({ resume: id, dir: moved, prompt: 'pwd; cat notes.txt' });
+    expect(answer).toContain(`${moved}/.worktrees/work\ndraft`);
   });
 
   test('new from HEAD, as sparse as it was', async () => {

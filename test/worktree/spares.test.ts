@@ -135,6 +135,12 @@ describe('whatever has happened since the spare was made, a launch gets what a n
       'git -C ../lib commit -q --allow-empty -m Two; git -C lib pull -q',
     ],
     ['an included folder gains a tracked file', 'mkdir x.db; touch x.db/a', 'true', 'touch x.db/b; git add -f x.db/b'],
+    [
+      'a folder that setup made comes to be tracked',
+      ':',
+      'mkdir y.db && touch y.db/a; true',
+      'mkdir y.db; touch y.db/b; git add -f y.db/b',
+    ],
     ['a secret is no longer ignored', 'echo key >src/.gitignore', 'test ! -d src || touch src/key', 'git rm -rq src'],
     ['a real file replaces a placeholder', ':', 'test -f .env || echo A=0 >.env', 'echo A=1 >.env'],
     ['setup cannot run twice', ':', 'mkdir node_modules', 'touch yarn.lock'],

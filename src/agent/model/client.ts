@@ -9,6 +9,8 @@ import { type Conversation, requestBody } from './request.js';
 import { payloadsOf } from './response.js';
 
 export interface ModelClient {
+  /** Equal for clients that share a rate limit. */
+  readonly quota: string;
   /** Whether the endpoint has ever answered. */
   readonly reached: boolean;
   /** One whole reply or a `ModelFailure`, never a part. With `probe`, it stops at the first sign of a reply. */
@@ -125,6 +127,7 @@ export function connect(config: ModelConfig, options: { redact: Redact; silenceM
 
   return {
     ask,
+    quota: `${config.baseUrl} ${config.model}`,
     get reached() {
       return reached;
     },

@@ -5,6 +5,7 @@ export type FailureKind =
   /** Asking again cannot help. */
   | 'fatal'
   | 'transient'
+  | 'rate-limit'
   /** No HTTP answer came. */
   | 'unreachable'
   | 'connect-timeout'
@@ -44,7 +45,7 @@ const OVERFLOW =
 /** There are no common error codes, so some kinds can only be told by their words. */
 export function kindOf(status: number | undefined, body: unknown): FailureKind {
   const words = JSON.stringify(body) ?? '';
-  if (status === 429) return /insufficient_quota/.test(words) ? 'fatal' : 'transient';
+  if (status === 429) return /insufficient_quota/.test(words) ? 'fatal' : 'rate-limit';
   if (status === 401 || status === 403) return 'fatal';
   if (status === 413 || OVERFLOW.test(words)) return 'overflow';
   if ((status === 400 || status === 422) && /stream_options|include_usage/.test(words)) return 'stream-options';

@@ -25,6 +25,14 @@ interface Attempts {
   emit: (event: AgentEvent) => void;
 }
 
+/** Until when each rate limit lasts. One agent's refusal makes every agent in this process wait. */
+const limitedUntil = new Map<string, number>();
+
+async function waitOutLimit(quota: string, signal: AbortSignal): Promise<void> {
+  const left = (): number => (limitedUntil.get(quota) ?? 0) - performance.now();
+  while (left() > 0) await sleep(left() * (1 + Math.random() / 4), undefined, { signal });
+}
+
 /** Asks until a whole reply comes. An overflow shortens `conversation.history` in place. */
 export async function askWithRetries(
   client: ModelClient,
@@ -32,6 +40,7 @@ export async function askWithRetries(
   { policy, signal, emit }: Attempts,
 ): Promise<Reply> {
   for (let attempt = 1; ; ) {
+    await waitOutLimit(client.quota, signal);
     try {
       return await client.ask(conversation, signal);
     } catch (error) {
@@ -45,6 +54,9 @@ export async function askWithRetries(
       const backoff = policy.firstDelayMs * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
       const asked = error.retryAfterMs === undefined ? undefined : error.retryAfterMs * (1 + Math.random() / 10);
       const delayMs = Math.ceil(Math.min(asked ?? backoff, policy.maxDelayMs));
+      if (error.kind === 'rate-limit') {
+        limitedUntil.set(client.quota, Math.max(limitedUntil.get(client.quota) ?? 0, performance.now() + delayMs));
+      }
       emit({ type: 'retry', attempt, delayMs, reason: error.message });
       await sleep(delayMs, undefined, { signal });
       attempt += 1;
@@ -56,6 +68,7 @@ export async function askWithRetries(
 function retriesFor(kind: FailureKind, reached: boolean): number {
   switch (kind) {
     case 'transient':
+    case 'rate-limit':
       return Infinity;
     case 'unreachable':
       return reached ? Infinity : 2;

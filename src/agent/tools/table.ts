@@ -2,6 +2,7 @@ import { messageOf } from '../../base/errors.js';
 import { parseObject, type ToolCall } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
 import { clip, MAX_RESULT_CHARS } from './clip.js';
+import { delegate } from './delegate.js';
 import { patch } from './patch.js';
 import { readFile } from './read-file.js';
 import { searchFiles } from './search-files.js';
@@ -10,7 +11,7 @@ import { terminal } from './terminal.js';
 import type { Tool, ToolResult, Workspace } from './tool.js';
 import { writeFile } from './write-file.js';
 
-const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch];
+const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch, delegate];
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
   return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));

@@ -20,13 +20,14 @@ export const terminal: Tool = defineTool({
   }),
   subject: 'command',
   async run({ command, timeout = 0 }, workspace, signal) {
-    await requireApproval(command, workspace, signal);
+    const approved = await requireApproval(command, workspace, signal);
     const longest = Math.max(MAX_TIMEOUT_SECONDS, workspace.timeoutSeconds);
     const seconds = timeout > 0 ? Math.min(timeout, longest) : workspace.timeoutSeconds;
     const buffer = new OutputBuffer();
     const result = await runShell(command, {
       cwd: workspace.cwd,
       env: workspace.env,
+      within: await workspace.confinement?.(approved),
       timeoutMs: seconds * 1000,
       signal,
       onOutput: (text) => buffer.add(text),
@@ -52,11 +53,12 @@ function ending(result: ShellResult, seconds: number): string {
   }
 }
 
-async function requireApproval(command: string, workspace: Workspace, signal: AbortSignal): Promise<void> {
+/** Returns whether a person was asked. */
+async function requireApproval(command: string, workspace: Workspace, signal: AbortSignal): Promise<boolean> {
   const { approve, redact } = workspace;
-  if (approve === 'always') return;
+  if (approve === 'always') return false;
   const reason = dangerOf(command, workspace);
-  if (!reason) return;
+  if (!reason) return false;
   if (!approve) {
     throw new Error(
       `Refused: ${reason}. That needs approval, and there is no terminal to ask at (--yolo allows it).\n` +
@@ -72,4 +74,5 @@ async function requireApproval(command: string, workspace: Workspace, signal: Ab
       .finally(() => signal.removeEventListener('abort', withdraw));
   });
   if (!approved) throw new Error(`Refused: ${reason}. The user did not approve it.\nNo part of the command was run.`);
+  return true;
 }

@@ -18,6 +18,10 @@ export interface Workspace {
   /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
   redact: Redact;
   searchSessions?: (query: string, limit: number) => object[];
+  /** Has a child agent do each task, and tells how each ended. */
+  delegate?: (tasks: string[], signal: AbortSignal) => Promise<object[]>;
+  /** The program and arguments that confine a shell, or none. `approved`: a person has allowed this very command. */
+  confinement?: (approved: boolean) => Promise<string[]>;
 }
 
 export interface ToolResult {
@@ -71,6 +75,7 @@ export function defineTool<Schema extends z.ZodMiniObject>({ schema, run, ...res
 /** Models write null for "not given", and quote numbers and booleans. */
 function tidied(value: unknown, type: unknown): unknown {
   if (typeof value !== 'string' || type === 'string') return value ?? undefined;
+  if (type === 'array') return [value];
   if (/^(true|false)$/i.test(value)) return value.toLowerCase() === 'true';
   return value === '' ? undefined : Number(value);
 }

@@ -8,7 +8,7 @@ import { print, printJson, writeError } from '../output.js';
 export async function approve(flags: CommonFlags & { yes?: boolean }): Promise<void> {
   const workspace = await openWorkspace(workspaceOptions(flags));
   const here = workspace.repo.here?.path ?? workspace.repo.root;
-  const all = [await hookOf(workspace, 'setup', here), await hookOf(workspace, 'teardown', here)];
+  const all = await Promise.all((['setup', 'teardown', 'check'] as const).map((kind) => hookOf(workspace, kind, here)));
   const hooks = all.filter(({ commands }) => commands.length > 0);
   for (const hook of hooks) writeError(describeHook(hook));
   const open = hooks.filter((hook) => !isApproved(workspace, hook));
@@ -20,5 +20,9 @@ export async function approve(flags: CommonFlags & { yes?: boolean }): Promise<v
   for (const hook of open) rememberApproval(workspace, hook);
   if (flags.json) printJson({ approved: hooks });
   else
-    print(hooks.length > 0 ? 'Approved, until the text changes.' : 'The repository has no setup or teardown commands.');
+    print(
+      hooks.length > 0
+        ? 'Approved, until the text changes.'
+        : 'The repository has no setup, teardown or check commands.',
+    );
 }

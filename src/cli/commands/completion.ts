@@ -89,7 +89,7 @@ async function valuesOf(what: string, dir: string): Promise<readonly string[]> {
     const saved = await readSaved(await openRepository(dir));
     return saved.filter(({ kind }) => what === 'restore' || kind === 'archive').map(({ name }) => name);
   }
-  if (!['remove', 'path', 'lock', 'unlock'].includes(what)) return [];
+  if (!['remove', 'path', 'lock', 'unlock', 'logs', 'diff', 'stop', 'conflicts', 'land'].includes(what)) return [];
   return (await readRegistrations(await openRepository(dir)))
     .filter(({ place }) => place === 'tree')
     .map(({ name }) => name);

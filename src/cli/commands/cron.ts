@@ -1,10 +1,10 @@
+import { agentProgress } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import * as api from '../../api/cron.js';
 import { duration } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
 import type { JobRun, JobSettings } from '../../cron/run-job.js';
 import { wakeGateway } from '../../gateway/control.js';
-import { agentProgress } from '../agent-progress.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { complain, print, printJson, printLines, printValue, say, writeError } from '../output.js';

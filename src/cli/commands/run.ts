@@ -1,14 +1,14 @@
+import type { TurnResult } from '../../agent/agent.js';
 import type { ModelOptions } from '../../agent/model-config.js';
+import { agentProgress } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
-import { printable } from '../../base/text.js';
 import type { Launch } from '../../lane/open-session.js';
 import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
 import type { Workspace } from '../../worktree/workspace.js';
-import { agentProgress } from '../agent-progress.js';
-import { canAsk, confirm } from '../ask.js';
+import { askToRun, canAsk } from '../ask.js';
 import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
@@ -32,6 +32,7 @@ interface RunFlags extends CommonFlags, ModelOptions {
   continue?: string | true;
   createIfMissing?: boolean;
   in?: string;
+  agent?: string;
 }
 
 const AGENT_FLAGS = [
@@ -63,21 +64,82 @@ export async function run(flags: RunFlags, hosted: string[] | undefined): Promis
     await startRefill(workspace);
     noteGrowth();
   };
-  process.exitCode = hosted ? await runHosted(flags, hosted, { onCreated }) : await runAgent(flags, { onCreated });
+  const { agent = 'hermes' } = flags;
+  if (agent.toLowerCase() !== 'hermes')
+    process.exitCode = await runOtherAgent({ ...flags, agent }, hosted ?? [], { onCreated });
+  else process.exitCode = hosted ? await runHosted(flags, hosted, { onCreated }) : await runAgent(flags, { onCreated });
   // The sweep may have measured the trees by now.
   noteGrowth();
+}
+
+function refuseBuiltInFlags(flags: RunFlags): void {
+  const stray = AGENT_FLAGS.find((name) => flags[name] !== undefined);
+  if (stray) {
+    const flag = `--${stray.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+    throw new HermesError('usage', `${flag} is for the built-in agent. Put another program's own flags after --.`);
+  }
+  if (flags.worktree === false) throw new HermesError('usage', 'Another program always runs in a new tree.');
+}
+
+async function promptOf(flags: RunFlags): Promise<string | undefined> {
+  if ([flags.prompt, flags.query, flags.queryFile].filter((one) => one !== undefined).length > 1) {
+    throw new HermesError('usage', 'Give one prompt: -z, -q or --query-file.');
+  }
+  const given = flags.prompt ?? flags.query ?? (flags.queryFile && (await readPromptFile(flags.queryFile)));
+  if (given !== undefined || (canAsk() && !flags.json)) return given;
+  throw new HermesError('usage', 'There is no prompt.', {
+    hint: 'Give one with -z "…" or --query-file FILE, or a program to run after --.',
+  });
+}
+
+/** Returns the exit code. */
+function reportTurn(result: TurnResult, json: boolean | undefined): number {
+  if (json) printJson(result);
+  if (result.status === 'interrupted') throw new Interrupted();
+  if (result.error) complain('error', result.error);
+  if (result.answer && !json) printValue(result.answer);
+  if (result.status === 'done') return 0;
+  return result.status === 'empty' || result.steps === 0 ? 1 : 2;
+}
+
+async function runOtherAgent(
+  { agent, model, yolo, ...flags }: RunFlags & { agent: string },
+  extra: string[],
+  launch: Launch,
+): Promise<number> {
+  refuseBuiltInFlags(flags);
+  const [prompt, api] = [await promptOf(flags), await import('../../api/external.js')];
+  if (prompt === undefined)
+    return runHosted(
+      flags,
+      await api.interactiveCommand({ profile: flags.profile, agent, model, yolo, extra }),
+      launch,
+    );
+  const { signal } = watchInterrupts();
+  const verbose = flags.verbose ?? false;
+  const listeners = {
+    onEvent: agentProgress({ verbose, write: writeError }),
+    onOutput: (line: string) => verbose && say(line),
+  };
+  const task = {
+    ...flags,
+    ...workspaceOptions(flags, signal),
+    ...listeners,
+    agent,
+    model,
+    yolo,
+    extra,
+    prompt,
+    signal,
+  };
+  return reportTurn(await api.launchExternal(task, launch), flags.json);
 }
 
 async function runHosted(flags: RunFlags, command: string[], launch: Launch): Promise<number> {
   if ((flags.prompt ?? flags.query ?? flags.queryFile) !== undefined) {
     throw new HermesError('usage', 'Give a prompt or a command after --, not both.');
   }
-  const stray = AGENT_FLAGS.find((name) => flags[name] !== undefined);
-  if (stray) {
-    const flag = `--${stray.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
-    throw new HermesError('usage', `${flag} is for the built-in agent. Put a command's own flags after its name.`);
-  }
-  if (flags.worktree === false) throw new HermesError('usage', 'A command after -- always runs in a new tree.');
+  refuseBuiltInFlags(flags);
   const { signal, divert } = watchInterrupts();
   const atTerminal = process.stdin.isTTY === true;
   const result = await launchCommand(
@@ -102,16 +164,8 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
 }
 
 async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
-  if ([flags.prompt, flags.query, flags.queryFile].filter((one) => one !== undefined).length > 1) {
-    throw new HermesError('usage', 'Give one prompt: -z, -q or --query-file.');
-  }
   const toolsets = flags.toolsets === undefined ? undefined : parseToolsets(flags.toolsets);
-  const given = flags.prompt ?? flags.query ?? (flags.queryFile && (await readPromptFile(flags.queryFile)));
-  if (given === undefined && (!canAsk() || flags.json)) {
-    throw new HermesError('usage', 'There is no prompt.', {
-      hint: 'Give one with -z "…" or --query-file FILE, or a program to run after --.',
-    });
-  }
+  const given = await promptOf(flags);
   const interrupts = watchInterrupts();
   const { signal } = interrupts;
   const options = {
@@ -128,14 +182,5 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
   if (given === undefined) return (await import('../interactive.js')).converseAtTerminal(options, from, interrupts);
 
   const result = await launchTask({ ...options, prompt: given }, { ...from, version: thisProgram().version });
-  if (flags.json) printJson(result);
-  if (result.status === 'interrupted') throw new Interrupted();
-  if (result.error) complain('error', result.error);
-  if (result.answer && !flags.json) printValue(result.answer);
-  if (result.status === 'done') return 0;
-  return result.status === 'empty' || result.steps === 0 ? 1 : 2;
-}
-
-function askToRun({ command, reason }: { command: string; reason: string }, stop: AbortSignal): Promise<boolean> {
-  return confirm(printable(`\n    ${command}\n${reason}\nRun it?`), stop);
+  return reportTurn(result, flags.json);
 }

@@ -81,7 +81,21 @@ export async function stats(flags: CommonFlags): Promise<void> {
 }
 
 export async function remove(wanted: string, flags: CommonFlags & { force?: boolean }): Promise<void> {
-  const result = await api.deleteSession(wanted, flags);
+  const { id, thread } = await api.getSession(wanted, flags);
+  const { connectToGateway } = await import('../../gateway/client.js');
+  const client = await connectToGateway(resolveHome(flags), thisProgram().version).catch(() => undefined);
+  let result: { deleted: string[] };
+  try {
+    if (!flags.force && (await client?.request('viewers', { thread }))) {
+      throw new HermesError('busy', `${id} is open in a terminal. Nothing was deleted.`, {
+        hint: 'Pass --force to delete it anyway.',
+      });
+    }
+    result = await api.deleteSession(id, flags);
+    await client?.request('wake', {}).catch(() => {});
+  } finally {
+    client?.close();
+  }
   if (flags.json) printJson(result);
   else print(`Deleted ${result.deleted.join(', ')}.`);
 }

@@ -1,5 +1,5 @@
-import type { AgentEvent } from '../agent/events.js';
 import { duration, MINUTE_MS, printable, printableLine } from '../base/text.js';
+import type { AgentEvent } from './events.js';
 
 const SUBJECT_WIDTH = 160;
 const ECHO_WIDTH = 60;
@@ -40,6 +40,8 @@ function linesFor(event: AgentEvent, verbose: boolean): string[] {
       const line = `${event.ok ? '✓' : '✗'} ${call} (${exit}${elapsed(event.durationMs)})${problem}`;
       return [line, ...(verbose ? block(event.output, '    ') : [])];
     }
+    case 'usage':
+      return [];
     case 'retry':
       return [`! Retry ${event.attempt} in ${elapsed(event.delayMs)}. ${printableLine(event.reason)}`];
     case 'notice':

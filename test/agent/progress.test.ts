@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { agentProgress } from '../../src/cli/agent-progress.js';
+import { agentProgress } from '../../src/agent/progress.js';
 import { agentWith } from '../agent/harness.js';
 import { chunk } from '../fixtures/model.js';
 

@@ -1,0 +1,180 @@
+import { setMaxListeners } from 'node:events';
+import { redactAll } from '../agent/secrets.js';
+import { HermesError } from '../base/errors.js';
+import { parseDuration } from '../base/text.js';
+import { type AftercareOptions, prepareAftercare } from '../lane/batch/aftercare.js';
+import { Batch } from '../lane/batch/batch.js';
+import { claimLanes, isFinished } from '../lane/batch/claim.js';
+import { Crew, type CrewOptions } from '../lane/batch/crew.js';
+import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
+import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes, shardOf } from '../lane/batch/plan.js';
+import { type RunReport, reportLane } from '../lane/batch/report.js';
+import { OverBudget } from '../lane/batch/work.js';
+import { isGood, type LaneRecord, type LaneSpec, type LaneState, writeRecord } from '../lane/board/record.js';
+import { repositoryCheck } from '../lane/check.js';
+import { checkSandbox } from '../lane/sandbox.js';
+import { ownerName } from '../session/owners.js';
+import { recover } from '../sweep/recover.js';
+import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
+import { hookOf, mayRun } from '../worktree/hooks.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
+
+export interface RunLanesOptions extends WorkspaceOptions, CrewOptions, AftercareOptions {
+  /** A string is a prompt. Give this or `file`, unless the newest run is to be resumed. */
+  lanes?: readonly (string | LaneDefinition)[];
+  /** The text of a lane file, and its name for errors. */
+  file?: { name: string; text: string; format?: LaneFormat };
+  /** They win over the file's defaults, but not over a lane's own. */
+  defaults?: LaneDefaults;
+  /** How many at once. Defaults to 4. */
+  jobs?: number;
+  base?: string;
+  provider?: string;
+  baseUrl?: string;
+  yolo?: boolean;
+  resume?: boolean;
+  /** With `resume`: also continue the lanes that failed. */
+  retryFailed?: boolean;
+  /** `index` counts from 1. */
+  shard?: { index: number; count: number };
+  /** Budgets for the whole run. The time is such as `2h`. */
+  totalTokens?: number;
+  totalTime?: string;
+  onLane?: (change: { name: string; state: LaneState; reason: string | null }) => void;
+}
+
+export interface RunHooks {
+  /** Called once the lanes have their records, before any starts. */
+  onPlanned?(workspace: Workspace, names: string[]): void | Promise<void>;
+}
+
+/** Runs lanes, as `hermes run` does. A lane's failure is a result. */
+export function runLanes(options: RunLanesOptions): Promise<RunReport> {
+  return launchLanes(options, {});
+}
+
+function sourceOf({ lanes, file, resume }: RunLanesOptions): LaneSource | undefined {
+  if (lanes && file) throw new HermesError('usage', 'Give a file of lanes or prompts, not both.');
+  if (file) return parseLaneFile(file.name, file.text, file.format);
+  if (lanes)
+    return {
+      lanes: lanes.map((lane, at) => ({
+        values: typeof lane === 'string' ? { prompt: lane } : { ...lane },
+        line: at + 1,
+        lines: {},
+      })),
+    };
+  if (resume) return undefined;
+  throw new HermesError('usage', 'There are no lanes to run.', {
+    hint: 'Give a file, - for stdin, or -z "…" for each prompt.',
+  });
+}
+
+async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
+  const { workspace, redact } = crew;
+  const { provider, baseUrl, yolo, acceptHooks, shard, defaults = {} } = options;
+  const source = sourceOf(options);
+  if (!source) {
+    if ([shard, provider, baseUrl, yolo, ...Object.values(defaults)].every((one) => one === undefined))
+      return undefined;
+    throw new HermesError(
+      'usage',
+      'With no file, --resume continues the lanes as they were given. Name the file too, to change them.',
+    );
+  }
+  if (baseUrl?.includes('?'))
+    throw new HermesError('usage', "A lane's URL is stored, so it may have no query. Set OPENAI_BASE_URL instead.");
+  const all = planLanes(source, {
+    settings: workspace.settings,
+    redact,
+    given: defaults,
+    flags: { provider, baseUrl, yolo, acceptHooks },
+  });
+  const specs = shard ? shardOf(all, shard) : all;
+  const check = specs.some(({ repository_check }) => repository_check) ? await repositoryCheck(workspace) : [];
+  return specs.map((spec) => (spec.repository_check ? { ...spec, check } : spec));
+}
+
+export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
+  const { jobs = 4, totalTime, totalTokens, retryFailed } = options;
+  for (const [name, value] of Object.entries({ jobs, totalTokens })) {
+    if (value !== undefined && !(Number.isSafeInteger(value) && value > 0))
+      throw new HermesError('usage', `${name} must be a whole number, 1 or more, not ${value}.`);
+  }
+  const totalMs = totalTime === undefined ? undefined : parseDuration(totalTime);
+  if (totalTime !== undefined && !(totalMs && totalMs < 2 ** 31))
+    throw new HermesError('usage', `The total time must be such as 90m or 2h, up to 3 weeks, not "${totalTime}".`);
+  const workspace = await openWorkspace(options);
+  const { repo, tell } = workspace;
+  const crew = await Crew.gather(workspace, options);
+  const outOfTime = new AbortController();
+  const timer =
+    totalMs &&
+    setTimeout(() => outOfTime.abort(new OverBudget('timed-out', `the run ran past its ${totalTime}`)), totalMs);
+  try {
+    const specs = await specsOf(crew, options);
+    await checkSandbox(workspace.settings);
+    const aftercare = await prepareAftercare(crew, options);
+    // Asked here, once, since the lanes cannot ask.
+    if (workspace.repoSettings) await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
+    await recover(workspace, { wait: false });
+    const base = async (): ReturnType<typeof givenBase> => {
+      const found = await (options.base === undefined
+        ? defaultBase(workspace, options.signal)
+        : givenBase(repo, options.base));
+      tell('info', `Starting from ${found.description}.`);
+      const missing = await describeLeftBehind(repo, found).catch(() => undefined);
+      if (missing) tell('info', missing.replace('this tree', 'these trees'));
+      return found;
+    };
+    const signal = AbortSignal.any([outOfTime.signal, ...(options.signal ? [options.signal] : [])]);
+    setMaxListeners(0, signal);
+    const onState = ({ name, state, reason }: LaneRecord): void =>
+      options.onLane?.({ name, state, reason: reason ?? null });
+    const { batch, claims } = await withLock(repo, 'lanes', async () => {
+      const claims = await claimLanes(workspace, {
+        specs,
+        resume: options.resume || retryFailed,
+        redact: crew.redact,
+        base,
+      });
+      for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);
+      const owner = await ownerName();
+      signal.throwIfAborted();
+      return {
+        claims,
+        batch: new Batch(crew, claims, {
+          jobs,
+          owner,
+          retryFailed,
+          totalTokens,
+          signal,
+          onState,
+          beforeEnd: aftercare.tend,
+        }),
+      };
+    });
+    await hooks.onPlanned?.(
+      workspace,
+      claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
+    );
+    // What finished in an earlier run may not have been published then.
+    for (const claim of claims.filter(({ record }) => isFinished(record, retryFailed) && record.state !== 'landed')) {
+      const change = await aftercare.tend(claim.record);
+      if (Object.keys(change).length > 0)
+        writeRecord(repo, redactAll(Object.assign(claim.record, change), crew.redact));
+    }
+    const lanes = (await batch.run()).map(({ record, attempts }) => reportLane(repo, record, attempts));
+    const { errors } = aftercare;
+    return {
+      repo: repo.root,
+      base: claims[0]?.record.run.base ?? null,
+      ok: errors.length === 0 && lanes.every(({ status }) => isGood(status)),
+      lanes,
+      errors,
+    };
+  } finally {
+    clearTimeout(timer);
+    await crew.close();
+  }
+}

@@ -1,0 +1,76 @@
+import type { TurnResult } from '../agent/agent.js';
+import type { AgentEvent } from '../agent/events.js';
+import { checkInstalled, findAgent } from '../agent/external/presets.js';
+import { runExternal } from '../agent/external/run.js';
+import { HermesError } from '../base/errors.js';
+import { resolveHome } from '../config/home.js';
+import { loadSettings } from '../config/settings.js';
+import { Crew } from '../lane/batch/crew.js';
+import { followTurn } from '../lane/board/follow-turn.js';
+import { openLane, thenEnd } from '../lane/lane.js';
+import type { LaneResult } from '../lane/leave.js';
+import type { Launch, TreeChoice } from '../lane/open-session.js';
+import { childEnvironment } from '../process/environment.js';
+import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+
+export interface AgentChoice extends WorkspaceOptions {
+  agent: string;
+  model?: string;
+  yolo?: boolean;
+  /** Further arguments for its program. */
+  extra: readonly string[];
+}
+
+/** The command that starts another agent at a terminal. */
+export async function interactiveCommand(choice: AgentChoice): Promise<string[]> {
+  const agent = findAgent(choice.agent, await loadSettings(resolveHome(choice), () => {}), choice);
+  if (!agent.interactive)
+    throw new HermesError('usage', `The agent ${agent.name} has no \`interactive\` command. Give it a prompt with -z.`);
+  checkInstalled(agent, agent.interactive);
+  return [...agent.interactive, ...choice.extra];
+}
+
+export interface ExternalTask extends AgentChoice, TreeChoice {
+  prompt: string;
+  signal: AbortSignal;
+  onEvent(event: AgentEvent): void;
+  onOutput(line: string): void;
+}
+
+/** One prompt for another agent, in a new tree. */
+export async function launchExternal(
+  task: ExternalTask,
+  { onCreated }: Launch,
+): Promise<TurnResult & LaneResult & { session_id: null }> {
+  const { prompt, name, base, sparse, signal } = task;
+  if (!prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
+  const workspace = await openWorkspace(task);
+  const found = findAgent(task.agent, workspace.settings, task);
+  const agent = { ...found, headless: [...found.headless, ...task.extra] };
+  checkInstalled(agent, agent.headless);
+  const crew = await Crew.gather(workspace, {});
+  const lane = await openLane(workspace, { name, base, sparse, signal, onCreated });
+  return thenEnd(lane, async () => {
+    const redact = await crew.redactorFor(lane.tree.path);
+    const turn = await followTurn(
+      workspace.repo,
+      lane.tree,
+      { kind: 'task', prompt, redact, agent: agent.name },
+      (tracker) =>
+        runExternal(agent, prompt, {
+          ...{ cwd: lane.tree.path, env: { ...childEnvironment(), ...lane.env }, redact },
+          signal: tracker ? AbortSignal.any([signal, tracker.signal]) : signal,
+          onEvent(event) {
+            tracker?.onEvent(event);
+            task.onEvent(event);
+          },
+          onOutput(line) {
+            tracker?.log(line);
+            task.onOutput(line);
+          },
+        }),
+    );
+    if (turn.steps === 0) lane.neverStarted();
+    return { ...turn, session_id: null };
+  });
+}

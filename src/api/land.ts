@@ -1,0 +1,269 @@
+import path from 'node:path';
+import { HermesError, messageOf } from '../base/errors.js';
+import { decodeText } from '../base/files.js';
+import { parseRepoSettings, REPO_SETTINGS, type RepoSettings } from '../config/settings.js';
+import { isAncestor } from '../git/merges.js';
+import { lookUp } from '../git/objects.js';
+import { branchHead, currentBranch } from '../git/refs.js';
+import { readRegistration } from '../git/registrations.js';
+import { fetchTrunk, pushCommit } from '../git/remote.js';
+import { gitDirOf } from '../git/repository.js';
+import { type Trunk, tipsOf } from '../git/trunk.js';
+import { Crew, type CrewOptions } from '../lane/batch/crew.js';
+import { type Board, findLane, type KnownLane, needsOf, readBoard } from '../lane/board/lanes.js';
+import { examineLanes } from '../lane/board/status.js';
+import { repositoryCheck } from '../lane/check.js';
+import { Bench } from '../lane/land/bench.js';
+import type { Strategy } from '../lane/land/combine.js';
+import { hasLanded, type Landing, Queue } from '../lane/land/queue.js';
+import { checkSandbox } from '../lane/sandbox.js';
+import { rulesFor } from '../sweep/plan.js';
+import { recover } from '../sweep/recover.js';
+import { removeTree } from '../sweep/remove.js';
+import { withScratchTree } from '../worktree/build.js';
+import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
+
+export interface LandOptions extends WorkspaceOptions, CrewOptions {
+  /** Names, in the order wanted; or every lane that has passed, in the suggested order. */
+  lanes: readonly string[] | 'all';
+  /** Shell commands, in place of the lanes' own checks and the repository's. */
+  check?: readonly string[];
+  /** Defaults to `squash`. */
+  strategy?: Strategy;
+  /** Hand a lane that conflicts or fails back to its agent, once. */
+  fix?: boolean;
+  push?: boolean;
+  /** Also land what a lane started from, where trunk lacks that. */
+  withBase?: boolean;
+  /** Combine and check, but move and remove nothing. */
+  dryRun?: boolean;
+  signal?: AbortSignal;
+  onLanding?: (landing: Landing) => void;
+}
+
+export interface LandReport {
+  repo: string;
+  trunk: string;
+  dry_run: boolean;
+  /** Every lane has landed, and there are no `errors`. */
+  ok: boolean;
+  /** The local trunk's commit. */
+  before: string | null;
+  after: string | null;
+  pushed: boolean;
+  lanes: Landing[];
+  errors: string[];
+}
+
+/** The merge queue, as `hermes land` runs it. A lane that is set aside is a result. */
+export async function landLanes(options: LandOptions): Promise<LandReport> {
+  const { lanes, strategy = 'squash', check } = options;
+  if (lanes !== 'all' && lanes.length === 0) throw new HermesError('usage', 'Name the lanes to land, or pass --all.');
+  if (!['squash', 'rebase', 'merge'].includes(strategy))
+    throw new HermesError('usage', `The strategy must be squash, rebase or merge, not ${strategy}.`);
+  if (check?.some((command) => !command.trim())) throw new HermesError('usage', 'The check is empty.');
+  const workspace = await openWorkspace(options);
+  await checkSandbox(workspace.settings);
+  const crew = await Crew.gather(workspace, options);
+  if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');
+  try {
+    return await whenFree(workspace, options.signal, () => landInOrder(crew, options));
+  } finally {
+    workspace.tell('progress', '');
+    await crew.close();
+  }
+}
+
+async function whenFree<T>(workspace: Workspace, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  for (let started = false; ; ) {
+    signal?.throwIfAborted();
+    const begin = (): Promise<T> => {
+      started = true;
+      return work();
+    };
+    try {
+      return await withLock(workspace.repo, 'land', begin, 500);
+    } catch (error) {
+      if (started || !(error instanceof HermesError && error.code === 'busy')) throw error;
+    }
+  }
+}
+
+/** Each after the lanes that it needs, which are added if they have passed. */
+async function chooseLanes(workspace: Workspace, board: Board, wanted: LandOptions['lanes']): Promise<KnownLane[]> {
+  // One whose tree has been removed has been given up, or long forgotten.
+  const hasPassed = ({ record, tree }: KnownLane): boolean =>
+    tree !== undefined &&
+    record?.state !== 'landed' &&
+    (record?.status === 'passed' || record?.merged_at !== undefined);
+  let lanes =
+    wanted === 'all'
+      ? board.lanes.filter((lane) => hasPassed(lane) && /^(batch|task)$/.test(lane.record?.kind ?? ''))
+      : wanted.map((name) => findLane(board, name));
+  if (wanted === 'all') {
+    const { order } = await examineLanes(workspace, board, lanes);
+    lanes = lanes.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
+  }
+  const [seen, ordered] = [new Set<KnownLane>(), [] as KnownLane[]];
+  const add = (lane: KnownLane): void => {
+    if (seen.has(lane)) return;
+    seen.add(lane);
+    for (const need of needsOf(board, lane)) if (hasPassed(need) || lanes.includes(need)) add(need);
+    ordered.push(lane);
+  };
+  lanes.forEach(add);
+  return ordered;
+}
+
+async function readForLanding(
+  workspace: Workspace,
+  { push, dryRun, signal }: LandOptions,
+): Promise<Board & { trunk: NonNullable<Board['trunk']> }> {
+  const { repo } = workspace;
+  let board = await readBoard(workspace);
+  if (push && !dryRun && board.trunk?.remote) {
+    const fetched = await fetchTrunk(
+      repo,
+      { ...board.trunk, remote: board.trunk.remote },
+      { reuseFresh: false, signal },
+    );
+    if (fetched.state === 'failed')
+      workspace.tell('warning', `Could not fetch ${board.trunk.branch}: ${fetched.cause}`);
+    board = await readBoard(workspace);
+  }
+  const { trunk } = board;
+  if (!trunk) {
+    throw new HermesError('not-found', `${repo.root} has no trunk to land on.`, {
+      hint: 'Fetch or create it, or name it as `trunk` in .hermes/worktrees.yaml.',
+    });
+  }
+  if (push && !trunk.remote)
+    throw new HermesError('not-found', `${trunk.branch} is on no remote, so it cannot be pushed. Nothing was changed.`);
+  return { ...board, trunk };
+}
+
+/** The main checkout may be on a branch whose check and setup are not trunk's. */
+async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk): Promise<RepoSettings | undefined> {
+  if (!repo.bare && (await currentBranch(repo.git)) === trunk.branch) return repoSettings;
+  const [oid] = await lookUp(repo.git, [`${trunk.localTip ?? trunk.remoteTip}:${REPO_SETTINGS}`]);
+  if (!oid) return repoSettings;
+  const chunks: Buffer[] = [];
+  for await (const chunk of repo.git.stream(['cat-file', 'blob', oid])) chunks.push(chunk);
+  const text = decodeText(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
+  return {
+    ...(await parseRepoSettings(`${trunk.branch}:${REPO_SETTINGS}`, text, () => {})),
+    trunk: repoSettings?.trunk,
+  };
+}
+
+async function landInOrder(crew: Crew, options: LandOptions): Promise<LandReport> {
+  const { workspace } = crew;
+  const { repo } = workspace;
+  const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
+  await recover(workspace, { wait: true });
+  const board = await readForLanding(workspace, options);
+  const { trunk } = board;
+  workspace.repoSettings = await settingsOfTrunk(workspace, trunk);
+  const lanes = await chooseLanes(workspace, board, options.lanes);
+  const shared = options.check ?? (lanes.length > 0 ? await repositoryCheck(workspace) : []);
+  const checksOf = ({ record }: KnownLane): string[] => [
+    ...shared,
+    ...(options.check || (record?.spec?.repository_check && shared.length > 0) ? [] : (record?.spec?.check ?? [])),
+  ];
+
+  const results = new Map<KnownLane, Landing>();
+  const work = async (bench?: Bench): Promise<void> => {
+    const queue = new Queue({
+      crew,
+      board,
+      trunk,
+      bench,
+      strategy,
+      dryRun,
+      withBase: options.withBase ?? false,
+      catchUp: push,
+      checksOf,
+      signal,
+    });
+    const note = (lane: KnownLane, landing: Landing): void => {
+      results.set(lane, landing);
+      options.onLanding?.(landing);
+    };
+    for (const lane of lanes) note(lane, await queue.land(lane));
+    if (!options.fix || dryRun) return;
+    const isMendable = ({ status }: Landing): boolean => status === 'conflict' || status === 'check-failed';
+    for (const [lane, first] of results) {
+      if (hasLanded(first) || signal.aborted) continue;
+      // One that waited for a lane which has since been mended may land as it is.
+      const second = isMendable(first) ? first : await queue.land(lane);
+      const last = isMendable(second) ? await queue.fix(lane, second) : second;
+      if (last.reason !== first.reason || last.fixed) note(lane, last);
+    }
+  };
+  if (lanes.some((lane) => strategy === 'rebase' || checksOf(lane).length > 0)) {
+    await withScratchTree(workspace, tipsOf(trunk)[0] ?? '', (staged) => {
+      const bench = new Bench(workspace, staged, crew.redact, signal);
+      return work(bench).finally(() => bench.close());
+    });
+  } else await work();
+
+  const errors: string[] = [];
+  const after = (await branchHead(repo.git, trunk.branch)) ?? null;
+  let pushed = false;
+  if (
+    push &&
+    [...results.values()].some(hasLanded) &&
+    !dryRun &&
+    !signal.aborted &&
+    trunk.remote &&
+    after &&
+    !(trunk.remoteTip && (await isAncestor(repo.git, after, trunk.remoteTip)))
+  ) {
+    workspace.tell('progress', `Pushing ${trunk.branch}`);
+    pushed = await pushCommit(repo, trunk.remote, after, trunk.branch).then(
+      () => true,
+      (error: unknown) =>
+        !errors.push(
+          crew.redact(
+            `${trunk.branch} has moved here, but could not be pushed: ${messageOf(error)}. Pull, check, and push it yourself.`,
+          ),
+        ),
+    );
+  }
+  for (const [lane, landing] of results)
+    if (hasLanded(landing) && !dryRun && !signal.aborted) landing.removed = await reclaim(workspace, lane);
+  const landings = [...results.values()];
+  const ok = errors.length === 0 && landings.every(hasLanded);
+  return {
+    repo: repo.root,
+    trunk: trunk.branch,
+    dry_run: dryRun,
+    ok,
+    before: trunk.localTip ?? null,
+    after,
+    pushed,
+    lanes: landings,
+    errors,
+  };
+}
+
+/** Through the one remover, which archives whatever the tree holds besides. The attempts that lost go too. */
+async function reclaim(workspace: Workspace, { name, record, tree: own }: KnownLane): Promise<boolean> {
+  const { repo, tell } = workspace;
+  const main = own?.name ?? record?.tree ?? name;
+  let removed = false;
+  for (const one of new Set([main, ...(record?.attempts ?? [])])) {
+    const adminDir = gitDirOf(path.join(repo.treesDir, one));
+    const tree = adminDir && (await readRegistration(repo, adminDir));
+    if (!tree) continue;
+    tell('progress', `Removing ${one}`);
+    const occasion = workspace.settings.worktrees.archiveDirty ? 'remove' : 'exit';
+    const outcome = await removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), deleteLater: true });
+    if (outcome.status === 'kept' || outcome.status === 'failed')
+      tell('info', `Kept ${tree.path}: ${outcome.verdict.reason}.`);
+    else if (outcome.status === 'removed' && outcome.archive)
+      tell('info', `Archived ${one} (${outcome.verdict.reason}). \`hermes worktree restore ${one}\` brings it back.`);
+    if (one === main) removed = outcome.status === 'removed' || outcome.status === 'gone';
+  }
+  return removed;
+}

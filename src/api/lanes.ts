@@ -1,0 +1,127 @@
+/** Looking at lanes, and stopping one. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HermesError } from '../base/errors.js';
+import { exists, lstatIfAny } from '../base/files.js';
+import type { Conflicts } from '../lane/board/conflicts.js';
+import { currentLanes, findLane, readBoard } from '../lane/board/lanes.js';
+import { isBusy, logFileOf, readRecord, stopsFolder } from '../lane/board/record.js';
+import { describeLane, examineLanes, type LaneInfo } from '../lane/board/status.js';
+import { withSurvey } from '../lane/board/survey.js';
+import { markRun } from '../process/leftovers.js';
+import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+
+export interface LaneListing {
+  repo: string;
+  lanes: LaneInfo[];
+  /** Lanes whose changes could not be read. */
+  errors: string[];
+}
+
+export async function listLanes(options: WorkspaceOptions = {}): Promise<LaneListing> {
+  const workspace = await openWorkspace(options);
+  const board = await readBoard(workspace);
+  const findings = await examineLanes(workspace, board);
+  return {
+    repo: workspace.repo.root,
+    lanes: currentLanes(board).map((lane) => describeLane(lane, findings)),
+    errors: findings.errors,
+  };
+}
+
+export interface ConflictReport extends Conflicts {
+  repo: string;
+  trunk: string | null;
+  /** Lanes that could not be compared. */
+  errors: string[];
+}
+
+/** Among all lanes, or those in `lanes`. Uncommitted work counts, and nothing is changed. */
+export async function findLaneConflicts(
+  options: WorkspaceOptions & { lanes?: readonly string[] } = {},
+): Promise<ConflictReport> {
+  const workspace = await openWorkspace(options);
+  const board = await readBoard(workspace);
+  const named = options.lanes?.length ? [...new Set(options.lanes.map((name) => findLane(board, name)))] : undefined;
+  const { conflicts, overlaps, order, errors } = await examineLanes(workspace, board, named);
+  return { repo: workspace.repo.root, trunk: board.trunk?.branch ?? null, conflicts, overlaps, order, errors };
+}
+
+const POLL_MS = 100;
+const STOP_MS = 60_000;
+
+/** Returns once it has stopped. Its work stays. */
+export async function stopLane(name: string, options: WorkspaceOptions = {}): Promise<LaneInfo & { stopped: boolean }> {
+  const workspace = await openWorkspace(options);
+  const { repo } = workspace;
+  const lane = findLane(await readBoard(workspace), name);
+  let { record } = lane;
+  let stopped = record !== undefined && isBusy(record.state);
+  if (stopped) {
+    fs.mkdirSync(stopsFolder(repo), { recursive: true });
+    fs.writeFileSync(path.join(stopsFolder(repo), lane.name), '');
+  }
+  // Whoever heeds the request deletes it. A session may then go straight on to its next turn.
+  const isPending = (): boolean =>
+    record !== undefined && isBusy(record.state) && exists(path.join(stopsFolder(repo), lane.name));
+  for (const deadline = Date.now() + STOP_MS; isPending(); record = await readRecord(repo, lane.name)) {
+    if (Date.now() > deadline) throw new HermesError('busy', `${lane.name} was asked to stop, and has not yet.`);
+    await sleep(POLL_MS);
+  }
+  // Its process may have died, and left these running.
+  if (record && !isBusy(record.state))
+    for (const token of record.markers ?? []) stopped = (await markRun(token).stopLeftovers()) > 0 || stopped;
+  return { ...describeLane(findLane(await readBoard(workspace), lane.name)), stopped };
+}
+
+/** With `follow`, until the lane has ended. */
+export async function readLaneLog(
+  name: string,
+  options: WorkspaceOptions & { follow?: boolean },
+  write: (text: string) => void,
+): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const { repo } = workspace;
+  const lane = findLane(await readBoard(workspace), name);
+  if (!lane.record)
+    throw new HermesError('not-found', `${lane.name} has no log, since no agent of ours has run in it.`);
+  const file = logFileOf(repo, lane.record.tree);
+  const decoder = new StringDecoder('utf8');
+  for (let start = 0; ; await sleep(2 * POLL_MS)) {
+    const record = options.follow ? await readRecord(repo, lane.name) : undefined;
+    const size = lstatIfAny(file)?.size ?? 0;
+    if (size > start)
+      for await (const chunk of fs.createReadStream(file, { start, end: size - 1 })) write(decoder.write(chunk));
+    start = size;
+    if (!record || !isBusy(record.state)) return;
+  }
+}
+
+/** What the lane has changed, uncommitted work included. */
+export async function diffLane(
+  name: string,
+  options: WorkspaceOptions & { stat?: boolean },
+  write: (bytes: Buffer) => void,
+): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const board = await readBoard(workspace);
+  const lane = findLane(board, name);
+  if (!lane.head && lane.record?.status !== 'unchanged') {
+    throw new HermesError(
+      'not-found',
+      `${lane.name} has no tree and no branch: ${lane.record?.state === 'landed' ? 'it has landed' : `it is ${lane.record?.state}`}.`,
+    );
+  }
+  await withSurvey(workspace.repo, board, [lane], async ({ lanes: [found], errors: [error], inLab }) => {
+    if (error) throw new HermesError('failed', `Cannot compare ${error}.`);
+    if (!found) return;
+    const form = options.stat ? ['--stat'] : ['--patch', '--binary'];
+    for await (const chunk of workspace.repo.git.stream(
+      ['diff-tree', '-r', '-M', ...form, found.from, found.commit],
+      inLab,
+    ))
+      write(chunk);
+  });
+}

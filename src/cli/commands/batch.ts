@@ -1,0 +1,179 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { launchLanes, type RunHooks, type RunLanesOptions } from '../../api/batch.js';
+import { HermesError, messageOf } from '../../base/errors.js';
+import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../lane/batch/report.js';
+import { askToRun, canAsk } from '../ask.js';
+import { startSweep } from '../background.js';
+import { type CommonFlags, workspaceOptions } from '../flags.js';
+import { Interrupted, watchInterrupts } from '../interrupt.js';
+import { complain, isRich, print, printJson, printLines, say, showLive } from '../output.js';
+import { readPromptFile } from '../prompt-file.js';
+import { type Cell, renderTable } from '../table.js';
+
+interface BatchFlags
+  extends CommonFlags,
+    Pick<
+      RunLanesOptions,
+      | 'jobs'
+      | 'base'
+      | 'provider'
+      | 'baseUrl'
+      | 'apiKey'
+      | 'yolo'
+      | 'resume'
+      | 'retryFailed'
+      | 'shard'
+      | 'totalTokens'
+      | 'totalTime'
+      | 'push'
+      | 'artifacts'
+    > {
+  prompt?: string | string[];
+  format?: 'yaml' | 'jsonl' | 'lines';
+  agent?: string;
+  model?: string;
+  reasoning?: string;
+  maxTurns?: number;
+  toolsets?: string;
+  check?: string[];
+  retries?: number;
+  attempts?: number;
+  timeout?: string;
+  maxTokens?: number;
+  sparse?: string[];
+  pr?: boolean;
+  junit?: string;
+  summary?: string;
+}
+
+export async function runBatch(file: string | undefined, flags: BatchFlags): Promise<void> {
+  const { agent, model, reasoning, toolsets, check, retries, attempts, timeout, sparse } = flags;
+  const defaults = {
+    agent,
+    model,
+    reasoning,
+    toolsets,
+    check,
+    retries,
+    attempts,
+    timeout,
+    sparse,
+    max_turns: flags.maxTurns,
+    max_tokens: flags.maxTokens,
+  };
+  const source =
+    file === undefined
+      ? undefined
+      : { name: file === '-' ? 'stdin' : file, text: await readPromptFile(file, 'the lanes'), format: flags.format };
+  const summary = flags.summary ?? (process.env.GITHUB_STEP_SUMMARY || undefined);
+  for (const one of [flags.junit, summary]) if (one) checkWritable(one);
+
+  const { signal } = watchInterrupts();
+  let terminated = false;
+  process.prependListener('SIGTERM', () => {
+    terminated = true;
+  });
+  const isLive = isRich(process.stderr);
+  const finished = new AbortController();
+  let watching: Promise<void> | undefined;
+  let asking = false;
+  const onPlanned: RunHooks['onPlanned'] = async (workspace, names) => {
+    // Nothing of ours may outlive a job in CI.
+    if (!process.env.CI) await startSweep(workspace);
+    if (!isLive) return;
+    const { drawLanes, watchLanes } = await import('../lane-view.js');
+    const show = async (...seen: Tail<Parameters<typeof drawLanes>>): Promise<void> =>
+      asking ? undefined : drawLanes(process.stderr, ...seen);
+    watching = watchLanes(workspace, { names: new Set(names), signal: finished.signal, show }).catch((error: unknown) =>
+      complain('warning', messageOf(error)),
+    );
+  };
+  const approve: RunLanesOptions['approve'] = async (request, stop) => {
+    asking = true;
+    return askToRun(request, stop).finally(() => {
+      asking = false;
+    });
+  };
+  const options: RunLanesOptions = {
+    ...flags,
+    ...workspaceOptions(flags, signal),
+    ...{
+      defaults,
+      signal,
+      file: source,
+      lanes: flags.prompt === undefined ? undefined : [flags.prompt].flat(),
+      pullRequests: flags.pr,
+    },
+    resume: Boolean(flags.resume || flags.retryFailed),
+    approve: canAsk() && !process.env.CI ? approve : undefined,
+    archiveUnfinished: () => terminated,
+    onLane: ({ name, state, reason }) => isLive || say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
+  };
+  const report = await launchLanes(options, { onPlanned }).finally(async () => {
+    finished.abort();
+    await watching;
+    showLive(process.stderr, []);
+  });
+
+  if (flags.junit) save(report, flags.junit, () => fs.writeFileSync(flags.junit ?? '', asJUnit(report)));
+  if (summary) save(report, summary, () => fs.appendFileSync(summary, asMarkdown(report)));
+  const copy = flags.artifacts && path.join(flags.artifacts, 'report.json');
+  if (copy) save(report, copy, () => fs.writeFileSync(copy, `${JSON.stringify(report, null, 2)}\n`));
+  for (const error of report.errors) complain('error', error);
+  if (flags.json) printJson(report);
+  else await printReport(report);
+  if (report.lanes.some(({ status }) => status === 'cancelled'))
+    say('Their work is kept in this repository. Continue with `hermes run --resume`.');
+  if (signal.aborted) throw new Interrupted();
+  if (!report.ok) process.exitCode = 1;
+}
+
+type Tail<T> = T extends [unknown, ...infer Rest] ? Rest : never;
+
+/** So that a mistyped path is found before the work, not after it. */
+function checkWritable(file: string): void {
+  try {
+    fs.mkdirSync(path.dirname(file), { recursive: true });
+    const stats = fs.statSync(file, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) throw new Error('it is a folder');
+    fs.accessSync(stats ? file : path.dirname(file), fs.constants.W_OK);
+  } catch (cause) {
+    throw new HermesError('failed', `Cannot write ${file}: ${messageOf(cause)}. Nothing was started.`, { cause });
+  }
+}
+
+function save(report: RunReport, file: string, write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    report.errors.push(`Could not write ${file}: ${messageOf(error)}`);
+    report.ok = false;
+  }
+}
+
+async function printReport({ lanes }: RunReport): Promise<void> {
+  const columns = [
+    ...['LANE', 'STATUS', 'FILES, LINES'].map((title) => ({ title })),
+    { title: 'TIME', right: true },
+    { title: 'RESULT' },
+  ];
+  const rows = lanes
+    .flatMap((lane) => [lane, ...lane.attempts])
+    .map(({ name, status, diffstat, duration_s, reason, archive, pull_request, branch }): Cell[] => [
+      name,
+      {
+        text: status,
+        style: status === 'passed' ? 'green' : status === 'unchanged' || status === 'skipped' ? 'dim' : 'red',
+      },
+      describeDiff(diffstat),
+      `${duration_s.toFixed(1)}s`,
+      [reason ?? pull_request ?? branch, archive && `archived as ${archive}`].filter(Boolean).join('; '),
+    ]);
+  if (rows.length > 0) printLines(await renderTable(columns, rows));
+  print(`Lanes: ${tally(lanes)}.`);
+  const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
+  if (failed) say(`See why with \`hermes logs ${failed.name}\`.`);
+  if (lanes.some(({ status, path, pushed }) => status === 'passed' && path && !pushed))
+    say('Next: `hermes conflicts`, then `hermes land --all`.');
+}

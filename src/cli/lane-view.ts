@@ -1,0 +1,111 @@
+/** The table of lanes, once or kept up to date. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../base/errors.js';
+import { firstFew, printableLine } from '../base/text.js';
+import { describeDiff, tally } from '../lane/batch/report.js';
+import { type Board, currentLanes, readBoard } from '../lane/board/lanes.js';
+import { isBusy, type LaneState, readRecords } from '../lane/board/record.js';
+import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/board/status.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { type Style, showLive } from './output.js';
+import { type Cell, clipToWidth, renderTable } from './table.js';
+
+const STYLES: Partial<Record<LaneState, Style>> = {
+  working: 'cyan',
+  checking: 'cyan',
+  'waiting-for-approval': 'yellow',
+  done: 'green',
+  landed: 'green',
+  failed: 'red',
+  cancelled: 'yellow',
+};
+
+const stateOf = ({ state, status }: LaneInfo): string =>
+  status === 'unchanged' || status === 'timed-out' ? status : state.replaceAll('-', ' ');
+
+const short = (tokens: number): string =>
+  tokens < 10_000 ? `${tokens}` : tokens < 1e7 ? `${Math.round(tokens / 1000)}k` : `${Math.round(tokens / 1e6)}M`;
+
+export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
+  const columns = [
+    ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
+    { title: 'TOKENS', right: true },
+    { title: 'CONFLICTS' },
+    { title: 'ACTIVITY' },
+  ];
+  const rows = lanes.map((lane): Cell[] => [
+    lane.name,
+    { text: stateOf(lane), style: STYLES[lane.state] ?? 'dim' },
+    describeDiff(lane.diffstat),
+    lane.check ? { text: lane.check.passed ? 'passed' : 'failed', style: lane.check.passed ? 'green' : 'red' } : '',
+    lane.usage?.total_tokens ? short(lane.usage.total_tokens) : '',
+    { text: firstFew(lane.conflicts, 2), style: 'red' },
+    lane.activity ?? '',
+  ]);
+  return renderTable(columns, rows, width);
+}
+
+const FRAME_MS = 250;
+const SURVEY_MS = 2000;
+
+export interface Watch {
+  /** Defaults to all current lanes. */
+  names?: ReadonlySet<string>;
+  signal: AbortSignal;
+  show(lanes: LaneInfo[], problem?: string): void | Promise<void>;
+}
+
+/** Records are read for each frame. Git is asked less often, and never for more than a fifth of the time. */
+export async function watchLanes(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
+  let board: Board = await readBoard(workspace);
+  let findings: Findings | undefined;
+  let problem: string | undefined;
+  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+  const surveying = (async (): Promise<void> => {
+    while (!signal.aborted) {
+      const began = Date.now();
+      try {
+        board = await readBoard(workspace);
+        findings = await examineLanes(workspace, board);
+        problem = undefined;
+      } catch (error) {
+        problem = messageOf(error);
+      }
+      await pause(Math.max(SURVEY_MS, 4 * (Date.now() - began)));
+    }
+  })();
+  for (; !signal.aborted; await pause(FRAME_MS)) {
+    const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
+    const chosen = names ? board.lanes.filter(({ name }) => names.has(name)) : currentLanes(board);
+    await show(
+      chosen.map((lane) =>
+        describeLane({ ...lane, record: lane.record && (records.get(lane.name) ?? lane.record) }, findings),
+      ),
+      problem,
+    );
+  }
+  await surveying;
+}
+
+/** Each line fits the terminal, and so do all of them together: it could not be redrawn otherwise. */
+export async function drawLanes(
+  stream: NodeJS.WriteStream,
+  lanes: readonly LaneInfo[],
+  problem?: string,
+): Promise<void> {
+  const room = Math.max(1, (stream.rows || 24) - 3);
+  const urgency = ({ state }: LaneInfo): number =>
+    isBusy(state) && state !== 'queued' ? 0 : state === 'failed' ? 1 : 2;
+  const shown = new Set(lanes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
+  const nameWidth = Math.max(10, Math.floor((stream.columns || 80) / 2.5));
+  const shortened = (name: string, most: number): string =>
+    name.length > most ? `${name.slice(0, most - 5)}…${name.slice(-4)}`.toWellFormed() : name;
+  const narrowed = ({ name, conflicts: [first, ...others], ...lane }: LaneInfo): LaneInfo => ({
+    ...lane,
+    name: shortened(name, nameWidth),
+    conflicts: first ? [shortened(first, 12) + (others.length > 0 ? ` +${others.length}` : '')] : [],
+  });
+  const table = await renderLanes(lanes.filter((lane) => shown.has(lane)).map(narrowed), Number.POSITIVE_INFINITY);
+  const footer = printableLine(problem ?? tally(lanes.map((lane) => ({ status: stateOf(lane) }))));
+  showLive(stream, await clipToWidth([...table, footer], (stream.columns || 80) - 1));
+}

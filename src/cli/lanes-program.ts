@@ -1,0 +1,74 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { flagsOf, nonEmpty, wholeNumber, withAgent, withHooks, withRepo, withSparse, zeroOrMore } from './arguments.js';
+
+const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./commands/lanes.js');
+
+const repeated = (text: string, before: string[] = []): string[] => [...before, nonEmpty(text)];
+
+function shard(text: string): { index: number; count: number } {
+  const [, index, count] = /^(\d{1,9})\/(\d{1,9})$/.exec(text) ?? [];
+  if (!index) throw new InvalidArgumentError('Expected I/N, such as 1/4.');
+  return { index: Number(index), count: Number(count) };
+}
+
+export function addLaneCommands(program: Command): void {
+  const add = (usage: string, description: string): Command =>
+    withRepo(program.command(usage).description(description));
+  const run = add('run [file]', 'run many tasks, each in its own tree: YAML, JSON Lines or a prompt a line; - is stdin')
+    .option('-z, --prompt <text>', 'a lane; repeat it for more', repeated)
+    .addOption(
+      new Option('--format <name>', "the file's format (default: by its name and content)").choices([
+        'yaml',
+        'jsonl',
+        'lines',
+      ]),
+    )
+    .option('-j, --jobs <n>', 'how many at once (default: 4)', wholeNumber)
+    .option('--base <ref>', "what they start from (default: the remote's trunk)", nonEmpty)
+    .option('--agent <name>', 'claude, codex, gemini, opencode, pi, or one from the config', nonEmpty)
+    .option('--check <command>', 'what must pass in each lane; it may be repeated', repeated)
+    .option('--retries <n>', 'how often a failed check goes back to the agent (default: 1)', zeroOrMore)
+    .option('--attempts <n>', 'run each lane N times, and take the best', wholeNumber)
+    .option('--timeout <time>', 'for each lane, such as 20m', nonEmpty)
+    .option('--max-tokens <n>', 'for each lane', wholeNumber)
+    .option('--total-time <time>', 'for the whole run', nonEmpty)
+    .option('--total-tokens <n>', 'for the whole run', wholeNumber)
+    .option('--resume', 'continue a run that was stopped, without redoing finished lanes')
+    .option('--retry-failed', 'the same, and continue those that failed too')
+    .option('--shard <i/n>', 'run only the Ith of N shares', shard)
+    .option('--push', "push each passed lane's branch")
+    .option('--pr', 'push, and open a pull request with gh')
+    .option('--junit <file>', 'write a JUnit report', nonEmpty)
+    .option('--summary <file>', 'add a Markdown summary to this file (default: $GITHUB_STEP_SUMMARY)', nonEmpty)
+    .option('--artifacts <dir>', "save each lane's log and work there", nonEmpty);
+  withHooks(withAgent(withSparse(run))).action(async (file, _, command) =>
+    (await import('./commands/batch.js')).runBatch(file, flagsOf(command)),
+  );
+
+  add('status', "show each lane's state, changes, check and conflicts")
+    .addOption(new Option('--watch', 'keep it up to date, until Ctrl+C').conflicts('json'))
+    .action(async (_, command) => (await lanes()).status(flagsOf(command)));
+  add('logs <lane>', "print a lane's log")
+    .option('-f, --follow', 'go on until the lane ends')
+    .action(async (lane, _, command) => (await lanes()).logs(lane, flagsOf(command)));
+  add('diff <lane>', 'print what a lane has changed, uncommitted work included')
+    .option('--stat', 'only the files')
+    .action(async (lane, _, command) => (await lanes()).diff(lane, flagsOf(command)));
+  add('stop <lane>', 'stop a lane, keeping its work').action(async (lane, _, command) =>
+    (await lanes()).stop(lane, flagsOf(command)),
+  );
+  add('conflicts [lanes...]', 'say which lanes would conflict, and suggest a landing order').action(
+    async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
+  );
+  withHooks(add('land [lanes...]', 'combine lanes with trunk one by one, and move it only if the check passes'))
+    .option('--all', 'every lane that has passed')
+    .option('--check <command>', "in place of the lanes' and the repository's checks; it may be repeated", repeated)
+    .addOption(new Option('--squash', 'one commit for each lane (the default)').conflicts(['rebase', 'merge']))
+    .addOption(new Option('--rebase', "keep each lane's commits, in a line").conflicts('merge'))
+    .option('--merge', 'a merge commit for each lane')
+    .addOption(new Option('--fix', 'hand a lane that conflicts or fails back to its agent').conflicts('dryRun'))
+    .option('--with-base', 'also land what a lane started from, where trunk lacks that')
+    .option('--push', 'push trunk afterwards, never by force')
+    .option('-n, --dry-run', 'combine and check, but move nothing')
+    .action(async (names, _, command) => (await import('./commands/land.js')).land(names, flagsOf(command)));
+}

@@ -1,0 +1,101 @@
+/** One tree of a run, from its creation to its release. */
+import { messageOf } from '../../base/errors.js';
+import { markRun } from '../../process/leftovers.js';
+import type { Base } from '../../worktree/base.js';
+import { checkOutTree } from '../../worktree/create.js';
+import { checkCone } from '../../worktree/sparse.js';
+import { newTreeId } from '../../worktree/tree-record.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
+import { type Lane, settleIn, setUpTree } from '../lane.js';
+import { reopenLane } from '../reopen.js';
+import { checkFailure, endedBy, type Job, workLane } from './work.js';
+
+const CARRY_ON = 'Your work on this was cut short. Look at what is in your folder now, and finish the task.';
+
+export interface Attempt extends Pick<Job, 'crew' | 'spec' | 'tracker' | 'signal' | 'checkBudget'> {
+  base: Base;
+}
+
+/** Returns to a lane's tree, and brings it back if it has been removed. */
+export function returnToLane(
+  workspace: Workspace,
+  record: LaneRecord,
+  spec: LaneSpec,
+  signal: AbortSignal,
+): Promise<Lane> {
+  const { tree: name, tree_id: id, branch, base, created_at: since } = record;
+  return reopenLane(workspace, {
+    name,
+    id,
+    branch,
+    base,
+    anew: base,
+    since,
+    sparse: spec.sparse,
+    signal,
+    reason: `the lane ${record.name}`,
+  });
+}
+
+async function enter(workspace: Workspace, { spec, tracker, base, signal }: Attempt): Promise<Lane> {
+  const { name, phase, tree_id = newTreeId(), markers = [] } = tracker.record;
+  for (const token of markers) await markRun(token).stopLeftovers();
+  const setup = markRun();
+  tracker.update({
+    state: 'working',
+    activity: 'setting up',
+    base,
+    tree_id,
+    phase: phase ?? 'setup',
+    markers: [setup.token],
+    archive: undefined,
+  });
+  tracker.log(phase ? '[continued]' : `[started from ${base.description}]`);
+  if (phase === undefined) {
+    const cone = spec.sparse?.length ? await checkCone(workspace.repo, base.commit, spec.sparse) : undefined;
+    return settleIn(
+      workspace,
+      await checkOutTree(workspace, { name, id: tree_id, base, cone, signal }),
+      { signal },
+      setup,
+    );
+  }
+  const lane = await returnToLane(workspace, tracker.record, spec, signal);
+  if (phase !== 'setup') return lane;
+  await setUpTree(workspace, lane.tree, { env: lane.env, signal }).catch(async (error: unknown) => {
+    await lane.release();
+    throw error;
+  });
+  return lane;
+}
+
+/** Never throws. Returns how it ended, with its tree let go of. */
+export async function runAttempt(attempt: Attempt): Promise<Partial<LaneRecord>> {
+  const { crew, tracker } = attempt;
+  const signal = AbortSignal.any([attempt.signal, tracker.signal]);
+  if (signal.aborted) return endedBy(signal.reason);
+  const workspace = crew.workspaceOf(tracker);
+  const { phase, check, duration_ms } = tracker.record;
+  const began = Date.now();
+  let ending: Partial<LaneRecord>;
+  try {
+    const lane = await enter(workspace, { ...attempt, signal });
+    try {
+      tracker.redact = await crew.redactorFor(lane.tree.path);
+      tracker.note({ markers: [...(tracker.record.markers ?? []), lane.marker] });
+      const followUp =
+        phase === undefined || phase === 'setup' ? undefined : check?.passed === false ? checkFailure(check) : CARRY_ON;
+      ending = await workLane({ ...attempt, lane, followUp, checkOnly: phase === 'check' });
+    } finally {
+      // With commits it stays in any case, so the judge need not be asked.
+      const isEmpty = tracker.record.head === attempt.base.commit;
+      await (isEmpty ? lane.end() : lane.release()).catch((error: unknown) =>
+        workspace.tell('warning', messageOf(error)),
+      );
+    }
+  } catch (error) {
+    ending = signal.aborted ? endedBy(signal.reason) : endedAs('failed', messageOf(error));
+  }
+  return { ...ending, duration_ms: duration_ms + Date.now() - began };
+}

@@ -1,0 +1,218 @@
+/** Runs many lanes in one process, each after those that it needs. */
+import pLimit, { type LimitFunction } from 'p-limit';
+import { addUsage, noUsage } from '../../agent/messages.js';
+import { messageOf } from '../../base/errors.js';
+import { firstFew } from '../../base/text.js';
+import { commitTree } from '../../git/commits.js';
+import { isAncestor, mergeCommits } from '../../git/merges.js';
+import { type Base, baseOf } from '../../worktree/base.js';
+import { endedAs, isGood, type LaneRecord, type LaneStatus } from '../board/record.js';
+import { Tracker } from '../board/tracker.js';
+import { runAttempt } from './attempt.js';
+import { type BatchRecord, type Claim, isFinished } from './claim.js';
+import type { Crew } from './crew.js';
+import { endedBy, OverBudget } from './work.js';
+
+export interface BatchOptions {
+  jobs: number;
+  owner: string;
+  retryFailed?: boolean;
+  totalTokens?: number;
+  signal: AbortSignal;
+  onState?(record: LaneRecord): void;
+  /** For each lane and attempt that ends, before its record says so. Never throws. */
+  beforeEnd(record: LaneRecord): Promise<Partial<LaneRecord>>;
+}
+
+const FROM_BEST = ['tree', 'tree_id', 'branch', 'head', 'session', 'answer', 'check', 'diffstat'] as const;
+const RANKS: LaneStatus[] = ['passed', 'unchanged', 'failed', 'timed-out', 'cancelled', 'skipped'];
+
+/** By its check, then by the size of its diff. An attempt that changed nothing comes after those that did. */
+function byMerit(a: LaneRecord, b: LaneRecord): number {
+  const rank = ({ status = 'skipped' }: LaneRecord): number => RANKS.indexOf(status);
+  const lines = ({ diffstat }: LaneRecord): number =>
+    diffstat?.files ? diffstat.added + diffstat.deleted : Number.MAX_SAFE_INTEGER;
+  return rank(a) - rank(b) || lines(a) - lines(b) || (a.diffstat?.files ?? 0) - (b.diffstat?.files ?? 0);
+}
+
+export class Batch {
+  readonly #crew: Crew;
+  readonly #claims: Map<string, Claim>;
+  readonly #options: BatchOptions;
+  readonly #limit: LimitFunction;
+  readonly #trackers = new Map<string, Tracker>();
+  readonly #results = new Map<string, Promise<LaneRecord>>();
+  readonly #spentBefore: number;
+
+  /** Writes the record of every lane that is still to run. */
+  constructor(crew: Crew, claims: readonly Claim[], options: BatchOptions) {
+    this.#crew = crew;
+    this.#claims = new Map(claims.map((claim) => [claim.record.name, claim]));
+    this.#options = options;
+    this.#limit = pLimit(options.jobs);
+    for (const { record, attempts } of claims) {
+      if (isFinished(record, options.retryFailed)) continue;
+      for (const one of [record, ...attempts]) {
+        if (isFinished(one, options.retryFailed)) continue;
+        const again = one.state === 'failed' && {
+          retried: 0,
+          phase: one.phase === 'check' ? ('agent' as const) : one.phase,
+        };
+        const queued: LaneRecord = {
+          ...one,
+          ...again,
+          state: 'queued',
+          status: undefined,
+          reason: undefined,
+          owner: options.owner,
+        };
+        this.#trackers.set(one.name, new Tracker(crew.workspace.repo, queued, crew.redact, options.onState));
+      }
+    }
+    this.#spentBefore = this.#spent();
+  }
+
+  /** Never throws. Gives each lane's record, with those of its attempts. */
+  run(): Promise<{ record: LaneRecord; attempts: LaneRecord[] }[]> {
+    return Promise.all(
+      [...this.#claims.values()].map(async ({ record, attempts }) => ({
+        record: await this.#resultOf(record.name),
+        attempts: attempts.map((one) => this.#trackers.get(one.name)?.record ?? one).sort(byMerit),
+      })),
+    );
+  }
+
+  #spent(): number {
+    return [...this.#trackers.values()].reduce(
+      (sum, { record }) =>
+        sum + (record.kind === 'batch' && (record.spec?.attempts ?? 1) > 1 ? 0 : record.usage.total_tokens),
+      0,
+    );
+  }
+
+  #checkBudget(): void {
+    const { totalTokens } = this.#options;
+    if (totalTokens && this.#spent() - this.#spentBefore >= totalTokens)
+      throw new OverBudget('failed', `the run spent its ${totalTokens} tokens`);
+  }
+
+  #resultOf(name: string): Promise<LaneRecord> {
+    // Put off, so that a long chain of needs does not become a deep stack.
+    const result =
+      this.#results.get(name) ?? Promise.resolve().then(() => this.#runLane(this.#claims.get(name) as Claim));
+    this.#results.set(name, result);
+    return result;
+  }
+
+  async #end(tracker: Tracker, ending: Partial<LaneRecord>): Promise<LaneRecord> {
+    return tracker.close({ ...ending, ...(await this.#options.beforeEnd({ ...tracker.record, ...ending })) });
+  }
+
+  async #runLane({ record, attempts }: Claim): Promise<LaneRecord> {
+    const tracker = this.#trackers.get(record.name);
+    if (!tracker) return record;
+    const members = attempts.flatMap(({ name }) => this.#trackers.get(name) ?? []);
+    tracker.signal.addEventListener('abort', () => {
+      for (const member of members) member.stop();
+    });
+    const start = await Promise.race([this.#startOf(record), whenAborted(tracker.signal)]).catch((error: unknown) =>
+      endedAs('failed', messageOf(error)),
+    );
+    if (!('commit' in start)) {
+      for (const member of members) await this.#end(member, start);
+      return this.#end(tracker, start);
+    }
+    if (attempts.length === 0) return this.#attempt(tracker, record, start);
+
+    const ended = await Promise.all(
+      attempts.map((one) => {
+        const member = this.#trackers.get(one.name);
+        return member
+          ? this.#attempt(member, one, start, () =>
+              tracker.update({ state: 'working', base: start, activity: `best of ${attempts.length}` }),
+            )
+          : one;
+      }),
+    );
+    const ranked = ended.toSorted(byMerit);
+    const best = ranked[0] ?? record;
+    const { status = 'failed', reason } = best;
+    const totals = {
+      usage: ended.map(({ usage }) => usage).reduce(addUsage, noUsage()),
+      duration_ms: Math.max(...ended.map(({ duration_ms }) => duration_ms)),
+    };
+    const won = {
+      ...Object.fromEntries(FROM_BEST.map((key) => [key, best[key]])),
+      base: start,
+      attempts: ranked.map(({ name }) => name),
+    };
+    // It is not known which is the best until all have had their chance.
+    const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
+    return this.#end(tracker, {
+      ...won,
+      ...totals,
+      ...(isCut ? endedBy(this.#options.signal.reason) : endedAs(status, reason)),
+    });
+  }
+
+  async #attempt(
+    tracker: Tracker,
+    { spec, base: before }: BatchRecord,
+    start: Base,
+    onStart?: () => void,
+  ): Promise<LaneRecord> {
+    const { signal } = this.#options;
+    let begun = false;
+    const working = this.#limit(() => {
+      begun = true;
+      if (!tracker.signal.aborted) onStart?.();
+      return runAttempt({
+        crew: this.#crew,
+        spec,
+        tracker,
+        signal,
+        base: before ?? start,
+        checkBudget: () => this.#checkBudget(),
+      });
+    });
+    // One that is stopped in the queue need not wait for its turn to say so.
+    return this.#end(
+      tracker,
+      await Promise.race([working, whenAborted(tracker.signal).then((ending) => (begun ? working : ending))]),
+    );
+  }
+
+  /** The commit that a lane starts from, or how it ends if it cannot start. */
+  async #startOf({ name, needs, run, base }: BatchRecord): Promise<Base | Partial<LaneRecord>> {
+    const { repo } = this.#crew.workspace;
+    const { signal } = this.#options;
+    const results = await Promise.all(needs.map((need) => this.#resultOf(need)));
+    const bad = results.filter(({ status }) => !isGood(status));
+    if (bad.length > 0)
+      return signal.aborted
+        ? endedBy(signal.reason)
+        : endedAs('skipped', `it needs ${firstFew(bad.map((one) => one.name))}, which did not pass`);
+    if (base || needs.length === 0) return base ?? run.base;
+    let commit = run.base.commit;
+    for (const { head = commit } of results) {
+      if (await isAncestor(repo.git, commit, head)) commit = head;
+      else if (!(await isAncestor(repo.git, head, commit))) {
+        const [{ tree = '', conflicts } = {}] = await mergeCommits(repo.git, [[commit, head]]);
+        if (conflicts) return endedAs('failed', `the lanes that it needs conflict in ${firstFew(conflicts)}`);
+        commit = await commitTree(repo, {
+          tree,
+          parents: [commit, head],
+          message: `Merge the lanes that ${name} needs`,
+        });
+      }
+    }
+    return baseOf(`the result of ${firstFew(needs)}`, commit, 'given');
+  }
+}
+
+function whenAborted(signal: AbortSignal): Promise<Partial<LaneRecord>> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve(endedBy(signal.reason));
+    else signal.addEventListener('abort', () => resolve(endedBy(signal.reason)));
+  });
+}

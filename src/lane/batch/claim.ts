@@ -1,0 +1,122 @@
+/** Gives each lane of a run its name and its record, before anything starts. With `resume`, those that it had before. */
+import path from 'node:path';
+import { REDACTED, type Redact, redactAll } from '../../agent/secrets.js';
+import { HermesError } from '../../base/errors.js';
+import { exists, randomHex } from '../../base/files.js';
+import { firstFew } from '../../base/text.js';
+import { HEADS, readRefs } from '../../git/refs.js';
+import { gitDirOf } from '../../git/repository.js';
+import type { Base } from '../../worktree/base.js';
+import { BRANCH_PREFIX } from '../../worktree/names.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { isTreeOf } from '../board/lanes.js';
+import { forgetLane, isBusy, isGood, type LaneRecord, type LaneSpec, newRecord, readRecords } from '../board/record.js';
+import { attemptNames } from './plan.js';
+
+export type BatchRecord = LaneRecord & Required<Pick<LaneRecord, 'spec' | 'run'>>;
+
+export interface Claim {
+  record: BatchRecord;
+  attempts: BatchRecord[];
+}
+
+export interface Claiming {
+  /** Without any, those of the newest run. */
+  specs?: readonly LaneSpec[];
+  resume?: boolean;
+  redact: Redact;
+  base(): Promise<Base>;
+}
+
+const isBatch = (record: LaneRecord): record is BatchRecord => record.spec !== undefined && record.run !== undefined;
+
+export function isFinished({ status, state, merged_at }: LaneRecord, retryFailed = false): boolean {
+  // One that `land --fix` was cut short in is that command's to finish.
+  return state === 'landed' || merged_at !== undefined || isGood(status) || (state === 'failed' && !retryFailed);
+}
+
+/** The caller holds the `lanes` lock until it has written the records. */
+export async function claimLanes({ repo }: Workspace, { specs, resume, redact, base }: Claiming): Promise<Claim[]> {
+  const [all, refs] = await Promise.all([readRecords(repo), readRefs(repo.git, HEADS + BRANCH_PREFIX)]);
+  const earlier = resume ? all.filter(isBatch) : [];
+  const lanes = earlier.filter(({ kind }) => kind === 'batch');
+  const newest = lanes.findLast(({ spec }) => !specs || specs.some(({ key }) => key === spec.key))?.run;
+  if (!specs && !newest) throw new HermesError('not-found', `There is no run to resume in ${repo.root}.`);
+  const ofRun = lanes.filter(({ run }) => run.id === newest?.id).sort((a, b) => a.run.position - b.run.position);
+  const run = newest ?? { id: randomHex(12), base: await base() };
+
+  const busy = new Set(all.filter(({ state }) => isBusy(state)).map(({ name }) => name));
+  const given = new Set<string>();
+  const isTaken = (name: string): boolean =>
+    busy.has(name) ||
+    given.has(name) ||
+    refs.has(HEADS + BRANCH_PREFIX + name) ||
+    exists(path.join(repo.treesDir, name));
+  const now = Date.now();
+  const clashes: string[] = [];
+  const fresh: string[] = [];
+  const claims = (specs ?? ofRun.map(({ spec }) => spec)).map((spec, position): Claim => {
+    const before = ofRun.find((one) => one.spec.key === spec.key);
+    const blank = (name: string, kind: LaneRecord['kind']): BatchRecord => {
+      fresh.push(name);
+      given.add(name);
+      return { ...newRecord(name, kind), created_at: now, spec, run: { ...run, position } };
+    };
+    if (before) {
+      if (
+        !isFinished(before, true) &&
+        [...spec.check, ...(spec.command ?? [])].some((word) => word.includes(REDACTED))
+      ) {
+        throw new HermesError(
+          'usage',
+          `The command or check of ${before.name} held a secret, which was not stored. Nothing was started.`,
+          { hint: 'Name the file again.' },
+        );
+      }
+      checkResumable(before, redactAll(spec, redact));
+      const attempts = attemptNames(before.name, spec).map(
+        (name) => earlier.find((one) => one.name === name && one.run.id === run.id) ?? blank(name, 'attempt'),
+      );
+      for (const one of [before, ...attempts]) {
+        const adminDir = gitDirOf(path.join(repo.treesDir, one.name));
+        if (one.state !== 'landed' && adminDir && !isTreeOf(one, { adminDir })) clashes.push(one.name);
+      }
+      return { record: { ...before, spec }, attempts: attempts.map((one) => ({ ...one, spec })) };
+    }
+    let name = spec.key;
+    const namesOf = (one: string): string[] => [one, ...attemptNames(one, spec)];
+    for (let n = 2; !spec.named && namesOf(name).some(isTaken); n++) name = `${spec.key}-${n}`;
+    clashes.push(...namesOf(name).filter(isTaken));
+    return { record: blank(name, 'batch'), attempts: attemptNames(name, spec).map((one) => blank(one, 'attempt')) };
+  });
+  if (clashes.length > 0) {
+    throw new HermesError(
+      'exists',
+      `There is already a tree, branch or running lane for ${firstFew(clashes)}. Nothing was started.`,
+      {
+        hint: `${resume ? 'Choose' : 'Pass --resume to continue an earlier run. Or choose'} other names, or clear the old ones with \`hermes worktree remove\` and \`git branch -m\`.`,
+      },
+    );
+  }
+  const names = new Map(claims.map(({ record }) => [record.spec.key, record.name]));
+  for (const { record, attempts } of claims)
+    for (const one of [record, ...attempts]) one.needs = record.spec.needs.flatMap((key) => names.get(key) ?? []);
+  for (const name of fresh) forgetLane(repo, name);
+  return claims;
+}
+
+/** A check or a budget may change between the two, but a finished lane must not pass for another task. */
+function checkResumable(before: BatchRecord, now: LaneSpec): void {
+  if (isBusy(before.state))
+    throw new HermesError('busy', `The lane ${before.name} is still running. Nothing was started.`);
+  const task = ({ prompt, command, needs, attempts, agent }: LaneSpec): string =>
+    JSON.stringify([prompt, command, needs, attempts, agent]);
+  if ((before.phase === undefined && !before.attempts) || task(before.spec) === task(now)) return;
+  throw new HermesError(
+    'usage',
+    `The lane ${before.name} was started with another prompt, command, agent, needs or attempts. Nothing was started.`,
+    {
+      hint: 'Put it back as it was, or give the lane a new name.',
+    },
+  );
+}

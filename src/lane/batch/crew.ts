@@ -1,0 +1,139 @@
+/** The agents of one run or landing: what they share, and how each is asked. */
+import pLimit from 'p-limit';
+import type { TurnResult } from '../../agent/agent.js';
+import type { AgentEvent } from '../../agent/events.js';
+import { BUILT_IN, checkInstalled, findAgent } from '../../agent/external/presets.js';
+import { type ModelConfig, resolveModel } from '../../agent/model-config.js';
+import { type Redact, redactor, secretsOf } from '../../agent/secrets.js';
+import type { Approve } from '../../agent/tools/tool.js';
+import { loadEnvFile, loadProjectEnvFiles } from '../../config/env-file.js';
+import { childEnvironment } from '../../process/environment.js';
+import type { SessionStore } from '../../session/store.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import type { LaneSpec } from '../board/record.js';
+import type { Tracker } from '../board/tracker.js';
+import type { Lane } from '../lane.js';
+
+export interface CrewOptions {
+  apiKey?: string;
+  /** Asked about one dangerous command at a time. Without it, such commands are refused. */
+  approve?: (request: { lane: string; command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
+}
+
+export interface Worker {
+  /** Whether it knows what it was asked before. */
+  remembers: boolean;
+  ask(prompt: string, signal: AbortSignal): Promise<TurnResult>;
+}
+
+export class Crew {
+  readonly workspace: Workspace;
+  readonly redact: Redact;
+  readonly #options: CrewOptions;
+  readonly #variables: Record<string, string>;
+  readonly #secrets: string[];
+  readonly #questions = pLimit(1);
+  readonly #warned = new Set<string>();
+  #store: Promise<SessionStore> | undefined;
+
+  private constructor(
+    workspace: Workspace,
+    options: CrewOptions,
+    variables: Record<string, string>,
+    ofProject: string[],
+  ) {
+    this.workspace = workspace;
+    this.#options = options;
+    this.#variables = variables;
+    this.#secrets = [options.apiKey ?? '', ...secretsOf(variables), ...secretsOf(childEnvironment()), ...ofProject];
+    this.redact = redactor(this.#secrets);
+  }
+
+  static async gather(workspace: Workspace, options: CrewOptions): Promise<Crew> {
+    const [variables, files] = await Promise.all([
+      loadEnvFile(workspace.home),
+      loadProjectEnvFiles(workspace.repo.root),
+    ]);
+    return new Crew(workspace, options, variables, files.flatMap(secretsOf));
+  }
+
+  /** With the secrets of a tree's own `.env`. */
+  async redactorFor(dir: string): Promise<Redact> {
+    return redactor([...this.#secrets, ...(await loadProjectEnvFiles(dir)).flatMap(secretsOf)]);
+  }
+
+  /** What is told there goes to the lane's log. A warning also reaches the user, once. */
+  workspaceOf(tracker: Tracker): Workspace {
+    const output = tracker.output();
+    const tell: Workspace['tell'] = (level, message) => {
+      if (level === 'output') return output.add(message);
+      if (level === 'progress') return;
+      output.end();
+      tracker.log(message);
+      if (level !== 'warning') return;
+      if (!this.#warned.has(message)) this.workspace.tell(level, this.redact(message));
+      this.#warned.add(message);
+    };
+    return { ...this.workspace, tell, approveHook: undefined };
+  }
+
+  #modelOf({ flags }: LaneSpec): ModelConfig {
+    return resolveModel({ ...flags, apiKey: this.#options.apiKey }, this.workspace.settings, this.#variables);
+  }
+
+  #openStore(): Promise<SessionStore> {
+    this.#store ??= import('../../session/store.js').then(({ openSessionStore }) =>
+      openSessionStore(this.workspace.home),
+    );
+    return this.#store;
+  }
+
+  /** Throws if the lane's agent could not start. */
+  async checkReady(spec: LaneSpec): Promise<void> {
+    if (spec.command) return;
+    if (spec.agent === BUILT_IN) {
+      this.#modelOf(spec);
+      await this.#openStore();
+    } else {
+      const agent = findAgent(spec.agent, this.workspace.settings, spec.flags);
+      checkInstalled(agent, agent.headless);
+    }
+  }
+
+  async workerFor(spec: LaneSpec, lane: Lane, tracker: Tracker, onEvent: (event: AgentEvent) => void): Promise<Worker> {
+    const workspace = this.workspaceOf(tracker);
+    if (spec.agent !== BUILT_IN) {
+      const { runExternal } = await import('../../agent/external/run.js');
+      const agent = findAgent(spec.agent, workspace.settings, spec.flags);
+      const run = { cwd: lane.tree.path, env: { ...childEnvironment(), ...lane.env }, redact: tracker.redact, onEvent };
+      const output = tracker.output();
+      return {
+        remembers: false,
+        ask: (prompt, signal) =>
+          runExternal(agent, prompt, { ...run, signal, onOutput: (line) => output.add(`${line}\n`) }),
+      };
+    }
+    const { approve } = this.#options;
+    const inTurn: Approve | undefined =
+      approve &&
+      ((request, signal) =>
+        this.#questions(() => !signal.aborted && approve({ ...request, lane: tracker.record.name }, signal)));
+    const warn = (message: string): void => workspace.tell('warning', message);
+    const cast = {
+      model: this.#modelOf(spec),
+      settings: workspace.settings,
+      store: await this.#openStore(),
+      secrets: secretsOf(this.#variables),
+      warn,
+    };
+    const listeners = {
+      onEvent,
+      approve: inTurn && ((...question: Parameters<Approve>) => tracker.whileAsking(inTurn, ...question)),
+    };
+    return (await import('./built-in.js')).builtInWorker({ cast, workspace, spec, lane, tracker, listeners });
+  }
+
+  async close(): Promise<void> {
+    (await this.#store?.catch(() => undefined))?.close();
+  }
+}

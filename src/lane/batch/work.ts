@@ -1,0 +1,179 @@
+/** The work of one lane in its tree: the agent's turn, a commit, the check, and again while that fails. */
+import type { AgentEvent } from '../../agent/events.js';
+import { messageOf } from '../../base/errors.js';
+import { count, duration } from '../../base/text.js';
+import { readChanges } from '../../git/changes.js';
+import { childEnvironment } from '../../process/environment.js';
+import { describeEnd, runUnattended } from '../../process/shell.js';
+import { type CheckResult, endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
+import { diffstatOf } from '../board/survey.js';
+import { Stopped, type Tracker } from '../board/tracker.js';
+import { runChecks } from '../check.js';
+import { commitWork, subjectOf } from '../commit-work.js';
+import type { Lane } from '../lane.js';
+import type { Crew, Worker } from './crew.js';
+
+/** Why a lane was ended early, other than by a person. */
+export class OverBudget extends Error {
+  readonly status: 'timed-out' | 'failed';
+
+  constructor(status: OverBudget['status'], message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function endedBy(reason: unknown): Partial<LaneRecord> {
+  if (reason instanceof OverBudget) return endedAs(reason.status, reason.message);
+  return endedAs('cancelled', reason instanceof Stopped ? reason.message : 'the run was interrupted');
+}
+
+export interface Job {
+  crew: Crew;
+  spec: LaneSpec;
+  lane: Lane;
+  tracker: Tracker;
+  signal: AbortSignal;
+  /** What to tell an agent that has worked here before. */
+  followUp?: string;
+  /** The agent had finished, so only the commit and the check are left. */
+  checkOnly?: boolean;
+  /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
+  unresolved?(): Promise<string | undefined>;
+  /** Asked before the model is. Throws once the whole run has spent its tokens. */
+  checkBudget?(): void;
+}
+
+export function checkFailure({ command, exit_code, output }: CheckResult): string {
+  return `The check \`${command}\` failed${exit_code ? ` with exit code ${exit_code}` : ''}. Fix the cause, and do not weaken the check. Its output:\n\n${output}`;
+}
+
+/** Never throws. Returns how the lane ended. */
+export async function workLane(job: Job): Promise<Partial<LaneRecord>> {
+  const { spec, tracker } = job;
+  const budget = new AbortController();
+  const signal = AbortSignal.any([job.signal, tracker.signal, budget.signal]);
+  const { timeout_ms } = spec;
+  const timer =
+    timeout_ms &&
+    setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
+  try {
+    return await new Rounds({ ...job, signal }, budget).run();
+  } catch (error) {
+    return signal.aborted ? endedBy(signal.reason) : endedAs('failed', messageOf(error));
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+class Rounds {
+  readonly #job: Job;
+  readonly #budget: AbortController;
+  #worker: Worker | undefined;
+
+  constructor(job: Job, budget: AbortController) {
+    this.#job = job;
+    this.#budget = budget;
+  }
+
+  async run(): Promise<Partial<LaneRecord>> {
+    const { crew, spec, lane, tracker, signal, unresolved } = this.#job;
+    const workspace = crew.workspaceOf(tracker);
+    let { followUp, checkOnly } = this.#job;
+    for (; ; checkOnly = false) {
+      const failure = checkOnly ? undefined : await this.#turn(followUp);
+      // They could still be writing, or hold a port that the check needs.
+      if ((await lane.stopLeftovers()) > 0) tracker.log('Stopped the processes that were left running.');
+      // What was interrupted stays as it is, to be continued.
+      if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
+      const problem = await unresolved?.();
+      if (!problem) await this.#commit(followUp !== undefined);
+      signal.throwIfAborted();
+      if (failure) return endedAs('failed', failure);
+
+      let check: CheckResult | undefined;
+      if (!problem && spec.check.length > 0) {
+        tracker.update({ state: 'checking', phase: 'check' });
+        const output = tracker.output();
+        check = await runChecks(workspace, lane.tree, spec.check, {
+          env: lane.env,
+          redact: tracker.redact,
+          signal,
+          onOutput: output.add,
+        }).finally(output.end);
+        tracker.update({ check });
+      }
+      const { retried = 0, head, base } = tracker.record;
+      if (!problem && check?.passed !== false) return endedAs(head === base?.commit ? 'unchanged' : 'passed');
+      if (spec.command || retried >= spec.retries) {
+        return endedAs(
+          'failed',
+          `${problem ?? `its check failed: ${check?.command}`}${retried > 0 ? `, after ${count(retried, 'retry', 'retries')}` : ''}`,
+        );
+      }
+      await lane.stopLeftovers();
+      tracker.update({ retried: retried + 1, phase: 'agent' });
+      followUp = check ? checkFailure(check) : `This is not finished: ${problem}.`;
+    }
+  }
+
+  /** Returns why it failed, if it did. */
+  async #turn(followUp: string | undefined): Promise<string | undefined> {
+    const { crew, spec, lane, tracker, signal } = this.#job;
+    tracker.update({ state: 'working', phase: 'agent' });
+    if (spec.command) {
+      const output = tracker.output();
+      const options = {
+        cwd: lane.tree.path,
+        env: { ...childEnvironment(), ...lane.env, PWD: lane.tree.path },
+        signal,
+        onOutput: output.add,
+      };
+      const result = await runUnattended(spec.command, options).finally(output.end);
+      return result.end === 'exited' && result.exitCode === 0 ? undefined : `its command ${describeEnd(result)}`;
+    }
+    this.#keepToBudget();
+    signal.throwIfAborted();
+    this.#worker ??= await crew.workerFor(spec, lane, tracker, (event) => this.#onEvent(event));
+    const task = spec.prompt && !(followUp && this.#worker.remembers) ? spec.prompt : undefined;
+    const prompt = [task, followUp].filter(Boolean).join('\n\n---\n\n');
+    tracker.log(prompt.replace(/^/gm, '> '));
+    const { status, answer, error } = await this.#worker.ask(prompt, signal);
+    if (answer) tracker.log(answer);
+    tracker.update({ answer: answer || tracker.record.answer });
+    // Some models end with no word once the work is done. The commit and the check will tell.
+    return status === 'done' || (status === 'empty' && spec.check.length > 0)
+      ? undefined
+      : (error ?? 'its turn was interrupted');
+  }
+
+  #onEvent(event: AgentEvent): void {
+    this.#job.tracker.onEvent(event);
+    if (event.type === 'step') this.#keepToBudget();
+  }
+
+  #keepToBudget(): void {
+    const { spec, tracker, checkBudget } = this.#job;
+    try {
+      checkBudget?.();
+      if (spec.max_tokens && tracker.record.usage.total_tokens >= spec.max_tokens)
+        throw new OverBudget('failed', `it spent its ${spec.max_tokens} tokens`);
+    } catch (error) {
+      this.#budget.abort(error);
+    }
+  }
+
+  async #commit(isFollowUp: boolean): Promise<void> {
+    const { crew, spec, lane, tracker, unresolved } = this.#job;
+    const { name, branch, diffstat } = tracker.record;
+    const subject = subjectOf(tracker.redact(spec.prompt ?? `Run the lane ${name}`));
+    const message = isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${subject}`) : subject;
+    const head = await commitWork(crew.workspaceOf(tracker), lane.tree, {
+      branch,
+      message: message || name,
+      merging: unresolved !== undefined,
+    });
+    const [changes = []] = await readChanges(crew.workspace.repo.git, [{ from: lane.tree.base.commit, to: head }]);
+    tracker.note({ head, diffstat: diffstatOf(changes) });
+  }
+}

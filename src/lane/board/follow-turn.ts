@@ -1,0 +1,53 @@
+import type { TurnResult } from '../../agent/agent.js';
+import type { Redact } from '../../agent/secrets.js';
+import { readHead } from '../../git/registrations.js';
+import type { Repository } from '../../git/repository.js';
+import { ownerName } from '../../session/owners.js';
+import { readTreeRecord } from '../../worktree/tree-record.js';
+import type { LaneTree } from '../leave.js';
+import { endedAs, forgetLane, type LaneRecord, newRecord, readRecord } from './record.js';
+import { Tracker } from './tracker.js';
+
+export interface Followed extends Pick<LaneRecord, 'kind' | 'session' | 'agent'> {
+  prompt: string;
+  redact: Redact;
+}
+
+/** Shows one turn in a tree of its own as a lane, so that `status`, `logs`, `stop` and `land --all` know of it. */
+export async function followTurn<T extends TurnResult>(
+  repo: Repository,
+  tree: LaneTree,
+  { kind, session, agent, prompt, redact }: Followed,
+  turn: (tracker?: Tracker) => Promise<T>,
+): Promise<T> {
+  const began = Date.now();
+  let tracker: Tracker;
+  try {
+    const earlier = await readRecord(repo, tree.name);
+    const tree_id = readTreeRecord(tree.adminDir).id;
+    const isSame = earlier !== undefined && earlier.tree_id === tree_id;
+    if (!isSame) forgetLane(repo, tree.name);
+    const record = isSame ? earlier : { ...newRecord(tree.name, kind), tree_id, base: tree.base, session, agent };
+    const anew = { state: 'working', status: undefined, reason: undefined, check: undefined } as const;
+    tracker = new Tracker(
+      repo,
+      { ...record, ...anew, branch: tree.branch ?? record.branch, owner: await ownerName() },
+      redact,
+    );
+  } catch {
+    return turn();
+  }
+  tracker.log(prompt.replace(/^/gm, '> '));
+  let ending = endedAs('failed');
+  try {
+    const result = await turn(tracker);
+    const head = (await readHead(repo.git.at(tree.adminDir)).catch(() => undefined))?.head ?? undefined;
+    const done = head === tree.base.commit ? 'unchanged' : 'passed';
+    const status = result.status === 'done' ? done : result.status === 'interrupted' ? 'cancelled' : 'failed';
+    ending = { ...endedAs(status, result.error), head, answer: result.answer };
+    if (result.answer) tracker.log(result.answer);
+    return result;
+  } finally {
+    tracker.close({ ...ending, duration_ms: tracker.record.duration_ms + Date.now() - began });
+  }
+}

@@ -1,0 +1,105 @@
+/** Commits what was left uncommitted in a lane's tree. None of the user's commit hooks run: the lane's check is its gate. */
+import { firstFew } from '../base/text.js';
+import { asUser } from '../git/commits.js';
+import { isAncestor } from '../git/merges.js';
+import { branchHead, changeRefs, HEADS } from '../git/refs.js';
+import { treeGit } from '../git/registrations.js';
+import { type Git, linesOf } from '../git/run.js';
+import { operationUnderWay } from '../inspect/git-state.js';
+import { isUnder } from '../worktree/patterns.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
+import type { Workspace } from '../worktree/workspace.js';
+import type { LaneTree } from './leave.js';
+
+export interface Committing {
+  branch: string;
+  message: string;
+  /** A merge that we began is under way, and the caller has seen its conflicts resolved. */
+  merging?: boolean;
+}
+
+/** Returns the branch's head. Throws, leaving all as it is, if the tree is in no state to be committed. */
+export async function commitWork(
+  { repo, tell }: Workspace,
+  tree: LaneTree,
+  { branch, message, merging }: Committing,
+): Promise<string> {
+  const git = treeGit(repo, tree);
+  const [state, operation] = await Promise.all([readState(git), operationUnderWay(git, tree.adminDir)]);
+  const isOurMerge = merging && operation === 'a merge';
+  if (operation && !isOurMerge) throw new Error(`${operation} was left under way`);
+  if (state.conflicted.length > 0 && !isOurMerge)
+    throw new Error(`conflicts were left in ${firstFew(state.conflicted)}`);
+  if (state.branch !== branch) await returnToBranch(git, branch, state.head);
+
+  const included = new Set(readTreeRecord(tree.adminDir).included);
+  const mayBeSecret = (file: string): boolean => isUnder(included, file) || /(^|\/)\.env(\.local)?$/.test(file);
+  // In a merge, what is new came from trunk.
+  const staged = isOurMerge ? [] : state.added.filter(mayBeSecret);
+  if (staged.length > 0)
+    await git.text(['update-index', '--force-remove', '-z', '--stdin'], { input: linesOf(staged, '\0') });
+  const leftOut = [...staged, ...state.untracked.filter((file) => file.endsWith('/') || mayBeSecret(file))];
+  if (leftOut.length > 0)
+    tell('warning', `${tree.name}: not committed, as it may be secret or is a repository: ${firstFew(leftOut)}.`);
+  if (state.changed + state.untracked.length === leftOut.length && !isOurMerge) return state.head;
+  const input = linesOf(['.', ...leftOut.map((file) => `:(exclude,literal)${file}`)], '\0');
+  await git.text(['add', '--all', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], { input });
+  // It exits with 1 if the changes came to nothing, as when a file was staged and then put back.
+  const commit = ['commit', '--quiet', '--cleanup=whitespace', '--file=-'];
+  await git.text(commit, { ...asUser(repo), input: message.replaceAll('\0', ''), allow: [1] });
+  const head = await git.line(['rev-parse', '--verify', 'HEAD']);
+  if (head === state.head && (await git.text(['diff-index', '--cached', '--name-only', head, '--'])))
+    throw new Error('git commit failed');
+  return head;
+}
+
+interface State {
+  head: string;
+  branch: string;
+  changed: number;
+  /** Staged, and not in HEAD. */
+  added: string[];
+  conflicted: string[];
+  untracked: string[];
+}
+
+async function readState(git: Git): Promise<State> {
+  const flags = [
+    '--porcelain=v2',
+    '--branch',
+    '--no-ahead-behind',
+    '-z',
+    '--no-renames',
+    '--untracked-files=all',
+    '--ignore-submodules=dirty',
+  ];
+  const records = await git.fields(['status', ...flags]);
+  const after = (start: string): string[] =>
+    records.filter((one) => one.startsWith(start)).map((one) => one.slice(start.length));
+  const conflicted = after('u ').map((one) => one.replace(/^(\S+ ){9}/, ''));
+  const added = after('1 A').map((one) => one.replace(/^(\S+ ){7}/, ''));
+  const [[head = ''], [branch = '']] = [after('# branch.oid '), after('# branch.head ')];
+  return { head, branch, changed: after('1 ').length + conflicted.length, added, conflicted, untracked: after('? ') };
+}
+
+/** Agents like to make a branch of their own. If the work there builds on the lane's, the lane's branch takes it. */
+async function returnToBranch(git: Git, branch: string, head: string): Promise<void> {
+  const from = await branchHead(git, branch);
+  if (!/^[0-9a-f]+$/.test(head) || (from && !(await isAncestor(git, from, head))))
+    throw new Error(`the tree was left off its branch, ${branch}`);
+  await changeRefs(git, [from ? { move: HEADS + branch, from, oid: head } : { create: HEADS + branch, oid: head }]);
+  await git.text(['symbolic-ref', 'HEAD', HEADS + branch]);
+}
+
+/** A commit's subject or a pull request's title. */
+export function subjectOf(text: string): string {
+  const characters = [
+    ...(
+      text
+        .trim()
+        .slice(0, 400)
+        .split(/[\r\n]/, 1)[0] ?? ''
+    ).replace(/[\s\p{Cc}]+/gu, ' '),
+  ];
+  return characters.length > 72 ? `${characters.slice(0, 71).join('').trimEnd()}…` : characters.join('');
+}

@@ -1,0 +1,115 @@
+/** Hands a lane that could not land back to its agent, with trunk merged into its tree. */
+import path from 'node:path';
+import { BUILT_IN } from '../../agent/external/presets.js';
+import { messageOf } from '../../base/errors.js';
+import { lstatIfAny, readIfAny } from '../../base/files.js';
+import { firstFew } from '../../base/text.js';
+import { asUser } from '../../git/commits.js';
+import { treeGit } from '../../git/registrations.js';
+import { readStatus } from '../../git/status.js';
+import { operationUnderWay } from '../../inspect/git-state.js';
+import { ownerName } from '../../session/owners.js';
+import { baseOf } from '../../worktree/base.js';
+import { readTreeRecord } from '../../worktree/tree-record.js';
+import { returnToLane } from '../batch/attempt.js';
+import type { Crew } from '../batch/crew.js';
+import { checkFailure, workLane } from '../batch/work.js';
+import type { KnownLane } from '../board/lanes.js';
+import { type CheckResult, endedAs, type LaneRecord, type LaneSpec, newRecord } from '../board/record.js';
+import { Tracker } from '../board/tracker.js';
+
+export interface Fixing {
+  trunk: string;
+  /** The commit to merge in. */
+  side: string;
+  checks: string[];
+  /** Without one, it conflicts. */
+  failed?: CheckResult;
+  signal: AbortSignal;
+}
+
+/** Returns the lane's record afterwards. A fix that does not finish leaves the tree as the agent left it. */
+export async function fixLane(
+  crew: Crew,
+  known: KnownLane,
+  { trunk, side, checks, failed, signal }: Fixing,
+): Promise<LaneRecord> {
+  const { repo } = crew.workspace;
+  const { name, tree, branch, head } = known;
+  if (known.record?.spec?.command) throw new Error('it runs a command, and has no agent');
+  if (!branch || !head || name.includes('/')) throw new Error('it has no branch or name of its own');
+  const start = (tree && readTreeRecord(tree.adminDir).base) ?? head;
+  const before = known.record ?? { ...newRecord(name, 'session'), base: baseOf('its start', start, 'given') };
+  const usual = {
+    key: name,
+    named: true,
+    agent: before.agent ?? BUILT_IN,
+    flags: {},
+    needs: [],
+    retries: 1,
+    attempts: 1,
+  };
+  const spec: LaneSpec = { ...usual, ...before.spec, check: checks };
+  await crew.checkReady(spec);
+  const tracker = new Tracker(
+    repo,
+    { ...before, branch, state: 'working', reason: undefined, retried: 0, owner: await ownerName() },
+    crew.redact,
+  );
+  const began = Date.now();
+  let ending: Partial<LaneRecord>;
+  try {
+    const lane = await returnToLane(crew.workspaceOf(tracker), tracker.record, spec, signal);
+    try {
+      tracker.redact = await crew.redactorFor(lane.tree.path);
+      tracker.update({ markers: [lane.marker], tree_id: readTreeRecord(lane.tree.adminDir).id });
+      const git = treeGit(repo, lane.tree);
+      const isOpenAlready =
+        before.merged_at !== undefined && (await operationUnderWay(git, lane.tree.adminDir)) === 'a merge';
+      if (!isOpenAlready) {
+        const { changed } = await readStatus(git, { untracked: 'no' });
+        if (changed.length > 0) throw new Error(`its tree has uncommitted changes: ${firstFew(changed)}`);
+        const flags = '--quiet --no-ff --no-commit --no-autostash --no-overwrite-ignore --no-verify-signatures'.split(
+          ' ',
+        );
+        await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
+      }
+      const conflicted = [...new Set(await git.fields(['diff-files', '-z', '--name-only', '--diff-filter=U']))];
+      const stampOf = (file: string): number | undefined => lstatIfAny(path.join(lane.tree.path, file))?.ctimeMs;
+      const mergedAt =
+        (isOpenAlready && before.merged_at) || conflicted.reduce((last, file) => Math.max(last, stampOf(file) ?? 0), 1);
+      tracker.update({ merged_at: mergedAt });
+      const unresolved = async (): Promise<string | undefined> => {
+        const unmerged = new Set(await git.fields(['diff-files', '-z', '--name-only', '--diff-filter=U']));
+        // A binary or deleted file has no markers, so one that nobody touched or staged is not resolved.
+        const isOpen = (file: string): boolean =>
+          (unmerged.has(file) && (stampOf(file) ?? Number.POSITIVE_INFINITY) <= mergedAt) ||
+          (lstatIfAny(path.join(lane.tree.path, file))?.isFile() === true &&
+            /^(<{7}|>{7}) /m.test(readIfAny(path.join(lane.tree.path, file)) ?? ''));
+        const open = conflicted.filter(isOpen);
+        return open.length > 0 ? `conflicts are unresolved in ${firstFew(open)}` : undefined;
+      };
+      const task =
+        conflicted.length > 0 || !failed
+          ? `Resolve the conflicts in these files, keeping what both sides meant, and do not abort the merge:\n${conflicted.join('\n')}`
+          : checkFailure(failed);
+      const followUp = `Your work could not land, because ${trunk} has moved on. It is now being merged into your folder. ${task}`;
+      ending = await workLane({
+        crew,
+        spec,
+        lane,
+        tracker,
+        signal,
+        followUp,
+        unresolved,
+        checkOnly: conflicted.length === 0 && !failed,
+      });
+      if (!(await operationUnderWay(git, lane.tree.adminDir))) tracker.note({ merged_at: undefined });
+    } finally {
+      await lane.release();
+    }
+  } catch (error) {
+    ending = endedAs(signal.aborted ? 'cancelled' : 'failed', messageOf(error));
+  }
+  return tracker.close({ ...ending, duration_ms: before.duration_ms + Date.now() - began });
+}

@@ -1,0 +1,38 @@
+import path from 'node:path';
+import { lstatIfAny } from '../../base/files.js';
+import { firstFew } from '../../base/text.js';
+import { treeGit } from '../../git/registrations.js';
+import { readStatus } from '../../git/status.js';
+import { operationUnderWay } from '../../inspect/git-state.js';
+import { readLivingHolds } from '../../worktree/holds.js';
+import { readTreeLock } from '../../worktree/tree-lock.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { type Board, type KnownLane, needsOf } from '../board/lanes.js';
+import { isBusy } from '../board/record.js';
+import { Blocked } from './advance.js';
+
+/** Throws `Blocked` unless the lane's commits are all that there is to it. `mid-fix`: an earlier `--fix` left its merge open. */
+export async function readinessOf(workspace: Workspace, board: Board, lane: KnownLane): Promise<'ready' | 'mid-fix'> {
+  const { record, tree, head } = lane;
+  if (record && isBusy(record.state)) throw new Blocked('it is still running');
+  const waiting = needsOf(board, lane).map(({ name }) => name);
+  if (waiting.length > 0) throw new Blocked(`it needs ${firstFew(waiting)}, which has not landed`);
+  if (!head && record?.state !== 'landed' && record?.status !== 'unchanged')
+    throw new Blocked('it has no tree and no branch');
+  if (tree?.folder !== 'linked') return 'ready';
+  const isHeld = (await readLivingHolds(tree.adminDir)).some(({ owner, id }) => owner ?? id.startsWith('session-'));
+  if (isHeld || (await readTreeLock(workspace, tree)).state === 'live')
+    throw new Blocked('an agent is at work in its tree');
+  const git = treeGit(workspace.repo, tree);
+  const operation = await operationUnderWay(git, tree.adminDir);
+  if (operation === 'a merge' && record?.merged_at !== undefined) return 'mid-fix';
+  if (operation) throw new Blocked(`${operation} is under way in its tree`);
+  // What was there when a lane passed is its check's output, or was left out of its commit on purpose.
+  const passedAt = (record?.spec && record.status === 'passed' && record.ended_at) || 0;
+  const { changed, untracked } = await readStatus(git, { untracked: 'all' });
+  const unsaved = [...changed, ...untracked].filter(
+    (file) => Math.floor(lstatIfAny(path.join(tree.path, file))?.ctimeMs ?? Date.now()) > passedAt,
+  );
+  if (unsaved.length > 0) throw new Blocked(`its tree has uncommitted work: ${firstFew(unsaved)}`);
+  return 'ready';
+}
