@@ -13,8 +13,12 @@ const LAYERS = [
   ['cron'],
   ['gateway'],
   ['api'],
+  ['tui'],
   ['cli', 'index'],
 ];
+
+/** Only the CLI uses it, and carries it. As a dependency it would make every user install a native module for Windows. */
+const BUNDLED_ONLY = '@earendil-works/pi-tui';
 
 const within = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
@@ -38,7 +42,11 @@ export default {
     forbid('every-folder-is-a-layer', {}, { path: '^src/', pathNot: within(...LAYERS.flat()) }),
     forbid('no-cycles', {}, { circular: true }),
     forbid('no-unresolved-imports', { path: '^src/' }, { couldNotResolve: true }),
-    forbid('no-development-packages', { path: '^src/' }, { dependencyTypes: ['npm-dev'], pathNot: '@types/' }),
+    forbid(
+      'no-development-packages',
+      { path: '^src/' },
+      { dependencyTypes: ['npm-dev'], pathNot: ['@types/', BUNDLED_ONLY] },
+    ),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

@@ -1,4 +1,5 @@
 /** Measures each row side by side with its baseline, and prints the tables of docs/performance.md. */
+
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -8,11 +9,12 @@ import { Lab, median } from './bench/lab.js';
 import { LANE_ROWS } from './bench/lanes.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
+import { TERMINAL_ROWS } from './bench/terminal.js';
 
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...SCALE_ROWS].map(({ id }) => id);
+const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...SCALE_ROWS].map(({ id }) => id);
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -107,7 +109,7 @@ for (const row of rows) {
   ]);
 }
 
-const gatewayRows = GATEWAY_ROWS.filter(({ id }) => named.length === 0 || named.includes(id));
+const gatewayRows = [...GATEWAY_ROWS, ...TERMINAL_ROWS].filter(({ id }) => named.length === 0 || named.includes(id));
 if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
 for (const row of gatewayRows) {
   const figures = await measure(row.id, 1, async (lab) => () => row.measure(lab));

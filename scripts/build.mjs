@@ -46,8 +46,9 @@ export async function buildCli(outdir) {
   return metafile;
 }
 
-/** What is loaded before a tree is listed or a command starts in one. The rest would only add to the package. */
-const HOT_ENTRIES = /^src\/(cli\/(main|program|commands\/(run|sweep|trees))|config\/schema)\.ts$|\/execa\/index\.js$/;
+/** What is loaded before a tree is listed a command starts in one, or the prompt appears. The rest would only add to the package. */
+const HOT_ENTRIES =
+  /^src\/(cli\/(main|program|commands\/(run|sweep|trees))|config\/schema|session\/store|tui\/(chat\/converse|rich\/rich-view))\.ts$|\/execa\/index\.js$/;
 
 function saveBytecode({ outputs }) {
   const hot = new Set(Object.keys(outputs).filter((file) => HOT_ENTRIES.test(outputs[file].entryPoint)));

@@ -31,7 +31,7 @@ export interface FigureRow {
 }
 
 /** Gives this process the lab's environment and a model that runs each prompt as a shell command. */
-async function inLab<T>(lab: Lab, work: () => Promise<T>): Promise<T> {
+export async function inLab<T>(lab: Lab, work: () => Promise<T>): Promise<T> {
   const model = http.createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
     if (!body) return;
@@ -56,7 +56,7 @@ async function inLab<T>(lab: Lab, work: () => Promise<T>): Promise<T> {
   }
 }
 
-async function startGateway(): Promise<number> {
+export async function startGateway(): Promise<number> {
   const program = { version: manifest.version, cli: process.env.HERMES_BIN ?? '' };
   (await ensureGateway(resolveHome(), program)).client.close();
   return (await runningGateway(resolveHome()))?.pid ?? Number.NaN;

@@ -2,11 +2,12 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { count } from '../base/text.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
-import type { AgentEvent } from './events.js';
+import type { AgentEvent, Delta } from './events.js';
 import { estimateTokens, withEveryResult } from './history.js';
 import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
 import { connect } from './model/client.js';
 import { oneLine } from './model/failure.js';
+import type { Reply } from './model/reply.js';
 import { askWithRetries, RETRY_POLICY, type RetryPolicy } from './model/retry.js';
 import type { ModelConfig } from './model-config.js';
 import { systemPrompt } from './prompt.js';
@@ -59,7 +60,12 @@ export interface Agent {
 }
 
 /** What a stored session adds to an agent. */
-export interface Memory extends Pick<Workspace, 'searchSessions' | 'delegate' | 'confinement'> {
+export interface Memory
+  extends Pick<Workspace, 'searchSessions' | 'delegate' | 'confinement' | 'ask' | 'inbox' | 'onBackground'> {
+  /** In place of `yolo`, for a session in which that can change. */
+  isYolo?(): boolean;
+  /** Not redacted. */
+  onDelta?(delta: Delta): void;
   history?: readonly Message[];
   /** In place of this process's own. */
   environment?: Environment;
@@ -72,7 +78,7 @@ export function createAgent(options: AgentOptions): Agent {
 }
 
 export function buildAgent(options: AgentOptions, memory: Memory): Agent {
-  const { environment = childEnvironment(), searchSessions, delegate, confinement } = memory;
+  const { environment = childEnvironment(), searchSessions, delegate, confinement, ask, inbox, onBackground } = memory;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([model.apiKey, ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: Workspace = {
@@ -81,16 +87,27 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}, environment),
     timeoutSeconds: options.terminalTimeoutSeconds ?? 180,
     startedAt: Date.now(),
-    approve: options.yolo ? 'always' : options.approve,
+    get approve() {
+      return (memory.isYolo?.() ?? options.yolo) ? 'always' : options.approve;
+    },
     redact,
     searchSessions,
     delegate,
     confinement,
+    ask,
+    inbox,
+    onBackground,
   };
-  const lacks = [!searchSessions && 'session_search', !delegate && 'delegation'];
+  const lacks = [!searchSessions && 'session_search', !delegate && 'delegation', !ask && 'clarify'];
   const tools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
   const policy = { ...RETRY_POLICY, ...options.retry };
-  const client = connect(model, { redact, silenceMs: policy.silenceMs });
+  /** The text of the reply being written. */
+  let draft = '';
+  const onDelta = (delta: Delta): void => {
+    if (delta.kind === 'text') draft += delta.text;
+    memory.onDelta?.(delta);
+  };
+  const client = connect(model, { redact, silenceMs: policy.silenceMs, onDelta });
   const system = redact(systemPrompt({ dir: workspace.dir, cwd: workspace.cwd, notes: options.notes }));
   let history = withEveryResult(memory.history ?? []);
   /** What the provider last counted, and how many messages that covered. */
@@ -104,6 +121,7 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     let steps = 0;
 
     const emit = (event: AgentEvent): void => {
+      if (event.type === 'step' || event.type === 'retry') draft = '';
       try {
         options.onEvent?.(redactAll(event, redact));
       } catch (error) {
@@ -119,6 +137,7 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     };
     const runTool = async (call: ToolCall): Promise<string> => {
       if (signal.aborted) return 'Not run: the turn was interrupted.';
+      if (inbox?.bell.aborted) return 'Not run: the user has sent a message.';
       const { subject, run } = prepareCall(tools, call);
       const identity = { id: call.id, name: call.name, subject };
       const started = performance.now();
@@ -128,20 +147,38 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
       return result.output;
     };
 
-    add({ role: 'user', content: prompt });
+    const hear = (texts: readonly string[] = []): boolean => {
+      for (const content of texts) add({ role: 'user', content });
+      return texts.length > 0;
+    };
+    /** `undefined` if the user broke in. */
+    const askModel = async (): Promise<Reply | undefined> => {
+      const stop = inbox ? AbortSignal.any([signal, inbox.bell]) : signal;
+      try {
+        return await askWithRetries(client, { system, history, tools }, { policy, signal: stop, emit });
+      } catch (error) {
+        if (signal.aborted || !stop.aborted) throw error;
+        if (draft.trim()) add({ role: 'assistant', content: draft });
+        return undefined;
+      }
+    };
+
+    hear([...(inbox?.takeNotes() ?? []), prompt]);
     try {
       while (steps < maxTurns) {
         signal.throwIfAborted();
+        hear(inbox && [...inbox.takeNotes(), ...inbox.takeLetters()]);
         const tokens = counted
           ? counted.tokens + estimateTokens(history.slice(counted.messages))
           : estimateTokens([system, history]);
         history = (await memory.compact?.(history, tokens, signal)) ?? history;
         counted = undefined;
         emit({ type: 'step', step: steps + 1 });
-        const reply = await askWithRetries(client, { system, history, tools }, { policy, signal, emit });
+        const reply = await askModel();
+        if (!reply) continue;
         steps += 1;
         usage = addUsage(usage, reply.usage);
-        emit({ type: 'usage', usage: reply.usage });
+        emit({ type: 'usage', usage: reply.usage, cost: reply.cost });
         add(reply.message);
         const { input_tokens, output_tokens } = reply.usage;
         if (input_tokens > 0) counted = { tokens: input_tokens + output_tokens, messages: history.length };
@@ -149,6 +186,7 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
 
         const calls = reply.message.tool_calls ?? [];
         if (calls.length === 0) {
+          if (steps < maxTurns && hear(inbox?.takeLetters())) continue;
           const answer = redact(reply.message.content);
           if (!answer.trim()) return unanswered('empty', 'The model gave an empty answer.');
           return { status: 'done', answer, steps, usage };

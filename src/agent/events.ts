@@ -5,8 +5,8 @@ export type AgentEvent =
   | { type: 'message'; message: Message }
   /** The model is being asked for reply number `step` of this turn. */
   | { type: 'step'; step: number }
-  /** What one reply cost. */
-  | { type: 'usage'; usage: Usage }
+  /** What one reply cost. `cost` is in dollars, where the provider tells it. */
+  | { type: 'usage'; usage: Usage; cost?: number }
   /** `subject` is the command, path or pattern. */
   | { type: 'tool-start'; id: string; name: string; subject: string }
   | {
@@ -20,7 +20,15 @@ export type AgentEvent =
       exitCode?: number;
       /** Why it failed, in a line, where no exit code says so. */
       problem?: string;
+      /** What an edit changed, as the hunks of a unified diff. */
+      diff?: string;
       durationMs: number;
     }
   | { type: 'retry'; attempt: number; delayMs: number; reason: string }
   | { type: 'notice'; text: string };
+
+/** A piece of a reply that is still being written. */
+export interface Delta {
+  kind: 'text' | 'reasoning';
+  text: string;
+}

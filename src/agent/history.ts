@@ -26,6 +26,11 @@ export function withEveryResult(messages: readonly Message[]): Message[] {
   });
 }
 
+/** A message in the user's place that the user did not write. */
+export const asNote = (heading: string, body: string): string => `[${heading} It is not a new request.]\n\n${body}`;
+
+export const isNote = (content: string): boolean => /^\[[^\n]* It is not a new request\.\]\n/.test(content);
+
 export interface Split {
   first: Message[];
   middle: Message[];
@@ -58,6 +63,6 @@ export function asNarrative(messages: readonly Message[], chars: number): string
 /** The prompt that is being worked on is kept word for word. */
 export function withSummary({ first, middle, last }: Split, summary: string): Message[] {
   const prompt = last.some(({ role }) => role === 'user') ? undefined : middle.findLast(({ role }) => role === 'user');
-  const content = `[A summary of earlier messages, which were left out to save room. It is not a new request.]\n\n${summary}`;
+  const content = asNote('A summary of earlier messages, which were left out to save room.', summary);
   return [...first, { role: 'user', content }, ...(prompt ? [prompt] : []), ...last];
 }

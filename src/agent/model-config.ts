@@ -3,7 +3,7 @@ import { printableLine, withoutUrlCredentials } from '../base/text.js';
 import type { Settings } from '../config/settings.js';
 import { hostedAt, issuerOf, PROVIDER_NAMES, PROVIDERS, type Provider } from './providers.js';
 
-const REASONING_LEVELS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+export const REASONING_LEVELS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type ReasoningLevel = (typeof REASONING_LEVELS)[number];
 
 export interface ModelOptions {

@@ -1,4 +1,4 @@
-import { duration, MINUTE_MS, printable, printableLine } from '../base/text.js';
+import { elapsed, printable, printableLine } from '../base/text.js';
 import type { AgentEvent } from './events.js';
 
 const SUBJECT_WIDTH = 160;
@@ -60,8 +60,4 @@ function block(text: string, prefix: string): string[] {
 function shortened(text: string, width: number): string {
   const line = text.trim();
   return printableLine(line.length > width ? `${line.slice(0, width - 1)}…` : line);
-}
-
-function elapsed(ms: number): string {
-  return ms < MINUTE_MS ? `${(ms / 1000).toFixed(1)}s` : duration(ms);
 }

@@ -22,14 +22,31 @@ export function isDistinctive(value: string): boolean {
   return value.length >= 8 && !/^([a-z]{1,15}|\d{1,11}|~?(\/[\w.-]{1,24}){2,})$/.test(value);
 }
 
-export function redactor(secrets: readonly string[]): Redact {
-  // Tools number and filter lines, so each line of a private key must be known on its own.
+/** Longest first. Tools number and filter lines, so each line of a private key must be known on its own. */
+function formsOf(secrets: readonly string[]): string[] {
   const forms = secrets
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), ...secret.split('\n')])
     .map((form) => form.trim())
     .filter((form) => isDistinctive(form) && !/^-----[^-]*-----$/.test(form));
-  const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
-  return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+  return [...new Set(forms)].sort((a, b) => b.length - a.length);
+}
+
+export function redactor(secrets: readonly string[]): Redact {
+  const forms = formsOf(secrets);
+  return (text) => forms.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+}
+
+/** For text that comes in pieces. It holds back an end that may be the start of a secret. */
+export function streamRedactor(secrets: readonly string[]): Redact {
+  const [forms, redact] = [formsOf(secrets), redactor(secrets)];
+  let held = '';
+  return (piece) => {
+    const text = redact(held + piece);
+    let cut = Math.max(0, text.length - (forms[0]?.length ?? 0));
+    while (cut < text.length && !forms.some((form) => form[0] === text[cut] && form.startsWith(text.slice(cut)))) cut++;
+    held = text.slice(cut);
+    return text.slice(0, cut);
+  };
 }
 
 /** A copy of plain data with every string in it redacted. */

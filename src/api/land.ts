@@ -56,7 +56,12 @@ export interface LandReport {
 }
 
 /** The merge queue, as `hermes land` runs it. A lane that is set aside is a result. */
-export async function landLanes(options: LandOptions): Promise<LandReport> {
+export function landLanes(options: LandOptions): Promise<LandReport> {
+  return landFrom(undefined, options);
+}
+
+/** `own` is the tree of the idle session that asks, which may land although that session holds it, and stays. */
+export async function landFrom(own: string | undefined, options: LandOptions): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
   if (lanes !== 'all' && lanes.length === 0) throw new HermesError('usage', 'Name the lanes to land, or pass --all.');
   if (!['squash', 'rebase', 'merge'].includes(strategy))
@@ -67,7 +72,7 @@ export async function landLanes(options: LandOptions): Promise<LandReport> {
   const crew = await Crew.gather(workspace, options);
   if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');
   try {
-    return await whenFree(workspace, options.signal, () => landInOrder(crew, options));
+    return await whenFree(workspace, options.signal, () => landInOrder(crew, options, own));
   } finally {
     workspace.tell('progress', '');
     await crew.close();
@@ -98,7 +103,7 @@ async function chooseLanes(workspace: Workspace, board: Board, wanted: LandOptio
     (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
     wanted === 'all'
-      ? board.lanes.filter((lane) => hasPassed(lane) && /^(batch|task)$/.test(lane.record?.kind ?? ''))
+      ? board.lanes.filter((lane) => hasPassed(lane) && /^(batch|task|background)$/.test(lane.record?.kind ?? ''))
       : wanted.map((name) => findLane(board, name));
   if (wanted === 'all') {
     const { order } = await examineLanes(workspace, board, lanes);
@@ -156,7 +161,7 @@ async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk):
   };
 }
 
-async function landInOrder(crew: Crew, options: LandOptions): Promise<LandReport> {
+async function landInOrder(crew: Crew, options: LandOptions, own: string | undefined): Promise<LandReport> {
   const { workspace } = crew;
   const { repo } = workspace;
   const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
@@ -181,6 +186,7 @@ async function landInOrder(crew: Crew, options: LandOptions): Promise<LandReport
       strategy,
       dryRun,
       withBase: options.withBase ?? false,
+      own,
       catchUp: push,
       checksOf,
       signal,
@@ -231,7 +237,8 @@ async function landInOrder(crew: Crew, options: LandOptions): Promise<LandReport
     );
   }
   for (const [lane, landing] of results)
-    if (hasLanded(landing) && !dryRun && !signal.aborted) landing.removed = await reclaim(workspace, lane);
+    if (hasLanded(landing) && lane.name !== own && !dryRun && !signal.aborted)
+      landing.removed = await reclaim(workspace, lane);
   const landings = [...results.values()];
   const ok = errors.length === 0 && landings.every(hasLanded);
   return {

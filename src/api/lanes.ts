@@ -4,10 +4,10 @@ import path from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError } from '../base/errors.js';
-import { exists, lstatIfAny } from '../base/files.js';
+import { exists, lstatIfAny, randomHex } from '../base/files.js';
 import type { Conflicts } from '../lane/board/conflicts.js';
 import { currentLanes, findLane, readBoard } from '../lane/board/lanes.js';
-import { isBusy, logFileOf, readRecord, stopsFolder } from '../lane/board/record.js';
+import { isBusy, logFileOf, readRecord, requestsFolder } from '../lane/board/record.js';
 import { describeLane, examineLanes, type LaneInfo } from '../lane/board/status.js';
 import { withSurvey } from '../lane/board/survey.js';
 import { markRun } from '../process/leftovers.js';
@@ -60,12 +60,12 @@ export async function stopLane(name: string, options: WorkspaceOptions = {}): Pr
   let { record } = lane;
   let stopped = record !== undefined && isBusy(record.state);
   if (stopped) {
-    fs.mkdirSync(stopsFolder(repo), { recursive: true });
-    fs.writeFileSync(path.join(stopsFolder(repo), lane.name), '');
+    fs.mkdirSync(requestsFolder(repo), { recursive: true });
+    fs.writeFileSync(path.join(requestsFolder(repo), lane.name), '');
   }
   // Whoever heeds the request deletes it. A session may then go straight on to its next turn.
   const isPending = (): boolean =>
-    record !== undefined && isBusy(record.state) && exists(path.join(stopsFolder(repo), lane.name));
+    record !== undefined && isBusy(record.state) && exists(path.join(requestsFolder(repo), lane.name));
   for (const deadline = Date.now() + STOP_MS; isPending(); record = await readRecord(repo, lane.name)) {
     if (Date.now() > deadline) throw new HermesError('busy', `${lane.name} was asked to stop, and has not yet.`);
     await sleep(POLL_MS);
@@ -76,10 +76,31 @@ export async function stopLane(name: string, options: WorkspaceOptions = {}): Pr
   return { ...describeLane(findLane(await readBoard(workspace), lane.name)), stopped };
 }
 
+const STEER_MS = 3000;
+
+/** Gives a working lane's agent a message, which it reads before its next reply. */
+export async function steerLane(name: string, text: string, options: WorkspaceOptions): Promise<void> {
+  const workspace = await openWorkspace(options);
+  const { record } = findLane(await readBoard(workspace), name);
+  if (!record?.steerable || !isBusy(record.state))
+    throw new HermesError('usage', `${name} has no built-in agent at work.`);
+  const folder = requestsFolder(workspace.repo);
+  const [draft, file] = [path.join(folder, `.${randomHex(12)}`), path.join(folder, `${record.name},${Date.now()}`)];
+  fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(draft, (await (await import('../lane/batch/crew.js')).Crew.gather(workspace, {})).redact(text), {
+    mode: 0o600,
+  });
+  fs.renameSync(draft, file);
+  for (const deadline = Date.now() + STEER_MS; exists(file) && Date.now() < deadline; ) await sleep(POLL_MS);
+  if (!exists(file)) return;
+  fs.rmSync(file, { force: true });
+  throw new HermesError('busy', `${name} did not take the message: its agent is not at work just now.`);
+}
+
 /** With `follow`, until the lane has ended. */
 export async function readLaneLog(
   name: string,
-  options: WorkspaceOptions & { follow?: boolean },
+  options: WorkspaceOptions & { follow?: boolean; signal?: AbortSignal },
   write: (text: string) => void,
 ): Promise<void> {
   const workspace = await openWorkspace(options);
@@ -95,14 +116,14 @@ export async function readLaneLog(
     if (size > start)
       for await (const chunk of fs.createReadStream(file, { start, end: size - 1 })) write(decoder.write(chunk));
     start = size;
-    if (!record || !isBusy(record.state)) return;
+    if (!record || !isBusy(record.state) || options.signal?.aborted) return;
   }
 }
 
 /** What the lane has changed, uncommitted work included. */
 export async function diffLane(
   name: string,
-  options: WorkspaceOptions & { stat?: boolean },
+  options: WorkspaceOptions & { stat?: boolean; binary?: boolean },
   write: (bytes: Buffer) => void,
 ): Promise<void> {
   const workspace = await openWorkspace(options);
@@ -117,7 +138,7 @@ export async function diffLane(
   await withSurvey(workspace.repo, board, [lane], async ({ lanes: [found], errors: [error], inLab }) => {
     if (error) throw new HermesError('failed', `Cannot compare ${error}.`);
     if (!found) return;
-    const form = options.stat ? ['--stat'] : ['--patch', '--binary'];
+    const form = options.stat ? ['--stat'] : ['--patch', ...(options.binary === false ? [] : ['--binary'])];
     for await (const chunk of workspace.repo.git.stream(
       ['diff-tree', '-r', '-M', ...form, found.from, found.commit],
       inLab,

@@ -34,6 +34,15 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
   return `${amount} ${amount === 1 ? noun : plural}`;
 }
 
+/** `9999`, `12k`, `34M` */
+export function shortCount(amount: number): string {
+  return amount < 10_000
+    ? `${amount}`
+    : amount < 1e7
+      ? `${Math.round(amount / 1000)}k`
+      : `${Math.round(amount / 1e6)}M`;
+}
+
 /** `a, b, c and 4 more` */
 export function firstFew(items: readonly string[], shown = 3): string {
   const rest = items.length - shown;
@@ -51,6 +60,11 @@ export function duration(ms: number): string {
   if (ms < HOUR_MS) return `${Math.floor(ms / MINUTE_MS)}m`;
   if (ms < 2 * DAY_MS) return `${Math.floor(ms / HOUR_MS)}h`;
   return `${Math.floor(ms / DAY_MS)}d`;
+}
+
+/** To a tenth of a second, below a minute. */
+export function elapsed(ms: number): string {
+  return ms < MINUTE_MS ? `${(ms / 1000).toFixed(1)}s` : duration(ms);
 }
 
 const UNITS: Record<string, number> = { s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };

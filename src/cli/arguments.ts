@@ -54,7 +54,7 @@ export function withAgent(command: Command, options?: { key: boolean }): Command
   return withModel(command, options)
     .option('--reasoning <level>', 'the reasoning effort')
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
-    .option('-t, --toolsets <list>', 'some of terminal, file, session_search and delegation (default: all)')
+    .option('-t, --toolsets <list>', 'some of terminal, file, session_search, delegation and clarify (default: all)')
     .option('--yolo', 'run dangerous commands without asking');
 }
 

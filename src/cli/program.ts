@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
 import { printable } from '../base/text.js';
+import { complain, say } from '../tui/output.js';
 import {
   flagsOf,
   nonEmpty,
@@ -17,7 +18,6 @@ import {
 import { addCronCommands, addGatewayCommands } from './gateway-program.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
 import { addLaneCommands } from './lanes-program.js';
-import { complain, say } from './output.js';
 import { addSessionCommands } from './sessions-program.js';
 import { addWorktreeCommands } from './worktree-program.js';
 
@@ -60,6 +60,9 @@ function withRunOptions(command: Command): Command {
     '--agent <name>',
     'another agent: claude, codex, gemini, opencode, pi, or one from the config',
     nonEmpty,
+  );
+  command.addOption(
+    new Option('--tui', 'the same as giving no prompt').conflicts(['prompt', 'query', 'queryFile', 'json']),
   );
   withAgent(withSparse(command)).option('-v, --verbose', 'also show reasoning and tool output');
   return withRepo(withHooks(command));

@@ -2,8 +2,8 @@ import fs from 'node:fs';
 import { HermesError, hasCode, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
 import { MB } from '../base/text.js';
+import { MAX_PROMPT_BYTES } from '../config/limits.js';
 
-const MAX_BYTES = 8 * MB;
 const CAUSES = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder',
@@ -18,7 +18,7 @@ export async function readPromptFile(file: string, what = 'the prompt'): Promise
     let bytes = 0;
     for await (const chunk of (file === '-' ? process.stdin : fs.createReadStream(file)) as AsyncIterable<Buffer>) {
       bytes += chunk.length;
-      if (bytes > MAX_BYTES) throw new Error(`it is larger than the limit of ${MAX_BYTES / MB} MB`);
+      if (bytes > MAX_PROMPT_BYTES) throw new Error(`it is larger than the limit of ${MAX_PROMPT_BYTES / MB} MB`);
       chunks.push(chunk);
     }
     const text = decodeText(Buffer.concat(chunks), { strict: true });

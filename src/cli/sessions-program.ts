@@ -18,6 +18,7 @@ export function addSessionCommands(program: Command): void {
         'api',
         'lane',
         'subagent',
+        'background',
         'claude',
         'codex',
       ]),

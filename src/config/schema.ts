@@ -36,7 +36,14 @@ function section<T extends z.core.$ZodLooseShape>(shape: T, tidy = (value: unkno
   return loose(tidy, z.object(shape, `a mapping with the keys ${Object.keys(shape).join(', ')}`));
 }
 
-const model = { default: text, provider: text, base_url: url, context_length: positive };
+const model = {
+  default: text,
+  provider: text,
+  base_url: url,
+  context_length: positive,
+  input_price: amount,
+  output_price: amount,
+};
 const agent = { max_turns: positive, reasoning_effort: text };
 const asMode = (value: unknown): unknown =>
   ({ true: 'on', false: 'off' })[String(asBoolean(value))] ?? String(value).trim().toLowerCase();
@@ -45,6 +52,8 @@ const terminal = {
   env_passthrough: list,
   sandbox: loose(asMode, z.enum(['auto', 'on', 'off'], 'auto, on or off')),
 };
+const display = { busy_input_mode: text };
+const goals = { max_turns: positive };
 const delegation = { max_children: positive, max_depth: positive };
 const WORDS = 'a list: the program, then its arguments';
 const words = z
@@ -88,6 +97,8 @@ const config = {
   agents: loose((value) => value, z.record(z.string(), ownAgent, 'a mapping of names to agents')),
   terminal: section(terminal),
   delegation: section(delegation),
+  display: section(display),
+  goals: section(goals),
   compression: section(compression),
   session: section(session),
   sessions: section(sessions),
@@ -107,6 +118,8 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     agent,
     terminal,
     delegation,
+    display,
+    goals,
     compression,
     session,
     sessions,

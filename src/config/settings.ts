@@ -13,8 +13,21 @@ export interface SweepSettings {
   spares: number;
 }
 
+/** What Enter does while the agent works. */
+export const BUSY_MODES = ['interrupt', 'queue', 'steer'] as const;
+export type BusyMode = (typeof BUSY_MODES)[number];
+
 export interface Settings {
-  model: { name?: string; provider?: string; baseUrl?: string; contextLength: number };
+  model: {
+    name?: string;
+    provider?: string;
+    baseUrl?: string;
+    contextLength: number;
+    inputPrice?: number;
+    outputPrice?: number;
+  };
+  busyMode: BusyMode;
+  goalTurns: number;
   compression: { enabled: boolean; threshold: number };
   sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
   agent: { maxTurns: number; reasoning?: string };
@@ -62,7 +75,11 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       provider: model?.provider,
       baseUrl: model?.base_url,
       contextLength: model?.context_length ?? 128_000,
+      inputPrice: model?.input_price,
+      outputPrice: model?.output_price,
     },
+    busyMode: BUSY_MODES.find((mode) => mode === config.display?.busy_input_mode?.toLowerCase()) ?? 'interrupt',
+    goalTurns: config.goals?.max_turns ?? 20,
     compression: { enabled: compression?.enabled ?? true, threshold: compression?.threshold ?? 0.5 },
     sessions: {
       terminalContinue: config.session?.terminal_continue ?? true,

@@ -74,6 +74,13 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
     },
     stop: (params) => inSession((live) => live.stop(params)).then(() => null),
     answer: (params) => inSession((live) => live.answer(params)).then(() => null),
+    reword(params) {
+      demand(isText(params.prompt), 'a prompt');
+      return inSession((live) => live.reword(params));
+    },
+    withdraw: (params) => inSession((live) => live.withdraw(params)),
+    configure: (params) => inSession((live) => live.configure(params)).then(() => null),
+    compress: () => inSession((live) => live.compress()),
     discard: () => inSession((live) => live.discard()),
     stand(params) {
       const { kind, text, everyMs } = params;
@@ -84,10 +91,10 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
       );
       return inSession((live) => live.stand(params)).then(() => null);
     },
-    async detach() {
+    async detach(parting) {
       const thread = viewing?.thread;
       viewing = undefined;
-      return thread === undefined ? null : sessions.detach(viewer, thread);
+      return thread === undefined ? null : sessions.detach(viewer, thread, parting);
     },
   };
 

@@ -1,17 +1,21 @@
 /** A session that the gateway has open: it holds the tree, works through the queue, and tells its viewers. */
+
 import { secretsOf } from '../agent/secrets.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { Cast } from '../lane/cast.js';
+import type { Audience } from '../lane/conversation.js';
+import { reconfigured } from '../lane/frozen.js';
 import type { LaneResult } from '../lane/leave.js';
 import { holdForWaitingWork, Runner } from '../lane/runner.js';
 import type { Seat } from '../lane/seat.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
 import type { Session } from '../session/store.js';
 import { cancelTurn, discardUnknownTurn, openTurns, type Turn, turnByKey } from '../session/turns.js';
-import { Approvals } from './approvals.js';
 import type { Log } from './log.js';
-import type { GatewayEvent, Params, Result, SessionState } from './protocol.js';
+import { Progress } from './progress.js';
+import type { GatewayEvent, Params, Parting, Result, SessionState } from './protocol.js';
+import { Questions } from './questions.js';
 
 export interface Viewer {
   canApprove: boolean;
@@ -37,7 +41,11 @@ const SHOWN_PROMPT = 200;
 export class LiveSession {
   readonly #around: Surroundings;
   readonly #runner: Runner;
-  readonly #approvals = new Approvals((event) => this.#broadcast(event));
+  readonly #questions = new Questions((event) => this.#broadcast(event));
+  readonly #progress = new Progress((event) => this.#broadcast(event));
+  /** Each with what stops it. */
+  readonly #background = new Map<SessionState['background'][number], () => void>();
+  #compressing: AbortController | undefined;
   readonly #closing = new AbortController();
   #current: { turn: Turn; interrupt: AbortController } | undefined;
   #working: Promise<void> | undefined;
@@ -48,14 +56,35 @@ export class LiveSession {
   constructor(around: Surroundings) {
     this.#around = around;
     const { cast, session, seat, viewers } = around;
+    const canAsk = (): boolean =>
+      [...viewers].some(({ canApprove }) => canApprove) || (viewers.size === 0 && session.source === 'interactive');
+    const ask: Audience['ask'] = async (question, signal) =>
+      canAsk() ? (await this.#questions.ask({ event: 'question', ...question }, signal)).text : undefined;
     this.#runner = new Runner(cast, session, seat, {
-      onEvent: (data) => this.#broadcast({ event: 'agent', data }),
-      approve: async (request, signal) => {
-        const someoneMayReturn = viewers.size === 0 && session.source === 'interactive';
-        const someoneIsHere = [...viewers].some(({ canApprove }) => canApprove);
-        return (someoneIsHere || someoneMayReturn) && this.#approvals.ask(request, signal);
-      },
+      onEvent: (data) => this.#progress.onEvent(data),
+      onDelta: (delta) => this.#progress.onDelta(delta),
+      approve: async (request, signal) =>
+        canAsk() && (await this.#questions.ask({ event: 'approval', ...request }, signal)).approved === true,
+      ask: session.source === 'interactive' ? ask : undefined,
+      onBackground: (...job) => void this.#follow(...job),
     });
+  }
+
+  async #follow(command: string, ended: Promise<string>, stop: () => void): Promise<void> {
+    const entry = { command: command.slice(0, SHOWN_PROMPT), since: Date.now() };
+    this.#background.set(entry, stop);
+    this.#tell();
+    const how = await ended;
+    this.#background.delete(entry);
+    this.#broadcast({
+      event: 'notice',
+      notice: { level: 'info', message: `Ended in the background (${how}): ${entry.command}` },
+    });
+    if (!this.#closing.signal.aborted) this.work();
+  }
+
+  #tell(): void {
+    this.#broadcast({ event: 'state', state: this.state });
   }
 
   get viewers(): ReadonlySet<Viewer> {
@@ -69,7 +98,7 @@ export class LiveSession {
   /** Nobody is looking, and nothing can be done. */
   get isIdle(): boolean {
     const { cast, session, viewers } = this.#around;
-    if (viewers.size > 0 || this.#current) return false;
+    if (viewers.size > 0 || this.#current || this.#compressing || this.#background.size > 0) return false;
     const turns = openTurns(cast.store, session.thread);
     if (turns[0]?.status === 'unknown') return true;
     return !turns.some(({ status }) => status === 'queued') && standingOf(cast.store, session.thread).length === 0;
@@ -81,7 +110,14 @@ export class LiveSession {
     const turns = openTurns(cast.store, session.thread).map(({ id, key, status, prompt }) => {
       return { id, key, status, prompt: prompt.slice(0, SHOWN_PROMPT) };
     });
-    return { id, title, turns, standing: standingOf(cast.store, session.thread) };
+    return {
+      id,
+      title,
+      turns,
+      standing: standingOf(cast.store, session.thread),
+      background: [...this.#background.keys()],
+      ...this.#progress.figures,
+    };
   }
 
   #broadcast(event: GatewayEvent): void {
@@ -91,40 +127,89 @@ export class LiveSession {
   /** The first terminal to attach gives the agent's shell its environment, and the model its key. */
   admit(viewer: Viewer, { model, environment }: Params<'attach'>): void {
     const { cast, viewers } = this.#around;
-    if (!cast.environment) Object.assign(cast, { model, environment });
+    if (!cast.environment) Object.assign(cast, { environment }, model.model === cast.model.model && { model });
     cast.secrets = [...new Set([...cast.secrets, model.apiKey, ...secretsOf(environment)])];
     viewers.add(viewer);
-    const { question } = this.#approvals;
-    if (question) viewer.send(question);
+    for (const event of [...this.#progress.underWay, this.#questions.open]) if (event) viewer.send(event);
   }
 
   dismiss(viewer: Viewer): void {
     this.#around.viewers.delete(viewer);
   }
 
-  async submit({ prompt, key }: Params<'submit'>): Promise<Result<'submit'>> {
+  async submit({ prompt, key, mode = 'queue' }: Params<'submit'>): Promise<Result<'submit'>> {
     const { cast, session } = this.#around;
     if (!cast.store.tipOf(session.thread)) throw new HermesError('not-found', 'This session has been deleted.');
     const known = turnByKey(cast.store, session.thread, key);
     const turn = known ?? (await this.#runner.accept(prompt, key));
+    if (!known && this.#current && mode !== 'queue') this.#runner.steer(turn, mode === 'interrupt', () => this.#tell());
     if (!known) this.#changed();
     const [first] = openTurns(cast.store, session.thread);
     return { status: turn.status, result: turn.result, blocked: first?.status === 'unknown' };
   }
 
-  stop({ key }: Params<'stop'>): void {
+  stop({ key, background }: Params<'stop'>): void {
+    if (background !== undefined) {
+      for (const [{ since }, stop] of this.#background) if (since === background) stop();
+      return;
+    }
     const { cast, session } = this.#around;
-    const turn = key === undefined ? undefined : turnByKey(cast.store, session.thread, key);
-    if (turn && cancelTurn(cast.store, turn.id)) this.#changed();
-    else if (key === undefined || key === this.#current?.turn.key) {
+    if (key === undefined) {
       // Or the goal would start its next turn at once.
-      if (key === undefined) clearStanding(cast.store, session.thread, 'goal');
-      this.#current?.interrupt.abort();
+      clearStanding(cast.store, session.thread, 'goal');
+      this.#stopAll();
+    } else if (!this.withdraw({ key }) && key === this.#current?.turn.key) this.#current.interrupt.abort();
+  }
+
+  withdraw({ key }: Params<'withdraw'>): boolean {
+    const { cast, session } = this.#around;
+    const turn = turnByKey(cast.store, session.thread, key);
+    const done = turn !== undefined && cancelTurn(cast.store, turn.id);
+    if (done) this.#changed();
+    return done;
+  }
+
+  #stopAll(): void {
+    for (const one of [this.#current?.interrupt, this.#compressing]) one?.abort();
+    for (const stop of this.#background.values()) stop();
+  }
+
+  answer(params: Params<'answer'>): void {
+    this.#questions.answer(params);
+  }
+
+  async reword({ key, prompt }: Params<'reword'>): Promise<boolean> {
+    const turn = turnByKey(this.#around.cast.store, this.#around.session.thread, key);
+    const done = turn !== undefined && (await this.#runner.reword(turn, prompt));
+    this.#tell();
+    return done;
+  }
+
+  #refuseUnlessAtRest(): void {
+    if (this.#compressing || this.state.turns.some(({ status }) => status !== 'unknown')) {
+      throw new HermesError('busy', 'That has to wait until the turn has ended.');
     }
   }
 
-  answer({ id, approved }: Params<'answer'>): void {
-    this.#approvals.answer(id, approved === true);
+  configure({ model, yolo }: Params<'configure'>): void {
+    const { cast } = this.#around;
+    if (model) this.#refuseUnlessAtRest();
+    cast.store.saveSession(reconfigured(this.#runner.conversation.session, { model, yolo }));
+    if (model) cast.model = model;
+    this.#tell();
+  }
+
+  async compress(): Promise<boolean> {
+    this.#refuseUnlessAtRest();
+    this.#compressing = new AbortController();
+    try {
+      const done = await this.#runner.conversation.compress(this.#compressing.signal);
+      if (done) this.#progress.figures.context = undefined;
+      return done;
+    } finally {
+      this.#compressing = undefined;
+      if (!this.#closing.signal.aborted) this.#changed();
+    }
   }
 
   discard(): boolean {
@@ -133,16 +218,20 @@ export class LiveSession {
     return discarded !== undefined;
   }
 
-  async stand({ kind, text, everyMs }: Params<'stand'>): Promise<void> {
+  async stand({ kind, text, everyMs, turns }: Params<'stand'>): Promise<void> {
     const { cast, session } = this.#around;
     if (text === undefined) clearStanding(cast.store, session.thread, kind);
-    else setStanding(cast.store, session.thread, kind, (await this.#runner.conversation.redactor())(text), everyMs);
+    else
+      setStanding(cast.store, session.thread, kind, (await this.#runner.conversation.redactor())(text), {
+        everyMs,
+        turns,
+      });
     this.#changed();
   }
 
   #changed(): void {
     holdForWaitingWork(this.#around.cast.store, this.#around.session);
-    this.#broadcast({ event: 'state', state: this.state });
+    this.#tell();
     this.work();
   }
 
@@ -161,7 +250,8 @@ export class LiveSession {
     const { cast, session, log } = this.#around;
     let wakeAt = Number.POSITIVE_INFINITY;
     try {
-      while (!this.#closing.signal.aborted) {
+      this.#lookAgain = false;
+      while (!this.#closing.signal.aborted && !this.#compressing) {
         this.#lookAgain = false;
         queueStanding(cast.store, session.thread);
         const turn = await this.#runner.claim(this.#closing.signal);
@@ -185,31 +275,36 @@ export class LiveSession {
     const { cast, session, log } = this.#around;
     const interrupt = new AbortController();
     this.#current = { turn, interrupt };
+    this.#progress.begin();
+    this.#tell();
     this.#broadcast({ event: 'turn-start', key: turn.key, prompt: turn.prompt });
     const outcome = await this.#runner.run(turn, interrupt.signal);
     this.#current = undefined;
+    this.#progress.end();
     log('info', `Session ${session.thread}: turn ${turn.id} ended as ${outcome.status}.`);
     this.#broadcast({ event: 'turn-end', key: turn.key, outcome });
     const message = advanceStanding(cast.store, turn, outcome);
     if (message) this.#broadcast({ event: 'notice', notice: { level: 'info', message } });
     if (outcome.status === 'done' && session.source === 'interactive' && !this.#titled) {
       this.#titled = true;
-      void this.#runner.conversation.improveTitle(turn.prompt, outcome.answer);
+      void this.#runner.conversation
+        .improveTitle(turn.prompt, outcome.answer)
+        .then(() => this.#closing.signal.aborted || this.#tell());
     }
-    this.#broadcast({ event: 'state', state: this.state });
+    this.#tell();
   }
 
-  /** Interrupts the running turn, if any. What is queued stays queued. With `keep`, so does the tree. */
-  async close(keep: boolean): Promise<LaneResult> {
+  /** Interrupts the running turn, if any. What is queued stays queued. */
+  async close({ keepTree, keepSession }: Parting): Promise<LaneResult> {
     const { cast, session, seat, isNew } = this.#around;
     this.#closing.abort();
-    this.#current?.interrupt.abort();
+    this.#stopAll();
     await this.#working;
     clearTimeout(this.#timer);
     const now = cast.store.tipOf(session.thread);
     const isEmpty = now?.titled_by === null && openTurns(cast.store, session.thread).length === 0;
-    if (isNew && isEmpty && !keep) cast.store.deleteThread(session.thread);
+    if (isNew && isEmpty && !keepSession) cast.store.deleteThread(session.thread);
     holdForWaitingWork(cast.store, session);
-    return seat.end(keep);
+    return seat.end(keepTree);
   }
 }

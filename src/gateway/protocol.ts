@@ -2,9 +2,11 @@
  * What a client and the gateway say to each other, as JSON in WebSocket messages. It is private: both ends are the same
  * version, which `hello` checks. A connection views at most one session.
  */
-import type { AgentEvent } from '../agent/events.js';
+
+import type { AgentEvent, Delta } from '../agent/events.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import type { ErrorCode } from '../base/errors.js';
+import type { BusyMode } from '../config/settings.js';
 import type { LaneResult } from '../lane/leave.js';
 import type { Environment } from '../process/environment.js';
 import type { Standing } from '../session/standing.js';
@@ -18,7 +20,16 @@ export interface SessionState {
   /** Queued, running and unknown turns, in order, with the start of each prompt. */
   turns: Pick<Turn, 'id' | 'key' | 'status' | 'prompt'>[];
   standing: Standing[];
+  /** Commands that were moved to the background, and still run. */
+  background: { command: string; since: number }[];
+  /** The size of the last request and its reply, as the provider counted it. */
+  context?: number;
+  /** When the running turn began, and what it has spent. */
+  turn?: { since: number; tokens: number };
 }
+
+export type Question =
+  { event: 'approval'; command: string; reason: string } | { event: 'question'; text: string; choices: string[] };
 
 export interface Attachment {
   thread: string;
@@ -28,6 +39,13 @@ export interface Attachment {
   canApprove: boolean;
   /** For a session that the client has just created. */
   created?: { setupMarker?: string };
+}
+
+export interface Parting {
+  /** Should the session close, its tree is only let go of. */
+  keepTree?: boolean;
+  /** It is not forgotten even if nothing was said in it. */
+  keepSession?: boolean;
 }
 
 export interface GatewayLoad {
@@ -46,16 +64,28 @@ export interface Methods {
   viewers(params: { thread: string }): number;
   attach(params: Attachment): SessionState;
   /** The answer comes once the prompt is stored. A known `key` queues nothing, and tells how its turn stands. */
-  submit(params: { prompt: string; key: string }): Pick<Turn, 'status' | 'result'> & { blocked: boolean };
-  /** Interrupts or cancels the turn with that key, or else the one that is running. */
-  stop(params: { key?: string }): null;
-  answer(params: { id: string; approved: boolean }): null;
+  submit(params: {
+    prompt: string;
+    key: string;
+    mode?: BusyMode;
+  }): Pick<Turn, 'status' | 'result'> & { blocked: boolean };
+  /** The turn with that key, or the background command with that `since`, or else all that is running. */
+  stop(params: { key?: string; background?: number }): null;
+  /** Changes a queued prompt. False if it has started. */
+  reword(params: { key: string; prompt: string }): boolean;
+  /** Takes a prompt out of the queue. False if it has started. */
+  withdraw(params: { key: string }): boolean;
+  answer(params: { id: string; approved?: boolean; text?: string }): null;
+  /** Changes what the session was created with. The model only between turns. */
+  configure(params: { model?: ModelConfig; yolo?: boolean }): null;
+  /** False if there is too little to summarise. */
+  compress(params: object): boolean;
   /** Whether there was an unknown turn. */
   discard(params: object): boolean;
   /** With no `text`, ends it. */
-  stand(params: { kind: Standing['kind']; text?: string; everyMs?: number }): null;
+  stand(params: { kind: Standing['kind']; text?: string; everyMs?: number; turns?: number }): null;
   /** `null` if the session stays open, for other viewers or for its work. */
-  detach(params: object): LaneResult | null;
+  detach(params: Parting): LaneResult | null;
 }
 
 export type Method = keyof Methods;
@@ -67,9 +97,11 @@ export type GatewayEvent =
   | { event: 'turn-start'; key: string; prompt: string }
   | { event: 'agent'; data: AgentEvent }
   | { event: 'turn-end'; key: string; outcome: TurnOutcome }
-  | { event: 'approval'; id: string; command: string; reason: string }
+  | { event: 'figures'; figures: Pick<SessionState, 'context' | 'turn'> }
+  | { event: 'delta'; delta: Delta }
+  | (Question & { id: string })
   /** Another viewer has answered, or the turn has ended. */
-  | { event: 'approval-over'; id: string }
+  | { event: 'question-over'; id: string }
   | { event: 'notice'; notice: Notice }
   | { event: 'stopping' };
 

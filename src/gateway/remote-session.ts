@@ -7,9 +7,12 @@ import { childEnvironment } from '../process/environment.js';
 import type { TurnOutcome } from '../session/turns.js';
 import type { WorkspaceOptions } from '../worktree/workspace.js';
 import type { GatewayClient } from './client.js';
-import type { Attachment, SessionState } from './protocol.js';
+import type { Attachment, Parting, SessionState } from './protocol.js';
 
-export interface Watching extends Listeners, Pick<WorkspaceOptions, 'onNotice'> {}
+export interface Watching extends Listeners, Pick<WorkspaceOptions, 'onNotice'> {
+  /** In place of `approve`: it listens for questions itself. */
+  answers?: boolean;
+}
 
 export class RemoteSession {
   readonly client: GatewayClient;
@@ -26,15 +29,22 @@ export class RemoteSession {
     watching: Watching,
     created?: Attachment['created'],
   ): Promise<RemoteSession> {
-    const remote = new RemoteSession(client, { id: session.id, title: session.title, turns: [], standing: [] });
+    const remote = new RemoteSession(client, {
+      id: session.id,
+      title: session.title,
+      turns: [],
+      standing: [],
+      background: [],
+    });
     let question: AbortController | undefined;
     let heard = false;
     void client.closed.then(() => question?.abort());
     client.listen((message) => {
       if (message.event === 'state') [remote.state, heard] = [message.state, true];
+      else if (message.event === 'figures') remote.state = { ...remote.state, ...message.figures };
       else if (message.event === 'agent') watching.onEvent?.(message.data);
       else if (message.event === 'notice') watching.onNotice?.(message.notice);
-      else if (message.event === 'approval-over') question?.abort();
+      else if (message.event === 'question-over') question?.abort();
       else if (message.event === 'approval' && watching.approve) {
         question = new AbortController();
         const { signal } = question;
@@ -47,7 +57,10 @@ export class RemoteSession {
       }
     });
     const attachment = { thread: session.thread, model: cast.model, environment: childEnvironment(), created };
-    const state = await client.request('attach', { ...attachment, canApprove: watching.approve !== undefined });
+    const state = await client.request('attach', {
+      ...attachment,
+      canApprove: watching.answers ?? watching.approve !== undefined,
+    });
     if (!heard) remote.state = state;
     return remote;
   }
@@ -83,7 +96,7 @@ export class RemoteSession {
   }
 
   /** `null` if the session stays open. */
-  detach(): Promise<LaneResult | null> {
-    return this.client.request('detach', {}).finally(() => this.client.close());
+  detach(parting: Parting = {}): Promise<LaneResult | null> {
+    return this.client.request('detach', parting).finally(() => this.client.close());
   }
 }

@@ -15,7 +15,7 @@ import { busyThreads, openTurns } from '../session/turns.js';
 import type { Notice } from '../worktree/workspace.js';
 import { LiveSession, type Viewer } from './live-session.js';
 import type { Log } from './log.js';
-import type { Attachment } from './protocol.js';
+import type { Attachment, Parting } from './protocol.js';
 
 interface Entry {
   live: LiveSession;
@@ -68,10 +68,10 @@ export class Sessions {
   }
 
   /** Never cancels a turn. */
-  detach(viewer: Viewer, thread: string): Promise<LaneResult | null> {
+  detach(viewer: Viewer, thread: string, parting: Parting): Promise<LaneResult | null> {
     return this.#inLine(thread, async () => {
       this.#open.get(thread)?.live.dismiss(viewer);
-      return this.#closeIfIdle(thread, viewer);
+      return this.#closeIfIdle(thread, viewer, parting);
     });
   }
 
@@ -116,7 +116,10 @@ export class Sessions {
     };
     const [settings, variables] = await Promise.all([loadSettings(home, () => {}), loadEnvFile(home)]);
     const cast: Cast = {
-      model: attachment?.model ?? frozenModel(session, frozen, {}, { settings, variables }),
+      model:
+        attachment?.model.model === session.model
+          ? attachment.model
+          : frozenModel(session, frozen, {}, { settings, variables }),
       ...{ settings, store, secrets: secretsOf(variables) },
       warn: (message) => onNotice({ level: 'warning', message }),
     };
@@ -138,12 +141,12 @@ export class Sessions {
     return entry;
   }
 
-  async #closeIfIdle(thread: string, viewer?: Viewer): Promise<LaneResult | null> {
+  async #closeIfIdle(thread: string, viewer?: Viewer, parting: Parting = {}): Promise<LaneResult | null> {
     const entry = this.#open.get(thread);
     if (this.#stopping || !entry?.live.isIdle) return null;
     this.#open.delete(thread);
     entry.witness.viewer = viewer;
-    const result = await entry.live.close(false);
+    const result = await entry.live.close(parting);
     if (result.cleanup) {
       const { removed, reason } = result.cleanup;
       this.#log('info', `Session ${thread}: ${removed ? 'removed' : 'kept'} ${result.path} (${reason}).`);
@@ -156,7 +159,9 @@ export class Sessions {
     this.#stopping = true;
     const threads = new Set([...this.#open.keys(), ...this.#lines.keys()]);
     await Promise.allSettled(
-      [...threads].map((thread) => this.#inLine(thread, async () => this.#open.get(thread)?.live.close(true))),
+      [...threads].map((thread) =>
+        this.#inLine(thread, async () => this.#open.get(thread)?.live.close({ keepTree: true, keepSession: true })),
+      ),
     );
   }
 }

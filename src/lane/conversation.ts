@@ -1,8 +1,13 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
+
 import type { Agent, AgentOptions, Memory } from '../agent/agent.js';
-import type { Message } from '../agent/messages.js';
+import type { Delta } from '../agent/events.js';
+import { asNote, withEveryResult } from '../agent/history.js';
+import { Inbox } from '../agent/inbox.js';
+import type { Message, Usage } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
-import { type Redact, redactAll, redactor, secretsOf } from '../agent/secrets.js';
+import { type Redact, redactAll, redactor, secretsOf, streamRedactor } from '../agent/secrets.js';
+import type { ToolResult } from '../agent/tools/tool.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { loadProjectEnvFiles } from '../config/env-file.js';
 import { childEnvironment } from '../process/environment.js';
@@ -15,6 +20,11 @@ import { frozenOf } from './frozen.js';
 
 export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> & Pick<Memory, 'delegate' | 'confinement'>;
 export type Listeners = Pick<AgentOptions, 'approve' | 'onEvent'>;
+
+/** What only a person at a terminal has a use for. */
+export interface Audience extends Listeners, Pick<Memory, 'ask' | 'onDelta'> {
+  onBackground?(command: string, ended: Promise<string>, stop: () => void): void;
+}
 
 const TITLE_TIMEOUT_MS = 30_000;
 const TITLE_INSTRUCTIONS =
@@ -32,12 +42,13 @@ export class Conversation {
   readonly #cast: Cast;
   readonly #thread: string;
   readonly #place: Place;
-  readonly #listeners: Listeners;
+  readonly #listeners: Audience;
+  readonly inbox = new Inbox();
   /** `seen` is the last message that the agent knows of. Another process may have added more. */
   #built: Built | undefined;
   #warned = false;
 
-  constructor(cast: Cast, thread: string, place: Place, listeners: Listeners) {
+  constructor(cast: Cast, thread: string, place: Place, listeners: Audience) {
     this.#cast = cast;
     this.#thread = thread;
     this.#place = place;
@@ -52,9 +63,13 @@ export class Conversation {
 
   /** Hides every secret that we know of. Those in the project's own `.env` are hidden from all but the model. */
   async redactor(): Promise<Redact> {
+    return redactor(await this.#secrets());
+  }
+
+  async #secrets(): Promise<string[]> {
     const { model, secrets, environment = childEnvironment() } = this.#cast;
     const ofProject = (await loadProjectEnvFiles(this.#place.dir)).flatMap(secretsOf);
-    return redactor([model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject]);
+    return [model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject];
   }
 
   /** A full disk or a locked database should cost the transcript, not the work. */
@@ -92,19 +107,27 @@ export class Conversation {
     const { session } = this;
     const frozen = frozenOf(session);
     const { buildAgent } = await import('../agent/agent.js');
+    const known = await this.#secrets();
+    const newStreams = (): Record<Delta['kind'], Redact> => ({
+      text: streamRedactor(known),
+      reasoning: streamRedactor(known),
+    });
+    let streams = newStreams();
+    const { ask, onDelta, onBackground } = this.#listeners;
     const options: AgentOptions = {
       ...this.#place,
       model,
       secrets,
       maxTurns: frozen?.max_turns ?? settings.agent.maxTurns,
       toolsets: frozen?.toolsets,
-      yolo: frozen?.yolo,
       approve: this.#listeners.approve,
       envPassthrough: settings.terminal.envPassthrough,
       terminalTimeoutSeconds: settings.terminal.timeoutSeconds,
       onEvent: (seen) => {
         const event = redactAll(seen, hide);
         if (event.type === 'message') this.save(() => store.appendMessage(built.id, event.message));
+        if (event.type === 'step' || event.type === 'retry') streams = newStreams();
+        if (event.type === 'usage') this.#charge(built.id, event);
         this.#listeners.onEvent?.(event);
       },
     };
@@ -134,12 +157,48 @@ export class Conversation {
       history: store.messages(session.id),
       environment,
       compact,
+      inbox: this.inbox,
+      isYolo: () => frozenOf(this.session)?.yolo ?? false,
+      ask: ask && ((question, signal) => ask(redactAll(question, hide), signal)),
+      onDelta: onDelta && (({ kind, text }) => onDelta({ kind, text: streams[kind](text) })),
+      onBackground:
+        onBackground &&
+        ((command, ended, stop) => onBackground(hide(command), this.#whenEnded(command, ended, hide), stop)),
       delegate: this.#place.delegate,
       confinement: this.#place.confinement,
       searchSessions: (query, most) => searchMessages(store, query, most),
     });
     const built = { agent, model, secrets, id: session.id, seen: 0 };
     return built;
+  }
+
+  /** Tells the agent of it, and returns how it ended. */
+  async #whenEnded(command: string, ended: Promise<ToolResult>, hide: Redact): Promise<string> {
+    const { output, problem, exitCode } = await ended.catch(
+      (error: unknown): ToolResult => ({ ok: false, output: '', problem: messageOf(error) }),
+    );
+    this.inbox.note(asNote('A command that was moved to the background has ended.', `$ ${hide(command)}\n${output}`));
+    return problem ?? `exit ${exitCode}`;
+  }
+
+  /** What the provider says, or else the price in the config, if that is this model's. */
+  #charge(id: string, { usage, cost }: { usage: Usage; cost?: number }): void {
+    const { name, inputPrice, outputPrice } = this.#cast.settings.model;
+    const isPriced = inputPrice !== undefined && outputPrice !== undefined && name === this.#cast.model.model;
+    const dollars =
+      cost ?? (isPriced ? (usage.input_tokens * inputPrice + usage.output_tokens * outputPrice) / 1e6 : undefined);
+    if (dollars !== undefined)
+      this.save(() =>
+        this.#cast.store.run('UPDATE sessions SET cost = coalesce(cost, 0) + ? WHERE id = ?', dollars, id),
+      );
+  }
+
+  /** Now, between turns. False if there is too little to summarise. */
+  async compress(signal: AbortSignal): Promise<boolean> {
+    const { session } = this;
+    const history = withEveryResult(this.#cast.store.messages(session.id));
+    const { compress } = await import('./compression.js');
+    return (await compress(this.#cast, session, history, { redact: await this.redactor(), signal })) !== undefined;
   }
 
   /** Asks the model for a title, unless the session has a better one than its first prompt. On a failure that one stays. */

@@ -101,7 +101,9 @@ async function runChild(family: Family, { task, head, depth, signal, ask }: Erra
         const approve: Approve | undefined =
           ask && tracker ? (...question) => tracker.whileAsking(ask, ...question) : ask;
         const stop = tracker ? AbortSignal.any([signal, tracker.signal]) : signal;
-        const turn = await new Conversation(cast, session.thread, place, { onEvent, approve }).send(task, stop);
+        const conversation = new Conversation(cast, session.thread, place, { onEvent, approve });
+        tracker?.steerInto(conversation.inbox);
+        const turn = await conversation.send(task, stop);
         await lane.stopLeftovers();
         await commitWork(workspace, tree, { branch: tree.branch ?? '', message: subjectOf(redact(task)) });
         return turn;

@@ -50,6 +50,18 @@ export function frozenOf({ settings }: Session): Frozen | undefined {
   return settings === null ? undefined : (JSON.parse(settings) as Frozen);
 }
 
+/** With what the user has changed from inside it. */
+export function reconfigured(session: Session, { model, yolo }: { model?: ModelConfig; yolo?: boolean }): Session {
+  const { base_url, needs_key, reasoning } = model ? freeze(model, {}) : (frozenOf(session) as Frozen);
+  const frozen = { ...frozenOf(session), base_url, needs_key, reasoning, ...(yolo !== undefined && { yolo }) };
+  return {
+    ...session,
+    model: model?.model ?? session.model,
+    provider: model?.provider ?? session.provider,
+    settings: JSON.stringify(frozen),
+  };
+}
+
 export function refuseChanges(session: Session, frozen: Frozen, flags: AgentFlags): void {
   const sorted = (names?: readonly string[]): string | undefined => names?.toSorted().join();
   const pairs: [flag: string, given: unknown, fixed: unknown][] = [
@@ -68,8 +80,8 @@ export function refuseChanges(session: Session, frozen: Frozen, flags: AgentFlag
     typeof fixed === 'string' || typeof fixed === 'number'
       ? `with ${flag} ${fixed}`
       : `${fixed ? 'with' : 'without'} ${flag}`;
-  throw new HermesError('usage', `The session ${session.id} was created ${was}, and that cannot change.`, {
-    hint: 'Leave the flag out, or start a new session.',
+  throw new HermesError('usage', `The session ${session.id} runs ${was}, and a flag cannot change that.`, {
+    hint: 'Leave the flag out. In an interactive session, /model, /reasoning and /yolo change those.',
   });
 }
 

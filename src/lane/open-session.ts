@@ -221,11 +221,7 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
   if (!frozen || where) {
     const fixed = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
     session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(fixed) };
-    store.run(
-      `UPDATE sessions SET cwd = @cwd, dir = @dir, repo = @repo, tree = @tree, model = @model, provider = @provider,
-         settings = @settings WHERE id = @id`,
-      session,
-    );
+    store.saveSession(session);
   }
   return { home, cast: castOf(opening, model), session };
 }

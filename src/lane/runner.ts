@@ -14,6 +14,8 @@ import {
   endTurn,
   markLostTurns,
   openTurns,
+  rewordTurn,
+  steerTurn,
   type Turn,
   type TurnOutcome,
   turnByKey,
@@ -22,7 +24,7 @@ import { dropHold, putHold } from '../worktree/holds.js';
 import { followTurn } from './board/follow-turn.js';
 import type { Tracker } from './board/tracker.js';
 import type { Cast } from './cast.js';
-import { Conversation, type Listeners } from './conversation.js';
+import { type Audience, Conversation, type Listeners } from './conversation.js';
 import { delegateFrom, type Family } from './delegate.js';
 import { frozenOf } from './frozen.js';
 import type { Seat } from './seat.js';
@@ -40,7 +42,7 @@ export function outcomeOf(
   blocked: boolean,
 ): TurnOutcome | undefined {
   if (turn.result) return JSON.parse(turn.result) as TurnOutcome;
-  if (turn.status === 'cancelled') return unanswered(sessionId, 'interrupted');
+  if (turn.status === 'cancelled' || turn.status === 'steered') return unanswered(sessionId, 'interrupted');
   if (turn.status === 'running' || (turn.status === 'queued' && !blocked)) return undefined;
   const message =
     turn.status === 'queued'
@@ -77,7 +79,8 @@ export class Runner {
   readonly #family: Family | undefined;
   #tracker: Tracker | undefined;
 
-  constructor(cast: Cast, session: Session, seat: Seat, { approve, onEvent }: Listeners) {
+  constructor(cast: Cast, session: Session, seat: Seat, audience: Audience) {
+    const { approve, onEvent, ask, onDelta, onBackground } = audience;
     const listeners: Listeners = {
       approve: approve && ((...question) => this.#tracker?.whileAsking(approve, ...question) ?? approve(...question)),
       onEvent: (event) => {
@@ -88,7 +91,12 @@ export class Runner {
     const [{ workspace, place }, frozen] = [seat, frozenOf(session)];
     this.#family = workspace && frozen && { cast, workspace, frozen, listeners, born: 0 };
     const delegate = this.#family && delegateFrom(this.#family, place.dir);
-    this.conversation = new Conversation(cast, session.thread, { ...place, delegate }, listeners);
+    this.conversation = new Conversation(
+      cast,
+      session.thread,
+      { ...place, delegate },
+      { ...listeners, ask, onDelta, onBackground },
+    );
     this.#store = cast.store;
     this.#session = session;
     this.#seat = seat;
@@ -100,6 +108,25 @@ export class Runner {
     const turn = addTurn(this.#store, this.#session.thread, key, stored);
     if (stored !== prompt && turn.status === 'queued') this.#asWritten.set(turn.id, prompt);
     return turn;
+  }
+
+  /** Has the running turn read a queued prompt. If that turn ends first, the prompt runs as a turn of its own. */
+  steer({ id }: Turn, urgent: boolean, onRead: () => void): void {
+    this.conversation.inbox.post(() => {
+      const turn = steerTurn(this.#store, id);
+      if (!turn) return undefined;
+      const prompt = this.#asWritten.get(id) ?? turn.prompt;
+      this.#asWritten.delete(id);
+      onRead();
+      return prompt;
+    }, urgent);
+  }
+
+  /** False if it has started. */
+  async reword({ id }: Turn, prompt: string): Promise<boolean> {
+    if (!rewordTurn(this.#store, id, (await this.conversation.redactor())(prompt))) return false;
+    this.#asWritten.set(id, prompt);
+    return true;
   }
 
   async claim(unless?: AbortSignal): Promise<Turn | undefined> {
@@ -125,12 +152,14 @@ export class Runner {
 
   async #send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
     const [{ workspace, own }, { thread, source }] = [this.#seat, this.#session];
-    if (this.#family) this.#family.born = 0;
+    if (this.#family) Object.assign(this.#family, { born: 0, frozen: frozenOf(this.conversation.session) });
     if (!workspace || !own) return this.conversation.send(prompt, signal);
-    const kind = source === 'interactive' ? 'session' : source === 'subagent' ? source : 'task';
+    const kind =
+      source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
     const redact = await this.conversation.redactor();
     return followTurn(workspace.repo, own, { kind, session: thread, prompt, redact }, (tracker) => {
       this.#tracker = tracker;
+      tracker?.steerInto(this.conversation.inbox);
       const stop = AbortSignal.any([signal, tracker?.signal].filter((one) => one !== undefined));
       return this.conversation.send(prompt, stop).finally(() => {
         this.#tracker = undefined;

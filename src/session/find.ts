@@ -31,7 +31,7 @@ export const IN_WORKSPACE = '(repo = @repo OR dir = @dir OR cwd = @dir)';
 /** In a tree, that tree's own sessions come first. What a job, an API client or another agent started is nobody's latest. */
 export function latestSession(store: SessionStore, { repo, dir }: SessionWorkspace): Session | undefined {
   return store.get(
-    `SELECT * FROM sessions WHERE ${IN_WORKSPACE} AND source NOT IN ('cron', 'api', 'subagent')
+    `SELECT * FROM sessions WHERE ${IN_WORKSPACE} AND source NOT IN ('cron', 'api', 'subagent', 'background')
      ORDER BY (dir = @dir AND tree IS NOT NULL) DESC, active_at DESC, part DESC LIMIT 1`,
     { repo: repo ?? null, dir },
   );

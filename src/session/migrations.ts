@@ -42,6 +42,7 @@ export const MIGRATIONS: readonly string[] = [
    ALTER TABLE sessions ADD COLUMN active_at INTEGER NOT NULL DEFAULT 0;
    ALTER TABLE sessions ADD COLUMN dir TEXT NOT NULL DEFAULT '';
    ALTER TABLE sessions ADD COLUMN settings TEXT;
+   ALTER TABLE sessions ADD COLUMN cost REAL;
    UPDATE sessions SET thread = id, dir = cwd, active_at = coalesce(ended_at, started_at);
    CREATE UNIQUE INDEX sessions_by_thread ON sessions (thread, part);
    CREATE UNIQUE INDEX sessions_by_title ON sessions (title_key);

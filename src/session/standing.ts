@@ -16,7 +16,6 @@ export interface Standing {
   turns_left: number | null;
 }
 
-const GOAL_TURNS = 20;
 const GOAL_DONE = 'GOAL_COMPLETE';
 
 export function standingOf(sql: Sql, thread: string): Standing[] {
@@ -26,9 +25,15 @@ export function standingOf(sql: Sql, thread: string): Standing[] {
   );
 }
 
-export function setStanding(sql: Sql, thread: string, kind: Standing['kind'], text: string, everyMs = 0): void {
+export function setStanding(
+  sql: Sql,
+  thread: string,
+  kind: Standing['kind'],
+  text: string,
+  { everyMs = 0, turns = 20 },
+): void {
   const first = Date.now() + (kind === 'heartbeat' ? everyMs : 0);
-  const values = [thread, kind, text, everyMs, first, kind === 'goal' ? GOAL_TURNS : null];
+  const values = [thread, kind, text, everyMs, first, kind === 'goal' ? turns : null];
   sql.run('INSERT OR REPLACE INTO standing_prompts VALUES (?, ?, ?, ?, ?, ?)', ...values);
 }
 
@@ -60,7 +65,7 @@ export function advanceStanding(sql: Sql, { thread, key }: Turn, { status, answe
   let why: string | undefined;
   if (answer.trimEnd().split('\n').at(-1)?.includes(GOAL_DONE)) why = 'The goal is met.';
   else if (status === 'failed') why = 'The goal was dropped, because its turn failed.';
-  else if (Number(goal.turns_left) <= 0) why = `The goal was dropped after ${GOAL_TURNS} turns.`;
+  else if (Number(goal.turns_left) <= 0) why = 'The goal was dropped: it has had all its turns.';
   if (why) clearStanding(sql, thread, 'goal');
   return why;
 }

@@ -5,7 +5,17 @@ import { openDatabase } from './database.js';
 import { explained, Sql } from './sql.js';
 
 /** `cli` is a one-shot run. The last two are imports. */
-export const SOURCES = ['cli', 'interactive', 'cron', 'api', 'lane', 'subagent', 'claude', 'codex'] as const;
+export const SOURCES = [
+  'cli',
+  'interactive',
+  'cron',
+  'api',
+  'lane',
+  'subagent',
+  'background',
+  'claude',
+  'codex',
+] as const;
 export type Source = (typeof SOURCES)[number];
 
 /** A row of `sessions`. Compression continues a conversation in a new one: the next `part` of the same `thread`. */
@@ -31,6 +41,8 @@ export interface Session extends Usage {
   model: string;
   /** JSON: what else was frozen at its creation. An import has none until it is first resumed. */
   settings: string | null;
+  /** In dollars, where that is known. */
+  cost: number | null;
 }
 
 export type NewSession = Pick<Session, 'cwd' | 'model' | 'provider'> &
@@ -103,6 +115,21 @@ export class SessionStore extends Sql {
   messages(id: string): Message[] {
     return this.all<Row>(`SELECT ${MESSAGE_COLUMNS.join(', ')} FROM messages WHERE session_id = ? ORDER BY id`, id).map(
       fromRow,
+    );
+  }
+
+  /** The newest, oldest first. */
+  lastMessages(id: string, most: number): Message[] {
+    const text = `SELECT ${MESSAGE_COLUMNS.join(', ')} FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT ?`;
+    return this.all<Row>(text, id, most).map(fromRow).reverse();
+  }
+
+  /** Its place, model and settings. */
+  saveSession(session: Session): void {
+    this.run(
+      `UPDATE sessions SET cwd = @cwd, dir = @dir, repo = @repo, tree = @tree, branch = @branch, model = @model,
+         provider = @provider, settings = @settings WHERE id = @id`,
+      session,
     );
   }
 

@@ -1,5 +1,6 @@
 /**
- * The turn queue. A prompt is `queued`, then `running`, then `ended`; or it is `cancelled` before it starts. A running
+ * The turn queue. A prompt is `queued`, then `running`, then `ended`; or before it starts it is `cancelled`, or
+ * `steered` into the turn before it. A running
  * turn whose process dies becomes `unknown`: it is never run again, and nothing behind it runs until it is `discarded`.
  */
 import type { TurnResult } from '../agent/agent.js';
@@ -11,7 +12,7 @@ export interface Turn extends Owned {
   /** Chosen by whoever sent it, who may send it again without its being queued twice. */
   key: string;
   prompt: string;
-  status: 'queued' | 'running' | 'unknown' | 'ended' | 'cancelled' | 'discarded';
+  status: 'queued' | 'running' | 'unknown' | 'ended' | 'cancelled' | 'steered' | 'discarded';
   /** The token that marks the processes which it started. */
   marker: string | null;
   /** JSON: a `TurnOutcome`. */
@@ -62,6 +63,15 @@ export function endTurn(sql: Sql, id: number, outcome: TurnOutcome): void {
 /** False if it has started. */
 export function cancelTurn(sql: Sql, id: number): boolean {
   return sql.run("UPDATE turns SET status = 'cancelled' WHERE id = ? AND status = 'queued'", id) > 0;
+}
+
+/** Takes it out of the queue, for the running turn to read. */
+export function steerTurn(sql: Sql, id: number): Turn | undefined {
+  return sql.get("UPDATE turns SET status = 'steered' WHERE id = ? AND status = 'queued' RETURNING *", id);
+}
+
+export function rewordTurn(sql: Sql, id: number, prompt: string): boolean {
+  return sql.run("UPDATE turns SET prompt = ? WHERE id = ? AND status = 'queued'", prompt, id) > 0;
 }
 
 export function discardUnknownTurn(sql: Sql, thread: string): Turn | undefined {

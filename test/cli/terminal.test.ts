@@ -9,20 +9,23 @@ import { expectNoTrees, storedRows, useModel } from '../fixtures/runs.ts';
 import { read, scratch } from '../fixtures/scratch.ts';
 import { atTerminal, hasTerminal } from '../fixtures/terminal.ts';
 
+const DUMB = { env: { TERM: 'dumb' } };
+
 describe.skipIf(!hasTerminal)('at a terminal', () => {
   test('prompts continue one conversation in one tree, a dangerous command asks, and Ctrl+D ends it', async () => {
     const repo = makeRepo();
     const model = await useShellModel();
     tidyGateway();
-    const session = atTerminal(repo, ['-w', '--name', 'one']);
+    const session = atTerminal(repo, ['-w', '--name', 'one'], DUMB);
     await session.on('> ', '\r');
     await session.on('> ', 'echo edit | tee -a README.md\r');
     await session.on('> ', 'git stash\r');
-    await session.on('[y/N]', 'n\r');
+    await session.on('[y/n]', 'n\r');
     await session.on('> ', '\x04');
     const { exitCode, screen } = await session.ended;
     expect(exitCode, screen).toBe(0);
     expect(screen).toContain('Kept ');
+    expect(screen).not.toContain('\x1b');
     expect(read(repo, '.worktrees/one/README.md')).toBe('readme\nedit\n');
     expect(git(repo, 'stash', 'list')).toBe('');
     expect(
@@ -30,14 +33,15 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     ).toHaveLength(2);
   });
 
-  test('lines that are pasted together are one prompt, and Ctrl+C at the prompt cleans up', async () => {
+  test('lines that are pasted together are one prompt, and Ctrl+C twice cleans up', async () => {
     const repo = makeRepo();
     const model = await useModel(() => ({ text: 'Answered.' }));
     tidyGateway();
-    const session = atTerminal(repo, ['-w']);
+    const session = atTerminal(repo, ['-w'], DUMB);
     await session.on('> ', 'Fix this:\r\r  at line 2\r');
     await session.on('Answered.', '');
     await session.on('> ', '\x03');
+    await session.on('again to leave', '\x03');
     expect((await session.ended).exitCode).toBe(130);
     expect(model.requests.filter((one) => !isTitleRequest(one)).map(({ messages }) => messages.at(-1).content)).toEqual(
       ['Fix this:\n\n  at line 2'],
@@ -49,16 +53,17 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     const [repo, wait] = [makeRepo(), gate()];
     await useShellModel();
     tidyGateway();
-    const first = atTerminal(repo, ['-w']);
+    const first = atTerminal(repo, ['-w'], DUMB);
     await first.on('> ', `${wait.command}; echo fin$((1+1))shed >out; cat out\r`);
     await wait.reached();
     await first.hangUp();
     wait.open();
     await until(() => storedRows("SELECT 1 FROM turns WHERE status = 'ended'").length === 1);
-    const second = atTerminal(repo, ['-c']);
+    const second = atTerminal(repo, ['-c'], DUMB);
     await second.on('fin2shed', '');
     await second.on('> ', '/TITLE Mine\r');
     await second.on('> ', '/quit\r');
+    await second.on('[K/a/d]', '\r');
     expect((await second.ended).screen).toMatch(/Kept .*1 untracked file[\s\S]*Resume with: hermes --resume \d/);
     expect(storedRows('SELECT title FROM sessions')).toEqual([{ title: 'Mine' }]);
   });
@@ -67,11 +72,11 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     const [repo, one, two] = [makeRepo(), gate(), gate()];
     await useShellModel();
     const pid = await startGateway();
-    const session = atTerminal(repo, []);
+    const session = atTerminal(repo, [], DUMB);
     await session.on('> ', `${one.command}\r`);
     await one.reached();
     await session.on('', '\x03');
-    await session.on('Interrupted.', '');
+    await session.on('Interrupted', '');
     await session.on('> ', `${two.command}\r`);
     await two.reached();
     await crash(pid);
@@ -85,14 +90,15 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     expect((await session.ended).exitCode).toBe(0);
   });
 
-  test('what is typed during a turn is queued at once, and Ctrl+D leaves it all running', async () => {
+  test('in queue mode what is typed during a turn is queued at once, and Ctrl+D leaves it all running', async () => {
     const [repo, wait] = [makeRepo(), gate()];
     await useShellModel();
     tidyGateway();
-    const session = atTerminal(repo, ['--yolo']);
+    const session = atTerminal(repo, ['--yolo'], DUMB);
     await session.on('> ', `${wait.command}\r`);
     await wait.reached();
-    await session.on('', 'echo one >>log\r');
+    await session.on('', '/busy queue\r');
+    await session.on('will queue', 'echo one >>log\r');
     await session.on('queued behind', 'echo two >>log\r');
     await session.on('queued behind', '\x04');
     expect((await session.ended).screen).toContain('Its work goes on');
@@ -101,20 +107,20 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     expect(read(repo, 'log')).toBe('one\ntwo\n');
   });
 
-  test('when the gateway stops, half a line is shown and not left for the shell', async () => {
+  test('at a signal, half a line is shown and not left for the shell', async () => {
     const [repo, wait] = [makeRepo(), gate()];
     await useShellModel();
     tidyGateway();
-    const session = atTerminal(repo, ['--yolo']);
+    const session = atTerminal(repo, ['--yolo'], DUMB);
     await session.on('> ', `${wait.command}\r`);
     await wait.reached();
     await session.on('', 'git checkout .');
     await session.on('git checkout .', '');
     const [{ id }] = storedRows('SELECT id FROM sessions');
     expect((await hermes(repo, ['sessions', 'delete', id])).stderr).toContain('is open in a terminal');
-    await hermes(repo, ['gateway', 'stop']);
+    process.kill(session.pid(), 'SIGTERM');
     expect(await session.ended).toMatchObject({
-      exitCode: 1,
+      exitCode: 130,
       screen: expect.stringContaining('Not sent: git checkout .'),
     });
   });

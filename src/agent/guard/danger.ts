@@ -46,6 +46,7 @@ function systemDanger({ name, args }: Invocation): string | undefined {
   if (/^(shutdown|reboot|halt|poweroff|wipefs|mkfs(\.\w+)?)$/.test(name))
     return `\`${name}\` acts on the whole machine`;
   const [group, action = ''] = operands;
+  if (/^hermes(-wt)?$/.test(name) && group === 'land' && !has('--dry-run')) return '`hermes land` moves trunk';
   if (/^hermes(-wt)?$/.test(name) && group === 'worktree' && /^(prune|remove|rm|unlock)$/.test(action)) {
     return has('--dry-run') ? undefined : `\`hermes worktree ${action}\` acts on other agents' trees`;
   }

@@ -1,5 +1,6 @@
 import OpenAI, { APIConnectionTimeoutError, APIError } from 'openai';
 import { messageOf } from '../../base/errors.js';
+import type { Delta } from '../events.js';
 import { isRecord } from '../messages.js';
 import type { ModelConfig } from '../model-config.js';
 import type { Redact } from '../secrets.js';
@@ -44,7 +45,10 @@ function sdkFor({ provider, baseUrl, apiKey }: ModelConfig): OpenAI {
   });
 }
 
-export function connect(config: ModelConfig, options: { redact: Redact; silenceMs: number }): ModelClient {
+export function connect(
+  config: ModelConfig,
+  options: { redact: Redact; silenceMs: number; onDelta?(delta: Delta): void },
+): ModelClient {
   const sdk = sdkFor(config);
   const { host } = new URL(config.baseUrl);
   let reached = false;
@@ -90,7 +94,7 @@ export function connect(config: ModelConfig, options: { redact: Redact; silenceM
           throw new ModelFailure('transient', `The reply from ${host} held no message.`);
         }
         if (payload.error) throw refusal(statusIn(payload.error), payload);
-        reply.add(payload);
+        for (const delta of reply.add(payload)) options.onDelta?.(delta);
         if (reply.finishReason === 'error') throw new Error('the model reported an error');
         if (probe && reply.sawChoice) return reply;
         if (reply.finishReason) {

@@ -1,9 +1,11 @@
 import { randomHex } from '../../base/files.js';
+import type { Delta } from '../events.js';
 import { type AssistantMessage, isRecord, parseObject, type ToolCall, type Usage } from '../messages.js';
 
 export interface Reply {
   message: AssistantMessage;
   usage: Usage;
+  cost?: number;
   /** It stopped at the model's output limit. */
   truncated: boolean;
 }
@@ -25,7 +27,21 @@ export class ReplyBuilder {
   private readonly calls: (ToolCall & { index: unknown })[] = [];
   private usage: Fields = {};
 
-  add(chunk: Fields): void {
+  /** Returns what the chunk adds to the text and the reasoning. */
+  add(chunk: Fields): Delta[] {
+    const before = { reasoning: this.reasoning, text: this.content };
+    this.reasoning = this.content = '';
+    this.take(chunk);
+    const added: Delta[] = [
+      { kind: 'reasoning', text: this.reasoning },
+      { kind: 'text', text: this.content },
+    ];
+    this.reasoning = before.reasoning + this.reasoning;
+    this.content = before.text + this.content;
+    return added.filter((delta) => delta.text);
+  }
+
+  private take(chunk: Fields): void {
     if (isRecord(chunk.usage)) this.usage = chunk.usage;
     const [choice] = records(chunk.choices);
     if (!choice) return;
@@ -99,6 +115,7 @@ export class ReplyBuilder {
         output_tokens: output,
         total_tokens: tokens(this.usage.total_tokens) || input + output,
       },
+      ...(typeof this.usage.cost === 'number' && this.usage.cost >= 0 && { cost: this.usage.cost }),
       truncated: this.finishReason === 'length',
     };
   }

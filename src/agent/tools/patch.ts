@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { count, firstFew } from '../../base/text.js';
 import { REDACTED, type Redact } from '../secrets.js';
 import { clipLine } from './clip.js';
+import { editDiff } from './edit-diff.js';
 import { linesOf, locateForWriting, readBytes, writeBytes } from './file-access.js';
 import { defineTool, described, type Tool } from './tool.js';
 
@@ -43,8 +44,10 @@ export const patch: Tool = defineTool({
           'Add the lines around the one that you mean, or set replace_all.',
       );
     }
-    writeBytes(file, Buffer.from(replaced(original, starts, needle.length, asBytes(new_string)), 'latin1'));
-    return `Made ${count(starts.length, 'replacement')} in ${path} (${lines()}).`;
+    const patched = Buffer.from(replaced(original, starts, needle.length, asBytes(new_string)), 'latin1');
+    writeBytes(file, patched);
+    const output = `Made ${count(starts.length, 'replacement')} in ${path} (${lines()}).`;
+    return { ok: true, output, diff: editDiff(bytes, patched, workspace.redact) };
   },
 });
 

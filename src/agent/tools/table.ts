@@ -1,6 +1,7 @@
 import { messageOf } from '../../base/errors.js';
 import { parseObject, type ToolCall } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
+import { clarify } from './clarify.js';
 import { clip, MAX_RESULT_CHARS } from './clip.js';
 import { delegate } from './delegate.js';
 import { patch } from './patch.js';
@@ -11,7 +12,7 @@ import { terminal } from './terminal.js';
 import type { Tool, ToolResult, Workspace } from './tool.js';
 import { writeFile } from './write-file.js';
 
-const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch, delegate];
+const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch, delegate, clarify];
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
   return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));

@@ -1,11 +1,14 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import { runShell, type ShellResult } from '../../process/shell.js';
 import { dangerOf } from '../guard/danger.js';
 import { OutputBuffer } from './clip.js';
-import { defineTool, described, type Tool, type Workspace } from './tool.js';
+import { defineTool, described, type Tool, type ToolResult, type Workspace } from './tool.js';
 
 const MAX_TIMEOUT_SECONDS = 3600;
+const GRACE_MS = 300;
 
 export const terminal: Tool = defineTool({
   name: 'terminal',
@@ -20,25 +23,51 @@ export const terminal: Tool = defineTool({
   }),
   subject: 'command',
   async run({ command, timeout = 0 }, workspace, signal) {
-    const approved = await requireApproval(command, workspace, signal);
+    const { inbox, onBackground } = workspace;
+    const bell = inbox?.bell;
+    const approved = await requireApproval(command, workspace, bell ? AbortSignal.any([signal, bell]) : signal);
     const longest = Math.max(MAX_TIMEOUT_SECONDS, workspace.timeoutSeconds);
     const seconds = timeout > 0 ? Math.min(timeout, longest) : workspace.timeoutSeconds;
-    const buffer = new OutputBuffer();
-    const result = await runShell(command, {
-      cwd: workspace.cwd,
-      env: workspace.env,
-      within: await workspace.confinement?.(approved),
-      timeoutMs: seconds * 1000,
-      signal,
-      onOutput: (text) => buffer.add(text),
-    });
-    const printed = buffer.text((text) => workspace.redact(stripVTControlCharacters(text))).trimEnd();
-    const end = ending(result, seconds);
-    const output = `${printed}${printed ? '\n' : ''}[${end}]`;
-    if (result.end !== 'exited') return { ok: false, output, problem: end };
-    return { ok: result.exitCode === 0, output, exitCode: result.exitCode };
+    const own = new AbortController();
+    const running = execute(command, { seconds, approved }, workspace, AbortSignal.any([signal, own.signal]));
+    if (!bell || !onBackground) return running;
+    const settled = new AbortController();
+    const rung = bell.aborted ? undefined : once(bell, 'abort', { signal: settled.signal });
+    // A command that is about to end is better waited for.
+    const gaveWay = Promise.resolve(rung).then(() => sleep(GRACE_MS, undefined, { signal: settled.signal }));
+    const result = await Promise.race([running, gaveWay]).finally(() => settled.abort());
+    if (result) return result;
+    onBackground(command, running, () => own.abort());
+    return {
+      ok: true,
+      output:
+        'It is still running, in the background, since the user has sent a message. You will be told when it ends.',
+      problem: 'moved to the background',
+    };
   },
 });
+
+async function execute(
+  command: string,
+  { seconds, approved }: { seconds: number; approved: boolean },
+  workspace: Workspace,
+  signal: AbortSignal,
+): Promise<ToolResult> {
+  const buffer = new OutputBuffer();
+  const result = await runShell(command, {
+    cwd: workspace.cwd,
+    env: workspace.env,
+    within: await workspace.confinement?.(approved),
+    timeoutMs: seconds * 1000,
+    signal,
+    onOutput: (text) => buffer.add(text),
+  });
+  const printed = buffer.text((text) => workspace.redact(stripVTControlCharacters(text))).trimEnd();
+  const end = ending(result, seconds);
+  const output = `${printed}${printed ? '\n' : ''}[${end}]`;
+  if (result.end !== 'exited') return { ok: false, output, problem: end };
+  return { ok: result.exitCode === 0, output, exitCode: result.exitCode };
+}
 
 function ending(result: ShellResult, seconds: number): string {
   switch (result.end) {
@@ -65,14 +94,16 @@ async function requireApproval(command: string, workspace: Workspace, signal: Ab
         'No part of the command was run. Do without it, or tell the user what is left to do.',
     );
   }
-  const approved = await new Promise<boolean>((resolve, reject) => {
-    const withdraw = (): void => resolve(false);
-    signal.addEventListener('abort', withdraw);
-    Promise.resolve()
-      .then(() => approve({ command: redact(command), reason: redact(reason) }, signal))
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', withdraw));
-  });
+  const approved =
+    !signal.aborted &&
+    (await new Promise<boolean>((resolve, reject) => {
+      const withdraw = (): void => resolve(false);
+      signal.addEventListener('abort', withdraw);
+      Promise.resolve()
+        .then(() => approve({ command: redact(command), reason: redact(reason) }, signal))
+        .then(resolve, reject)
+        .finally(() => signal.removeEventListener('abort', withdraw));
+    }));
   if (!approved) throw new Error(`Refused: ${reason}. The user did not approve it.\nNo part of the command was run.`);
   return true;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { Environment } from '../../process/environment.js';
+import type { Inbox } from '../inbox.js';
 import { isRecord } from '../messages.js';
 import type { Redact } from '../secrets.js';
 import type { Toolset } from '../toolsets.js';
@@ -18,6 +19,11 @@ export interface Workspace {
   /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
   redact: Redact;
   searchSessions?: (query: string, limit: number) => object[];
+  /** Puts a question to the user. `undefined` if nobody answers. */
+  ask?: (question: { text: string; choices: string[] }, signal: AbortSignal) => Promise<string | undefined>;
+  inbox?: Inbox;
+  /** Told of a command that goes on while the agent does. */
+  onBackground?: (command: string, ended: Promise<ToolResult>, stop: () => void) => void;
   /** Has a child agent do each task, and tells how each ended. */
   delegate?: (tasks: string[], signal: AbortSignal) => Promise<object[]>;
   /** The program and arguments that confine a shell, or none. `approved`: a person has allowed this very command. */
@@ -29,6 +35,7 @@ export interface ToolResult {
   output: string;
   exitCode?: number;
   problem?: string;
+  diff?: string;
 }
 
 export interface Tool {
@@ -46,7 +53,11 @@ export interface Tool {
 interface Definition<Schema extends z.ZodMiniObject> extends Pick<Tool, 'name' | 'toolset' | 'description'> {
   schema: Schema;
   subject: keyof z.output<Schema> & string;
-  run(args: z.output<Schema>, workspace: Workspace, signal: AbortSignal): Promise<ToolResult | string> | string;
+  run(
+    args: z.output<Schema>,
+    workspace: Workspace,
+    signal: AbortSignal,
+  ): Promise<ToolResult | string> | ToolResult | string;
 }
 
 export function defineTool<Schema extends z.ZodMiniObject>({ schema, run, ...rest }: Definition<Schema>): Tool {

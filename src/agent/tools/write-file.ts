@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
-import { count } from '../../base/text.js';
+import { count, MB } from '../../base/text.js';
 import { REDACTED } from '../secrets.js';
+import { editDiff } from './edit-diff.js';
 import { locateForWriting, readBytes, regularFileAt, writeBytes } from './file-access.js';
 import { defineTool, type Tool } from './tool.js';
 
@@ -12,13 +13,16 @@ export const writeFile: Tool = defineTool({
   subject: 'path',
   run({ path, content }, workspace) {
     const file = locateForWriting(workspace, path);
-    const existed = regularFileAt(file) !== undefined;
+    const stats = regularFileAt(file);
+    const existed = stats !== undefined;
     const old = existed && content.includes(REDACTED) ? readBytes(file).toString() : '';
     if (workspace.redact(old) !== old) {
       throw new Error(`${path} holds a secret that you see as ${REDACTED}, and this would erase it. Use patch.`);
     }
     const bytes = Buffer.from(content);
+    const before = !stats ? Buffer.alloc(0) : stats.size <= MB ? readBytes(file) : undefined;
     writeBytes(file, bytes);
-    return `${existed ? 'Replaced' : 'Created'} ${path} (${count(bytes.length, 'byte')}).`;
+    const output = `${existed ? 'Replaced' : 'Created'} ${path} (${count(bytes.length, 'byte')}).`;
+    return { ok: true, output, diff: before && editDiff(before, bytes, workspace.redact) };
   },
 });

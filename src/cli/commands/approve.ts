@@ -1,9 +1,9 @@
 import { HermesError } from '../../base/errors.js';
+import { describeHook, print, printJson, writeError } from '../../tui/output.js';
 import { hookOf, isApproved, rememberApproval } from '../../worktree/hooks.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import { canAsk, confirm } from '../ask.js';
-import { type CommonFlags, describeHook, workspaceOptions } from '../flags.js';
-import { print, printJson, writeError } from '../output.js';
+import { type CommonFlags, workspaceOptions } from '../flags.js';
 
 export async function approve(flags: CommonFlags & { yes?: boolean }): Promise<void> {
   const workspace = await openWorkspace(workspaceOptions(flags));

@@ -9,22 +9,17 @@ import {
 import { UNDO_DAYS } from '../../archive/format.js';
 import { count, duration, firstFew, shellWord } from '../../base/text.js';
 import { shortOid } from '../../git/refs.js';
-import { archiveTable } from '../archive-table.js';
+import { print, printJson, printLines, printValue, say } from '../../tui/output.js';
+import { archiveTable, describeRestored } from '../../tui/reports.js';
+import { renderTable } from '../../tui/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { print, printJson, printLines, printValue, say } from '../output.js';
-import { renderTable } from '../table.js';
 
 export async function restore(name: string, flags: CommonFlags & { path?: string }): Promise<void> {
   const { signal } = watchInterrupts();
   const result = await restoreTree(name, { ...workspaceOptions(flags), path: flags.path, signal });
-  const head = shortOid(result.head);
   if (flags.json) printJson(result);
-  else if (result.path === null) print(`Restored the branch ${result.branch}, at ${head}.`);
-  else
-    print(
-      `Restored ${result.name} at ${result.path}, ${result.branch ? `on ${result.branch}` : 'detached'} (${head}).`,
-    );
+  else print(describeRestored(result));
   for (const note of result.notes) say(note);
   if (result.missing.length > 0) process.exitCode = 1;
 }

@@ -3,13 +3,13 @@ import path from 'node:path';
 import { launchLanes, type RunHooks, type RunLanesOptions } from '../../api/batch.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../lane/batch/report.js';
+import { complain, isRich, print, printJson, printLines, say, showLive } from '../../tui/output.js';
+import { type Cell, renderTable } from '../../tui/table.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
-import { complain, isRich, print, printJson, printLines, say, showLive } from '../output.js';
 import { readPromptFile } from '../prompt-file.js';
-import { type Cell, renderTable } from '../table.js';
 
 interface BatchFlags
   extends CommonFlags,
@@ -82,7 +82,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     // Nothing of ours may outlive a job in CI.
     if (!process.env.CI) await startSweep(workspace);
     if (!isLive) return;
-    const { drawLanes, watchLanes } = await import('../lane-view.js');
+    const { drawLanes, watchLanes } = await import('../../tui/lane-view.js');
     const show = async (...seen: Tail<Parameters<typeof drawLanes>>): Promise<void> =>
       asking ? undefined : drawLanes(process.stderr, ...seen);
     watching = watchLanes(workspace, { names: new Set(names), signal: finished.signal, show }).catch((error: unknown) =>

@@ -5,11 +5,11 @@ import { duration } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
 import type { JobRun, JobSettings } from '../../cron/run-job.js';
 import { wakeGateway } from '../../gateway/control.js';
+import { complain, print, printJson, printLines, printValue, say, writeError } from '../../tui/output.js';
+import { renderTable } from '../../tui/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
-import { complain, print, printJson, printLines, printValue, say, writeError } from '../output.js';
 import { summarizeSweep, sweepErrors } from '../sweep-summary.js';
-import { renderTable } from '../table.js';
 import { thisProgram } from '../this-program.js';
 
 const firstLine = (text = ''): string => text.trim().replace(/(?<=^.{80}|^[^\n]*(?=\n)).+/su, '…');

@@ -1,7 +1,7 @@
 import { runChecks } from '../../api/doctor.js';
+import { printJson, printLines } from '../../tui/output.js';
+import { renderTable } from '../../tui/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
-import { printJson, printLines } from '../output.js';
-import { renderTable } from '../table.js';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 

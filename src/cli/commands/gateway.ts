@@ -5,9 +5,9 @@ import { runningGateway } from '../../gateway/address.js';
 import { describeGateway, ensureGateway, type GatewayStatus, stopGateway } from '../../gateway/control.js';
 import { openLog } from '../../gateway/log.js';
 import { type InstalledService, installService } from '../../gateway/service.js';
+import { print, printJson, say, writeError } from '../../tui/output.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { print, printJson, say, writeError } from '../output.js';
 import { summarizeSweep, sweepErrors } from '../sweep-summary.js';
 import { thisProgram } from '../this-program.js';
 

@@ -1,11 +1,12 @@
 import * as api from '../../api/lanes.js';
 import { firstFew, printable } from '../../base/text.js';
+import { drawLanes, renderLanes, watchLanes } from '../../tui/lane-view.js';
+import { complain, isRich, print, printJson, printLines } from '../../tui/output.js';
+import { paintDiff } from '../../tui/reports.js';
+import { renderTable } from '../../tui/table.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { drawLanes, renderLanes, watchLanes } from '../lane-view.js';
-import { complain, isRich, paint, print, printJson, printLines } from '../output.js';
-import { renderTable } from '../table.js';
 
 export async function status(flags: CommonFlags & { watch?: boolean }): Promise<void> {
   if (flags.watch) return watch(flags);
@@ -51,15 +52,7 @@ export async function diff(name: string, flags: CommonFlags & { stat?: boolean }
   );
   const patch = Buffer.concat(chunks).toString();
   if (flags.json) return printJson({ name, patch });
-  const styleOf = (line: string): Parameters<typeof paint>[0] =>
-    /^(diff|---|\+\+\+) /.test(line) ? 'bold' : ({ '+': 'green', '-': 'red', '@': 'cyan' } as const)[line.charAt(0)];
-  if (patch)
-    printLines(
-      printable(patch)
-        .trimEnd()
-        .split('\n')
-        .map((line) => paint(styleOf(line), line)),
-    );
+  if (patch) printLines(paintDiff(patch));
 }
 
 export async function stop(name: string, flags: CommonFlags): Promise<void> {

@@ -7,12 +7,12 @@ import { HermesError } from '../../base/errors.js';
 import type { Launch } from '../../lane/open-session.js';
 import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
+import { complain, printJson, printValue, say, writeError } from '../../tui/output.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
-import { complain, printJson, printValue, say, writeError } from '../output.js';
 import { readPromptFile } from '../prompt-file.js';
 import { thisProgram } from '../this-program.js';
 
@@ -33,6 +33,7 @@ interface RunFlags extends CommonFlags, ModelOptions {
   createIfMissing?: boolean;
   in?: string;
   agent?: string;
+  tui?: boolean;
 }
 
 const AGENT_FLAGS = [
@@ -48,6 +49,7 @@ const AGENT_FLAGS = [
   'continue',
   'createIfMissing',
   'in',
+  'tui',
 ] as const;
 
 export async function run(flags: RunFlags, hosted: string[] | undefined): Promise<void> {
@@ -179,7 +181,15 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
     approve: canAsk() ? askToRun : undefined,
   };
   const from = { ...launch, terminal: currentTerminal() };
-  if (given === undefined) return (await import('../interactive.js')).converseAtTerminal(options, from, interrupts);
+  if (given === undefined)
+    return (await import('../../tui/chat/converse.js')).converse(options, from, {
+      ...interrupts,
+      program: thisProgram(),
+    });
+  if (!flags.queryFile && /^\s*\/\w+(\s|$)/.test(given)) {
+    const exitCode = await (await import('../../tui/slash/headless.js')).runHeadless(given, options, from);
+    if (exitCode !== undefined) return exitCode;
+  }
 
   const result = await launchTask({ ...options, prompt: given }, { ...from, version: thisProgram().version });
   return reportTurn(result, flags.json);

@@ -6,10 +6,10 @@ import { resolveHome } from '../../config/home.js';
 import { serveApi } from '../../gateway/api-server.js';
 import { loadApiToken } from '../../gateway/api-token.js';
 import { openRepository } from '../../git/repository.js';
+import { complain, print, printJson, say } from '../../tui/output.js';
 import type { Notice } from '../../worktree/workspace.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { complain, print, printJson, say } from '../output.js';
 
 interface ServeFlags extends CommonFlags, ModelOptions {
   port?: number;

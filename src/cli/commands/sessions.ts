@@ -7,9 +7,9 @@ import { count, duration, MB, printable, size } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
 import { EXPORT_FORMATS, entriesOf } from '../../session/export.js';
 import type { ImportSource } from '../../session/import/formats.js';
+import { complain, paint, print, printJson, printLines, say } from '../../tui/output.js';
+import { renderTable } from '../../tui/table.js';
 import type { CommonFlags } from '../flags.js';
-import { complain, paint, print, printJson, printLines, say } from '../output.js';
-import { renderTable } from '../table.js';
 import { thisProgram } from '../this-program.js';
 
 const ago = (time: string): string => duration(Date.now() - Date.parse(time));

@@ -1,6 +1,6 @@
 import { resolveHome } from '../../config/home.js';
+import { print, printJson, say } from '../../tui/output.js';
 import type { CommonFlags } from '../flags.js';
-import { print, printJson, say } from '../output.js';
 import { type SetupFlags, setup } from '../setup.js';
 
 export async function runSetup(flags: CommonFlags & SetupFlags): Promise<void> {

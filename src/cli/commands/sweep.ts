@@ -1,80 +1,16 @@
 import { listTrees, pruneTrees, readTreeLog, sweepTrees } from '../../api/sweep.js';
-import { count, DAY_MS, duration, MB, printableLine, shellWord, size } from '../../base/text.js';
-import type { Listing, TreeListing } from '../../sweep/list.js';
+import { printableLine, shellWord } from '../../base/text.js';
 import type { PruneReport } from '../../sweep/prune.js';
-import { archiveTable } from '../archive-table.js';
+import { complain, paint, print, printJson, printLines, say } from '../../tui/output.js';
+import { describePruning, renderListing } from '../../tui/reports.js';
+import { wrap } from '../../tui/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { complain, paint, print, printJson, printLines, type Style, say } from '../output.js';
-import { type Cell, renderTable, wrap } from '../table.js';
-
-const VERDICT_STYLES: Record<TreeListing['verdict'], Style> = {
-  keep: 'cyan',
-  reap: 'green',
-  'reap-keep-branch': 'green',
-  'reap-archive': 'yellow',
-};
 
 export async function list(flags: CommonFlags): Promise<void> {
   const listing = await listTrees(workspaceOptions(flags));
   if (flags.json) printJson(listing);
   else printLines(await renderListing(listing));
-}
-
-async function renderListing({ repo, trees, external_trees, branches, archives }: Listing): Promise<string[]> {
-  const section = (title: string, table: string[], rows: number): string[] =>
-    rows === 0 ? [] : ['', paint('bold', title), ...table];
-  const treeTable = await renderTable(
-    [
-      { title: 'TREE' },
-      { title: 'IDLE', right: true },
-      { title: 'SIZE', right: true },
-      { title: 'VERDICT' },
-      { title: 'REASON' },
-    ],
-    trees.map(({ name, age_days, size_mb, verdict, reason }) => [
-      name,
-      duration(age_days * DAY_MS),
-      size_mb === null ? '' : size(size_mb * MB),
-      { text: verdict, style: VERDICT_STYLES[verdict] },
-      reason,
-    ]),
-  );
-  const externalTable = await renderTable(
-    [{ title: 'BRANCH' }, { title: 'PATH' }],
-    external_trees.map(({ path, branch, locked, missing }) => [
-      branch ?? '(detached)',
-      `${path}${locked ? ' (locked)' : ''}${missing ? ' (missing)' : ''}`,
-    ]),
-  );
-  const ofTrees = new Set([...trees, ...external_trees].map(({ branch }) => branch));
-  const loose = branches.filter(({ name }) => !ofTrees.has(name));
-  const branchTable = await renderTable(
-    [{ title: 'BRANCH' }, { title: 'VERDICT' }, { title: 'REASON' }],
-    loose.map(({ name, verdict, reason }): Cell[] => [
-      name,
-      { text: verdict, style: verdict === 'keep' ? 'cyan' : 'green' },
-      reason,
-    ]),
-  );
-
-  const due = trees.filter(({ verdict }) => verdict !== 'keep');
-  const merged = branches.filter(({ verdict }) => verdict === 'delete').length;
-  const freed = size(due.reduce((sum, { size_mb }) => sum + (size_mb ?? 0), 0) * MB);
-  const gains = [
-    due.length > 0 && `remove ${count(due.length, 'tree')} (${freed})`,
-    merged > 0 && `delete ${count(merged, 'branch', 'branches')}`,
-  ];
-  const advice = gains.some(Boolean)
-    ? ['', ...(await wrap(`\`hermes worktree prune\` would ${gains.filter(Boolean).join(' and ')}.`))]
-    : [];
-  return [
-    ...(trees.length > 0 ? treeTable : await wrap(printableLine(`No trees in ${repo}. \`hermes -w\` makes one.`))),
-    ...section('External trees', externalTable, external_trees.length),
-    ...section('Other branches', branchTable, loose.length),
-    ...section('Archives', await archiveTable(archives), archives.length),
-    ...advice,
-  ];
 }
 
 interface PruneFlags extends CommonFlags {
@@ -100,14 +36,10 @@ export async function sweep(flags: CommonFlags & { fetch?: boolean }): Promise<v
 }
 
 function showReport(report: PruneReport, { json }: CommonFlags): void {
-  const { actions, preserved, errors, dry_run, freed_mb } = report;
-  for (const error of errors) complain('error', error);
-  if (errors.length > 0) process.exitCode = 1;
-  const freed = freed_mb > 0 ? `${dry_run ? 'Would free' : 'Freed'} ${size(freed_mb * MB)}. ` : '';
-  const undo = dry_run ? 'Nothing was changed.' : 'Undo a removal with `hermes worktree restore NAME`.';
-  const closing = actions.length > 0 ? freed + undo : 'Nothing was pruned.';
+  for (const error of report.errors) complain('error', error);
+  if (report.errors.length > 0) process.exitCode = 1;
   if (json) printJson(report);
-  else print(...preserved.map((line) => `Kept ${line}`), ...actions, closing);
+  else print(...describePruning(report));
 }
 
 export async function log(flags: CommonFlags & { limit?: number }): Promise<void> {

@@ -51,6 +51,7 @@ export async function builtInWorker({
   } else suggestTitle(store, session.id, name, 'model');
   tracker.update({ session: session.thread });
   const runner = new Runner({ ...cast, model }, session, seat, listeners);
+  tracker.steerInto(runner.conversation.inbox);
   return {
     get remembers() {
       return store.lastMessageId(runner.conversation.session.id) > 0;

@@ -31,7 +31,13 @@ export async function followTurn<T extends TurnResult>(
     const anew = { state: 'working', status: undefined, reason: undefined, check: undefined } as const;
     tracker = new Tracker(
       repo,
-      { ...record, ...anew, branch: tree.branch ?? record.branch, owner: await ownerName() },
+      {
+        ...record,
+        ...anew,
+        ...(record.kind === 'session' && { session }),
+        branch: tree.branch ?? record.branch,
+        owner: await ownerName(),
+      },
       redact,
     );
   } catch {

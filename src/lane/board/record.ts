@@ -59,7 +59,7 @@ export interface LaneRecord {
   version: 1;
   name: string;
   /** `batch` and its `attempt`s are from `hermes run`. A `task` is any other finite run. */
-  kind: 'batch' | 'attempt' | 'task' | 'session' | 'subagent';
+  kind: 'batch' | 'attempt' | 'task' | 'session' | 'subagent' | 'background';
   /** Unix milliseconds. */
   created_at: number;
   state: LaneState;
@@ -83,6 +83,8 @@ export interface LaneRecord {
   usage: Usage;
   duration_ms: number;
   owner?: string;
+  /** Its agent takes messages while it works. */
+  steerable?: boolean;
   /** The tokens that mark its processes. */
   markers?: string[];
   /** The thread of its session. */
@@ -107,7 +109,8 @@ export interface LaneRecord {
 
 export const recordFile = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.json`);
 export const logFileOf = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.log`);
-export const stopsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.stop');
+/** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */
+export const requestsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.requests');
 
 export function newRecord(name: string, kind: LaneRecord['kind']): LaneRecord {
   const blank = { needs: [], usage: noUsage(), duration_ms: 0 };

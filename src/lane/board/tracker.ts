@@ -1,7 +1,9 @@
 /** Keeps one lane's record and log while this process works on it, and hears when someone asks it to stop. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import type { AgentEvent } from '../../agent/events.js';
+import type { Inbox } from '../../agent/inbox.js';
 import { addUsage } from '../../agent/messages.js';
 import { agentProgress } from '../../agent/progress.js';
 import { type Redact, redactAll } from '../../agent/secrets.js';
@@ -11,7 +13,7 @@ import { MB, MINUTE_MS, printable } from '../../base/text.js';
 import type { Repository } from '../../git/repository.js';
 import { lineReader } from '../../process/lines.js';
 import { keepFresh } from '../../process/mutex.js';
-import { type LaneRecord, logFileOf, recordFile, stopsFolder, writeRecord } from './record.js';
+import { type LaneRecord, logFileOf, recordFile, requestsFolder, writeRecord } from './record.js';
 
 const BEAT_MS = 250;
 const MAX_LOG_BYTES = 20 * MB;
@@ -25,9 +27,12 @@ let timer: NodeJS.Timeout | undefined;
 function beat(): void {
   const asked = new Map<string, string[]>();
   for (const tracker of open) {
-    const folder = stopsFolder(tracker.repo);
+    const folder = requestsFolder(tracker.repo);
     if (!asked.has(folder)) asked.set(folder, quietly(() => namesIn(folder)) ?? []);
-    if (asked.get(folder)?.includes(tracker.record.name)) tracker.stop();
+    for (const file of asked.get(folder)?.sort() ?? []) {
+      if (file === tracker.record.name) tracker.stop();
+      else if (file.startsWith(`${tracker.record.name},`)) quietly(() => tracker.readMessage(path.join(folder, file)));
+    }
     tracker.flush();
   }
 }
@@ -53,6 +58,7 @@ export class Tracker {
   readonly #progress = agentProgress({ verbose: true, write: (text) => this.log(text) });
   #unsaved = false;
   #logged = 0;
+  #inbox: Inbox | undefined;
 
   /** `record.owner` names this process. Throws if the record cannot be written. */
   constructor(repo: Repository, record: LaneRecord, redact: Redact, onState?: (record: LaneRecord) => void) {
@@ -76,8 +82,21 @@ export class Tracker {
     this.#stopped.abort(new Stopped('it was stopped'));
   }
 
+  steerInto(inbox: Inbox): void {
+    this.#inbox = inbox;
+    this.note({ steerable: true });
+  }
+
+  readMessage(file: string): void {
+    if (!this.#inbox || this.record.state === 'checking') return;
+    const text = fs.readFileSync(file, 'utf8');
+    fs.unlinkSync(file);
+    this.log(text.replace(/^/gm, '> '));
+    this.#inbox.post(() => text);
+  }
+
   #forgetStop(): void {
-    quietly(() => fs.rmSync(path.join(stopsFolder(this.repo), this.record.name), { force: true }));
+    quietly(() => fs.rmSync(path.join(requestsFolder(this.repo), this.record.name), { force: true }));
   }
 
   /** Written at once. */
@@ -169,7 +188,7 @@ export class Tracker {
     this.#stopHeartbeat();
     this.#forgetStop();
     if (change.status) this.log(`[${change.status}${change.reason ? `: ${change.reason}` : ''}]`);
-    this.update({ ...change, ended_at: Date.now(), owner: undefined, markers: undefined });
+    this.update({ ...change, ended_at: Date.now(), owner: undefined, steerable: undefined, markers: undefined });
     return this.record;
   }
 }

@@ -42,6 +42,7 @@ export interface QueueOptions {
   strategy: Strategy;
   dryRun: boolean;
   withBase: boolean;
+  own: string | undefined;
   /** Trunk is to be pushed, so it must first take in what the remote has. */
   catchUp: boolean;
   checksOf(lane: KnownLane): string[];
@@ -74,7 +75,7 @@ export class Queue {
     try {
       signal.throwIfAborted();
       const { crew, board, checksOf } = this.#options;
-      if ((await readinessOf(crew.workspace, board, lane)) === 'mid-fix') {
+      if ((await readinessOf(crew.workspace, board, lane, lane.name === this.#options.own)) === 'mid-fix') {
         return {
           ...blank,
           status: 'conflict',

@@ -12,7 +12,12 @@ import { isBusy } from '../board/record.js';
 import { Blocked } from './advance.js';
 
 /** Throws `Blocked` unless the lane's commits are all that there is to it. `mid-fix`: an earlier `--fix` left its merge open. */
-export async function readinessOf(workspace: Workspace, board: Board, lane: KnownLane): Promise<'ready' | 'mid-fix'> {
+export async function readinessOf(
+  workspace: Workspace,
+  board: Board,
+  lane: KnownLane,
+  isOwn: boolean,
+): Promise<'ready' | 'mid-fix'> {
   const { record, tree, head } = lane;
   if (record && isBusy(record.state)) throw new Blocked('it is still running');
   const waiting = needsOf(board, lane).map(({ name }) => name);
@@ -21,7 +26,7 @@ export async function readinessOf(workspace: Workspace, board: Board, lane: Know
     throw new Blocked('it has no tree and no branch');
   if (tree?.folder !== 'linked') return 'ready';
   const isHeld = (await readLivingHolds(tree.adminDir)).some(({ owner, id }) => owner ?? id.startsWith('session-'));
-  if (isHeld || (await readTreeLock(workspace, tree)).state === 'live')
+  if (!isOwn && (isHeld || (await readTreeLock(workspace, tree)).state === 'live'))
     throw new Blocked('an agent is at work in its tree');
   const git = treeGit(workspace.repo, tree);
   const operation = await operationUnderWay(git, tree.adminDir);

@@ -1,6 +1,6 @@
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
-import { renderTable } from '../../src/cli/table.ts';
+import { renderTable } from '../../src/tui/table.ts';
 
 const COLUMNS = [{ title: 'TREE' }, { title: 'SIZE', right: true }, { title: 'VERDICT' }, { title: 'REASON' }];
 const ROWS = [

@@ -89,9 +89,9 @@ export async function clipToWidth(lines: readonly string[], width: number): Prom
   });
 }
 
-export async function wrap(text: string): Promise<string[]> {
+export async function wrap(text: string, indent = 0): Promise<string[]> {
   await prepareToMeasure([text]);
-  return breakUp(text, terminalWidth());
+  return breakUp(text, terminalWidth() - indent).map((line) => ' '.repeat(indent) + line);
 }
 
 /** Breaks at spaces, and inside a word only if it is longer than a line. */

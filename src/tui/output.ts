@@ -1,8 +1,8 @@
 /** Results go to stdout and everything else to stderr. Text from anywhere else is made printable on the way. */
 import { printable, printableLine } from '../base/text.js';
-import type { Notice } from '../worktree/workspace.js';
+import type { HookRequest, Notice } from '../worktree/workspace.js';
 
-const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, orange: '38;5;208', magenta: 35, cyan: 36 };
 export type Style = keyof typeof STYLES;
 
 export function isRich(stream: NodeJS.WriteStream): boolean {
@@ -60,6 +60,13 @@ export function say(message: string): void {
 
 export function complain(level: 'warning' | 'error', message: string): void {
   writeError(`${paint(level === 'error' ? 'red' : 'yellow', `${level}:`, process.stderr)} ${printableLine(message)}\n`);
+}
+
+export const HOOK_QUESTION = 'Run it, now and whenever it has this text?';
+
+export function describeHook({ kind, commands }: HookRequest): string {
+  const lines = commands.flatMap((command) => printable(command).split('\n')).map((line) => `    ${line}\n`);
+  return `The repository's ${kind}, from .hermes/worktrees.yaml:\n${lines.join('')}`;
 }
 
 export function showNotice({ level, message }: Notice): void {

@@ -22,11 +22,12 @@ export class LineEditor {
     };
     this.#reader.on('line', (line) => {
       this.#lines.push(line);
+      clearTimeout(this.#timer);
       // Until the caller has dealt with it, there is no telling whether another can be taken at once.
       this.#reader.setPrompt('');
-      clearTimeout(this.#timer);
       // A paste with no final line end waits for Enter.
-      this.#timer = setTimeout(() => this.#reader.line || submit(), PASTE_GAP_MS);
+      const goOn = (): string => this.#lines.splice(-1, 1, line.slice(0, -1)).join('');
+      this.#timer = setTimeout(() => this.#reader.line || (line.endsWith('\\') ? goOn() : submit()), PASTE_GAP_MS);
     });
     this.#reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
     this.#reader.once('close', () => {

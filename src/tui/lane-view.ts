@@ -1,7 +1,7 @@
 /** The table of lanes, once or kept up to date. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
-import { firstFew, printableLine } from '../base/text.js';
+import { firstFew, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../lane/batch/report.js';
 import { type Board, currentLanes, readBoard } from '../lane/board/lanes.js';
 import { isBusy, type LaneState, readRecords } from '../lane/board/record.js';
@@ -23,9 +23,6 @@ const STYLES: Partial<Record<LaneState, Style>> = {
 const stateOf = ({ state, status }: LaneInfo): string =>
   status === 'unchanged' || status === 'timed-out' ? status : state.replaceAll('-', ' ');
 
-const short = (tokens: number): string =>
-  tokens < 10_000 ? `${tokens}` : tokens < 1e7 ? `${Math.round(tokens / 1000)}k` : `${Math.round(tokens / 1e6)}M`;
-
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
   const columns = [
     ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
@@ -38,7 +35,7 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
     { text: stateOf(lane), style: STYLES[lane.state] ?? 'dim' },
     describeDiff(lane.diffstat),
     lane.check ? { text: lane.check.passed ? 'passed' : 'failed', style: lane.check.passed ? 'green' : 'red' } : '',
-    lane.usage?.total_tokens ? short(lane.usage.total_tokens) : '',
+    lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
     { text: firstFew(lane.conflicts, 2), style: 'red' },
     lane.activity ?? '',
   ]);
@@ -87,6 +84,26 @@ export async function watchLanes(workspace: Workspace, { names, signal, show }: 
   await surveying;
 }
 
+/** A heading, one line for each of `shown`, and a count of all `lanes`. */
+export async function fitLanes(
+  lanes: readonly LaneInfo[],
+  shown: readonly LaneInfo[],
+  width: number,
+  problem?: string,
+): Promise<string[]> {
+  const nameWidth = Math.max(10, Math.floor(width / 2.5));
+  const shortened = (name: string, most: number): string =>
+    name.length > most ? `${name.slice(0, most - 5)}…${name.slice(-4)}`.toWellFormed() : name;
+  const narrowed = ({ name, conflicts: [first, ...others], ...lane }: LaneInfo): LaneInfo => ({
+    ...lane,
+    name: shortened(name, nameWidth),
+    conflicts: first ? [shortened(first, 12) + (others.length > 0 ? ` +${others.length}` : '')] : [],
+  });
+  const table = await renderLanes(shown.map(narrowed), Number.POSITIVE_INFINITY);
+  const footer = printableLine(problem ?? tally(lanes.map((lane) => ({ status: stateOf(lane) }))));
+  return clipToWidth([...table, footer], width);
+}
+
 /** Each line fits the terminal, and so do all of them together: it could not be redrawn otherwise. */
 export async function drawLanes(
   stream: NodeJS.WriteStream,
@@ -96,16 +113,14 @@ export async function drawLanes(
   const room = Math.max(1, (stream.rows || 24) - 3);
   const urgency = ({ state }: LaneInfo): number =>
     isBusy(state) && state !== 'queued' ? 0 : state === 'failed' ? 1 : 2;
-  const shown = new Set(lanes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
-  const nameWidth = Math.max(10, Math.floor((stream.columns || 80) / 2.5));
-  const shortened = (name: string, most: number): string =>
-    name.length > most ? `${name.slice(0, most - 5)}…${name.slice(-4)}`.toWellFormed() : name;
-  const narrowed = ({ name, conflicts: [first, ...others], ...lane }: LaneInfo): LaneInfo => ({
-    ...lane,
-    name: shortened(name, nameWidth),
-    conflicts: first ? [shortened(first, 12) + (others.length > 0 ? ` +${others.length}` : '')] : [],
-  });
-  const table = await renderLanes(lanes.filter((lane) => shown.has(lane)).map(narrowed), Number.POSITIVE_INFINITY);
-  const footer = printableLine(problem ?? tally(lanes.map((lane) => ({ status: stateOf(lane) }))));
-  showLive(stream, await clipToWidth([...table, footer], (stream.columns || 80) - 1));
+  const urgent = new Set(lanes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
+  showLive(
+    stream,
+    await fitLanes(
+      lanes,
+      lanes.filter((lane) => urgent.has(lane)),
+      (stream.columns || 80) - 1,
+      problem,
+    ),
+  );
 }

@@ -1,0 +1,89 @@
+/** What is printed on entering a session, and on leaving it. */
+import { isNote } from '../../agent/history.js';
+import type { Message } from '../../agent/messages.js';
+import { TOOLSETS, type Toolset } from '../../agent/toolsets.js';
+import { count, duration, printableLine, shellWord, shortCount } from '../../base/text.js';
+import { frozenOf } from '../../lane/frozen.js';
+import type { OpenSession } from '../../lane/open-session.js';
+import { makeupOf, totalsOf } from '../../session/figures.js';
+import type { Session, SessionStore } from '../../session/store.js';
+import { dollars, type Figures } from '../figures.js';
+import { paint } from '../output.js';
+import { answerRows, excerpt, led, promptRows } from './rows.js';
+
+export function toolsetsOf(session: Session): Toolset[] {
+  const lacks = [!session.repo && 'delegation', session.source !== 'interactive' && 'clarify'];
+  return (frozenOf(session)?.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name));
+}
+
+export function labelled(
+  rows: readonly (readonly [label: string, value: string | false | null | undefined])[],
+): string[] {
+  const width = Math.max(...rows.map(([label]) => label.length)) + 2;
+  return rows.flatMap(([label, value]) =>
+    value ? `  ${paint('dim', label.padEnd(width))}${printableLine(value)}` : [],
+  );
+}
+
+export function banner(session: Session, { folder, branch }: Figures, version: string): string[] {
+  const reasoning = frozenOf(session)?.reasoning;
+  return [
+    `${paint('magenta', '☤ Hermes')} ${paint('dim', version)}`,
+    ...labelled([
+      ['model', `${session.model} (${session.provider}${reasoning ? `, ${reasoning} reasoning` : ''})`],
+      [session.tree ? 'tree' : 'folder', folder],
+      ['branch', branch],
+      ['tools', toolsetsOf(session).join(', ') || 'none'],
+    ]),
+  ];
+}
+
+const RECAP = { messages: 500, exchanges: 3 };
+
+/** The last few exchanges, and the very last answer whole. */
+export function recap(store: SessionStore, session: Session): string[] {
+  const exchanges: Message[][] = [];
+  for (const message of store.lastMessages(session.id, RECAP.messages)) {
+    if (message.role === 'user' && isNote(message.content)) continue;
+    if (message.role === 'user' || exchanges.length === 0) exchanges.push([]);
+    exchanges.at(-1)?.push(message);
+  }
+  if (exchanges.length === 0) return [];
+  const rows = exchanges.slice(-RECAP.exchanges).flatMap((messages) => {
+    const [first, tools] = [messages[0], messages.filter(({ role }) => role === 'tool').length];
+    const answer = messages.findLast(({ role, content }) => role === 'assistant' && content.trim())?.content;
+    return [
+      ...(first?.role === 'user' ? promptRows(first.content, 3) : []),
+      ...(tools > 0 ? [paint('dim', `· ${count(tools, 'tool call')}`)] : []),
+      ...(answer ? (messages === exchanges.at(-1) ? answerRows(answer) : led('☤', 'magenta', excerpt(answer, 2))) : []),
+    ];
+  });
+  const { title, id, active_at, status } = session;
+  const ending =
+    status && status !== 'done' && status !== 'compressed'
+      ? [paint('yellow', `! The last turn to end did so as: ${printableLine(status)}`)]
+      : [];
+  return [
+    '',
+    paint('dim', printableLine(`─ Resuming "${title ?? id}", last active ${duration(Date.now() - active_at)} ago`)),
+    ...rows,
+    ...ending,
+  ];
+}
+
+/** Nothing for a session that was forgotten, since nothing was said in it. */
+export function farewell({ cast: { store }, session, home }: OpenSession, since: number): string[] {
+  const tip = store.tipOf(session.thread);
+  if (!tip) return [];
+  const [{ user, assistant, tool }, { total_tokens, cost }] = [makeupOf(store, tip.id), totalsOf(store, tip.thread)];
+  const facts = [
+    duration(Date.now() - since),
+    `${count(user.messages + assistant.messages + tool.messages, 'message')} (${user.messages} yours, ${count(tool.messages, 'tool call')})`,
+    `${shortCount(total_tokens)} tokens`,
+    ...(cost === null ? [] : [dollars(cost)]),
+  ];
+  return [
+    `${tip.title ?? 'Untitled'}: ${facts.join(' · ')}`,
+    `Resume with: hermes ${home.profile ? `-p ${shellWord(home.profile)} ` : ''}--resume ${tip.id}`,
+  ];
+}

@@ -1,0 +1,194 @@
+/** One terminal's state: the session that it is attached to, and all that a view shows of it. */
+import type { ModelConfig } from '../../agent/model-config.js';
+import { HermesError, messageOf } from '../../base/errors.js';
+import { printable, printableLine } from '../../base/text.js';
+import { loadEnvFile } from '../../config/env-file.js';
+import type { BusyMode, Settings } from '../../config/settings.js';
+import type { Program } from '../../gateway/control.js';
+import type { GatewayEvent, Method, Params, Result, SessionState } from '../../gateway/protocol.js';
+import type { RemoteSession } from '../../gateway/remote-session.js';
+import { type Frozen, frozenModel, frozenOf } from '../../lane/frozen.js';
+import type { Launch, OpenSession } from '../../lane/open-session.js';
+import type { SessionStore } from '../../session/store.js';
+import type { Notice } from '../../worktree/workspace.js';
+import { type Desk, sessionAt } from '../desk.js';
+import { type Figures, figuresOf } from '../figures.js';
+import { describeHook, HOOK_QUESTION, paint } from '../output.js';
+import type { Controls, View } from '../view.js';
+import { banner, recap } from './banner.js';
+import { Errands } from './errands.js';
+import type { Link, Linking } from './link.js';
+import { Questions } from './questions.js';
+import { Transcript } from './transcript.js';
+
+export interface Setting {
+  program: Program;
+  launch: Launch;
+  profile?: string;
+  controls: Controls;
+  openView(chat: Chat): View;
+}
+
+export class Chat implements Desk {
+  open: OpenSession;
+  remote: RemoteSession;
+  readonly setting: Setting;
+  readonly view: View;
+  readonly transcript = new Transcript((lines) => this.print(lines));
+  readonly questions: Questions;
+  readonly errands: Errands;
+  /** Aborts when the user leaves. */
+  readonly leaving = new AbortController();
+  busyMode: BusyMode;
+  /** What this process itself is doing, such as a `!` command. */
+  task: { label: string; since: number; stop: AbortController } | undefined;
+  /** A prompt is on its way to the gateway. */
+  isSending = false;
+  /** Shown in place of the activity. */
+  hint: string | undefined;
+  /** While set, notices are put here and not shown. */
+  heldNotices: Notice[] | undefined;
+  #figures: Figures;
+  #isStale = false;
+  #unknownTurn: number | undefined;
+
+  constructor(open: OpenSession, { remote }: Link, setting: Setting) {
+    [this.open, this.remote, this.setting, this.busyMode] = [open, remote, setting, open.cast.settings.busyMode];
+    this.#figures = figuresOf(this.store, open.session, this.settings, remote.state);
+    this.view = setting.openView(this);
+    this.questions = new Questions(this.view);
+    this.errands = new Errands({
+      questions: this.questions,
+      print: (lines) => this.print(lines),
+      onNotice: this.onNotice,
+    });
+  }
+
+  get store(): SessionStore {
+    return this.open.cast.store;
+  }
+
+  get settings(): Settings {
+    return this.open.cast.settings;
+  }
+
+  get thread(): string {
+    return this.open.session.thread;
+  }
+
+  get state(): SessionState {
+    return this.remote.state;
+  }
+
+  get isAtWork(): boolean {
+    return !this.remote.client.isClosed && this.state.turns.length > 0 && this.state.turns[0]?.status !== 'unknown';
+  }
+
+  get figures(): Figures {
+    const session = this.#isStale ? this.store.tipOf(this.thread) : undefined;
+    this.#isStale = false;
+    if (session) this.#figures = figuresOf(this.store, session, this.settings, this.state);
+    return this.#figures;
+  }
+
+  get where(): Desk['where'] {
+    const { session } = this.open;
+    const { signal } = this.task?.stop ?? this.leaving;
+    return {
+      ...{ profile: this.setting.profile, repo: session.tree && session.repo ? session.repo : session.cwd, signal },
+      acceptHooks: frozenOf(session)?.accept_hooks,
+      onNotice: this.onNotice,
+      approveHook: async (request) =>
+        (await this.questions.confirm(describeHook(request), HOOK_QUESTION, signal)) === true,
+    };
+  }
+
+  get linking(): Linking {
+    return { program: this.setting.program, onNotice: this.onNotice };
+  }
+
+  /** As it is now, which another terminal may have changed. */
+  async model(): Promise<ModelConfig> {
+    const [session, { cast, home }] = [sessionAt(this), this.open];
+    const frozen = frozenOf(session) as Frozen;
+    const own = cast.model.baseUrl.replace(/\/*\?.*/, '') === frozen.base_url ? cast.model : {};
+    return frozenModel(session, frozen, own, { settings: cast.settings, variables: await loadEnvFile(home) });
+  }
+
+  request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return this.remote.client.request(method, params);
+  }
+
+  print(lines: readonly string[]): void {
+    if (lines.length > 0) this.view.print(lines);
+  }
+
+  say(...lines: string[]): void {
+    this.print(lines.map(printableLine));
+  }
+
+  complain(problem: unknown): void {
+    const hint = problem instanceof HermesError && problem.hint ? ` ${problem.hint}` : '';
+    this.print([`${paint('red', '✗')} ${printableLine(messageOf(problem) + hint)}`]);
+  }
+
+  readonly onNotice = (notice: Notice): void => {
+    const { level, message } = notice;
+    if (level === 'progress') {
+      if (this.task && message) this.task.label = message;
+    } else if (this.heldNotices) this.heldNotices.push(notice);
+    else if (level === 'output') this.print(printable(message).trimEnd().split('\n'));
+    else
+      this.print([level === 'warning' ? `${paint('yellow', '!')} ${printableLine(message)}` : printableLine(message)]);
+  };
+
+  inBackground(work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.leaving.signal.aborted || this.complain(error));
+  }
+
+  /** Ctrl+C stops it, through `where.signal`. */
+  async perform<T>(label: string, work: () => T | Promise<T>): Promise<T> {
+    this.task = { label, since: Date.now(), stop: new AbortController() };
+    this.view.refresh();
+    try {
+      return await work();
+    } finally {
+      this.task = undefined;
+      this.#isStale = true;
+      this.view.refresh();
+    }
+  }
+
+  /** Makes the link this terminal's own, and shows what the user needs to go on. */
+  adopt(open: OpenSession, { remote, follow }: Link, ...shown: ('banner' | 'recap')[]): void {
+    if (open.cast.store !== this.store) this.store.close();
+    [this.open, this.remote, this.#isStale] = [open, remote, true];
+    this.transcript.reset(remote.state.turn?.since);
+    // Read only now that its events come to us, so that a turn which ends meanwhile is in one or the other.
+    const session = sessionAt(this);
+    if (shown.includes('banner')) this.print(banner(session, this.figures, this.setting.program.version));
+    if (shown.includes('recap')) this.print(recap(this.store, session));
+    const relay = this.questions.relay(remote.client);
+    follow((event) => {
+      if (event.event === 'notice') return this.onNotice(event.notice);
+      if (this.remote !== remote) return;
+      this.transcript.hear(event);
+      relay(event);
+      this.#hear(event);
+    });
+    this.#hear({ event: 'state', state: remote.state });
+  }
+
+  #hear(event: GatewayEvent): void {
+    this.#isStale ||= event.event === 'state' || event.event === 'figures';
+    const first = event.event === 'state' ? event.state.turns[0] : undefined;
+    if (first?.status === 'unknown' && first.id !== this.#unknownTurn) {
+      this.#unknownTurn = first.id;
+      this.onNotice({
+        level: 'warning',
+        message: `The process that ran "${first.prompt}" died, and how far it got is unknown. Check, then type /discard.`,
+      });
+    }
+    this.view.refresh();
+  }
+}

@@ -1,0 +1,218 @@
+/** An interactive session, from its banner to its farewell. What is typed is dealt with in order, and never dropped. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { randomHex } from '../../base/files.js';
+import { printable } from '../../base/text.js';
+import { connectToGateway, GatewayLost } from '../../gateway/client.js';
+import type { Program } from '../../gateway/control.js';
+import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../lane/open-session.js';
+import { isRich, paint, say, writeError } from '../output.js';
+import { dispatch, parseCommand } from '../slash/table.js';
+import type { Controls, Typed, View } from '../view.js';
+import { farewell } from './banner.js';
+import { Chat } from './chat.js';
+import { takeLeave } from './leaving.js';
+import { enter, type Link, link } from './link.js';
+import { excerpt, led } from './rows.js';
+
+const INTERRUPTED = 130;
+const TWICE_MS = 2000;
+const LOOK_MS = 500;
+
+export interface Host {
+  program: Program;
+  signal: AbortSignal;
+  /** From then on, signals go to the handler. */
+  divert(handler: (signal: NodeJS.Signals) => void): void;
+}
+
+type OpenView = (chat: Chat, controls: Controls) => View;
+
+async function chooseView(): Promise<OpenView> {
+  if (!isRich(process.stdout)) return (await import('../plain-view.js')).openPlainView;
+  const { RichView } = await import('../rich/rich-view.js');
+  return (chat, controls) => new RichView(chat, controls);
+}
+
+/** Returns the exit code. */
+export async function converse(
+  options: SessionChoice & { verbose?: boolean },
+  launch: Launch,
+  host: Host,
+): Promise<number> {
+  const open = await openSession(options, { ...launch, source: 'interactive' });
+  // The view loads while the gateway opens the session.
+  const linking = enter(open, { program: host.program, onNotice: options.onNotice });
+  const [first, openView] = await Promise.all([linking, sleep(0).then(chooseView)]);
+  const terminal = new Terminal(open, first, { ...host, launch, openView, profile: options.profile });
+  if (options.verbose) terminal.chat.transcript.verbosity = 'verbose';
+  return terminal.run(first);
+}
+
+class Terminal implements Controls {
+  readonly chat: Chat;
+  readonly #since = Date.now();
+  /** A prompt keeps its key, so that it can be sent again safely. */
+  readonly #typed: (Typed & { key: string })[] = [];
+  #leaving: 'asked' | 'closed' | undefined;
+  #exitCode = 0;
+  #pressedAt = 0;
+  #wake = (): void => {};
+
+  constructor(open: OpenSession, first: Link, host: Host & { launch: Launch; openView: OpenView; profile?: string }) {
+    this.chat = new Chat(open, first, { ...host, controls: this, openView: (chat) => host.openView(chat, this) });
+    const onSignal = (name?: NodeJS.Signals): void => {
+      if (this.chat.view.isLent && (name === 'SIGINT' || name === 'SIGQUIT')) return;
+      if (name === 'SIGINT') this.interrupt();
+      else this.leave('closed', INTERRUPTED);
+    };
+    host.divert(onSignal);
+    if (host.signal.aborted) onSignal();
+  }
+
+  send(typed: Typed): void {
+    const { chat } = this;
+    const text = typed.text.trim();
+    const [question, call] = [chat.questions.open, typed.isLiteral ? undefined : parseCommand(text)];
+    const isCommand = call !== undefined || (!typed.isLiteral && text.startsWith('!'));
+    if (question && !isCommand && !typed.isForLater && question.takes.test(text)) question.settle(text);
+    else if (call?.command?.midTurn === 'at-once') {
+      this.#echo(text);
+      chat.inBackground(dispatch(call, chat));
+    } else if (question?.kind === 'choice') chat.say(`Not sent: ${text}`);
+    else if (text) this.#typed.push({ ...typed, key: randomHex(24) });
+    chat.view.refresh();
+    this.#wake();
+  }
+
+  #echo(text: string): void {
+    if (!this.chat.view.echoes)
+      this.chat.print([
+        '',
+        ...led(
+          '❯',
+          'dim',
+          excerpt(text, 5).map((line) => paint('dim', line)),
+        ),
+      ]);
+  }
+
+  interrupt(): void {
+    const { chat } = this;
+    const [isSecond, { task }] = [Date.now() - this.#pressedAt < TWICE_MS, chat];
+    this.#pressedAt = Date.now();
+    if (isSecond && this.#leaving) process.exit(INTERRUPTED);
+    if (isSecond) this.leave('asked', INTERRUPTED);
+    else if (task) task.stop.abort(new Error('Stopped.'));
+    else if (chat.isAtWork) chat.inBackground(chat.request('stop', {}));
+    else if (chat.questions.open?.kind === 'approval') chat.questions.open.settle('no');
+    else chat.say('Press Ctrl+C again to leave.');
+  }
+
+  leave(how: 'asked' | 'closed', exitCode = this.#exitCode): void {
+    this.#exitCode = exitCode;
+    this.#leaving = this.#leaving === 'closed' ? 'closed' : how;
+    this.chat.task?.stop.abort(new Error('Stopped.'));
+    this.#wake();
+  }
+
+  async run(first: Link): Promise<number> {
+    const { chat } = this;
+    try {
+      chat.adopt(chat.open, first, 'banner', 'recap');
+      if (chat.view.echoes) chat.say('Type a prompt, or /help. Ctrl+C stops a turn, and Ctrl+D leaves.');
+      await this.#converse();
+      await chat.perform('Leaving', () => takeLeave(chat, () => this.#leaving === 'asked'));
+    } finally {
+      chat.leaving.abort();
+      for (const one of chat.errands.running) one.forget();
+      chat.remote.client.close();
+      for (const text of [...this.#typed.map((one) => one.text), ...(await chat.view.close())])
+        if (text.trim()) writeError(`Not sent: ${printable(text)}\n`);
+      for (const line of farewell(chat.open, this.#since)) say(line);
+      chat.store.close();
+    }
+    return this.#exitCode;
+  }
+
+  async #converse(): Promise<void> {
+    const { chat } = this;
+    for (let watched: unknown; ; ) {
+      const [{ client }, [typed]] = [chat.remote, this.#typed];
+      if (watched !== client) void client.closed.then(() => this.#wake());
+      watched = client;
+      if (this.#leaving && (!typed || client.isClosed)) return;
+      if (client.isClosed) await this.#reconnect();
+      else if (!typed) await this.#woken();
+      else if (await this.#handle(typed)) this.#typed.shift();
+    }
+  }
+
+  #woken(): Promise<void> {
+    this.chat.view.refresh();
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+    });
+  }
+
+  /** One that was stopped on purpose is started again only for something that the user types. */
+  async #reconnect(): Promise<void> {
+    const { chat } = this;
+    const [{ home }, { stopping }] = [chat.open, chat.remote.client];
+    let client: Awaited<ReturnType<typeof connectToGateway>>;
+    chat.transcript.reset();
+    chat.say(
+      stopping
+        ? 'The gateway was stopped. Start it, or send a message, to go on.'
+        : 'Lost the gateway. Connecting again.',
+    );
+    chat.hint = stopping ? 'The gateway is stopped' : 'Connecting';
+    try {
+      while (stopping && !client && this.#typed.length === 0) {
+        await Promise.race([this.#woken(), sleep(LOOK_MS)]);
+        if (this.#leaving) return;
+        client = await connectToGateway(home, chat.setting.program.version);
+      }
+      chat.open.cast.model = await chat.model();
+      chat.adopt(chat.open, await link(chat.open, { ...chat.linking, client }));
+      chat.say('Connected.');
+    } catch (error) {
+      // A gateway that is on its way out may still have answered.
+      if (!(error instanceof GatewayLost) && !client?.stopping) throw error;
+      await sleep(LOOK_MS);
+    } finally {
+      chat.hint = undefined;
+    }
+  }
+
+  /** False if it has to be tried again on a new connection. */
+  async #handle({ text, key, isLiteral, isForLater }: Typed & { key: string }): Promise<boolean> {
+    const { chat } = this;
+    const [line, { client }] = [text.trim(), chat.remote];
+    const call = isLiteral ? undefined : parseCommand(line);
+    const isPrompt = !call && (isLiteral || !line.startsWith('!'));
+    try {
+      if (isPrompt) {
+        const [mode, [first]] = [isForLater ? 'queue' : chat.busyMode, chat.state.turns];
+        if (chat.view.echoes) chat.transcript.echoed.add(text);
+        chat.isSending = true;
+        await chat.request('submit', { prompt: text, key, mode }).finally(() => {
+          chat.isSending = false;
+        });
+        if (first?.status === 'unknown' || (first && mode === 'queue' && chat.view.echoes))
+          chat.say('It is queued behind that turn.');
+      } else if (this.#leaving === 'closed') chat.say(`Not run: ${line}`);
+      else {
+        this.#echo(line);
+        await chat.perform(line, async () =>
+          call
+            ? dispatch(call, chat)
+            : (await import('./shell-command.js')).runShellCommand(chat, line.slice(1).trim()),
+        );
+      }
+    } catch (error) {
+      if (isPrompt && (error instanceof GatewayLost || client.stopping)) return false;
+      chat.complain(error);
+    }
+    return true;
+  }
+}

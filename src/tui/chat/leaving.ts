@@ -1,0 +1,67 @@
+/** Detaches, and settles what becomes of unfinished work. */
+import { UNDO_DAYS } from '../../archive/format.js';
+import { count, firstFew, shellWord } from '../../base/text.js';
+import { gitDirOf } from '../../git/repository.js';
+import { frozenOf } from '../../lane/frozen.js';
+import type { LaneResult } from '../../lane/leave.js';
+import { readTreeRecord } from '../../worktree/tree-record.js';
+import type { Chat } from './chat.js';
+
+/** Never cancels a turn. Unless the user says otherwise, a tree with work in it stays. */
+export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void> {
+  const { remote, isAtWork, state } = chat;
+  const errands = [...chat.errands.running];
+  for (const errand of errands) errand.forget();
+  if (errands.length > 0)
+    chat.say(
+      `${count(errands.length, 'background task goes', 'background tasks go')} on. See \`hermes sessions list\`.`,
+    );
+  if (remote.client.isClosed) return;
+  const notices: Chat['heldNotices'] = [];
+  chat.heldNotices = notices;
+  const result = await remote.detach().catch(() => null);
+  chat.heldNotices = undefined;
+  let isRemoved = false;
+  try {
+    if (!result)
+      chat.say(
+        isAtWork || state.standing.length + state.background.length > 0
+          ? 'Detached. Its work goes on in the gateway.'
+          : 'Detached.',
+      );
+    else if (mayAsk()) isRemoved = await offerRemoval(chat, result);
+  } catch (error) {
+    chat.complain(error);
+  }
+  for (const notice of notices) if (!isRemoved || notice.level === 'warning') chat.onNotice(notice);
+}
+
+async function offerRemoval(chat: Chat, { tree, path, cleanup, changed_files, commits }: LaneResult): Promise<boolean> {
+  if (!tree || !path || !cleanup || cleanup.removed || cleanup.code.startsWith('skip-')) return false;
+  const { where, questions } = chat;
+  const work = [
+    commits.length > 0 && count(commits.length, 'commit'),
+    changed_files.length > 0 && `changes to ${firstFew(changed_files)}`,
+  ].filter(Boolean);
+  const text = `${tree} has unfinished work (${cleanup.reason})${work.length > 0 ? `: ${work.join(', and ')}` : ''}.\n  k  keep the tree (Enter)\n  a  archive it, and remove it\n  d  discard it`;
+  const answer = await questions.ask(
+    { kind: 'choice', text, prompt: 'Keep, archive or discard? [K/a/d]', takes: /^(k(eep)?|a(rchive)?|d(iscard)?|)$/i },
+    where.signal,
+  );
+  if (!answer || /^k/i.test(answer)) return false;
+  const discard = /^d/i.test(answer);
+  const warning = `It can be restored for ${UNDO_DAYS} days, except what no archive can hold, such as a nested repository or a very large file.`;
+  if (discard && !(await questions.confirm(warning, 'Discard it?', where.signal))) return false;
+  // The question may have stood for days.
+  const adminDir = gitDirOf(path);
+  if (!adminDir || readTreeRecord(adminDir).id !== frozenOf(chat.open.session)?.tree_id) {
+    chat.say(`${tree} has been removed meanwhile, so nothing was changed.`);
+    return true;
+  }
+  const { lost } = await (await import('../../api/trees.js')).removeTree(tree, { ...where, discard });
+  chat.say(
+    `${discard ? 'Discarded' : 'Archived and removed'} ${tree}. To bring it back${discard ? `, within ${UNDO_DAYS} days` : ''}: hermes worktree restore ${shellWord(tree)}`,
+  );
+  chat.say(...lost.map((what) => `Gone for good: ${what}`));
+  return true;
+}

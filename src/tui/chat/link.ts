@@ -1,0 +1,53 @@
+/** A terminal's connection to one session in the gateway. */
+import type { GatewayClient } from '../../gateway/client.js';
+import { ensureGateway, type Program } from '../../gateway/control.js';
+import type { Attachment, GatewayEvent } from '../../gateway/protocol.js';
+import { RemoteSession } from '../../gateway/remote-session.js';
+import type { OpenSession } from '../../lane/open-session.js';
+import type { WorkspaceOptions } from '../../worktree/workspace.js';
+
+export interface Link {
+  remote: RemoteSession;
+  /** It first hears what has come since the attachment. */
+  follow(listener: (event: GatewayEvent) => void): void;
+}
+
+export interface Linking extends Pick<WorkspaceOptions, 'onNotice'> {
+  program: Program;
+  created?: Attachment['created'];
+  /** Without one, the gateway is started if need be. */
+  client?: GatewayClient;
+}
+
+export async function link(open: OpenSession, { program, onNotice, created, client: given }: Linking): Promise<Link> {
+  const client = given ?? (await ensureGateway(open.home, program)).client;
+  const missed: GatewayEvent[] = [];
+  let hear = (event: GatewayEvent): void =>
+    void (event.event === 'notice' ? onNotice?.(event.notice) : missed.push(event));
+  client.listen((event) => hear(event));
+  try {
+    const remote = await RemoteSession.attach(client, open, { answers: true }, created);
+    const follow: Link['follow'] = (listener) => {
+      hear = listener;
+      for (const event of missed.splice(0)) listener(event);
+    };
+    return { remote, follow };
+  } catch (error) {
+    client.close();
+    throw error;
+  }
+}
+
+/** Hands a new session's tree to the gateway. If that fails, neither is left behind. */
+export async function enter(open: OpenSession, linking: Linking): Promise<Link> {
+  const { seat, cast, session } = open;
+  if (!seat) return link(open, linking);
+  try {
+    return await seat.handOver((setupMarker) => link(open, { ...linking, created: { setupMarker } }));
+  } catch (error) {
+    cast.store.deleteThread(session.thread);
+    seat.neverStarted();
+    await seat.end();
+    throw error;
+  }
+}

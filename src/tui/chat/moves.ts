@@ -1,0 +1,129 @@
+/** Takes the terminal to another session, or its session to another tree. */
+import { asNote } from '../../agent/history.js';
+import { HermesError } from '../../base/errors.js';
+import { gitDirOf } from '../../git/repository.js';
+import { type Frozen, frozenOf } from '../../lane/frozen.js';
+import { openLane } from '../../lane/lane.js';
+import { type OpenSession, openSession } from '../../lane/open-session.js';
+import { rememberTerminal } from '../../session/find.js';
+import type { Session } from '../../session/store.js';
+import { checkTitle, setTitle, suggestTitle } from '../../session/titles.js';
+import { holdWhileAlive } from '../../worktree/holds.js';
+import { readTreeRecord } from '../../worktree/tree-record.js';
+import { openWorkspace } from '../../worktree/workspace.js';
+import { sessionAt } from '../desk.js';
+import type { Chat } from './chat.js';
+import { type Linking, link } from './link.js';
+
+async function switchTo(
+  chat: Chat,
+  open: OpenSession,
+  created: Linking['created'],
+  ...shown: ('banner' | 'recap')[]
+): Promise<void> {
+  const [old, { session }] = [chat.remote, chat.open];
+  const adminDir = session.tree && session.dir === open.session.dir ? gitDirOf(session.dir) : undefined;
+  // In one tree the old session goes first, or the new one could not take its lock.
+  const letGo = adminDir ? await holdWhileAlive(adminDir, 'a terminal that is changing sessions') : undefined;
+  try {
+    if (letGo) await old.detach({ keepTree: true });
+    const next = await link(open, { ...chat.linking, created });
+    if (!letGo) await old.detach().catch(() => {});
+    chat.adopt(open, next, ...shown);
+  } finally {
+    letGo?.();
+  }
+  const { terminal } = chat.setting.launch;
+  if (terminal) rememberTerminal(chat.store, terminal, chat.thread);
+}
+
+export async function resume(chat: Chat, wanted: string): Promise<void> {
+  const { profile, onNotice } = chat.where;
+  const open = await openSession({ profile, onNotice, resume: wanted }, {});
+  try {
+    if (open.session.thread === chat.thread) chat.say('That is this session.');
+    else await switchTo(chat, open, undefined, 'banner', 'recap');
+  } finally {
+    if (open.cast.store !== chat.store) open.cast.store.close();
+  }
+}
+
+/** In the same folder, with the same settings. A branch starts with a copy of the conversation. */
+export async function startAnother(chat: Chat, kind: 'new' | 'branch', title: string): Promise<Session> {
+  const [{ store }, from, model] = [chat, sessionAt(chat), await chat.model()];
+  if (title) checkTitle(title);
+  const session = store.atomically(() => {
+    const id = store.createSession({
+      ...from,
+      source: 'interactive',
+      thread: undefined,
+      part: 1,
+      started_at: Date.now(),
+    });
+    if (title) setTitle(store, id, title);
+    if (kind === 'branch')
+      for (const message of store.messages(from.id)) store.appendMessage(id, message, { carried: true });
+    if (kind === 'branch' && from.title) suggestTitle(store, id, from.title, 'model');
+    return store.session(id) as Session;
+  });
+  await switchTo(chat, { home: chat.open.home, cast: { ...chat.open.cast, model }, session }, {});
+  return session;
+}
+
+const staysOpen = (): HermesError =>
+  new HermesError(
+    'busy',
+    'The session cannot move while it has another terminal, a queue, a goal, a loop, a heartbeat or a command in the background.',
+  );
+
+/** The old tree is left as at the end of a session: it goes only if nothing in it needs keeping. */
+export async function moveToNewTree(chat: Chat, name: string | undefined): Promise<void> {
+  const { state, store, thread, where } = chat;
+  if (
+    state.turns.length + state.standing.length + state.background.length > 0 ||
+    (await chat.request('viewers', { thread })) > 1
+  )
+    throw staysOpen();
+  const [model, workspace] = [await chat.model(), await openWorkspace(where)];
+  const lane = await openLane(workspace, { name, signal: where.signal, onCreated: chat.setting.launch.onCreated });
+  const { tree } = lane;
+  let open: OpenSession;
+  try {
+    if (!(await chat.remote.detach({ keepSession: true }))) throw staysOpen();
+    const old = sessionAt(chat);
+    const frozen = {
+      ...(frozenOf(old) as Frozen),
+      own_tree: { base: tree.base },
+      tree_id: readTreeRecord(tree.adminDir).id,
+    };
+    const session = {
+      ...old,
+      cwd: tree.path,
+      dir: tree.path,
+      repo: workspace.repo.root,
+      tree: tree.name,
+      branch: tree.branch,
+      settings: JSON.stringify(frozen),
+    };
+    const content = asNote(
+      'The user has moved this session to a new worktree.',
+      `Work in ${tree.path} from now on. What was done in ${old.dir} is not there, unless it has landed.`,
+    );
+    store.atomically(() => {
+      store.saveSession(session);
+      if (store.lastMessageId(session.id) > 0) store.appendMessage(session.id, { role: 'user', content });
+    });
+    open = { home: chat.open.home, cast: { ...chat.open.cast, model }, session };
+  } catch (error) {
+    lane.neverStarted();
+    await lane.end();
+    throw error;
+  }
+  // Should this fail, the next connection is to the new tree.
+  chat.open = open;
+  chat.adopt(
+    open,
+    await lane.handOver((setupMarker) => link(open, { ...chat.linking, created: { setupMarker } })),
+    'banner',
+  );
+}

@@ -1,0 +1,21 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { decodeText } from '../../base/files.js';
+
+/** Opens the text in the user's editor. `isDone`: that exited without an error. */
+export async function editElsewhere(text: string): Promise<{ text: string; isDone: boolean }> {
+  const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-draft-'));
+  try {
+    const file = path.join(dir, 'prompt.md');
+    fs.writeFileSync(file, text, { mode: 0o600 });
+    // As in git, the setting is a shell command, such as `code --wait`.
+    const editor = process.env.VISUAL || process.env.EDITOR || 'vi';
+    const [code] = await once(spawn('/bin/sh', ['-c', `${editor} "$1"`, 'sh', file], { stdio: 'inherit' }), 'exit');
+    return { text: decodeText(fs.readFileSync(file)).replace(/\r\n?/g, '\n'), isDone: code === 0 };
+  } finally {
+    fs.rmSync(dir, { recursive: true, force: true });
+  }
+}

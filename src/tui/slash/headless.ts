@@ -1,0 +1,50 @@
+/** `hermes -z /NAME`: a slash command with no terminal, no model, and no new session or tree. */
+import { HermesError } from '../../base/errors.js';
+import { resolveHome } from '../../config/home.js';
+import { loadSettings } from '../../config/settings.js';
+import { type Launch, openSession, type SessionChoice } from '../../lane/open-session.js';
+import { openSessionStore } from '../../session/store.js';
+import type { Desk } from '../desk.js';
+import { complain, printJson, printLines } from '../output.js';
+import { dispatch, parseCommand } from './table.js';
+
+/** Returns the exit code, or `undefined` if the line names no command, and so is a prompt. */
+export async function runHeadless(
+  line: string,
+  options: SessionChoice & { json?: boolean; signal: AbortSignal },
+  launch: Launch,
+): Promise<number | undefined> {
+  const call = parseCommand(line);
+  if (!call?.command) return undefined;
+  if (options.createIfMissing || options.worktree || options.name) {
+    throw new HermesError('usage', `/${call.command.name} makes no session and no tree.`, {
+      hint: 'To send it to the model as text, use --query-file.',
+    });
+  }
+  const home = resolveHome(options);
+  const { session, cast } =
+    options.resume === undefined
+      ? { session: undefined, cast: { settings: await loadSettings(home, () => {}), store: openSessionStore(home) } }
+      : await openSession(options, launch);
+  const [lines, errors]: [string[], string[]] = [[], []];
+  const desk: Desk = {
+    ...{ store: cast.store, settings: cast.settings, thread: session?.thread },
+    where: {
+      ...options,
+      repo: session ? (session.tree && session.repo) || session.cwd : (options.dir ?? options.repo),
+    },
+    print: (more) => (options.json ? void lines.push(...more) : printLines(more)),
+    complain(message) {
+      errors.push(message);
+      complain('error', message);
+    },
+  };
+  await dispatch(call, desk).finally(() => cast.store.close());
+  if (options.json)
+    printJson({
+      command: call.command.name,
+      lines: lines.map((one) => process.getBuiltinModule('node:util').stripVTControlCharacters(one)),
+      errors,
+    });
+  return errors.length > 0 ? 1 : 0;
+}

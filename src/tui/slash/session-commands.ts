@@ -1,0 +1,237 @@
+/** Commands that show or change the session. */
+import { REASONING_LEVELS } from '../../agent/model-config.js';
+import { loadModel } from '../../api/run.js';
+import { count, duration, shortCount } from '../../base/text.js';
+import { frozenOf } from '../../lane/frozen.js';
+import { makeupOf, totalsOf } from '../../session/figures.js';
+import { selectSessions } from '../../session/listing.js';
+import { setTitle } from '../../session/titles.js';
+import { labelled, toolsetsOf } from '../chat/banner.js';
+import type { Chat } from '../chat/chat.js';
+import { type Desk, sessionAt } from '../desk.js';
+import { dollars, figuresOf, gauge, percentOf } from '../figures.js';
+import { renderTable } from '../table.js';
+import { Misuse, oneOf, type SlashCommand } from './command.js';
+
+const moves = (): Promise<typeof import('../chat/moves.js')> => import('../chat/moves.js');
+const figuresAt = (desk: Desk): ReturnType<typeof figuresOf> =>
+  figuresOf(desk.store, sessionAt(desk), desk.settings, desk.state);
+
+function show(desk: Desk, ...parts: string[][]): [] {
+  desk.print(parts.flat());
+  return [];
+}
+
+function status(_: string, desk: Desk): [] {
+  const [session, { folder, branch, tokens, cost, context, limit, yolo }] = [sessionAt(desk), figuresAt(desk)];
+  const { user, tool } = makeupOf(desk.store, session.id);
+  const { turns = [], standing = [] } = desk.state ?? {};
+  return show(
+    desk,
+    labelled([
+      ['session', session.id],
+      ['title', session.title],
+      ['model', `${session.model} (${session.provider})`],
+      ['reasoning', frozenOf(session)?.reasoning],
+      [session.tree ? 'tree' : 'folder', folder],
+      ['branch', branch],
+      ['approvals', yolo ? 'off (YOLO)' : 'on'],
+      ['age', duration(Date.now() - totalsOf(desk.store, session.thread).started_at)],
+      [
+        'so far',
+        `${count(user.messages, 'prompt')}, ${count(tool.messages, 'tool call')}, ${shortCount(tokens)} tokens${cost === null ? '' : `, ${dollars(cost)}`}`,
+      ],
+      ['context', `${percentOf(context, limit)}% of ${shortCount(limit)}`],
+      ['now', [...turns.map((turn) => `a turn ${turn.status}`), ...standing.map(({ kind }) => `a ${kind}`)].join(', ')],
+    ]),
+  );
+}
+
+function usage(_: string, desk: Desk): [] {
+  const { input_tokens, output_tokens, total_tokens, cost } = totalsOf(desk.store, sessionAt(desk).thread);
+  return show(
+    desk,
+    labelled([
+      ['input', count(input_tokens, 'token')],
+      ['output', count(output_tokens, 'token')],
+      ['total', count(total_tokens, 'token')],
+      ['this turn', desk.state?.turn && `${count(desk.state.turn.tokens, 'token')} more, so far`],
+      ['cost', cost === null ? 'unknown: set model.input_price and model.output_price' : dollars(cost)],
+    ]),
+  );
+}
+
+function context(_: string, desk: Desk): [] {
+  const [{ context: used, limit, isEstimate }, makeup] = [figuresAt(desk), makeupOf(desk.store, sessionAt(desk).id)];
+  const part = ({ messages, tokens }: (typeof makeup)['user']): string =>
+    `~${shortCount(tokens)} in ${count(messages, 'message')}`;
+  const rest = used - Object.values(makeup).reduce((sum, { tokens }) => sum + tokens, 0);
+  const { enabled, threshold } = desk.settings.compression;
+  return show(
+    desk,
+    [`  ${gauge(percentOf(used, limit), 20)} ${isEstimate ? '~' : ''}${shortCount(used)} of ${shortCount(limit)}`],
+    labelled([
+      ['system, tools', rest > 0 && `~${shortCount(rest)}`],
+      ['yours', part(makeup.user)],
+      ['replies', part(makeup.assistant)],
+      ['tool results', part(makeup.tool)],
+      ['free', shortCount(Math.max(0, limit - used))],
+      ['summarised at', enabled && `${Math.round(threshold * 100)}%`],
+    ]),
+  );
+}
+
+async function tools(_: string, desk: Desk): Promise<[]> {
+  const { toolsOf } = await import('../../agent/tools/table.js');
+  const rows = toolsOf(toolsetsOf(sessionAt(desk))).map(({ name, description }) => [
+    name,
+    description.split(/(?<=\.) /)[0] ?? '',
+  ]);
+  return show(desk, await renderTable([{ title: 'TOOL' }, { title: 'DOES' }], rows));
+}
+
+function recentSessions({ store, thread }: Desk, limit: number): { id: string; label: string; detail: string }[] {
+  return selectSessions(store, { limit })
+    .filter((one) => one.thread !== thread && one.status !== 'compressed' && one.title !== null)
+    .map(({ id, title, active_at, tree, cwd }) => ({
+      id,
+      label: title ?? id,
+      detail: `${duration(Date.now() - active_at)} ago, in ${tree ?? cwd}`,
+    }));
+}
+
+async function listSessions(text: string, desk: Desk): Promise<string[]> {
+  if (text) throw new Misuse('Without a terminal, it only lists them. Use --resume.');
+  const rows = recentSessions(desk, 20).map(({ id, label, detail }) => [id, `${label} (${detail})`]);
+  return rows.length > 0
+    ? show(desk, await renderTable([{ title: 'ID' }, { title: 'TITLE' }], rows))
+    : ['There is no other session.'];
+}
+
+async function chooseSession(text: string, chat: Chat): Promise<string[]> {
+  const choices = text ? [] : recentSessions(chat, 200);
+  if (!text && !(chat.view.pick && choices.length > 0)) return listSessions('', chat);
+  const wanted = text || (await chat.view.pick?.('Sessions', choices, chat.where.signal))?.id;
+  if (wanted) await (await moves()).resume(chat, wanted);
+  return [];
+}
+
+async function configure(
+  chat: Chat,
+  change: (now: Chat['open']['cast']['model']) => Promise<typeof now> | typeof now,
+): Promise<void> {
+  const model = await change(await chat.model());
+  await chat.request('configure', { model });
+  chat.open.cast.model = model;
+}
+
+async function model(text: string, chat: Chat): Promise<string[]> {
+  const [, name, provider] = /^(?:([^\s-]\S*)(?:\s+--provider[\s=]+(\S+))?)?$/i.exec(text) ?? [];
+  if (text && !name) throw new Misuse();
+  if (name)
+    await configure(chat, async (now) =>
+      provider
+        ? { ...(await loadModel({ profile: chat.setting.profile, provider, model: name })), reasoning: now.reasoning }
+        : { ...now, model: name },
+    );
+  const session = sessionAt(chat);
+  return [`The model is ${name ? 'now ' : ''}${session.model} (${session.provider}).`];
+}
+
+const EFFORTS = [...REASONING_LEVELS, 'default'] as const;
+
+async function reasoning(text: string, chat: Chat): Promise<string[]> {
+  const level = text && oneOf(EFFORTS, text);
+  if (level) await configure(chat, (now) => ({ ...now, reasoning: level === 'default' ? undefined : level }));
+  return [
+    `The reasoning effort is ${level ? 'now ' : ''}${frozenOf(sessionAt(chat))?.reasoning ?? "the provider's default"}.`,
+  ];
+}
+
+async function compress(_: string, chat: Chat): Promise<string[]> {
+  const before = chat.figures.context;
+  chat.where.signal.addEventListener('abort', () => chat.inBackground(chat.request('stop', {})));
+  if (!(await chat.request('compress', {}))) return ['There is too little to summarise.'];
+  return [
+    `Summarised, from ${shortCount(before)} tokens to about ${shortCount(figuresAt(chat).context)}. It goes on as "${sessionAt(chat).title}".`,
+  ];
+}
+
+async function yolo(text: string, chat: Chat): Promise<string[]> {
+  const isOn = text ? oneOf(['on', 'off'], text) === 'on' : !frozenOf(sessionAt(chat))?.yolo;
+  await chat.request('configure', { yolo: isOn });
+  return [isOn ? 'YOLO is on: dangerous commands run without a question.' : 'YOLO is off.'];
+}
+
+const another =
+  (kind: 'new' | 'branch'): SlashCommand['attached'] =>
+  async (title, chat) => {
+    const { id, title: old } = sessionAt(chat);
+    const session = await (await moves()).startAnother(chat, kind, title);
+    const here =
+      kind === 'new'
+        ? 'This is a new conversation'
+        : `This is a copy of the conversation, "${session.title ?? session.id}"`;
+    return [`${here}, on the same files.${old ? ` \`/sessions ${id}\` goes back.` : ''}`];
+  };
+
+export const SESSION_COMMANDS: SlashCommand[] = [
+  {
+    name: 'new',
+    args: '[TITLE]',
+    does: 'start a new conversation in this folder',
+    midTurn: false,
+    attached: another('new'),
+  },
+  {
+    name: 'branch',
+    args: '[TITLE]',
+    does: 'go on in a copy of this conversation',
+    midTurn: false,
+    attached: another('branch'),
+  },
+  {
+    name: 'sessions',
+    args: '[ID | TITLE]',
+    does: 'choose another session',
+    midTurn: true,
+    headless: listSessions,
+    attached: chooseSession,
+  },
+  {
+    ...{ name: 'title', args: '[TITLE]', does: 'show or set the title', midTurn: true },
+    headless(text, desk) {
+      const title = text ? setTitle(desk.store, sessionAt(desk).id, text) : sessionAt(desk).title;
+      if (desk.state) desk.state.title = title;
+      return [title ?? 'Untitled'];
+    },
+  },
+  { name: 'status', does: 'describe the session', midTurn: true, headless: status },
+  { name: 'usage', does: 'show the tokens spent, and their cost', midTurn: true, headless: usage },
+  { name: 'context', does: 'show what fills the context', midTurn: true, headless: context },
+  { name: 'tools', does: "list the agent's tools", midTurn: true, headless: tools },
+  { name: 'compress', does: 'summarise the earlier messages now', midTurn: false, attached: compress },
+  {
+    name: 'model',
+    args: '[NAME [--provider NAME]]',
+    does: 'show or change the model',
+    midTurn: false,
+    attached: model,
+  },
+  {
+    name: 'reasoning',
+    args: '[LEVEL]',
+    does: 'show or change the reasoning effort',
+    choices: EFFORTS,
+    midTurn: false,
+    attached: reasoning,
+  },
+  {
+    name: 'yolo',
+    args: '[on | off]',
+    does: 'run dangerous commands without asking',
+    choices: ['on', 'off'],
+    midTurn: true,
+    attached: yolo,
+  },
+];

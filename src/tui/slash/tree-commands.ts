@@ -1,0 +1,164 @@
+/** Commands about trees. The session's own is held by the gateway, so none of them can remove it. */
+import { HermesError } from '../../base/errors.js';
+import { firstFew, MB, printableLine } from '../../base/text.js';
+import { treeGit } from '../../git/registrations.js';
+import { gitDirOf } from '../../git/repository.js';
+import { readStatus } from '../../git/status.js';
+import type { Landing } from '../../lane/land/queue.js';
+import { holdWhileAlive } from '../../worktree/holds.js';
+import { openWorkspace } from '../../worktree/workspace.js';
+import type { Chat } from '../chat/chat.js';
+import type { Desk } from '../desk.js';
+import {
+  describeLanding,
+  describeLandings,
+  describePruning,
+  describeRestored,
+  paintDiff,
+  renderFailedCheck,
+  renderListing,
+} from '../reports.js';
+import { Misuse, type SlashCommand, withFlags } from './command.js';
+
+const MOST_DIFF_BYTES = MB / 4;
+
+const ownTree = ({ store, thread }: Desk): string | undefined => (thread && store.tipOf(thread)?.tree) || undefined;
+
+/** A checkout that is not a tree has no base, so it is compared with its HEAD. Returns its untracked files. */
+async function diffCheckout({ where }: Desk, stat: boolean, write: (chunk: Buffer) => void): Promise<string[]> {
+  const { repo } = await openWorkspace(where);
+  if (!repo.here) throw new HermesError('not-found', 'There is no checkout here to compare.');
+  const git = treeGit(repo, { adminDir: repo.here.gitDir, path: repo.here.path });
+  for await (const chunk of git.stream(['diff-index', '-M', stat ? '--stat' : '--patch', 'HEAD', '--'])) write(chunk);
+  return (await readStatus(git, { untracked: 'all' })).untracked;
+}
+
+async function diff(text: string, desk: Desk): Promise<string[]> {
+  const { flags, words } = withFlags(text, '--stat');
+  if (words.length > 1) throw new Misuse();
+  const [lane = ownTree(desk)] = words;
+  const [stat, chunks] = [flags.has('--stat'), [] as Buffer[]];
+  let bytes = 0;
+  const write = (chunk: Buffer): void => {
+    if (bytes < MOST_DIFF_BYTES) chunks.push(chunk);
+    bytes += chunk.length;
+  };
+  const untracked = lane
+    ? await (await import('../../api/lanes.js'))
+        .diffLane(lane, { ...desk.where, stat, binary: false }, write)
+        .then(() => [])
+    : await diffCheckout(desk, stat, write);
+  if (bytes > 0) desk.print(paintDiff(Buffer.concat(chunks).subarray(0, MOST_DIFF_BYTES).toString()));
+  if (bytes > MOST_DIFF_BYTES)
+    return [`That is only its start. See \`${lane ? `hermes diff ${lane}` : 'git diff HEAD'}\`.`];
+  return untracked.length > 0 ? [`Untracked: ${firstFew(untracked, 10)}`] : bytes > 0 ? [] : ['Nothing has changed.'];
+}
+
+async function land(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
+  const [, given = '', check] = /^(.*?)(?:(?:^|\s)--check[\s=]+(.+))?$/is.exec(text) ?? [];
+  const { flags, words } = withFlags(
+    given,
+    '--all',
+    '--dry-run',
+    '--squash',
+    '--rebase',
+    '--merge',
+    '--push',
+    '--fix',
+    '--with-base',
+  );
+  const [own, isAll, dryRun] = [ownTree(desk), flags.has('--all'), flags.has('--dry-run')];
+  const strategies = (['squash', 'rebase', 'merge'] as const).filter((one) => flags.has(`--${one}`));
+  if (strategies.length > 1) throw new Misuse('Choose one of --squash, --rebase and --merge.');
+  if (isAll ? words.length > 0 : words.length === 0 && !own) throw new Misuse('Name some lanes, or pass --all.');
+  const lanes = words.length > 0 || !own ? words : [own];
+  if (chat && own && flags.has('--fix') && !isAll && lanes.includes(own))
+    throw new Misuse("--fix is for other lanes. Ask this session's agent yourself.");
+  const report = await (await import('../../api/land.js')).landFrom(chat && own, {
+    ...desk.where,
+    ...{
+      dryRun,
+      lanes: isAll ? 'all' : lanes,
+      strategy: strategies[0],
+      check: check === undefined ? undefined : [check.replace(/^(["'])([^"']*)\1$/, '$2')],
+    },
+    ...{ push: flags.has('--push'), fix: flags.has('--fix'), withBase: flags.has('--with-base') },
+    approve: chat && (async (request, stop) => (await chat.questions.approve(request, stop)) === true),
+    onLanding(landing: Landing) {
+      if (landing.status === 'landed' || landing.status === 'already-landed')
+        desk.print([printableLine(describeLanding(landing, dryRun))]);
+      else desk.complain(describeLanding(landing));
+      desk.print(renderFailedCheck(landing));
+    },
+  });
+  for (const error of report.errors) desk.complain(error);
+  return [describeLandings(report), ...(report.pushed ? [`Pushed ${report.trunk}.`] : [])];
+}
+
+async function list(_: string, desk: Desk): Promise<string[]> {
+  desk.print(await renderListing(await (await import('../../api/sweep.js')).listTrees(desk.where)));
+  return [];
+}
+
+async function prune(text: string, desk: Desk): Promise<string[]> {
+  const { flags, words } = withFlags(text, '--dry-run');
+  if (words.length > 0) throw new Misuse();
+  // The gateway's hold is missing in a one-shot run, and if the gateway dies.
+  const dir = ownTree(desk) && desk.store.tipOf(desk.thread ?? '')?.dir;
+  const adminDir = dir ? gitDirOf(dir) : undefined;
+  const letGo = adminDir ? await holdWhileAlive(adminDir, 'this session') : undefined;
+  const report = await (await import('../../api/sweep.js'))
+    .pruneTrees({ ...desk.where, dryRun: flags.has('--dry-run') })
+    .finally(letGo);
+  for (const error of report.errors) desk.complain(error);
+  return describePruning(report);
+}
+
+async function restore(name: string, desk: Desk): Promise<string[]> {
+  if (!name) throw new Misuse();
+  const result = await (await import('../../api/archives.js')).restoreTree(name, desk.where);
+  if (result.missing.length > 0) desk.complain(`Not all of ${result.name} came back.`);
+  return [describeRestored(result), ...result.notes];
+}
+
+async function moveToNewTree(name: string, chat: Chat): Promise<string[]> {
+  if (name.startsWith('-')) throw new Misuse();
+  await (await import('../chat/moves.js')).moveToNewTree(chat, name || undefined);
+  return [];
+}
+
+export const TREE_COMMANDS: SlashCommand[] = [
+  {
+    name: 'diff',
+    args: '[LANE] [--stat]',
+    does: 'show what this tree, or a lane, has changed',
+    midTurn: true,
+    headless: diff,
+  },
+  {
+    name: 'land',
+    args: '[LANE… | --all] [FLAG…]',
+    does: 'land this tree, or lanes, as `hermes land` does',
+    midTurn: false,
+    headless: land,
+    attached: (text, chat) => land(text, chat, chat),
+  },
+  { name: 'worktree', does: 'the same as /worktree list', midTurn: true, headless: list },
+  {
+    name: 'worktree new',
+    args: '[NAME]',
+    does: 'move this session into a new tree',
+    midTurn: false,
+    attached: moveToNewTree,
+  },
+  { name: 'worktree list', does: 'list the trees, and what prune would do', midTurn: true, headless: list },
+  {
+    name: 'worktree prune',
+    args: '[--dry-run]',
+    does: "remove what is due, but never this session's tree",
+    choices: ['--dry-run'],
+    midTurn: true,
+    headless: prune,
+  },
+  { name: 'worktree restore', args: 'NAME', does: 'bring back a removed tree', midTurn: true, headless: restore },
+];

@@ -1,0 +1,198 @@
+/** Commands about the running turn, the queue, and work on the side. */
+import { asNarrative } from '../../agent/history.js';
+import { HermesError } from '../../base/errors.js';
+import { randomHex } from '../../base/files.js';
+import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
+import { BUSY_MODES, type BusyMode } from '../../config/settings.js';
+import { frozenOf } from '../../lane/frozen.js';
+import { openSession } from '../../lane/open-session.js';
+import type { Standing } from '../../session/standing.js';
+import type { Chat } from '../chat/chat.js';
+import { enter } from '../chat/link.js';
+import { YES_OR_NO } from '../chat/questions.js';
+import { answerRows } from '../chat/rows.js';
+import { VERBOSITIES } from '../chat/transcript.js';
+import { sessionAt } from '../desk.js';
+import { Misuse, oneOf, type SlashCommand } from './command.js';
+
+async function stop(_: string, chat: Chat): Promise<string[]> {
+  const { task, isAtWork, state } = chat;
+  if (task) task.stop.abort(new Error('Stopped.'));
+  else if (isAtWork || state.background.length > 0) await chat.request('stop', {});
+  else return ['Nothing is running.'];
+  return [];
+}
+
+const answering =
+  (kind: 'approval' | 'question'): SlashCommand['attached'] =>
+  (text, { questions: { open } }) => {
+    if (open?.kind !== kind) throw new HermesError('usage', `No ${kind} is waiting.`);
+    if (kind === 'approval' ? text && !YES_OR_NO.test(text) : !text) throw new Misuse();
+    open.settle(text || 'yes');
+    return [];
+  };
+
+async function submit(chat: Chat, prompt: string, mode: BusyMode): Promise<string[]> {
+  if (!prompt) throw new Misuse();
+  const wasAtWork = chat.state.turns.length > 0;
+  await chat.request('submit', { prompt, key: randomHex(24), mode });
+  return wasAtWork ? [mode === 'queue' ? 'Queued.' : 'The agent reads it before its next reply.'] : [];
+}
+
+async function queue(text: string, chat: Chat): Promise<string[]> {
+  const queued = chat.state.turns.filter(({ status }) => status === 'queued');
+  const [, verb, number, prompt] = /^(rm|edit)\s+(\d+)(?:\s+(.+))?$/is.exec(text) ?? [];
+  if (/^(list)?$/i.test(text))
+    return queued.length > 0 ? queued.map((turn, at) => `${at + 1}. ${turn.prompt}`) : ['The queue is empty.'];
+  if (/^(rm|edit)$/i.test(text) || (verb && /rm/i.test(verb) === (prompt !== undefined))) throw new Misuse();
+  if (!verb && !/^clear$/i.test(text)) return submit(chat, text, 'queue');
+  const chosen = verb ? queued.filter((_, at) => at + 1 === Number(number)) : queued;
+  if (verb && chosen.length === 0) throw new Misuse(`The queue has ${count(queued.length, 'prompt')}.`);
+  const done: boolean[] = [];
+  for (const { key } of chosen)
+    done.push(await (prompt ? chat.request('reword', { key, prompt }) : chat.request('withdraw', { key })));
+  const changed = done.filter(Boolean).length;
+  return [
+    `${prompt ? 'Changed' : 'Removed'} ${count(changed, 'prompt')}.${changed < done.length ? ' One had already started.' : ''}`,
+  ];
+}
+
+async function background(prompt: string, chat: Chat): Promise<string[]> {
+  if (!prompt) throw new Misuse();
+  const [session, { where }] = [sessionAt(chat), chat];
+  const { yolo, toolsets, max_turns: maxTurns } = frozenOf(session) ?? {};
+  const place = session.repo ? { worktree: true } : { worktree: false, repo: undefined, dir: session.cwd };
+  const open = await openSession(
+    { ...where, ...(await chat.model()), yolo, toolsets, maxTurns, ...place },
+    { source: 'background', onCreated: chat.setting.launch.onCreated },
+  );
+  const { number, tree } = await chat.errands.start(
+    open,
+    await enter(open, chat.linking).finally(() => open.cast.store.close()),
+    prompt,
+  );
+  return [`Started background #${number}${tree ? ` in the tree ${tree}` : ''}. Ctrl+T watches it.`];
+}
+
+const ASIDE = `Below is a conversation between a user and a coding agent, and then a question that the user asks on the \
+side. Answer only that question, briefly, from the conversation and what you know. You have no tools.`;
+
+async function aside(question: string, chat: Chat): Promise<string[]> {
+  if (!question) throw new Misuse();
+  const [{ askOnce }, { Conversation }] = await Promise.all([
+    import('../../agent/one-reply.js'),
+    import('../../lane/conversation.js'),
+  ]);
+  const [session, model] = [sessionAt(chat), await chat.model()];
+  const redact = await new Conversation({ ...chat.open.cast, model }, chat.thread, session, {}).redactor();
+  const text = `${asNarrative(chat.store.lastMessages(session.id, 200), chat.settings.model.contextLength)}\n\n[The question] ${question}`;
+  const signal = AbortSignal.any([chat.leaving.signal, AbortSignal.timeout(5 * MINUTE_MS)]);
+  chat.inBackground(
+    askOnce(model, { system: ASIDE, text, redact, signal }).then(({ answer }) =>
+      chat.print(answerRows(answer, 'by the way')),
+    ),
+  );
+  return [];
+}
+
+function standing(kind: Standing['kind'], does: string): SlashCommand {
+  const attached = async (given: string, chat: Chat): Promise<string[]> => {
+    const present = chat.state.standing.find((one) => one.kind === kind);
+    if (/^(status)?$/i.test(given)) {
+      if (!present) return [`There is no ${kind}.`];
+      return [
+        `${present.turns_left === null ? `Every ${duration(present.every_ms)}` : `With ${count(present.turns_left, 'turn')} left`}: ${present.text}`,
+      ];
+    }
+    if (/^(off|stop|clear)$/i.test(given))
+      return chat.request('stand', { kind }).then(() => [`There is now no ${kind}.`]);
+    const [, amount, text] =
+      (kind === 'goal' ? /^(?:--turns[\s=]+([1-9]\d{0,3})\s+)?(?!--turns)(\S.*)/is : /^(\S+)\s+(.+)/s).exec(given) ??
+      [];
+    const [everyMs, turns] =
+      kind === 'goal' ? [0, Number(amount ?? chat.settings.goalTurns)] : [parseDuration(amount ?? '')];
+    if (!text || everyMs === undefined)
+      throw new Misuse(kind === 'goal' ? 'A budget is 1 to 9999 turns.' : 'An interval reads like 90s, 10m or 1h30m.');
+    await chat.request('stand', { kind, text, everyMs, turns });
+    return [
+      `The ${kind} goes on after you leave${turns ? `, for at most ${count(turns, 'turn')}` : ''}. End it with /${kind} off.`,
+    ];
+  };
+  return {
+    name: kind,
+    args: `[${kind === 'goal' ? '[--turns N] TEXT' : 'INTERVAL PROMPT'} | off]`,
+    does,
+    midTurn: true,
+    attached,
+  };
+}
+
+export const TURN_COMMANDS: SlashCommand[] = [
+  { name: 'stop', does: 'stop the turn, its commands and its goal', midTurn: 'at-once', attached: stop },
+  {
+    name: 'approve',
+    args: '[yes | no]',
+    does: 'answer the approval that is waiting',
+    choices: ['yes', 'no'],
+    midTurn: 'at-once',
+    attached: answering('approval'),
+  },
+  {
+    name: 'answer',
+    args: 'TEXT',
+    does: "answer the agent's question",
+    midTurn: 'at-once',
+    attached: answering('question'),
+  },
+  {
+    ...{ name: 'discard', does: 'give up the turn whose process died', midTurn: true },
+    attached: async (_, chat) => [(await chat.request('discard', {})) ? 'Discarded.' : 'There is no unknown turn.'],
+  },
+  {
+    ...{
+      name: 'busy',
+      args: '[MODE]',
+      does: 'choose what Enter does during a turn',
+      choices: BUSY_MODES,
+      midTurn: true,
+    },
+    attached(text, chat) {
+      if (!/^(status)?$/i.test(text)) chat.busyMode = oneOf(BUSY_MODES, text);
+      return [`During a turn, Enter will ${chat.busyMode}.`];
+    },
+  },
+  {
+    name: 'queue',
+    args: '[PROMPT | rm N | edit N TEXT | clear]',
+    does: 'add to, show or change the queue',
+    midTurn: true,
+    attached: queue,
+  },
+  {
+    name: 'steer',
+    args: 'TEXT',
+    does: 'tell the agent something without stopping it',
+    midTurn: true,
+    attached: (text, chat) => submit(chat, text, 'steer'),
+  },
+  {
+    ...{ name: 'verbose', args: '[LEVEL]', does: 'show fewer or more tool calls', choices: VERBOSITIES, midTurn: true },
+    attached(text, { transcript }) {
+      transcript.verbosity = text
+        ? oneOf(VERBOSITIES, text)
+        : (VERBOSITIES[VERBOSITIES.indexOf(transcript.verbosity) + 1] ?? 'off');
+      return [`Tool calls shown: ${transcript.verbosity}.`];
+    },
+  },
+  {
+    name: 'bg',
+    args: 'PROMPT',
+    does: 'run a task in a session and a tree of its own',
+    midTurn: true,
+    attached: background,
+  },
+  { name: 'btw', args: 'QUESTION', does: 'ask on the side, outside the conversation', midTurn: true, attached: aside },
+  standing('goal', 'work turn after turn until it is met'),
+  standing('loop', 'run a prompt at an interval'),
+  standing('heartbeat', 'run a prompt after so long idle'),
+];
