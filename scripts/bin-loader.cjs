@@ -25,5 +25,7 @@ function load(name) {
   return loaded.get(name).exports;
 }
 
+load.builtIn = (name) => Object.create(require(name), { default: { value: require(name) } });
+
 if (require.main === module) load('./main.js');
 else module.exports = { compile, engine };

@@ -18,6 +18,38 @@ const common = {
 };
 
 /**
+ * As it loads, pi-tui compiles a pattern of all emoji (100 ms) and makes a segmenter (20 ms). An empty prompt needs
+ * neither, so each waits for its first use.
+ */
+const LAZY = [
+  [
+    String.raw`/^\p{RGI_Emoji}$/v`,
+    String.raw`{ test(text) {
+    if ([...text].length === 1) return /\p{Emoji_Presentation}/u.test(text);
+    return (this.all ??= new RegExp('^\\p{RGI_Emoji}$', 'v')).test(text);
+  } }`,
+  ],
+  [
+    'new Intl.Segmenter(undefined, { granularity: "grapheme" })',
+    '{ segment(text) { return (this.real ??= new Intl.Segmenter()).segment(text); } }',
+  ],
+];
+
+const lazyUnicode = {
+  name: 'lazy-unicode',
+  setup({ onLoad }) {
+    onLoad({ filter: /pi-tui\/dist\/utils\.js$/ }, ({ path: file }) => {
+      let contents = fs.readFileSync(file, 'utf8');
+      for (const [eager, lazy] of LAZY) {
+        if (!contents.includes(eager)) throw new Error(`${file} no longer has ${eager}.`);
+        contents = contents.replace(eager, () => lazy);
+      }
+      return { contents };
+    });
+  },
+};
+
+/**
  * The CLI carries its dependencies, in chunks that load on demand: unbundled, they take half a second to import.
  * esbuild splits only ES modules, but Node's loader for those adds a third to its start, so each becomes CommonJS.
  */
@@ -29,6 +61,7 @@ export async function buildCli(outdir) {
     entryPoints: ['src/cli/main.ts'],
     outdir: path.join(outdir, 'cli'),
     external: ['better-sqlite3', 'bufferutil', 'utf-8-validate'],
+    plugins: [lazyUnicode],
     metafile: true,
     write: false,
   });
@@ -38,7 +71,8 @@ export async function buildCli(outdir) {
   for (const { path: file, text } of outputFiles) {
     const { code } = await transform(text, { ...asCommonJs, define: { 'import.meta.url': '__url' } });
     const url = code.includes('__url') ? 'const __url=require("node:url").pathToFileURL(__filename).href;' : '';
-    fs.writeFileSync(file, url + code);
+    // For each import of a built-in module, esbuild would copy all its properties.
+    fs.writeFileSync(file, url + code.replace(/__toESM\(require\(("node:[\w/]+")\)(,1)?\)/g, 'require.builtIn($1)'));
   }
   fs.copyFileSync(path.join(root, 'scripts', 'bin-loader.cjs'), path.join(outdir, 'hermes.js'));
   fs.chmodSync(path.join(outdir, 'hermes.js'), 0o755);

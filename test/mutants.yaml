@@ -1284,3 +1284,18 @@
   to: "await Promise.resolve()"
   test: test/lane/land/history.test.ts
   name: "half way is undone"
+- file: src/tui/chat/leaving.ts
+  from: "readTreeRecord(adminDir).id !== frozenOf(chat.open.session)?.tree_id"
+  to: "false"
+  test: test/tui/leaving.test.ts
+  name: "a late answer"
+- file: src/tui/slash/tree-commands.ts
+  from: "adminDir ? await holdWhileAlive(adminDir, 'this session') : undefined"
+  to: "undefined"
+  test: test/tui/slash.test.ts
+  name: "a headless command"
+- file: src/tui/chat/converse.ts
+  from: " && question.takes.test(text)"
+  to: ""
+  test: test/tui/leaving.test.ts
+  name: "Enter keeps unfinished work"

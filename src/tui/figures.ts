@@ -22,10 +22,19 @@ export interface Figures extends Pick<Session, 'model' | 'tree' | 'branch' | 'co
   yolo: boolean;
 }
 
+let estimate = { of: '', tokens: 0 };
+
+/** It takes a pass over all messages, so it is kept until there is another. */
+function estimateOf(store: SessionStore, id: string): number {
+  const of = `${id} ${store.lastMessageId(id)}`;
+  if (estimate.of !== of)
+    estimate = { of, tokens: Object.values(makeupOf(store, id)).reduce((sum, { tokens }) => sum + tokens, 0) };
+  return estimate.tokens;
+}
+
 export function figuresOf(store: SessionStore, session: Session, settings: Settings, state?: SessionState): Figures {
   const { total_tokens, cost } = totalsOf(store, session.thread);
-  const context =
-    state?.context ?? Object.values(makeupOf(store, session.id)).reduce((sum, { tokens }) => sum + tokens, 0);
+  const context = state?.context ?? estimateOf(store, session.id);
   const { model, tree, cwd } = session;
   return {
     ...{ model, tree, cost, context, limit: settings.model.contextLength, branch: branchOf(session) },

@@ -38,7 +38,7 @@ export function banner(session: Session, { folder, branch }: Figures, version: s
   ];
 }
 
-const RECAP = { messages: 500, exchanges: 3 };
+const RECAP = { messages: 200, exchanges: 3 };
 
 /** The last few exchanges, and the very last answer whole. */
 export function recap(store: SessionStore, session: Session): string[] {

@@ -1,7 +1,9 @@
 /** An interactive session, from its banner to its farewell. What is typed is dealt with in order, and never dropped. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { randomHex } from '../../base/files.js';
 import { printable } from '../../base/text.js';
+import { resolveHome } from '../../config/home.js';
 import { connectToGateway, GatewayLost } from '../../gateway/client.js';
 import type { Program } from '../../gateway/control.js';
 import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../lane/open-session.js';
@@ -39,10 +41,15 @@ export async function converse(
   launch: Launch,
   host: Host,
 ): Promise<number> {
-  const open = await openSession(options, { ...launch, source: 'interactive' });
+  const { program } = host;
+  const early = connectToGateway(resolveHome(options), program.version).catch(() => undefined);
+  const open = await openSession(options, { ...launch, source: 'interactive' }).catch(async (error: unknown) => {
+    (await early)?.close();
+    throw error;
+  });
   // The view loads while the gateway opens the session.
-  const linking = enter(open, { program: host.program, onNotice: options.onNotice });
-  const [first, openView] = await Promise.all([linking, sleep(0).then(chooseView)]);
+  const linking = enter(open, { program, onNotice: options.onNotice, client: await early });
+  const [first, openView] = await Promise.all([linking, sleep(1).then(chooseView)]);
   const terminal = new Terminal(open, first, { ...host, launch, openView, profile: options.profile });
   if (options.verbose) terminal.chat.transcript.verbosity = 'verbose';
   return terminal.run(first);

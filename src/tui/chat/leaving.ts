@@ -36,14 +36,11 @@ export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void
   for (const notice of notices) if (!isRemoved || notice.level === 'warning') chat.onNotice(notice);
 }
 
-async function offerRemoval(chat: Chat, { tree, path, cleanup, changed_files, commits }: LaneResult): Promise<boolean> {
+async function offerRemoval(chat: Chat, { tree, path, cleanup, changed_files }: LaneResult): Promise<boolean> {
   if (!tree || !path || !cleanup || cleanup.removed || cleanup.code.startsWith('skip-')) return false;
   const { where, questions } = chat;
-  const work = [
-    commits.length > 0 && count(commits.length, 'commit'),
-    changed_files.length > 0 && `changes to ${firstFew(changed_files)}`,
-  ].filter(Boolean);
-  const text = `${tree} has unfinished work (${cleanup.reason})${work.length > 0 ? `: ${work.join(', and ')}` : ''}.\n  k  keep the tree (Enter)\n  a  archive it, and remove it\n  d  discard it`;
+  const files = changed_files.length > 0 ? `, in ${firstFew(changed_files)}` : '';
+  const text = `${tree} has unfinished work: ${cleanup.reason}${files}.\n  k  keep the tree (Enter)\n  a  archive it, and remove it\n  d  discard it`;
   const answer = await questions.ask(
     { kind: 'choice', text, prompt: 'Keep, archive or discard? [K/a/d]', takes: /^(k(eep)?|a(rchive)?|d(iscard)?|)$/i },
     where.signal,

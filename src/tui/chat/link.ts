@@ -20,7 +20,7 @@ export interface Linking extends Pick<WorkspaceOptions, 'onNotice'> {
 }
 
 export async function link(open: OpenSession, { program, onNotice, created, client: given }: Linking): Promise<Link> {
-  const client = given ?? (await ensureGateway(open.home, program)).client;
+  const client = given && !given.isClosed ? given : (await ensureGateway(open.home, program)).client;
   const missed: GatewayEvent[] = [];
   let hear = (event: GatewayEvent): void =>
     void (event.event === 'notice' ? onNotice?.(event.notice) : missed.push(event));

@@ -1,10 +1,12 @@
 /** The whole screen, for all lanes and background work: the table of `hermes status --watch`, with keys that act on it. */
+
 import { diffLane, readLaneLog, steerLane, stopLane } from '../../api/lanes.js';
 import { messageOf } from '../../base/errors.js';
 import { duration, MB, printable, printableLine } from '../../base/text.js';
 import { isBusy } from '../../lane/board/record.js';
 import type { LaneInfo } from '../../lane/board/status.js';
 import { workspaceIfAny } from '../../lane/seat.js';
+import { openTurns } from '../../session/turns.js';
 import type { Chat } from '../chat/chat.js';
 import { fitLanes, watchLanes } from '../lane-view.js';
 import { matchesKey, type ProcessTerminal } from '../library.js';
@@ -145,10 +147,17 @@ export class Monitor {
     if (wants === 'x' || (wants === 's' && entry.steer))
       this.#asking = { action: wants === 'x' ? 'stop' : 'steer', entry, typed: '' };
     else if ((wants === 'l' || wants === 'd') && entry.lane) this.#read(entry.lane, wants === 'd');
+    else if (wants === 'a' && this.#isOutOfReach(entry))
+      this.#message = `${entry.name} is between turns, or is a subagent. Attach when it has ended.`;
     else if (wants === 'a' && entry.session) {
       this.close();
       this.#controls.send({ text: `/sessions ${entry.session}` });
     } else if (wants && 'ldsa'.includes(wants)) this.#message = `That cannot be done with ${entry.name}.`;
+  }
+
+  /** Its work is in no queue, so a prompt of ours would run beside it. */
+  #isOutOfReach({ lane, session }: Entry): boolean {
+    return Boolean(session && lane && isBusy(lane.state) && openTurns(this.#chat.store, session).length === 0);
   }
 
   #answer(key: string, typed: string | undefined): void {

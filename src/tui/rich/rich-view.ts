@@ -1,4 +1,5 @@
 /** The dock, and what each key does. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { size } from '../../base/text.js';
 import { MAX_PROMPT_BYTES } from '../../config/limits.js';
@@ -9,10 +10,10 @@ import type { Choice, Controls, View } from '../view.js';
 import { Composer } from './composer.js';
 import { type Activity, activityLine, rule, SPIN_MS, statusLine, unfinishedLines, workLines } from './dock.js';
 import type { Monitor } from './monitor.js';
+import { PASTE_END, PASTE_START } from './pastes.js';
 import { Picker } from './picker.js';
 import { Screen } from './screen.js';
 
-const [PASTE_START, PASTE_END] = ['\x1b[200~', '\x1b[201~'];
 const WHILE_BUSY = {
   interrupt: 'type to redirect this turn',
   steer: 'type to steer this turn',

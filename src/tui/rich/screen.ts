@@ -2,13 +2,15 @@
  * The terminal in raw mode. Rows are printed once, unbroken, and are then the terminal's to wrap and to scroll. Only
  * the dock below them is redrawn. The hidden cursor waits at its top, so it can be erased however a resize has broken it.
  */
+
 import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { isKeyRelease, ProcessTerminal, truncateToWidth, visibleWidth } from '../library.js';
+import { gatheringPastes } from './pastes.js';
 
 const FRAME_MS = 16;
 /** From the second column, since tmux saves to its history what is erased from the top left corner. */
-const ERASE = '\r \x1b[J\r';
+const ERASE = '\r\x1b[C\x1b[J\x1b[2K\r';
 const [PAGE_ON, PAGE_OFF] = ['\x1b[?1049h', '\x1b[?1049l'];
 const [SHOW_CURSOR, PLAIN_KEYS] = ['\x1b[?25h', '\x1b[>4;0m'];
 const UNDO_ALL = `\x1b[J${SHOW_CURSOR}${PLAIN_KEYS}\x1b[<u\x1b[?2004l`;
@@ -41,7 +43,8 @@ function startUndertaker(): (lastWords: string) => void {
 export class Screen {
   readonly terminal = new ProcessTerminal();
   readonly #scene: Scene;
-  readonly #bequeath = startUndertaker();
+  #undertaker: ((lastWords: string) => void) | undefined;
+  #onInput = (_: string): void => {};
   #rows = '';
   #drawn = '';
   #drawnAt = 0;
@@ -66,7 +69,6 @@ export class Screen {
 
   #take(): void {
     this.#state = 'ours';
-    this.#bequeath(UNDO_ALL);
     this.terminal.start(
       (key) => {
         if (!isKeyRelease(key)) this.#scene.onKey(key);
@@ -77,6 +79,9 @@ export class Screen {
         this.refresh();
       },
     );
+    const read = process.stdin.listeners('data').at(-1) as (input: string) => void;
+    this.#onInput = gatheringPastes(read);
+    process.stdin.off('data', read).on('data', this.#onInput);
     this.terminal.hideCursor();
     this.refresh(true);
   }
@@ -84,8 +89,9 @@ export class Screen {
   #release(state: 'lent' | 'closed'): void {
     if (this.#state === 'ours') {
       process.stdout.write(`${this.#isPage ? PAGE_OFF : ''}${ERASE}${SHOW_CURSOR}`);
+      process.stdin.off('data', this.#onInput);
       this.terminal.stop();
-      this.#bequeath('');
+      this.#undertaker?.('');
     }
     process.stdout.write(this.#rows);
     [this.#state, this.#rows, this.#drawn, this.#isPage] = [state, '', '', false];
@@ -116,8 +122,9 @@ export class Screen {
     const body = `\x1b[?7l${lines.join('\n')}\x1b[?7h\r${lines.length > 1 ? `\x1b[${lines.length - 1}A` : ''}`;
     if (body === this.#drawn && isPage === this.#isPage && (isPage || !this.#rows)) return;
     const turn = isPage === this.#isPage ? '' : isPage ? ERASE + PAGE_ON : PAGE_OFF;
-    if (turn) this.#bequeath((isPage ? PAGE_OFF : '') + UNDO_ALL);
     process.stdout.write(`\x1b[?2026h${turn}${isPage ? `\x1b[H${ERASE}` : ERASE + this.#rows}${body}\x1b[?2026l`);
+    this.#undertaker ??= startUndertaker();
+    if (turn || !this.#drawn) this.#undertaker((isPage ? PAGE_OFF : '') + UNDO_ALL);
     if (!isPage) this.#rows = '';
     [this.#drawn, this.#drawnAt, this.#isPage] = [body, performance.now(), isPage];
   }

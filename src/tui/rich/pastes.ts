@@ -1,0 +1,17 @@
+export const [PASTE_START, PASTE_END] = ['\x1b[200~', '\x1b[201~'];
+
+/** Passes input on, but a paste only once it is whole. The library would search all of it again for each piece. */
+export function gatheringPastes(passOn: (input: string) => void): (input: string) => void {
+  let [held, tail, isOpen] = ['', '', false];
+  return (input) => {
+    const seen = tail + input;
+    const [start, end] = [seen.lastIndexOf(PASTE_START), seen.lastIndexOf(PASTE_END)];
+    if (start !== end) isOpen = start > end;
+    tail = seen.slice(1 - PASTE_END.length);
+    held += input;
+    if (isOpen) return;
+    const whole = held;
+    held = '';
+    passOn(whole);
+  };
+}
