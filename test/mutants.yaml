@@ -1299,3 +1299,53 @@
   to: ""
   test: test/tui/leaving.test.ts
   name: "Enter keeps unfinished work"
+- file: src/config/settings.ts
+  from: "worktrees: { archive_dirty: false, disposable: [] },"
+  to: ""
+  test: test/extension/context.test.ts
+  name: "each drop their share"
+- file: src/agent/rules.ts
+  from: "isOwn ? readStart"
+  to: "true ? readStart"
+  test: test/extension/context.test.ts
+  name: "each folder gives"
+- file: src/extension/skills.ts
+  from: " || !isInside(fence, realPath(place))"
+  to: ""
+  test: test/extension/skills.test.ts
+  name: "description is in the prompt"
+- file: src/extension/notes.ts
+  from: "redact(content) !== content"
+  to: "false"
+  test: test/extension/memory.test.ts
+  name: "a secret is refused"
+- file: src/extension/plugins/installed.ts
+  from: "plugin.digest !== enabled"
+  to: "false"
+  test: test/extension/plugins.test.ts
+  name: "runs nothing until"
+- file: src/extension/plugins/package.ts
+  from: "isInside(realPath(folder), realPath(file))"
+  to: "true"
+  test: test/extension/plugins.test.ts
+  name: "no path of a plugin"
+- file: src/extension/mcp/connection.ts
+  from: "await this.#marker.stopLeftovers();"
+  to: "await 0;"
+  test: test/extension/mcp.test.ts
+  name: "starts in the tree"
+- file: src/extension/mcp/tools.ts
+  from: "!isTrusted &&"
+  to: "false &&"
+  test: test/extension/mcp.test.ts
+  name: "over HTTP"
+- file: src/lane/batch/adopt.ts
+  from: "/live|foreign/.test(lock.state)"
+  to: "false"
+  test: test/extension/mcp-serve.test.ts
+  name: "it refuses what"
+- file: src/tui/chat/questions.ts
+  from: "this.open !== undefined && this.#view.hasDraft"
+  to: "false"
+  test: test/tui/turns.test.ts
+  name: "begun before a question"

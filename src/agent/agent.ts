@@ -1,7 +1,9 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { count } from '../base/text.js';
+import { CONTEXT_FILE_CHARS } from '../config/limits.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
+import { redactAll, redactor, secretsOf } from '../process/secrets.js';
 import type { AgentEvent, Delta } from './events.js';
 import { estimateTokens, withEveryResult } from './history.js';
 import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
@@ -10,11 +12,11 @@ import { oneLine } from './model/failure.js';
 import type { Reply } from './model/reply.js';
 import { askWithRetries, RETRY_POLICY, type RetryPolicy } from './model/retry.js';
 import type { ModelConfig } from './model-config.js';
-import { systemPrompt } from './prompt.js';
-import { redactAll, redactor, secretsOf } from './secrets.js';
+import { type Additions, systemPrompt } from './prompt.js';
+import { Rules } from './rules.js';
 import { shellEnvironment } from './shell-environment.js';
 import { prepareCall, toolsOf } from './tools/table.js';
-import type { Approve, Workspace } from './tools/tool.js';
+import type { Approve, Tool, Workspace } from './tools/tool.js';
 import { TOOLSETS, type Toolset } from './toolsets.js';
 
 export interface AgentOptions {
@@ -60,13 +62,24 @@ export interface Agent {
 }
 
 /** What a stored session adds to an agent. */
-export interface Memory
-  extends Pick<Workspace, 'searchSessions' | 'delegate' | 'confinement' | 'ask' | 'inbox' | 'onBackground'> {
+export interface SessionParts
+  extends Pick<
+    Workspace,
+    'searchSessions' | 'delegate' | 'confinement' | 'ask' | 'inbox' | 'onBackground' | 'viewSkill' | 'remember'
+  > {
   /** In place of `yolo`, for a session in which that can change. */
   isYolo?(): boolean;
   /** Not redacted. */
   onDelta?(delta: Delta): void;
   history?: readonly Message[];
+  /** The most characters of a context file. 0: none is read. */
+  rulesChars?: number;
+  /** Gives the system prompt. It may keep one that `build` made earlier. */
+  system?(build: (additions: Additions) => string): string;
+  /** Asked before each reply. */
+  moreTools?(): readonly Tool[];
+  /** What the model should read before a message of the user's, such as the skill that it names. */
+  noteFor?(text: string): string | undefined;
   /** In place of this process's own. */
   environment?: Environment;
   /** Asked before each reply, with the size of the request in tokens. May give a shorter history. */
@@ -77,8 +90,9 @@ export function createAgent(options: AgentOptions): Agent {
   return buildAgent(options, {});
 }
 
-export function buildAgent(options: AgentOptions, memory: Memory): Agent {
-  const { environment = childEnvironment(), searchSessions, delegate, confinement, ask, inbox, onBackground } = memory;
+export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
+  const { environment = childEnvironment(), searchSessions, delegate, confinement, ask, inbox, onBackground } = parts;
+  const { viewSkill, remember, rulesChars = CONTEXT_FILE_CHARS } = parts;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([model.apiKey, ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: Workspace = {
@@ -88,7 +102,7 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     timeoutSeconds: options.terminalTimeoutSeconds ?? 180,
     startedAt: Date.now(),
     get approve() {
-      return (memory.isYolo?.() ?? options.yolo) ? 'always' : options.approve;
+      return (parts.isYolo?.() ?? options.yolo) ? 'always' : options.approve;
     },
     redact,
     searchSessions,
@@ -97,19 +111,32 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     ask,
     inbox,
     onBackground,
+    viewSkill,
+    remember,
   };
-  const lacks = [!searchSessions && 'session_search', !delegate && 'delegation', !ask && 'clarify'];
-  const tools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
+  const lacks = [
+    !searchSessions && 'session_search',
+    !delegate && 'delegation',
+    !ask && 'clarify',
+    !viewSkill && 'skills',
+    !remember && 'memory',
+  ];
+  const ownTools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
+  let tools = ownTools;
   const policy = { ...RETRY_POLICY, ...options.retry };
   /** The text of the reply being written. */
   let draft = '';
   const onDelta = (delta: Delta): void => {
     if (delta.kind === 'text') draft += delta.text;
-    memory.onDelta?.(delta);
+    parts.onDelta?.(delta);
   };
   const client = connect(model, { redact, silenceMs: policy.silenceMs, onDelta });
-  const system = redact(systemPrompt({ dir: workspace.dir, cwd: workspace.cwd, notes: options.notes }));
-  let history = withEveryResult(memory.history ?? []);
+  const { dir, cwd } = workspace;
+  const rules = rulesChars > 0 ? new Rules(dir, rulesChars) : undefined;
+  const build = (additions: Additions): string =>
+    redact(systemPrompt({ ...additions, dir, cwd, notes: options.notes, rules: rules?.atStart(cwd) }));
+  const system = parts.system?.(build) ?? build({});
+  let history = withEveryResult(parts.history ?? []);
   /** What the provider last counted, and how many messages that covered. */
   let counted: { tokens: number; messages: number } | undefined;
   let busy = false;
@@ -138,17 +165,19 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
     const runTool = async (call: ToolCall): Promise<string> => {
       if (signal.aborted) return 'Not run: the turn was interrupted.';
       if (inbox?.bell.aborted) return 'Not run: the user has sent a message.';
-      const { subject, run } = prepareCall(tools, call);
+      const { subject, paths, run } = prepareCall(tools, call);
       const identity = { id: call.id, name: call.name, subject };
       const started = performance.now();
       emit({ type: 'tool-start', ...identity });
       const result = await run(workspace, signal);
       emit({ type: 'tool-end', ...identity, ...result, durationMs: Math.round(performance.now() - started) });
-      return result.output;
+      const reached = rules?.reachedBy(paths, cwd, system, history);
+      return reached ? `${result.output}\n\n${redact(reached)}` : result.output;
     };
 
     const hear = (texts: readonly string[] = []): boolean => {
-      for (const content of texts) add({ role: 'user', content });
+      for (const content of texts.flatMap((text) => [parts.noteFor?.(text) ?? [], text].flat()))
+        add({ role: 'user', content });
       return texts.length > 0;
     };
     /** `undefined` if the user broke in. */
@@ -171,8 +200,9 @@ export function buildAgent(options: AgentOptions, memory: Memory): Agent {
         const tokens = counted
           ? counted.tokens + estimateTokens(history.slice(counted.messages))
           : estimateTokens([system, history]);
-        history = (await memory.compact?.(history, tokens, signal)) ?? history;
+        history = (await parts.compact?.(history, tokens, signal)) ?? history;
         counted = undefined;
+        tools = [...ownTools, ...(parts.moreTools?.() ?? [])];
         emit({ type: 'step', step: steps + 1 });
         const reply = await askModel();
         if (!reply) continue;

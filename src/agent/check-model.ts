@@ -1,7 +1,7 @@
 import { HermesError, messageOf } from '../base/errors.js';
+import { redactor } from '../process/secrets.js';
 import { connect } from './model/client.js';
 import type { ModelConfig } from './model-config.js';
-import { redactor } from './secrets.js';
 
 /**
  * Proves the endpoint, the key and the model by starting one tiny reply, with no retry. A list of models would prove

@@ -1,7 +1,7 @@
+import type { Redact } from '../process/secrets.js';
 import { connect } from './model/client.js';
 import type { Reply } from './model/reply.js';
 import type { ModelConfig } from './model-config.js';
-import type { Redact } from './secrets.js';
 
 /** One question on the side, such as for a title. It has no tools, is not retried, and throws if the answer is empty. */
 export async function askOnce(

@@ -1,5 +1,5 @@
 import type { Environment } from '../process/environment.js';
-import { isDistinctive, isSecretName } from './secrets.js';
+import { isDistinctive, isSecretName } from '../process/secrets.js';
 
 /** Nobody is there to page, edit or answer. `true` as the editor accepts git's own message. */
 const UNATTENDED = {

@@ -1,7 +1,16 @@
 import { HermesError } from '../base/errors.js';
 import { printableLine } from '../base/text.js';
 
-export const TOOLSETS = ['terminal', 'file', 'session_search', 'delegation', 'clarify'] as const;
+export const TOOLSETS = [
+  'terminal',
+  'file',
+  'session_search',
+  'delegation',
+  'clarify',
+  'skills',
+  'memory',
+  'mcp',
+] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 
 /** Reads a comma-separated list. An empty one gives an agent with no tools. */

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { redactAll } from '../agent/secrets.js';
 import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
 import { type AftercareOptions, prepareAftercare } from '../lane/batch/aftercare.js';
@@ -12,14 +11,20 @@ import { type RunReport, reportLane } from '../lane/batch/report.js';
 import { OverBudget } from '../lane/batch/work.js';
 import { isGood, type LaneRecord, type LaneSpec, type LaneState, writeRecord } from '../lane/board/record.js';
 import { repositoryCheck } from '../lane/check.js';
+import { type AgentFlags, extensionFlags } from '../lane/frozen.js';
 import { checkSandbox } from '../lane/sandbox.js';
+import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 
-export interface RunLanesOptions extends WorkspaceOptions, CrewOptions, AftercareOptions {
+export interface RunLanesOptions
+  extends WorkspaceOptions,
+    CrewOptions,
+    AftercareOptions,
+    Pick<AgentFlags, 'ignoreRules' | 'ignoreUserConfig' | 'safeMode'> {
   /** A string is a prompt. Give this or `file`, unless the newest run is to be resumed. */
   lanes?: readonly (string | LaneDefinition)[];
   /** The text of a lane file, and its name for errors. */
@@ -44,8 +49,10 @@ export interface RunLanesOptions extends WorkspaceOptions, CrewOptions, Aftercar
 }
 
 export interface RunHooks {
+  /** A lane that is named after an idle tree works in that. */
+  adopt?: boolean;
   /** Called once the lanes have their records, before any starts. */
-  onPlanned?(workspace: Workspace, names: string[]): void | Promise<void>;
+  onPlanned?(workspace: Workspace, names: string[]): unknown;
 }
 
 /** Runs lanes, as `hermes run` does. A lane's failure is a result. */
@@ -88,7 +95,7 @@ async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[]
     settings: workspace.settings,
     redact,
     given: defaults,
-    flags: { provider, baseUrl, yolo, acceptHooks },
+    flags: { provider, baseUrl, yolo, acceptHooks, ...extensionFlags(options) },
   });
   const specs = shard ? shardOf(all, shard) : all;
   const check = specs.some(({ repository_check }) => repository_check) ? await repositoryCheck(workspace) : [];
@@ -136,6 +143,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
         specs,
         resume: options.resume || retryFailed,
         redact: crew.redact,
+        adopt: hooks.adopt,
         base,
       });
       for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);

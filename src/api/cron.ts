@@ -1,5 +1,4 @@
 import { resolveModel } from '../agent/model-config.js';
-import { redactor, secretsOf } from '../agent/secrets.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
@@ -16,8 +15,11 @@ import {
 } from '../cron/run-job.js';
 import { checkTimezone, nextTime, parseSchedule } from '../cron/schedule.js';
 import { type SweepRound, sweepIfDue } from '../cron/sweeps.js';
+import { checkSkills } from '../extension/skills.js';
+import { extensionFlags } from '../lane/frozen.js';
 import { pruneSessionsIfDue } from '../lane/prune-sessions.js';
 import { childEnvironment } from '../process/environment.js';
+import { redactor, secretsOf } from '../process/secrets.js';
 import {
   allJobs,
   beginRun,
@@ -93,7 +95,9 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
     );
   }
   if (base !== undefined) await givenBase(workspace.repo, base);
+  await checkSkills({ ...workspace, projects: [workspace.repo.root] }, options.skills);
   const settings: JobSettings = {
+    ...extensionFlags(options),
     provider,
     model,
     baseUrl,

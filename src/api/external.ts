@@ -53,7 +53,7 @@ export async function launchExternal(
   return thenEnd(lane, async () => {
     const redact = await crew.redactorFor(lane.tree.path);
     const turn = await followTurn(
-      workspace.repo,
+      workspace,
       lane.tree,
       { kind: 'task', prompt, redact, agent: agent.name },
       (tracker) =>

@@ -28,6 +28,8 @@ export interface LandOptions extends WorkspaceOptions, CrewOptions {
   lanes: readonly string[] | 'all';
   /** Shell commands, in place of the lanes' own checks and the repository's. */
   check?: readonly string[];
+  /** Shell commands that must pass as well. */
+  alsoCheck?: readonly string[];
   /** Defaults to `squash`. */
   strategy?: Strategy;
   /** Hand a lane that conflicts or fails back to its agent, once. */
@@ -174,6 +176,7 @@ async function landInOrder(crew: Crew, options: LandOptions, own: string | undef
   const checksOf = ({ record }: KnownLane): string[] => [
     ...shared,
     ...(options.check || (record?.spec?.repository_check && shared.length > 0) ? [] : (record?.spec?.check ?? [])),
+    ...(options.alsoCheck ?? []),
   ];
 
   const results = new Map<KnownLane, Landing>();

@@ -1,4 +1,3 @@
-import { redactor, secretsOf } from '../agent/secrets.js';
 import { HermesError } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
@@ -7,6 +6,7 @@ import { openRepository } from '../git/repository.js';
 import { pruneIdleSessions, type SessionPruning } from '../lane/prune-sessions.js';
 import { holdForWaitingWork, settleLostTurns } from '../lane/runner.js';
 import { childEnvironment } from '../process/environment.js';
+import { redactor, secretsOf } from '../process/secrets.js';
 import { type ExportFormat, renderExport, type Transcript } from '../session/export.js';
 import { findSession } from '../session/find.js';
 import type { ImportSource } from '../session/import/formats.js';

@@ -6,7 +6,7 @@ import { branchHead, changeRefs, HEADS, readRefs, shortOid } from '../git/refs.j
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { buildTree, refuseIfTaken, type StartingPoint } from '../worktree/build.js';
-import { checkOut } from '../worktree/create.js';
+import { announceTree, checkOut } from '../worktree/create.js';
 import { safeName } from '../worktree/names.js';
 import { foldersOf } from '../worktree/patterns.js';
 import { releaseLock } from '../worktree/tree-lock.js';
@@ -128,6 +128,7 @@ async function restoreTree(
     },
   }).finally(() => workspace.tell('progress', ''));
   releaseLock(tree.adminDir, tree.lock);
+  announceTree(workspace, tree, true);
   if (saved.meta.archive && !saved.snapshot)
     done.notes.push('Only its commits are back: its archive is not this record.');
   return { path: tree.path, branch: tree.branch, ...done };

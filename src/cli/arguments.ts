@@ -22,6 +22,10 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
+function names(text: string, before: string[] = []): string[] {
+  return [...new Set([...before, ...(text.toLowerCase().match(/[^\s,]+/g) ?? [nonEmpty('')])])];
+}
+
 export function withProfile(command: Command): Command {
   return command.option('-p, --profile <name>', 'use the settings in $HERMES_HOME/profiles/NAME', nonEmpty);
 }
@@ -54,7 +58,14 @@ export function withAgent(command: Command, options?: { key: boolean }): Command
   return withModel(command, options)
     .option('--reasoning <level>', 'the reasoning effort')
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
-    .option('-t, --toolsets <list>', 'some of terminal, file, session_search, delegation and clarify (default: all)')
+    .option(
+      '-t, --toolsets <list>',
+      'some of terminal, file, session_search, delegation, clarify, skills, memory and mcp (default: all)',
+    )
+    .option('-s, --skills <list>', 'load these skills into the prompt; it may be repeated', names)
+    .option('--ignore-rules', 'use no context file, memory or auto-loaded skill')
+    .option('--ignore-user-config', 'do not read config.yaml')
+    .option('--safe-mode', 'both of those, and no skill, plugin or hook')
     .option('--yolo', 'run dangerous commands without asking');
 }
 

@@ -1,4 +1,5 @@
 /** The top of the command line. Each action loads its own code, so that one command never pays for another. */
+
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
 import { printable } from '../base/text.js';
@@ -15,6 +16,7 @@ import {
   withReport,
   withSparse,
 } from './arguments.js';
+import { addExtensionCommands } from './extension-program.js';
 import { addCronCommands, addGatewayCommands } from './gateway-program.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
 import { addLaneCommands } from './lanes-program.js';
@@ -95,7 +97,8 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .action(run);
   addWorktreeCommands(program);
   if (first !== 'worktree')
-    for (const add of [addLaneCommands, addSessionCommands, addGatewayCommands, addCronCommands]) add(program);
+    for (const add of [addLaneCommands, addSessionCommands, addGatewayCommands, addCronCommands, addExtensionCommands])
+      add(program);
 
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),

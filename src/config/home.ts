@@ -10,6 +10,8 @@ export interface Home {
   /** The profile's folder: `root` itself, or `root/profiles/NAME`. */
   dir: string;
   profile: string | null;
+  /** `config`: its config.yaml is not read. `all`: nor are its skills, plugins and hooks. */
+  ignores?: 'config' | 'all';
 }
 
 export interface HomeOptions {
@@ -18,9 +20,27 @@ export interface HomeOptions {
   profile?: string;
 }
 
-export function resolveHome({ home, profile }: HomeOptions = {}): Home {
+/** For finding out whether a fault lies in the user's own set-up. */
+export interface Isolation {
+  /** Do not read config.yaml. */
+  ignoreUserConfig?: boolean;
+  /** Nor use any context file, memory, skill, plugin or hook. */
+  safeMode?: boolean;
+}
+
+export function isolated(home: Home, { safeMode, ignoreUserConfig }: Isolation): Home {
+  return safeMode || ignoreUserConfig ? { ...home, ignores: safeMode ? 'all' : 'config' } : home;
+}
+
+export function resolveHome(options: HomeOptions & Isolation = {}): Home {
+  return isolated(locateHome(options), options);
+}
+
+export const withoutTilde = (file: string): string => file.replace(/^~(?=\/|$)/, () => os.homedir());
+
+function locateHome({ home, profile }: HomeOptions): Home {
   const given = home || process.env.HERMES_HOME || '~/.hermes';
-  const root = path.resolve(given.replace(/^~(?=\/|$)/, () => os.homedir()));
+  const root = path.resolve(withoutTilde(given));
   if (profile === undefined || profile === 'default') return { root, dir: root, profile: null };
   if (!/^[A-Za-z0-9][\w.-]{0,63}$/.test(profile)) {
     throw new HermesError('usage', `"${profile}" is not a valid profile name.`, {

@@ -1,2 +1,4 @@
 export const MAX_SPARES = 100;
 export const MAX_PROMPT_BYTES = 8 * 1024 * 1024;
+export const CONTEXT_FILE_CHARS = 32 * 1024;
+export const MAX_SKILL_CHARS = 100_000;

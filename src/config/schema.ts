@@ -1,40 +1,9 @@
 import * as z from 'zod/mini';
 import { MAX_SPARES } from './limits.js';
+import { amount, asBoolean, asNumber, flag, list, loose, positive, section, text, url } from './values.js';
 import { type Parsed, parseYamlSettings, type Warn } from './yaml-settings.js';
 
-/** A value as people type it, brought to its type before it is checked. An empty value means the default. */
-function loose<T extends z.ZodMiniType>(tidy: (value: unknown) => unknown, schema: T) {
-  const tidied = z.transform((value: unknown) => (value === null || value === '' ? undefined : tidy(value)));
-  return z.optional(z.pipe(tidied, z.optional(schema) as z.ZodMiniType<z.output<T> | undefined, unknown>));
-}
-
-const asNumber = (value: unknown): unknown =>
-  typeof value === 'string' && /^\s*[+-]?(\d+\.?\d*|\.\d+)\s*$/.test(value) ? Number(value) : value;
-
-function asBoolean(value: unknown): unknown {
-  const word = typeof value === 'object' ? '' : String(value).trim();
-  if (/^(true|yes|on|1)$/i.test(word)) return true;
-  return /^(false|no|off|0)$/i.test(word) ? false : value;
-}
-
-const asText = (value: unknown): unknown => (typeof value === 'object' ? value : String(value).trim());
-const asList = (value: unknown): unknown => (Array.isArray(value) ? value : [value]).map(asText);
-
-/** More hours than this would be past the last date that can be written. */
-const MAX_AMOUNT = 1e9;
-const AMOUNT = 'a number, 0 or more';
-const POSITIVE = 'a whole number, 1 or more';
 const SPARES = `a whole number from 0 to ${MAX_SPARES}`;
-const amount = loose(asNumber, z.number(AMOUNT).check(z.gte(0, AMOUNT), z.lte(MAX_AMOUNT, `at most ${MAX_AMOUNT}`)));
-const positive = loose(asNumber, z.int(POSITIVE).check(z.gte(1, POSITIVE)));
-const flag = loose(asBoolean, z.boolean('true or false'));
-const text = loose(asText, z.string('text'));
-const list = loose(asList, z.array(z.string('text')));
-const url = loose(asText, z.url({ protocol: /^https?$/, error: 'an http:// or https:// URL' }));
-
-function section<T extends z.core.$ZodLooseShape>(shape: T, tidy = (value: unknown): unknown => value) {
-  return loose(tidy, z.object(shape, `a mapping with the keys ${Object.keys(shape).join(', ')}`));
-}
 
 const model = {
   default: text,
@@ -44,7 +13,17 @@ const model = {
   input_price: amount,
   output_price: amount,
 };
-const agent = { max_turns: positive, reasoning_effort: text };
+/** Its entries are checked one by one where they are used: a bad one must cost only itself. */
+const entries = z.optional(z.unknown());
+const agent = { max_turns: positive, reasoning_effort: text, personalities: entries };
+const skills = { auto_load: list, disabled: list, external_dirs: list };
+const memory = {
+  memory_enabled: flag,
+  user_profile_enabled: flag,
+  memory_char_limit: positive,
+  user_char_limit: positive,
+  repo_char_limit: positive,
+};
 const asMode = (value: unknown): unknown =>
   ({ true: 'on', false: 'off' })[String(asBoolean(value))] ?? String(value).trim().toLowerCase();
 const terminal = {
@@ -52,7 +31,7 @@ const terminal = {
   env_passthrough: list,
   sandbox: loose(asMode, z.enum(['auto', 'on', 'off'], 'auto, on or off')),
 };
-const display = { busy_input_mode: text };
+const display = { busy_input_mode: text, personality: text };
 const goals = { max_turns: positive };
 const delegation = { max_children: positive, max_depth: positive };
 const WORDS = 'a list: the program, then its arguments';
@@ -102,6 +81,13 @@ const config = {
   compression: section(compression),
   session: section(session),
   sessions: section(sessions),
+  context_file_max_chars: positive,
+  skills: section(skills),
+  memory: section(memory),
+  personalities: entries,
+  quick_commands: entries,
+  mcp_servers: entries,
+  hooks: entries,
   worktree: flag,
   worktree_sync: flag,
   worktrees: section(worktrees),
@@ -123,6 +109,8 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     compression,
     session,
     sessions,
+    skills,
+    memory,
     worktrees,
     'worktrees.idle_hours': idleHours,
   };

@@ -1,6 +1,8 @@
 import path from 'node:path';
 import { readSettingsFile } from '../base/files.js';
 import { checkProfileExists, type Home } from './home.js';
+import { CONTEXT_FILE_CHARS } from './limits.js';
+import type { parseConfig } from './schema.js';
 import type { Warn } from './yaml-settings.js';
 
 export interface SweepSettings {
@@ -35,6 +37,16 @@ export interface Settings {
   delegation: { maxChildren: number; maxDepth: number };
   /** The user's own agents, by their names in lower case. */
   agents: ReadonlyMap<string, { command: string[]; interactive?: string[] }>;
+  contextFileChars: number;
+  skills: { autoLoad: string[]; disabled: string[]; externalDirs: string[] };
+  /** The most characters of each kind of notes. 0: it is off. */
+  memory: { memory: number; user: number; repo: number };
+  personality?: string;
+  /** As they were written. See `readEntries`. */
+  entries: Partial<
+    Record<'personalities' | 'agent.personalities' | 'quick_commands' | 'mcp_servers' | 'hooks', unknown>
+  >;
+  isSafeMode: boolean;
   worktree: boolean;
   worktreeSync: boolean;
   worktrees: SweepSettings;
@@ -57,6 +69,12 @@ const DISPOSABLE = `node_modules/ .venv/ venv/ __pycache__/ *.pyc *.egg-info/ .p
   .tox/ target/ dist/ build/ coverage/ .nyc_output/ .next/ .nuxt/ .svelte-kit/ .turbo/ .parcel-cache/ .gradle/
   .eslintcache *.tsbuildinfo .DS_Store`.split(/\s+/);
 
+/** The file that was not read may keep more than the defaults do, so all that it could keep is kept. */
+const UNREAD: ReturnType<typeof parseConfig>['values'] = {
+  sessions: { auto_prune: false },
+  worktrees: { archive_dirty: false, disposable: [] },
+};
+
 export function configFile(home: Home): string {
   return path.join(home.dir, 'config.yaml');
 }
@@ -65,10 +83,11 @@ export function configFile(home: Home): string {
 export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   checkProfileExists(home);
   const file = configFile(home);
-  const text = readSettingsFile(file);
+  const text = home.ignores ? undefined : readSettingsFile(file);
   const parsed = text === undefined ? undefined : (await import('./schema.js')).parseConfig(file, text, warn);
-  const config = parsed?.values ?? {};
-  const { model, agent, terminal, compression, sessions, worktrees } = config;
+  const config = parsed?.values ?? (home.ignores ? UNREAD : {});
+  const { model, agent, terminal, compression, sessions, skills, memory, worktrees } = config;
+  const notes = (isOn: boolean | undefined, chars: number): number => (isOn === false ? 0 : chars);
   return {
     model: {
       name: model?.default,
@@ -95,6 +114,23 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
     },
     delegation: { maxChildren: config.delegation?.max_children ?? 8, maxDepth: config.delegation?.max_depth ?? 1 },
     agents: new Map(Object.entries(config.agents ?? {}).map(([name, one]) => [name.toLowerCase(), one])),
+    contextFileChars: config.context_file_max_chars ?? CONTEXT_FILE_CHARS,
+    skills: {
+      autoLoad: skills?.auto_load ?? [],
+      disabled: skills?.disabled ?? [],
+      externalDirs: skills?.external_dirs ?? [],
+    },
+    memory: {
+      memory: notes(memory?.memory_enabled, memory?.memory_char_limit ?? 8000),
+      user: notes(memory?.user_profile_enabled, memory?.user_char_limit ?? 2000),
+      repo: notes(memory?.memory_enabled, memory?.repo_char_limit ?? 8000),
+    },
+    personality: config.display?.personality,
+    entries: {
+      ...{ personalities: config.personalities, 'agent.personalities': agent?.personalities },
+      ...{ quick_commands: config.quick_commands, mcp_servers: config.mcp_servers, hooks: config.hooks },
+    },
+    isSafeMode: home.ignores === 'all',
     worktree: config.worktree ?? false,
     worktreeSync: config.worktree_sync ?? true,
     worktrees: {

@@ -4,13 +4,13 @@ import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { parseObject } from '../agent/messages.js';
-import { redactAll } from '../agent/secrets.js';
 import { HermesError, hasCode, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
 import { MB } from '../base/text.js';
 import { Conversation } from '../lane/conversation.js';
 import type { SessionChoice } from '../lane/open-session.js';
 import { type TaskResult, withSession, workHere } from '../lane/task.js';
+import { redactAll } from '../process/secrets.js';
 import { type Completion, detailsOf, MODELS, parseCompletion, Refusal, usageOf } from './completions.js';
 
 export interface ApiOptions {

@@ -80,6 +80,7 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
     },
     withdraw: (params) => inSession((live) => live.withdraw(params)),
     configure: (params) => inSession((live) => live.configure(params)).then(() => null),
+    mcpTools: () => inSession((live) => live.mcpTools()),
     compress: () => inSession((live) => live.compress()),
     discard: () => inSession((live) => live.discard()),
     stand(params) {

@@ -1,9 +1,11 @@
 /** Starts, stops and describes the gateway, from outside it. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Home } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import { lastSweep, nextSweepAt, type SweepRound } from '../cron/sweeps.js';
+import { IN_HOOK } from '../hooks/firing.js';
 import { startDaemon } from '../process/detached.js';
 import { childEnvironment } from '../process/environment.js';
 import { signalProcess } from '../process/group.js';
@@ -38,10 +40,12 @@ export async function ensureGateway(
     // Ours may have given way to one that was stopping, so one failure proves nothing.
     if (++attempts > 2) break;
     // What would stop it from starting is better said here than in its log.
-    await loadSettings(home, () => {});
+    await loadSettings({ ...home, ignores: undefined }, () => {});
     await withSessionStore(home, () => {});
     const args = [cli, 'gateway', 'run', '--profile', home.profile ?? 'default'];
-    child = await startDaemon(process.execPath, args, { ...childEnvironment(), HERMES_HOME: home.root });
+    // It serves all terminals, so it takes nothing that was meant for this one's run.
+    const env = { ...childEnvironment(), HERMES_HOME: home.root, HERMES_IGNORE_RULES: undefined, [IN_HOOK]: undefined };
+    child = await startDaemon(process.execPath, args, env);
   }
   throw new HermesError('failed', 'The gateway did not start.', {
     hint: `See ${logFile(home)}, or run \`hermes gateway run\` to watch it.`,

@@ -1,6 +1,5 @@
 /** A session that the gateway has open: it holds the tree, works through the queue, and tells its viewers. */
 
-import { secretsOf } from '../agent/secrets.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { Cast } from '../lane/cast.js';
@@ -9,6 +8,7 @@ import { reconfigured } from '../lane/frozen.js';
 import type { LaneResult } from '../lane/leave.js';
 import { holdForWaitingWork, Runner } from '../lane/runner.js';
 import type { Seat } from '../lane/seat.js';
+import { secretsOf } from '../process/secrets.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
 import type { Session } from '../session/store.js';
 import { cancelTurn, discardUnknownTurn, openTurns, type Turn, turnByKey } from '../session/turns.js';
@@ -191,12 +191,17 @@ export class LiveSession {
     }
   }
 
-  configure({ model, yolo }: Params<'configure'>): void {
+  configure({ model, yolo, personality }: Params<'configure'>): void {
     const { cast } = this.#around;
-    if (model) this.#refuseUnlessAtRest();
-    cast.store.saveSession(reconfigured(this.#runner.conversation.session, { model, yolo }));
+    if (model || personality) this.#refuseUnlessAtRest();
+    cast.store.saveSession(reconfigured(this.#runner.conversation.session, { model, yolo, personality }));
     if (model) cast.model = model;
     this.#tell();
+  }
+
+  async mcpTools(): Promise<Result<'mcpTools'>> {
+    const tools = await this.#runner.conversation.startServers(this.#closing.signal);
+    return tools.map(({ name, description }) => ({ name, description }));
   }
 
   async compress(): Promise<boolean> {
@@ -300,6 +305,7 @@ export class LiveSession {
     this.#closing.abort();
     this.#stopAll();
     await this.#working;
+    await this.#runner.conversation.close();
     clearTimeout(this.#timer);
     const now = cast.store.tipOf(session.thread);
     const isEmpty = now?.titled_by === null && openTurns(cast.store, session.thread).length === 0;

@@ -77,7 +77,9 @@ export interface Methods {
   withdraw(params: { key: string }): boolean;
   answer(params: { id: string; approved?: boolean; text?: string }): null;
   /** Changes what the session was created with. The model only between turns. */
-  configure(params: { model?: ModelConfig; yolo?: boolean }): null;
+  configure(params: { model?: ModelConfig; yolo?: boolean; personality?: string }): null;
+  /** Starts the session's MCP servers, if need be. */
+  mcpTools(params: object): { name: string; description: string }[];
   /** False if there is too little to summarise. */
   compress(params: object): boolean;
   /** Whether there was an unknown turn. */

@@ -1,4 +1,5 @@
 /** The gateway: one process for each profile, which owns interactive sessions and the ticker. */
+
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
@@ -7,7 +8,8 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { writeAtomically } from '../base/files.js';
 import { MB } from '../base/text.js';
 import type { Home } from '../config/home.js';
-import { loadSettings } from '../config/settings.js';
+import { loadSettings, type Settings } from '../config/settings.js';
+import { fire } from '../hooks/fire.js';
 import { acquire } from '../process/mutex.js';
 import { ownerName } from '../session/owners.js';
 import { type SessionStore, withSessionStore } from '../session/store.js';
@@ -30,7 +32,7 @@ export interface GatewayOptions {
 /** Returns when it has stopped. Throws `exists` if the profile has a gateway already. */
 export async function runGateway(options: GatewayOptions): Promise<void> {
   const { home, log } = options;
-  await loadSettings(home, (warning) => log('warning', warning));
+  const settings = await loadSettings(home, (warning) => log('warning', warning));
   secureFolder(home);
   const letGo = await acquire(gatewayLock(home), 0).catch((cause: unknown) => {
     if (!(cause instanceof HermesError && cause.code === 'busy')) throw cause;
@@ -40,7 +42,7 @@ export async function runGateway(options: GatewayOptions): Promise<void> {
     });
   });
   try {
-    await withSessionStore(home, (store) => serve(options, store));
+    await withSessionStore(home, (store) => serve(options, store, settings));
   } catch (error) {
     log('error', messageOf(error));
     throw error;
@@ -50,7 +52,11 @@ export async function runGateway(options: GatewayOptions): Promise<void> {
   }
 }
 
-async function serve({ home, version, cli, log, signal }: GatewayOptions, store: SessionStore): Promise<void> {
+async function serve(
+  { home, version, cli, log, signal }: GatewayOptions,
+  store: SessionStore,
+  settings: Settings,
+): Promise<void> {
   const sessions = new Sessions(home, store, log);
   const ticker = new Ticker({ home, store, sessions, cli, log });
   const load = (): GatewayLoad => ({
@@ -78,6 +84,7 @@ async function serve({ home, version, cli, log, signal }: GatewayOptions, store:
   await withSocketPath(home, (socket) => once(server.listen(socket), 'listening'));
   fs.chmodSync(socketFile(home), 0o600);
   log('info', `Started: version ${version}, pid ${process.pid}.`);
+  fire({ home, settings, tell: log }, 'gateway:startup', { pid: process.pid, version });
   await ticker.tick();
 
   if (!signal.aborted) await once(signal, 'abort');

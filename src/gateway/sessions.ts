@@ -1,14 +1,15 @@
 /** Opens a session when someone attaches or it has work, and closes it when neither is so. */
-import { secretsOf } from '../agent/secrets.js';
+
 import { HermesError, messageOf } from '../base/errors.js';
 import { loadEnvFile } from '../config/env-file.js';
-import type { Home } from '../config/home.js';
+import { type Home, isolated } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import type { Cast } from '../lane/cast.js';
 import { frozenModel, frozenOf } from '../lane/frozen.js';
 import type { LaneResult } from '../lane/leave.js';
 import { holdForWaitingWork, settleLostTurns } from '../lane/runner.js';
 import { returnToSeat } from '../lane/seat.js';
+import { secretsOf } from '../process/secrets.js';
 import { standingOf } from '../session/standing.js';
 import type { SessionStore } from '../session/store.js';
 import { busyThreads, openTurns } from '../session/turns.js';
@@ -114,13 +115,14 @@ export class Sessions {
       if (notice.level === 'warning') log('warning', `Session ${thread}: ${notice.message}`);
       for (const one of witness.viewer ? [witness.viewer] : viewers) one.send({ event: 'notice', notice });
     };
-    const [settings, variables] = await Promise.all([loadSettings(home, () => {}), loadEnvFile(home)]);
+    const own = isolated(home, { ignoreUserConfig: frozen.ignore_user_config, safeMode: frozen.safe_mode });
+    const [settings, variables] = await Promise.all([loadSettings(own, () => {}), loadEnvFile(home)]);
     const cast: Cast = {
       model:
         attachment?.model.model === session.model
           ? attachment.model
           : frozenModel(session, frozen, {}, { settings, variables }),
-      ...{ settings, store, secrets: secretsOf(variables) },
+      ...{ home, settings, store, secrets: secretsOf(variables) },
       warn: (message) => onNotice({ level: 'warning', message }),
     };
     const where = { home: home.root, profile: home.profile ?? undefined };

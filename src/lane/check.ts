@@ -1,11 +1,11 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Redact } from '../agent/secrets.js';
 import { shellEnvironment } from '../agent/shell-environment.js';
 import { clip, OutputBuffer } from '../agent/tools/clip.js';
 import { HermesError } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
 import { childEnvironment } from '../process/environment.js';
+import type { Redact } from '../process/secrets.js';
 import { describeEnd, runShell } from '../process/shell.js';
 import { hookOf, mayRun, TIMEOUT_MINUTES } from '../worktree/hooks.js';
 import type { Workspace } from '../worktree/workspace.js';

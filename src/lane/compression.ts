@@ -2,7 +2,7 @@
 import { asNarrative, splitForSummary, withSummary } from '../agent/history.js';
 import type { Message } from '../agent/messages.js';
 import { askOnce } from '../agent/one-reply.js';
-import { type Redact, redactAll } from '../agent/secrets.js';
+import { type Redact, redactAll } from '../process/secrets.js';
 import type { Session } from '../session/store.js';
 import { titleContinuation } from '../session/titles.js';
 import type { Cast } from './cast.js';

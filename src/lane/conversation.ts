@@ -1,28 +1,30 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
 
-import type { Agent, AgentOptions, Memory } from '../agent/agent.js';
+import type { Agent, AgentOptions, SessionParts } from '../agent/agent.js';
 import type { Delta } from '../agent/events.js';
 import { asNote, withEveryResult } from '../agent/history.js';
 import { Inbox } from '../agent/inbox.js';
 import type { Message, Usage } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
-import { type Redact, redactAll, redactor, secretsOf, streamRedactor } from '../agent/secrets.js';
-import type { ToolResult } from '../agent/tools/tool.js';
+import type { Tool, ToolResult } from '../agent/tools/tool.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { loadProjectEnvFiles } from '../config/env-file.js';
 import { childEnvironment } from '../process/environment.js';
+import { type Redact, redactAll, redactor, secretsOf, streamRedactor } from '../process/secrets.js';
 import { searchMessages } from '../session/search.js';
 import type { Session } from '../session/store.js';
+import { storedPrompt, storePrompt } from '../session/system-prompts.js';
 import { suggestTitle } from '../session/titles.js';
 import type { TurnOutcome } from '../session/turns.js';
-import type { Cast } from './cast.js';
+import type { Cast, Place } from './cast.js';
+import { Equipment } from './equipment.js';
 import { frozenOf } from './frozen.js';
+import { TurnHooks } from './turn-hooks.js';
 
-export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> & Pick<Memory, 'delegate' | 'confinement'>;
 export type Listeners = Pick<AgentOptions, 'approve' | 'onEvent'>;
 
 /** What only a person at a terminal has a use for. */
-export interface Audience extends Listeners, Pick<Memory, 'ask' | 'onDelta'> {
+export interface Audience extends Listeners, Pick<SessionParts, 'ask' | 'onDelta'> {
   onBackground?(command: string, ended: Promise<string>, stop: () => void): void;
 }
 
@@ -36,6 +38,7 @@ interface Built {
   secrets: string[];
   id: string;
   seen: number;
+  personality?: string;
 }
 
 export class Conversation {
@@ -47,18 +50,42 @@ export class Conversation {
   /** `seen` is the last message that the agent knows of. Another process may have added more. */
   #built: Built | undefined;
   #warned = false;
+  #equipped: Equipment | undefined;
+  readonly #hooks: TurnHooks;
 
   constructor(cast: Cast, thread: string, place: Place, listeners: Audience) {
     this.#cast = cast;
     this.#thread = thread;
     this.#place = place;
     this.#listeners = listeners;
+    this.#hooks = new TurnHooks(cast);
   }
 
   get session(): Session {
     const session = this.#cast.store.tipOf(this.#thread);
     if (session) return session;
     throw new HermesError('not-found', `The session ${this.#thread} has been deleted.`);
+  }
+
+  get #equipment(): Equipment {
+    this.#equipped ??= new Equipment(this.#cast, this.session, this.#place);
+    return this.#equipped;
+  }
+
+  /** Starts the MCP servers that are not running, and gives their tools. */
+  async startServers(signal = new AbortController().signal): Promise<Tool[]> {
+    return this.#equipment.startServers(await this.#secrets(), signal);
+  }
+
+  /** They start again with the next turn. */
+  async stopServers(): Promise<void> {
+    await this.#equipped?.stopServers();
+  }
+
+  /** Before its tree is judged, where a server would count as a user. */
+  async close(): Promise<void> {
+    await this.stopServers();
+    this.#hooks.close();
   }
 
   /** Hides every secret that we know of. Those in the project's own `.env` are hidden from all but the model. */
@@ -69,7 +96,7 @@ export class Conversation {
   async #secrets(): Promise<string[]> {
     const { model, secrets, environment = childEnvironment() } = this.#cast;
     const ofProject = (await loadProjectEnvFiles(this.#place.dir)).flatMap(secretsOf);
-    return [model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject];
+    return [model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject, ...(await this.#equipment.secrets())];
   }
 
   /** A full disk or a locked database should cost the transcript, not the work. */
@@ -84,22 +111,33 @@ export class Conversation {
 
   async send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
     const { store, model, secrets } = this.#cast;
-    const { id } = this.session;
+    const { session } = this;
+    const { id } = session;
     const hide = await this.redactor();
     const isCurrent =
       this.#built?.id === id &&
       this.#built.model === model &&
       this.#built.secrets === secrets &&
+      this.#built.personality === frozenOf(session)?.personality &&
       this.#built.seen === store.lastMessageId(id);
     const built = this.#built && isCurrent ? this.#built : await this.#build(hide);
     this.#built = built;
     this.save(() => suggestTitle(store, id, hide(prompt), 'prompt'));
+    this.#hooks.begin(session, store.lastMessageId(id) > 0, hide(prompt));
+    await this.startServers(signal);
     const turn = await built.agent.send(prompt, { signal });
     this.save(() => {
       store.endSession(built.id, turn);
       built.seen = store.lastMessageId(built.id);
     });
-    return { ...turn, answer: hide(turn.answer), ...(turn.error && { error: hide(turn.error) }), session_id: built.id };
+    const outcome = {
+      ...turn,
+      answer: hide(turn.answer),
+      ...(turn.error && { error: hide(turn.error) }),
+      session_id: built.id,
+    };
+    this.#hooks.end(outcome);
+    return outcome;
   }
 
   async #build(hide: Redact): Promise<Built> {
@@ -117,7 +155,7 @@ export class Conversation {
     const options: AgentOptions = {
       ...this.#place,
       model,
-      secrets,
+      secrets: [...secrets, ...(await this.#equipment.secrets())],
       maxTurns: frozen?.max_turns ?? settings.agent.maxTurns,
       toolsets: frozen?.toolsets,
       approve: this.#listeners.approve,
@@ -128,6 +166,7 @@ export class Conversation {
         if (event.type === 'message') this.save(() => store.appendMessage(built.id, event.message));
         if (event.type === 'step' || event.type === 'retry') streams = newStreams();
         if (event.type === 'usage') this.#charge(built.id, event);
+        this.#hooks.hear(event);
         this.#listeners.onEvent?.(event);
       },
     };
@@ -153,7 +192,14 @@ export class Conversation {
         return undefined;
       }
     };
+    const keep = (basis: string, build: () => string): string => {
+      const stored = storedPrompt(store, this.#thread, basis);
+      const text = stored ?? build().toWellFormed();
+      if (stored === undefined) this.save(() => storePrompt(store, this.#thread, basis, text));
+      return text;
+    };
     const agent = buildAgent(options, {
+      ...(await this.#equipment.parts(session, hide, keep)),
       history: store.messages(session.id),
       environment,
       compact,
@@ -168,7 +214,7 @@ export class Conversation {
       confinement: this.#place.confinement,
       searchSessions: (query, most) => searchMessages(store, query, most),
     });
-    const built = { agent, model, secrets, id: session.id, seen: 0 };
+    const built = { agent, model, secrets, id: session.id, seen: 0, personality: frozen?.personality };
     return built;
   }
 

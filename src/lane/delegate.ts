@@ -11,9 +11,9 @@ import { baseOf } from '../worktree/base.js';
 import { checkOutTree } from '../worktree/create.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { followTurn } from './board/follow-turn.js';
-import type { Cast } from './cast.js';
+import type { Cast, Place } from './cast.js';
 import { commitWork, subjectOf } from './commit-work.js';
-import { Conversation, type Listeners, type Place } from './conversation.js';
+import { Conversation, type Listeners } from './conversation.js';
 import type { Frozen } from './frozen.js';
 import { settleIn } from './lane.js';
 import { createSessionAt, seatInOwnTree } from './seat.js';
@@ -87,9 +87,9 @@ async function runChild(family: Family, { task, head, depth, signal, ask }: Erra
       began,
     );
     const place = { ...seat.place, delegate: delegateFrom(family, tree.path, depth + 1) };
-    const redact = await new Conversation(cast, session.thread, place, {}).redactor();
+    const redact = await new Conversation({ ...cast, warn() {} }, session.thread, place, {}).redactor();
     const { status, answer, error } = await followTurn(
-      workspace.repo,
+      workspace,
       tree,
       { kind: 'subagent', session: session.thread, prompt: task, redact },
       async (tracker) => {
@@ -103,7 +103,7 @@ async function runChild(family: Family, { task, head, depth, signal, ask }: Erra
         const stop = tracker ? AbortSignal.any([signal, tracker.signal]) : signal;
         const conversation = new Conversation(cast, session.thread, place, { onEvent, approve });
         tracker?.steerInto(conversation.inbox);
-        const turn = await conversation.send(task, stop);
+        const turn = await conversation.send(task, stop).finally(() => conversation.close());
         await lane.stopLeftovers();
         await commitWork(workspace, tree, { branch: tree.branch ?? '', message: subjectOf(redact(task)) });
         return turn;

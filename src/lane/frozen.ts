@@ -2,7 +2,8 @@
 import { type ModelConfig, type ModelOptions, resolveModel } from '../agent/model-config.js';
 import type { Toolset } from '../agent/toolsets.js';
 import { HermesError } from '../base/errors.js';
-import type { Settings } from '../config/settings.js';
+import { type Home, type Isolation, isolated } from '../config/home.js';
+import { loadSettings, type Settings } from '../config/settings.js';
 import type { Session } from '../session/store.js';
 import type { Base } from '../worktree/base.js';
 
@@ -15,13 +16,24 @@ export interface Frozen {
   toolsets?: readonly Toolset[];
   yolo: boolean;
   accept_hooks: boolean;
+  /** Loaded into the system prompt. */
+  skills?: readonly string[];
+  ignore_rules?: boolean;
+  ignore_user_config?: boolean;
+  safe_mode?: boolean;
+  /** Chosen with `/personality`, in place of the config's. */
+  personality?: string;
   /** Of the tree that it works in. */
   tree_id?: string;
   /** The tree was made for it, and so is cleaned up after it. */
   own_tree?: { base: Base; sparse?: readonly string[] };
 }
 
-export interface AgentFlags extends ModelOptions {
+export interface AgentFlags extends ModelOptions, Isolation {
+  /** Skills to load into the system prompt. */
+  skills?: readonly string[];
+  /** Use no context file, memory or `skills.auto_load`. */
+  ignoreRules?: boolean;
   maxTurns?: number;
   toolsets?: readonly Toolset[];
   yolo?: boolean;
@@ -34,8 +46,29 @@ const withoutQuery = (url: string): string =>
     .replace(/[?#].*/, '')
     .replace(/(\/chat\/completions)?\/*$/, '');
 
+/** Those that a job or a lane stores. */
+export function extensionFlags({ skills, ignoreRules, ignoreUserConfig, safeMode }: AgentFlags): AgentFlags {
+  const isSet = /^(1|true|yes|on)$/i.test(process.env.HERMES_IGNORE_RULES?.trim() ?? '');
+  if (safeMode && skills?.length)
+    throw new HermesError('usage', '--safe-mode loads no skill, so it takes no --skills.');
+  return { skills, ignoreRules: ignoreRules || isSet || undefined, ignoreUserConfig, safeMode };
+}
+
+/** A session that began without the user's config goes on without it. */
+export function settingsOf(frozen: Frozen | undefined, home: Home, settings: Settings): Promise<Settings> | Settings {
+  if (!frozen?.ignore_user_config) return settings;
+  return loadSettings(isolated(home, { ignoreUserConfig: true, safeMode: frozen.safe_mode }), () => {});
+}
+
 export function freeze(model: ModelConfig, flags: AgentFlags): Frozen {
+  const { skills, ignoreRules, ignoreUserConfig, safeMode } = extensionFlags(flags);
   return {
+    ...{
+      skills,
+      ignore_rules: ignoreRules || safeMode,
+      ignore_user_config: ignoreUserConfig || safeMode,
+      safe_mode: safeMode,
+    },
     base_url: withoutQuery(model.baseUrl),
     needs_key: model.apiKey !== '',
     reasoning: model.reasoning,
@@ -51,9 +84,19 @@ export function frozenOf({ settings }: Session): Frozen | undefined {
 }
 
 /** With what the user has changed from inside it. */
-export function reconfigured(session: Session, { model, yolo }: { model?: ModelConfig; yolo?: boolean }): Session {
+export function reconfigured(
+  session: Session,
+  { model, yolo, personality }: { model?: ModelConfig; yolo?: boolean; personality?: string },
+): Session {
   const { base_url, needs_key, reasoning } = model ? freeze(model, {}) : (frozenOf(session) as Frozen);
-  const frozen = { ...frozenOf(session), base_url, needs_key, reasoning, ...(yolo !== undefined && { yolo }) };
+  const frozen = {
+    ...frozenOf(session),
+    base_url,
+    needs_key,
+    reasoning,
+    ...(yolo !== undefined && { yolo }),
+    ...(personality && { personality }),
+  };
   return {
     ...session,
     model: model?.model ?? session.model,
@@ -71,6 +114,10 @@ export function refuseChanges(session: Session, frozen: Frozen, flags: AgentFlag
     ['--reasoning', flags.reasoning?.trim().toLowerCase(), frozen.reasoning],
     ['--max-turns', flags.maxTurns, frozen.max_turns],
     ['--toolsets', sorted(flags.toolsets), sorted(frozen.toolsets)],
+    ['--skills', sorted(flags.skills), sorted(frozen.skills)],
+    ['--safe-mode', flags.safeMode, frozen.safe_mode ?? false],
+    ['--ignore-user-config', flags.ignoreUserConfig, frozen.ignore_user_config ?? false],
+    ['--ignore-rules', flags.ignoreRules, frozen.ignore_rules ?? false],
     ['--yolo', flags.yolo, frozen.yolo],
     ['--accept-hooks', flags.acceptHooks, frozen.accept_hooks],
   ];

@@ -1,7 +1,7 @@
 /** Finds the session that a run means, or creates it with its tree. */
+
 import path from 'node:path';
 import { resolveModel } from '../agent/model-config.js';
-import { secretsOf } from '../agent/secrets.js';
 import { readSaved } from '../archive/catalog.js';
 import { HermesError } from '../base/errors.js';
 import { exists, isInside, lstatIfAny, realPath } from '../base/files.js';
@@ -9,15 +9,17 @@ import { createHash } from '../base/hash.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type Home, privateFolder, resolveHome } from '../config/home.js';
 import { loadSettings, type Settings } from '../config/settings.js';
+import { projectsOf } from '../extension/scope.js';
 import { branchHead } from '../git/refs.js';
 import { locate } from '../git/registrations.js';
 import { withMutex } from '../process/mutex.js';
+import { secretsOf } from '../process/secrets.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
 import type { Session, SessionStore, Source } from '../session/store.js';
 import { checkTitle, setTitle, titleKey } from '../session/titles.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 import type { Cast } from './cast.js';
-import { type AgentFlags, type Frozen, freeze, frozenModel, frozenOf, refuseChanges } from './frozen.js';
+import { type AgentFlags, type Frozen, freeze, frozenModel, frozenOf, refuseChanges, settingsOf } from './frozen.js';
 import { type LaneOptions, openLane } from './lane.js';
 import { reopenLane } from './reopen.js';
 import { checkSandbox } from './sandbox.js';
@@ -148,9 +150,9 @@ async function findLatest(opening: Opening): Promise<Session> {
   });
 }
 
-function castOf({ options, settings, variables, store }: Opening, model: Cast['model']): Cast {
+function castOf({ options, home, settings, variables, store }: Opening, model: Cast['model']): Cast {
   const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
-  return { model, settings, store: store(), warn, secrets: secretsOf(variables) };
+  return { home, model, settings, store: store(), warn, secrets: secretsOf(variables) };
 }
 
 async function create(opening: Opening, title?: string): Promise<OpenSession> {
@@ -169,6 +171,9 @@ async function create(opening: Opening, title?: string): Promise<OpenSession> {
   const startedAt = Date.now();
   const seat = await chooseSeat(opening, workspace, insists, frozen);
   try {
+    const projects = projectsOf({ dir: seat.place.dir, repo: seat.repo });
+    if (frozen.skills)
+      await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, frozen.skills);
     const { store } = cast;
     const session = store.atomically(() => {
       const { id } = createSessionAt(cast, seat, frozen, launch.source, startedAt);
@@ -223,7 +228,7 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
     session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(fixed) };
     store.saveSession(session);
   }
-  return { home, cast: castOf(opening, model), session };
+  return { home, cast: castOf({ ...opening, settings: await settingsOf(frozen, home, settings) }, model), session };
 }
 
 /** A session stays in its folder. Only one that has never run here, or whose folder is gone, can be given another. */

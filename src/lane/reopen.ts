@@ -183,4 +183,9 @@ async function bringBack(
   const tree = await checkOutTree(workspace, { name, id, base, branch: existing, cone, signal });
   releaseLock(tree.adminDir, tree.lock);
   tell('info', `Made ${tree.path} ${records.length > 0 ? 'again' : 'anew'}, from ${base.description}.`);
+  const discarded = readLog(repo).find(
+    ({ by, ref }) => by === 'discard' && ref !== undefined && ref === records[0]?.ref,
+  );
+  if (discarded)
+    tell('info', `What was discarded is not in it. To see that: hermes worktree restore ${discarded.ref} --path DIR`);
 }

@@ -157,7 +157,7 @@ export class Runner {
     const kind =
       source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
     const redact = await this.conversation.redactor();
-    return followTurn(workspace.repo, own, { kind, session: thread, prompt, redact }, (tracker) => {
+    return followTurn(workspace, own, { kind, session: thread, prompt, redact }, (tracker) => {
       this.#tracker = tracker;
       tracker?.steerInto(this.conversation.inbox);
       const stop = AbortSignal.any([signal, tracker?.signal].filter((one) => one !== undefined));

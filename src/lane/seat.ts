@@ -7,8 +7,7 @@ import { gitDirOf } from '../git/repository.js';
 import type { Session, Source } from '../session/store.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
-import type { Cast } from './cast.js';
-import type { Place } from './conversation.js';
+import type { Cast, Place } from './cast.js';
 import { type Frozen, frozenOf } from './frozen.js';
 import type { Lane } from './lane.js';
 import type { LaneTree } from './leave.js';
@@ -46,7 +45,7 @@ export function seatInOwnTree(workspace: Workspace, lane: Lane): Seat {
   return {
     ...lane,
     ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },
-    place: { dir: tree.path, env, notes, confinement: confinementIn(workspace, tree) },
+    place: { dir: tree.path, env, notes, stateDir: repo.stateDir, confinement: confinementIn(workspace, tree) },
   };
 }
 
@@ -60,6 +59,7 @@ export function seatInSharedTree(workspace: Workspace, lane: Lane, cwd: string):
       dir: tree.path,
       cwd: lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path,
       env,
+      stateDir: workspace.repo.stateDir,
       confinement: confinementIn(workspace, tree),
     },
     end: async () => ({ ...(await lane.end(true)), ...NO_TREE }),
@@ -70,7 +70,7 @@ export async function seatInPlace(workspace: Workspace | undefined, cwd: string)
   const here = workspace?.repo.here;
   const start = here && (await readHead(workspace.repo.git.at(here.gitDir)));
   return {
-    place: { dir: here?.path ?? cwd, cwd },
+    place: { dir: here?.path ?? cwd, cwd, stateDir: workspace?.repo.stateDir },
     marker: null,
     workspace: here && workspace,
     repo: here && workspace.repo.root,

@@ -60,7 +60,9 @@ export async function workHere(
   const seat = fresh ?? (await returnToSeat(cast, session, options));
   const runner = new Runner(cast, session, seat, options);
   return thenEnd(seat, async () => {
-    const result = await talk((prompt, key) => runner.ask(prompt, key, options.signal));
+    const result = await talk((prompt, key) => runner.ask(prompt, key, options.signal)).finally(() =>
+      runner.conversation.close(),
+    );
     if (fresh && result.steps === 0) seat.neverStarted();
     return result;
   });

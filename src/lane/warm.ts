@@ -39,7 +39,7 @@ export function fillSpares(workspace: Workspace, wanted: number, signal?: AbortS
       // Stamped before they are copied, so that a change in between shows as one.
       const stamps = (await findIncluded(workspace)).map((name) => [name, stampFiles(workspace, repo.root, [name])]);
       const tasks = Array.from({ length: Math.min(AT_ONCE, lacking()) }, async () => {
-        const tree = await checkOutTree(workspace, { name: autoName(), base, signal });
+        const tree = await checkOutTree(workspace, { name: autoName(), base, signal, isSpare: true });
         await prepare(workspace, tree, { allowed, included: Object.fromEntries(stamps), signal });
         made.push(tree.name);
       });

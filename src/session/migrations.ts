@@ -115,4 +115,10 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX job_runs_by_job ON job_runs (job, id);
    CREATE UNIQUE INDEX running_jobs ON job_runs (job) WHERE status = 'running';
    CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;`,
+
+  `CREATE TABLE system_prompts (
+    thread TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+    basis TEXT NOT NULL,
+    text TEXT NOT NULL
+  ) STRICT;`,
 ];

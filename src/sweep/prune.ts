@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.js';
 import { HOUR_MS } from '../base/text.js';
 import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
+import { fire } from '../hooks/fire.js';
 import { forgetOldLanes } from '../worktree/lane-files.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { reapBranches } from './branches.js';
@@ -105,6 +106,17 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
   tell('progress', '');
   report.freed_mb = Math.round(report.freed_mb * 100) / 100;
+  const { freed_mb, errors, sweep, preserved } = report;
+  const removed = sweep.filter(({ ref }) => ref).map(({ name }) => name);
+  if (!dryRun)
+    fire(workspace, 'sweep:end', {
+      repo: repo.root,
+      by: options.occasion,
+      removed,
+      kept: preserved.length,
+      freed_mb,
+      errors,
+    });
   return report;
 }
 

@@ -21,6 +21,7 @@ import { deleteFolder, exists, moveFolder, randomHex } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
+import { fire } from '../hooks/fire.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
@@ -249,6 +250,9 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
     ref,
     size_mb: megabytes(scan.bytes),
   });
+  const told = { repo: workspace.repo.root, name, path: tree.path, branch, head, ref, reason: verdict.reason };
+  if (saved.archive) fire(workspace, 'worktree:archive', told);
+  fire(workspace, 'worktree:remove', { ...told, by });
   const isLarge = scan.entries.size > MANY_FILES || scan.bytes > MANY_BYTES;
   const erase = !isLarge ? deleteFolder : options.deleteLater ? deleteInBackground : deleteLargeFolder;
   const lost = hearing.contents.obstacles.map(({ reason }) => reason);

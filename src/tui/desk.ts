@@ -1,6 +1,12 @@
 import { HermesError } from '../base/errors.js';
+import { realPath } from '../base/files.js';
+import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
+import { resolveHome } from '../config/home.js';
 import type { Settings } from '../config/settings.js';
+import { projectsOf, type Scope } from '../extension/scope.js';
 import type { SessionState } from '../gateway/protocol.js';
+import { workspaceIfAny } from '../lane/seat.js';
+import { type Redact, redactor, secretsOf } from '../process/secrets.js';
 import type { Session, SessionStore } from '../session/store.js';
 import type { WorkspaceOptions } from '../worktree/workspace.js';
 
@@ -10,6 +16,7 @@ export interface Desk {
   readonly settings: Settings;
   /** A one-shot run has one only if it resumes one. */
   readonly thread: string | undefined;
+  readonly apiKey?: string;
   /** Only while attached. */
   readonly state?: SessionState;
   /** The session's repository or folder, and what stops the command. */
@@ -18,6 +25,27 @@ export interface Desk {
   print(lines: readonly string[]): void;
   /** Reports a failure that the command went on from. */
   complain(message: string): void;
+}
+
+export type Whereabouts = Pick<Desk, 'settings' | 'where'> & Partial<Desk>;
+
+/** Whose skills and notes are meant: the session's, or those of the folder. */
+export async function scopeAt(desk: Whereabouts): Promise<Scope & { stateDir?: string }> {
+  const { settings, where } = desk;
+  const session = desk.thread ? desk.store?.tipOf(desk.thread) : undefined;
+  const { repo } = (await workspaceIfAny({ ...where, onNotice: undefined }, settings)) ?? {};
+  const projects = projectsOf(
+    session ?? { dir: repo?.here?.path ?? realPath(where.repo ?? '.'), repo: repo?.root ?? null },
+  );
+  const warn = (message: string): void => where.onNotice?.({ level: 'warning', message });
+  return { home: resolveHome(where), settings, projects, stateDir: repo?.stateDir, warn };
+}
+
+/** For what the user types into something that is stored. */
+export async function redactorAt(desk: Whereabouts): Promise<Redact> {
+  const dir = (desk.thread && desk.store?.tipOf(desk.thread)?.dir) || (desk.where.repo ?? '.');
+  const variables = [process.env, await loadEnvFile(resolveHome(desk.where)), ...(await loadProjectEnvFiles(dir))];
+  return redactor([desk.apiKey ?? '', ...variables.flatMap(secretsOf)]);
 }
 
 export function sessionAt({ store, thread }: Pick<Desk, 'store' | 'thread'>): Session {

@@ -20,8 +20,8 @@ const STYLES: Partial<Record<LaneState, Style>> = {
   cancelled: 'yellow',
 };
 
-const stateOf = ({ state, status }: LaneInfo): string =>
-  status === 'unchanged' || status === 'timed-out' ? status : state.replaceAll('-', ' ');
+const stateOf = ({ state, status, diffstat }: LaneInfo): string =>
+  (status === 'unchanged' && !diffstat?.files) || status === 'timed-out' ? status : state.replaceAll('-', ' ');
 
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
   const columns = [

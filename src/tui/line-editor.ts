@@ -5,7 +5,7 @@ const PASTE_GAP_MS = 50;
 
 export interface Typing {
   /** Lines that are pasted together come as one text. */
-  onText(text: string): void;
+  onText(text: string, isPaste: boolean): void;
   /** Ctrl+D, or the terminal has closed. */
   onEnd(): void;
 }
@@ -15,13 +15,17 @@ export class LineEditor {
   readonly #lines: string[] = [];
   #timer: NodeJS.Timeout | undefined;
   #open = true;
+  #isPaste = false;
+  #isContinued = false;
 
   constructor({ onText, onEnd }: Typing) {
     const submit = (): void => {
-      if (this.#lines.length > 0) onText(this.#lines.splice(0).join('\n'));
+      if (this.#lines.length > 0) onText(this.#lines.splice(0).join('\n'), this.#isPaste);
+      this.#isPaste = false;
     };
     this.#reader.on('line', (line) => {
-      this.#lines.push(line);
+      if (this.#lines.push(line) > 1 && !this.#isContinued) this.#isPaste = true;
+      this.#isContinued = line.endsWith('\\');
       clearTimeout(this.#timer);
       // Until the caller has dealt with it, there is no telling whether another can be taken at once.
       this.#reader.setPrompt('');
@@ -65,12 +69,15 @@ export class LineEditor {
     if (prompt !== this.#reader.getPrompt()) this.above(() => {}, prompt);
   }
 
-  /** Returns what was typed and not handed on. */
-  close(): string {
-    const rest = [...this.#lines.splice(0), this.#open ? this.#reader.line : ''].join('\n').trim();
+  /** What was typed and not handed on. */
+  get draft(): string {
+    return [...this.#lines, this.#reader.line].join('\n').trim();
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
     this.#erase();
     this.#open = false;
     this.#reader.close();
-    return rest;
   }
 }

@@ -5,7 +5,10 @@ import { printLines } from './output.js';
 import type { Controls, View } from './view.js';
 
 export function openPlainView(chat: Chat, controls: Controls): View {
-  const editor = new LineEditor({ onText: (text) => controls.send({ text }), onEnd: () => controls.leave('closed') });
+  const editor = new LineEditor({
+    onText: (text, isLiteral) => controls.send({ text, isLiteral }),
+    onEnd: () => controls.leave('closed'),
+  });
   let isDue = false;
   return {
     echoes: true,
@@ -19,6 +22,12 @@ export function openPlainView(chat: Chat, controls: Controls): View {
         editor.setPrompt(question ? `${question.prompt} ` : chat.isAtWork || chat.isSending || chat.task ? '' : '> ');
       });
     },
-    close: async () => [editor.close()],
+    get hasDraft() {
+      return editor.draft !== '';
+    },
+    get unsent() {
+      return [editor.draft];
+    },
+    close: async () => editor.close(),
   };
 }

@@ -1,4 +1,5 @@
 /** Results in words, for a command and for the slash command that does the same. `describe…` gives text that is not yet safe. */
+import type { SkillInfo } from '../api/extensions.js';
 import type { LandReport } from '../api/land.js';
 import type { ArchiveInfo } from '../archive/catalog.js';
 import type { RestoreResult } from '../archive/restore.js';
@@ -78,6 +79,19 @@ export async function renderListing({ repo, trees, external_trees, branches, arc
     ...section('Archives', await archiveTable(archives), archives.length),
     ...advice,
   ];
+}
+
+export async function renderSkills(skills: readonly SkillInfo[]): Promise<string[]> {
+  if (skills.length === 0)
+    return wrap(
+      'No skills. Put a folder with a SKILL.md under skills/ in the home folder, or .hermes/skills/ in a repository.',
+    );
+  const rows = skills.map(({ name, source, plugin, description }) => [
+    name,
+    plugin ? `plugin ${plugin}` : source,
+    description.replace(/(?<=^.{100}).{2,}/u, '…'),
+  ]);
+  return renderTable([{ title: 'SKILL' }, { title: 'FROM' }, { title: 'FOR' }], rows);
 }
 
 export function describePruning({ actions, preserved, dry_run, freed_mb }: PruneReport): string[] {

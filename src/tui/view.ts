@@ -14,8 +14,11 @@ export interface View {
   pick?<T extends Choice>(title: string, choices: readonly T[], signal: AbortSignal): Promise<T | undefined>;
   /** Another program has the terminal, and its Ctrl+C. */
   readonly isLent?: boolean;
-  /** Returns what was typed and not sent. */
-  close(): Promise<string[]>;
+  /** Something is being typed. */
+  readonly hasDraft: boolean;
+  /** What was typed and not sent. */
+  readonly unsent: string[];
+  close(): Promise<void>;
 }
 
 export interface Typed {

@@ -8,6 +8,7 @@ import { branchHead, HEADS, isBranchName, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { remotesOf, trackingRef } from '../git/trunk.js';
+import { fire } from '../hooks/fire.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
 import { type ClaimedTree, claimSpare } from './claim.js';
@@ -60,6 +61,7 @@ export async function makeTree(workspace: Workspace, request: TreeRequest, useSp
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
   const tree = spare ?? (await checkOutTree(workspace, { ...request, name, base, cone }));
+  if (spare) announceTree(workspace, spare);
   const took = Date.now() - began;
 
   tell('info', `${spare ? 'Took the spare' : 'Created'} ${tree.path} on ${tree.branch}, from ${base.description}.`);
@@ -77,11 +79,13 @@ interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
   id?: string;
   base: Base;
   cone?: readonly string[];
+  /** Hooks hear of a spare only when it is taken. */
+  isSpare?: boolean;
 }
 
 export async function checkOutTree(
   workspace: Workspace,
-  { name, id = newTreeId(), base, branch, cone, signal }: Order,
+  { name, id = newTreeId(), base, branch, cone, signal, isSpare }: Order,
 ): Promise<NewTree> {
   const { repo, tell } = workspace;
   tell('progress', `Checking out ${name}`);
@@ -103,7 +107,12 @@ export async function checkOutTree(
       updateTreeRecord(staged.adminDir, { id, base: branch === undefined ? base.commit : undefined, included });
     },
   }).finally(() => tell('progress', ''));
+  if (!isSpare) announceTree(workspace, tree);
   return { ...tree, base };
+}
+
+export function announceTree(workspace: Workspace, { name, path, branch, head }: BuiltTree, restored = false): void {
+  fire(workspace, 'worktree:create', { repo: workspace.repo.root, name, path, branch, head, restored });
 }
 
 /** Once for each repository. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
 import { expect, onTestFinished, test } from 'vitest';
 import { createAgent } from '../../src/agent/agent.js';
-import { secretsOf } from '../../src/agent/secrets.js';
+import { secretsOf } from '../../src/process/secrets.js';
 import { chunk } from '../fixtures/model.js';
 import { read, scratch, write } from '../fixtures/scratch.js';
 import { agentWith, KEY, modelAt, useTools } from './harness.js';

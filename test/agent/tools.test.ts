@@ -3,8 +3,8 @@ import { chmodSync, linkSync, readdirSync, readFileSync, statSync, symlinkSync }
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { redactor } from '../../src/agent/secrets.js';
 import { OutputBuffer } from '../../src/agent/tools/clip.js';
+import { redactor } from '../../src/process/secrets.js';
 import { read, scratch, write } from '../fixtures/scratch.js';
 import { KEY, useTools } from './harness.js';
 

@@ -52,6 +52,27 @@ describe.skipIf(!hasTmux)('the composer', () => {
     expect(terminal.all().length).toBeLessThan(5000);
   });
 
+  test('a paste stays a prompt in the history and the editor, and its marker cannot be broken', async () => {
+    const { repo, terminal, heard } = await open('hermes', { env: { VISUAL: "sed -i -e '$a more'" } });
+    terminal.paste('!touch ran\nend');
+    await terminal.see('❯ [pasted #1');
+    terminal.keys('Left', 'Left', 'Left', 'x', 'Left', 'Left');
+    terminal.paste('zz');
+    await terminal.see('chars]zz');
+    terminal.keys('C-g');
+    expect(await heard()).toBe('!touch ran\nendzz\nmore');
+    terminal.keys('C-d');
+    await terminal.atShell();
+    await terminal.enter('hermes', /Resume with[\s\S]*\n❯/);
+    terminal.keys('Up', 'Enter');
+    expect(await heard()).toBe('!touch ran\nendzz\nmore');
+    expect(git(repo, 'status', '-s')).toBe('');
+    terminal.paste('un\nsent');
+    await terminal.see('2 lines, 7 chars');
+    process.kill(terminal.pid(), 'SIGTERM');
+    await terminal.see('Not sent: un\nsent');
+  });
+
   test('completes commands and paths', async () => {
     const { terminal } = await open();
     terminal.type('/WORKTREE p');

@@ -56,8 +56,15 @@ describe.skipIf(!hasTmux)('leaving', () => {
       await terminal.enter(line, at === 0 && keys.length > 1 ? 'Discard it?' : said);
     expect(await terminal.atShell()).not.toContain('Kept');
     expect([existsSync(notes), refsUnder(repo, 'refs/hermes/archive').length]).toEqual([false, archives]);
-    await hermesJson(repo, ['worktree', 'restore', 'one']);
+    await hermesJson(repo, ['worktree', 'restore', /restore (\S+)/.exec(terminal.all())[1]]);
     expect(read(notes)).toBe('work\n');
+  });
+
+  test('it asks again if the work has changed since it asked', async () => {
+    const { repo, terminal } = await leaveWithWork();
+    write(repo, { '.worktrees/one/later.txt': 'x' });
+    await terminal.enter('a', /changed since you were asked, in later.txt/);
+    expect(read(repo, '.worktrees/one/later.txt')).toBe('x');
   });
 
   test('a late answer does not remove another tree of the same name', async () => {

@@ -4,7 +4,7 @@ import { crash, gate, isTitleRequest, startGateway, tidyGateway, useShellModel }
 import { chunk } from '../fixtures/model.ts';
 import { git, makeRepo } from '../fixtures/repos/git.ts';
 import { isRunning, pidIn, storedRows, useModel } from '../fixtures/runs.ts';
-import { read } from '../fixtures/scratch.ts';
+import { read, write } from '../fixtures/scratch.ts';
 import { hasTmux, openTmux } from '../fixtures/tmux.ts';
 
 const statuses = () => storedRows('SELECT status FROM turns ORDER BY id').map(({ status }) => status);
@@ -77,6 +77,25 @@ describe.skipIf(!hasTmux)('while the agent works', () => {
     await terminal.enter('y', '2. blue');
     await terminal.enter('2', 'The user answered: blue');
     expect(git(repo, 'branch', '--list', 'old*').trim()).toBe('old');
+  });
+
+  test('a yes that was begun before a question came does not answer it', async () => {
+    const repo = makeRepo();
+    const replies = [`until [ -e ${repo}/.git/go ]; do sleep 0.05; done`, 'git branch -D old'].map((command) => ({
+      tools: [{ name: 'terminal', args: { command } }],
+    }));
+    await useModel((_, n) => replies[n] ?? { text: 'Done.' });
+    git(repo, 'branch', 'old');
+    tidyGateway();
+    const terminal = await openTmux(repo, 'hermes', { env: { OPENAI_API_KEY: 'sk-made-up-for-a-test' } });
+    await terminal.enter('go\r/title sk-made-up-for-a-test', '\n[REDACTED]');
+    terminal.type('y');
+    await terminal.see('❯ y\n');
+    write(repo, { '.git/go': '' });
+    await terminal.see('Run it?');
+    await terminal.enter('', 'Not sent, as you began it before');
+    await terminal.enter('n', 'Done.');
+    expect(git(repo, 'branch', '--list', 'old').trim()).toBe('old');
   });
 
   test('a lost gateway is reconnected to, and a stopped one is waited for', async () => {

@@ -1,12 +1,12 @@
 import { messageOf } from '../../base/errors.js';
 import type { Environment } from '../../process/environment.js';
 import { lineReader } from '../../process/lines.js';
+import { type Redact, redactAll } from '../../process/secrets.js';
 import { describeEnd, runUnattended } from '../../process/shell.js';
 import type { TurnResult } from '../agent.js';
 import type { AgentEvent } from '../events.js';
 import { addUsage, isRecord, noUsage, parseObject } from '../messages.js';
 import { oneLine } from '../model/failure.js';
-import { type Redact, redactAll } from '../secrets.js';
 import { OutputBuffer } from '../tools/clip.js';
 import type { ExternalAgent } from './presets.js';
 import type { Transcript } from './readers.js';

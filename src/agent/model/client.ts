@@ -1,9 +1,9 @@
 import OpenAI, { APIConnectionTimeoutError, APIError } from 'openai';
 import { messageOf } from '../../base/errors.js';
+import type { Redact } from '../../process/secrets.js';
 import type { Delta } from '../events.js';
 import { isRecord } from '../messages.js';
 import type { ModelConfig } from '../model-config.js';
-import type { Redact } from '../secrets.js';
 import { explanationIn, kindOf, ModelFailure, oneLine, retryAfterMs } from './failure.js';
 import { type Reply, ReplyBuilder } from './reply.js';
 import { type Conversation, requestBody } from './request.js';

@@ -1,4 +1,4 @@
-import type { Redact } from '../secrets.js';
+import type { Redact } from '../../process/secrets.js';
 
 export const MAX_RESULT_CHARS = 30_000;
 

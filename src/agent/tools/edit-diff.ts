@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import type { Redact } from '../secrets.js';
+import type { Redact } from '../../process/secrets.js';
 
 const MAX_BYTES = 512 * 1024;
 const MAX_CHANGED_LINES = 2000;

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { count, firstFew } from '../../base/text.js';
-import { REDACTED, type Redact } from '../secrets.js';
+import { REDACTED, type Redact } from '../../process/secrets.js';
 import { clipLine } from './clip.js';
 import { editDiff } from './edit-diff.js';
 import { linesOf, locateForWriting, readBytes, writeBytes } from './file-access.js';

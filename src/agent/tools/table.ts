@@ -4,15 +4,28 @@ import type { Toolset } from '../toolsets.js';
 import { clarify } from './clarify.js';
 import { clip, MAX_RESULT_CHARS } from './clip.js';
 import { delegate } from './delegate.js';
+import { memory } from './memory.js';
 import { patch } from './patch.js';
 import { readFile } from './read-file.js';
 import { searchFiles } from './search-files.js';
 import { sessionSearch } from './session-search.js';
+import { skillView } from './skill-view.js';
 import { terminal } from './terminal.js';
 import type { Tool, ToolResult, Workspace } from './tool.js';
 import { writeFile } from './write-file.js';
 
-const TOOLS: readonly Tool[] = [terminal, readFile, writeFile, patch, searchFiles, sessionSearch, delegate, clarify];
+const TOOLS: readonly Tool[] = [
+  terminal,
+  readFile,
+  writeFile,
+  patch,
+  searchFiles,
+  sessionSearch,
+  delegate,
+  clarify,
+  skillView,
+  memory,
+];
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
   return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));
@@ -20,6 +33,8 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
 
 interface PreparedCall {
   subject: string;
+  /** Words of the call that may be paths. */
+  paths: string[];
   /** Never throws. Its output is redacted and bounded. */
   run(workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
 }
@@ -30,9 +45,14 @@ export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCal
   const subject = tool && args?.[tool.subject];
   return {
     subject: typeof subject === 'string' ? subject : '',
+    paths: [
+      args?.path,
+      ...(typeof args?.command === 'string' ? args.command.slice(0, 2000).split(/[\s"';&|<>()=]+/) : []),
+    ].filter((word): word is string => typeof word === 'string' && /^[^-\0][^\0]*$/.test(word)),
     async run(workspace, signal) {
       // The slack is for a tool's own notes around output that it has already cut.
-      const finished = (text: string): string => clip(workspace.redact(text), MAX_RESULT_CHARS + 1000);
+      const finished = (text: string): string =>
+        clip(workspace.redact(text), (tool?.mostChars ?? MAX_RESULT_CHARS) + 1000);
       try {
         if (!tool) {
           const names = tools.map(({ name }) => name).join(', ') || 'none';

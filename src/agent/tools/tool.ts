@@ -1,12 +1,20 @@
 import * as z from 'zod/mini';
 import type { Environment } from '../../process/environment.js';
+import type { Redact } from '../../process/secrets.js';
 import type { Inbox } from '../inbox.js';
 import { isRecord } from '../messages.js';
-import type { Redact } from '../secrets.js';
 import type { Toolset } from '../toolsets.js';
+import type { NOTE_TARGETS } from './targets.js';
 
 /** `signal` aborts when the turn is interrupted, and the question should then be withdrawn. */
 export type Approve = (request: { command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
+
+export interface NoteChange {
+  action: 'add' | 'replace' | 'remove' | 'read';
+  target: (typeof NOTE_TARGETS)[number];
+  content?: string;
+  old_text?: string;
+}
 
 export interface Workspace {
   /** Both are real paths. */
@@ -21,6 +29,10 @@ export interface Workspace {
   searchSessions?: (query: string, limit: number) => object[];
   /** Puts a question to the user. `undefined` if nobody answers. */
   ask?: (question: { text: string; choices: string[] }, signal: AbortSignal) => Promise<string | undefined>;
+  /** A skill's instructions, or one of its files. */
+  viewSkill?: (name: string, file?: string) => string;
+  /** Returns what was done. */
+  remember?: (change: NoteChange) => Promise<string>;
   inbox?: Inbox;
   /** Told of a command that goes on while the agent does. */
   onBackground?: (command: string, ended: Promise<ToolResult>, stop: () => void) => void;
@@ -46,11 +58,14 @@ export interface Tool {
   parameters: object;
   /** The argument that says what a call is about. */
   subject: string;
+  /** For a result that is of no use unless it is whole. */
+  mostChars?: number;
   /** Whatever it throws becomes a result that the model sees. */
   run(args: Record<string, unknown>, workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
 }
 
-interface Definition<Schema extends z.ZodMiniObject> extends Pick<Tool, 'name' | 'toolset' | 'description'> {
+interface Definition<Schema extends z.ZodMiniObject>
+  extends Pick<Tool, 'name' | 'toolset' | 'description' | 'mostChars'> {
   schema: Schema;
   subject: keyof z.output<Schema> & string;
   run(

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { count, MB } from '../../base/text.js';
-import { REDACTED } from '../secrets.js';
+import { REDACTED } from '../../process/secrets.js';
 import { editDiff } from './edit-diff.js';
 import { locateForWriting, readBytes, regularFileAt, writeBytes } from './file-access.js';
 import { defineTool, type Tool } from './tool.js';

@@ -36,6 +36,7 @@ interface BatchFlags
   reasoning?: string;
   maxTurns?: number;
   toolsets?: string;
+  skills?: string[];
   check?: string[];
   retries?: number;
   attempts?: number;
@@ -54,6 +55,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     model,
     reasoning,
     toolsets,
+    skills: flags.skills,
     check,
     retries,
     attempts,

@@ -1,9 +1,9 @@
 import type { TurnResult } from '../../agent/agent.js';
-import type { ModelOptions } from '../../agent/model-config.js';
 import { agentProgress } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
+import type { AgentFlags } from '../../lane/frozen.js';
 import type { Launch } from '../../lane/open-session.js';
 import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
@@ -16,7 +16,7 @@ import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { readPromptFile } from '../prompt-file.js';
 import { thisProgram } from '../this-program.js';
 
-interface RunFlags extends CommonFlags, ModelOptions {
+interface RunFlags extends CommonFlags, Omit<AgentFlags, 'toolsets'> {
   worktree?: boolean;
   name?: string;
   base?: string;
@@ -24,9 +24,7 @@ interface RunFlags extends CommonFlags, ModelOptions {
   prompt?: string;
   query?: string;
   queryFile?: string;
-  maxTurns?: number;
   toolsets?: string;
-  yolo?: boolean;
   verbose?: boolean;
   resume?: string;
   continue?: string | true;
@@ -44,6 +42,10 @@ const AGENT_FLAGS = [
   'reasoning',
   'maxTurns',
   'toolsets',
+  'skills',
+  'ignoreRules',
+  'ignoreUserConfig',
+  'safeMode',
   'yolo',
   'resume',
   'continue',
@@ -186,11 +188,11 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
       ...interrupts,
       program: thisProgram(),
     });
-  if (!flags.queryFile && /^\s*\/\w+(\s|$)/.test(given)) {
-    const exitCode = await (await import('../../tui/slash/headless.js')).runHeadless(given, options, from);
-    if (exitCode !== undefined) return exitCode;
-  }
-
-  const result = await launchTask({ ...options, prompt: given }, { ...from, version: thisProgram().version });
+  const isCommand = !flags.queryFile && /^\s*\/[^\s/]+(\s|$)/.test(given);
+  const prompt = isCommand
+    ? await (await import('../../tui/slash/headless.js')).runHeadless(given, options, from)
+    : given;
+  if (typeof prompt === 'number') return prompt;
+  const result = await launchTask({ ...options, prompt }, { ...from, version: thisProgram().version });
   return reportTurn(result, flags.json);
 }

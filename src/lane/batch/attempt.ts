@@ -85,7 +85,11 @@ export async function runAttempt(attempt: Attempt): Promise<Partial<LaneRecord>>
       tracker.redact = await crew.redactorFor(lane.tree.path);
       tracker.note({ markers: [...(tracker.record.markers ?? []), lane.marker] });
       const followUp =
-        phase === undefined || phase === 'setup' ? undefined : check?.passed === false ? checkFailure(check) : CARRY_ON;
+        phase === undefined || phase === 'setup' || phase === 'adopted'
+          ? undefined
+          : check?.passed === false
+            ? checkFailure(check)
+            : CARRY_ON;
       ending = await workLane({ ...attempt, lane, followUp, checkOnly: phase === 'check' });
     } finally {
       // With commits it stays in any case, so the judge need not be asked.

@@ -1,4 +1,5 @@
 /** Runs many lanes in one process, each after those that it needs. */
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import { addUsage, noUsage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
@@ -6,6 +7,7 @@ import { firstFew } from '../../base/text.js';
 import { commitTree } from '../../git/commits.js';
 import { isAncestor, mergeCommits } from '../../git/merges.js';
 import { type Base, baseOf } from '../../worktree/base.js';
+import { announceEnd } from '../board/announce.js';
 import { endedAs, isGood, type LaneRecord, type LaneStatus } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
 import { runAttempt } from './attempt.js';
@@ -105,7 +107,8 @@ export class Batch {
   }
 
   async #end(tracker: Tracker, ending: Partial<LaneRecord>): Promise<LaneRecord> {
-    return tracker.close({ ...ending, ...(await this.#options.beforeEnd({ ...tracker.record, ...ending })) });
+    const tended = await this.#options.beforeEnd({ ...tracker.record, ...ending });
+    return announceEnd(this.#crew.workspace, tracker.close({ ...ending, ...tended }));
   }
 
   async #runLane({ record, attempts }: Claim): Promise<LaneRecord> {

@@ -8,7 +8,7 @@ import type { LaneSpec } from '../board/record.js';
 import type { Tracker } from '../board/tracker.js';
 import type { Cast } from '../cast.js';
 import type { Listeners } from '../conversation.js';
-import { freeze, frozenModel, frozenOf } from '../frozen.js';
+import { freeze, frozenModel, frozenOf, settingsOf } from '../frozen.js';
 import type { Lane } from '../lane.js';
 import { Runner, settleLostTurns } from '../runner.js';
 import { createSessionAt, seatInOwnTree } from '../seat.js';
@@ -23,14 +23,11 @@ interface Parts {
 }
 
 /** The built-in agent in a lane. It carries on with the lane's session, if that is still there. */
-export async function builtInWorker({
-  cast,
-  workspace,
-  spec,
-  lane,
-  tracker,
-  listeners,
-}: Parts): Promise<{ remembers: boolean; ask(prompt: string, signal: AbortSignal): Promise<TurnResult> }> {
+export async function builtInWorker({ cast, workspace, spec, lane, tracker, listeners }: Parts): Promise<{
+  remembers: boolean;
+  ask(prompt: string, signal: AbortSignal): Promise<TurnResult>;
+  close(): Promise<void>;
+}> {
   const { store, settings } = cast;
   const { name, session: thread, created_at } = tracker.record;
   // The caller keeps the lane's record, so the seat must not.
@@ -50,12 +47,20 @@ export async function builtInWorker({
     for (const { id, key } of openTurns(store, earlier.thread)) if (key.startsWith('lane-')) cancelTurn(store, id);
   } else suggestTitle(store, session.id, name, 'model');
   tracker.update({ session: session.thread });
-  const runner = new Runner({ ...cast, model }, session, seat, listeners);
+  const runner = new Runner(
+    { ...cast, model, settings: await settingsOf(frozenOf(session), workspace.home, settings) },
+    session,
+    seat,
+    listeners,
+  );
   tracker.steerInto(runner.conversation.inbox);
   return {
     get remembers() {
       return store.lastMessageId(runner.conversation.session.id) > 0;
     },
-    ask: (prompt, signal) => runner.ask(prompt, `lane-${randomHex(12)}`, signal),
+    // Nothing of the agent's may still be writing when its work is committed and checked.
+    ask: (prompt, signal) =>
+      runner.ask(prompt, `lane-${randomHex(12)}`, signal).finally(() => runner.conversation.stopServers()),
+    close: () => runner.conversation.close(),
   };
 }

@@ -1,16 +1,18 @@
 /** Gives each lane of a run its name and its record, before anything starts. With `resume`, those that it had before. */
+
 import path from 'node:path';
-import { REDACTED, type Redact, redactAll } from '../../agent/secrets.js';
 import { HermesError } from '../../base/errors.js';
 import { exists, randomHex } from '../../base/files.js';
 import { firstFew } from '../../base/text.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import { gitDirOf } from '../../git/repository.js';
+import { REDACTED, type Redact, redactAll } from '../../process/secrets.js';
 import type { Base } from '../../worktree/base.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { isTreeOf } from '../board/lanes.js';
 import { forgetLane, isBusy, isGood, type LaneRecord, type LaneSpec, newRecord, readRecords } from '../board/record.js';
+import { adoptTree } from './adopt.js';
 import { attemptNames } from './plan.js';
 
 export type BatchRecord = LaneRecord & Required<Pick<LaneRecord, 'spec' | 'run'>>;
@@ -24,6 +26,7 @@ export interface Claiming {
   /** Without any, those of the newest run. */
   specs?: readonly LaneSpec[];
   resume?: boolean;
+  adopt?: boolean;
   redact: Redact;
   base(): Promise<Base>;
 }
@@ -36,7 +39,13 @@ export function isFinished({ status, state, merged_at }: LaneRecord, retryFailed
 }
 
 /** The caller holds the `lanes` lock until it has written the records. */
-export async function claimLanes({ repo }: Workspace, { specs, resume, redact, base }: Claiming): Promise<Claim[]> {
+export async function claimLanes(
+  workspace: Workspace,
+  { specs, resume, adopt, redact, base }: Claiming,
+): Promise<Claim[]> {
+  const { repo } = workspace;
+  const adopted = new Map<string, Partial<LaneRecord> | undefined>();
+  for (const { key } of (adopt && specs) || []) adopted.set(key, await adoptTree(workspace, key));
   const [all, refs] = await Promise.all([readRecords(repo), readRefs(repo.git, HEADS + BRANCH_PREFIX)]);
   const earlier = resume ? all.filter(isBatch) : [];
   const lanes = earlier.filter(({ kind }) => kind === 'batch');
@@ -83,6 +92,9 @@ export async function claimLanes({ repo }: Workspace, { specs, resume, redact, b
       }
       return { record: { ...before, spec }, attempts: attempts.map((one) => ({ ...one, spec })) };
     }
+    const taken = adopted.get(spec.key);
+    if (taken)
+      return { record: { ...newRecord(spec.key, 'batch'), ...taken, spec, run: { ...run, position } }, attempts: [] };
     let name = spec.key;
     const namesOf = (one: string): string[] => [one, ...attemptNames(one, spec)];
     for (let n = 2; !spec.named && namesOf(name).some(isTaken); n++) name = `${spec.key}-${n}`;

@@ -4,10 +4,10 @@ import type { TurnResult } from '../../agent/agent.js';
 import type { AgentEvent } from '../../agent/events.js';
 import { BUILT_IN, checkInstalled, findAgent } from '../../agent/external/presets.js';
 import { type ModelConfig, resolveModel } from '../../agent/model-config.js';
-import { type Redact, redactor, secretsOf } from '../../agent/secrets.js';
 import type { Approve } from '../../agent/tools/tool.js';
 import { loadEnvFile, loadProjectEnvFiles } from '../../config/env-file.js';
 import { childEnvironment } from '../../process/environment.js';
+import { type Redact, redactor, secretsOf } from '../../process/secrets.js';
 import type { SessionStore } from '../../session/store.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import type { LaneSpec } from '../board/record.js';
@@ -24,6 +24,7 @@ export interface Worker {
   /** Whether it knows what it was asked before. */
   remembers: boolean;
   ask(prompt: string, signal: AbortSignal): Promise<TurnResult>;
+  close?(): Promise<void>;
 }
 
 export class Crew {
@@ -94,6 +95,11 @@ export class Crew {
     if (spec.agent === BUILT_IN) {
       this.#modelOf(spec);
       await this.#openStore();
+      const { home, settings, repo } = this.workspace;
+      await (await import('../../extension/skills.js')).checkSkills(
+        { home, settings, projects: [repo.here?.path ?? repo.root, repo.root] },
+        spec.flags.skills,
+      );
     } else {
       const agent = findAgent(spec.agent, this.workspace.settings, spec.flags);
       checkInstalled(agent, agent.headless);
@@ -120,6 +126,7 @@ export class Crew {
         this.#questions(() => !signal.aborted && approve({ ...request, lane: tracker.record.name }, signal)));
     const warn = (message: string): void => workspace.tell('warning', message);
     const cast = {
+      home: workspace.home,
       model: this.#modelOf(spec),
       settings: workspace.settings,
       store: await this.#openStore(),

@@ -1,13 +1,13 @@
 /** Checks what a run asks for, and fills in each lane's defaults. An error names the line. */
 import { closest, distance } from 'fastest-levenshtein';
 import { agentNames, BUILT_IN } from '../../agent/external/presets.js';
-import type { Redact } from '../../agent/secrets.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { createHash } from '../../base/hash.js';
 import { DAY_MS, parseDuration } from '../../base/text.js';
 import type { Settings } from '../../config/settings.js';
 import { described, errorAt } from '../../config/yaml-document.js';
+import type { Redact } from '../../process/secrets.js';
 import { inShell } from '../../process/shell.js';
 import { checkName } from '../../worktree/names.js';
 import type { LaneSpec } from '../board/record.js';
@@ -25,6 +25,8 @@ export interface LaneDefaults {
   reasoning?: string;
   max_turns?: number;
   toolsets?: string | readonly string[];
+  /** For the built-in agent's system prompt. */
+  skills?: string | readonly string[];
   /** Shell commands, which must all pass. An empty list means none. */
   check?: string | readonly string[];
   /** How often a failed check goes back to the agent. */
@@ -50,6 +52,7 @@ const SHARED_KEYS = [
   'reasoning',
   'max_turns',
   'toolsets',
+  'skills',
   'check',
   'retries',
   'attempts',
@@ -147,6 +150,7 @@ function readValues(values: Record<string, unknown>, keys: readonly string[], se
     reasoning: text('reasoning'),
     maxTurns: whole('max_turns', 1, 1e6),
     toolsets: toolsets(),
+    skills: list('skills')?.flatMap((one) => one.split(/[\s,]+/).filter(Boolean)),
     check: list('check'),
     retries: whole('retries', 0, MAX_RETRIES),
     attempts: whole('attempts', 1, MAX_ATTEMPTS),
@@ -208,6 +212,7 @@ export function planLanes(
       reasoning,
       maxTurns,
       toolsets,
+      skills,
       check = [],
       retries = 1,
       attempts = 1,
@@ -231,7 +236,7 @@ export function planLanes(
         retries,
         attempts,
       },
-      ...{ timeout_ms, max_tokens, sparse, flags: { ...flags, model, reasoning, maxTurns, toolsets } },
+      ...{ timeout_ms, max_tokens, sparse, flags: { ...flags, model, reasoning, maxTurns, toolsets, skills } },
       ...(rest.check === undefined && { repository_check: true }),
     };
     for (const one of [key, ...attemptNames(key, spec)]) {

@@ -57,12 +57,14 @@ export async function workLane(job: Job): Promise<Partial<LaneRecord>> {
   const timer =
     timeout_ms &&
     setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
+  const rounds = new Rounds({ ...job, signal }, budget);
   try {
-    return await new Rounds({ ...job, signal }, budget).run();
+    return await rounds.run();
   } catch (error) {
     return signal.aborted ? endedBy(signal.reason) : endedAs('failed', messageOf(error));
   } finally {
     clearTimeout(timer);
+    await rounds.close();
   }
 }
 
@@ -115,6 +117,10 @@ class Rounds {
       tracker.update({ retried: retried + 1, phase: 'agent' });
       followUp = check ? checkFailure(check) : `This is not finished: ${problem}.`;
     }
+  }
+
+  async close(): Promise<void> {
+    await this.#worker?.close?.();
   }
 
   /** Returns why it failed, if it did. */

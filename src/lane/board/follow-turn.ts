@@ -1,10 +1,11 @@
 import type { TurnResult } from '../../agent/agent.js';
-import type { Redact } from '../../agent/secrets.js';
 import { readHead } from '../../git/registrations.js';
-import type { Repository } from '../../git/repository.js';
+import type { Redact } from '../../process/secrets.js';
 import { ownerName } from '../../session/owners.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
+import type { Workspace } from '../../worktree/workspace.js';
 import type { LaneTree } from '../leave.js';
+import { announceEnd } from './announce.js';
 import { endedAs, forgetLane, type LaneRecord, newRecord, readRecord } from './record.js';
 import { Tracker } from './tracker.js';
 
@@ -15,12 +16,12 @@ export interface Followed extends Pick<LaneRecord, 'kind' | 'session' | 'agent'>
 
 /** Shows one turn in a tree of its own as a lane, so that `status`, `logs`, `stop` and `land --all` know of it. */
 export async function followTurn<T extends TurnResult>(
-  repo: Repository,
+  workspace: Workspace,
   tree: LaneTree,
   { kind, session, agent, prompt, redact }: Followed,
   turn: (tracker?: Tracker) => Promise<T>,
 ): Promise<T> {
-  const began = Date.now();
+  const [{ repo }, began] = [workspace, Date.now()];
   let tracker: Tracker;
   try {
     const earlier = await readRecord(repo, tree.name);
@@ -54,6 +55,6 @@ export async function followTurn<T extends TurnResult>(
     if (result.answer) tracker.log(result.answer);
     return result;
   } finally {
-    tracker.close({ ...ending, duration_ms: tracker.record.duration_ms + Date.now() - began });
+    announceEnd(workspace, tracker.close({ ...ending, duration_ms: tracker.record.duration_ms + Date.now() - began }));
   }
 }

@@ -98,7 +98,7 @@ export interface LaneRecord {
   /** Less its secrets. */
   spec?: LaneSpec;
   /** How far it got, and how often it has been sent back. */
-  phase?: 'setup' | 'agent' | 'check';
+  phase?: 'setup' | 'adopted' | 'agent' | 'check';
   retried?: number;
   /** A best-of-N lane's attempts, best first. */
   attempts?: string[];

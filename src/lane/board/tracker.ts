@@ -6,13 +6,13 @@ import type { AgentEvent } from '../../agent/events.js';
 import type { Inbox } from '../../agent/inbox.js';
 import { addUsage } from '../../agent/messages.js';
 import { agentProgress } from '../../agent/progress.js';
-import { type Redact, redactAll } from '../../agent/secrets.js';
 import type { Approve } from '../../agent/tools/tool.js';
 import { namesIn } from '../../base/files.js';
 import { MB, MINUTE_MS, printable } from '../../base/text.js';
 import type { Repository } from '../../git/repository.js';
 import { lineReader } from '../../process/lines.js';
 import { keepFresh } from '../../process/mutex.js';
+import { type Redact, redactAll } from '../../process/secrets.js';
 import { type LaneRecord, logFileOf, recordFile, requestsFolder, writeRecord } from './record.js';
 
 const BEAT_MS = 250;

@@ -1,6 +1,5 @@
 /** The scratch tree in which a landing rebases and checks. It is set up once, and again only where a lane calls for that. */
 import path from 'node:path';
-import type { Redact } from '../../agent/secrets.js';
 import { messageOf } from '../../base/errors.js';
 import { deleteFolder } from '../../base/files.js';
 import { readChanges } from '../../git/changes.js';
@@ -9,6 +8,7 @@ import type { Registration } from '../../git/registrations.js';
 import { DURABLE } from '../../git/run.js';
 import { type ScanEntry, scanTree } from '../../inspect/scan.js';
 import { markRun } from '../../process/leftovers.js';
+import type { Redact } from '../../process/secrets.js';
 import type { StagedTree } from '../../worktree/build.js';
 import { checkOut } from '../../worktree/create.js';
 import { hookOf, mayRun, runHook } from '../../worktree/hooks.js';

@@ -1,12 +1,12 @@
 /** The merge queue: each lane is combined with trunk and checked, and only then does trunk move. */
 
-import { REDACTED } from '../../agent/secrets.js';
 import { messageOf } from '../../base/errors.js';
 import { firstFew } from '../../base/text.js';
 import { isAncestor, mergeBase } from '../../git/merges.js';
 import { reachable, readGraph } from '../../git/objects.js';
 import { branchHead, shortOid } from '../../git/refs.js';
 import type { Trunk } from '../../git/trunk.js';
+import { REDACTED } from '../../process/secrets.js';
 import type { Crew } from '../batch/crew.js';
 import { type Landed, landedPartsOf, readLanded, writeLanded } from '../board/landed.js';
 import type { Board, KnownLane } from '../board/lanes.js';

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { parseObject } from '../../agent/messages.js';
-import { type Redact, redactAll } from '../../agent/secrets.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { decodeText } from '../../base/files.js';
 import { count, MB } from '../../base/text.js';
+import { type Redact, redactAll } from '../../process/secrets.js';
 import type { Session, SessionStore } from '../store.js';
 import { suggestTitle } from '../titles.js';
 import { FORMATS, type ImportSource } from './formats.js';

@@ -12,7 +12,11 @@ import { paint } from '../output.js';
 import { answerRows, excerpt, led, promptRows } from './rows.js';
 
 export function toolsetsOf(session: Session): Toolset[] {
-  const lacks = [!session.repo && 'delegation', session.source !== 'interactive' && 'clarify'];
+  const lacks = [
+    !session.repo && 'delegation',
+    session.source !== 'interactive' && 'clarify',
+    frozenOf(session)?.ignore_rules && 'memory',
+  ];
   return (frozenOf(session)?.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name));
 }
 

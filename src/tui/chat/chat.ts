@@ -1,4 +1,5 @@
 /** One terminal's state: the session that it is attached to, and all that a view shows of it. */
+
 import type { ModelConfig } from '../../agent/model-config.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { printable, printableLine } from '../../base/text.js';
@@ -14,6 +15,7 @@ import type { Notice } from '../../worktree/workspace.js';
 import { type Desk, sessionAt } from '../desk.js';
 import { type Figures, figuresOf } from '../figures.js';
 import { describeHook, HOOK_QUESTION, paint } from '../output.js';
+import type { CommandOutline } from '../slash/outline.js';
 import type { Controls, View } from '../view.js';
 import { banner, recap } from './banner.js';
 import { Errands } from './errands.js';
@@ -40,6 +42,8 @@ export class Chat implements Desk {
   /** Aborts when the user leaves. */
   readonly leaving = new AbortController();
   busyMode: BusyMode;
+  /** With the user's own, once they have been looked for. */
+  commands: readonly CommandOutline[] | undefined;
   /** What this process itself is doing, such as a `!` command. */
   task: { label: string; since: number; stop: AbortController } | undefined;
   /** A prompt is on its way to the gateway. */
@@ -70,6 +74,10 @@ export class Chat implements Desk {
 
   get settings(): Settings {
     return this.open.cast.settings;
+  }
+
+  get apiKey(): string {
+    return this.open.cast.model.apiKey;
   }
 
   get thread(): string {

@@ -8,17 +8,20 @@ import { connectToGateway, GatewayLost } from '../../gateway/client.js';
 import type { Program } from '../../gateway/control.js';
 import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../lane/open-session.js';
 import { isRich, paint, say, writeError } from '../output.js';
-import { dispatch, parseCommand } from '../slash/table.js';
+import type { SlashCommand } from '../slash/command.js';
+import { COMMANDS, commandsAt, dispatch, interpret, parseCommand } from '../slash/table.js';
 import type { Controls, Typed, View } from '../view.js';
 import { farewell } from './banner.js';
 import { Chat } from './chat.js';
 import { takeLeave } from './leaving.js';
 import { enter, type Link, link } from './link.js';
+import { YES_OR_NO } from './questions.js';
 import { excerpt, led } from './rows.js';
 
 const INTERRUPTED = 130;
 const TWICE_MS = 2000;
 const LOOK_MS = 500;
+const SETTLE_MS = 100;
 
 export interface Host {
   program: Program;
@@ -81,7 +84,12 @@ class Terminal implements Controls {
     const text = typed.text.trim();
     const [question, call] = [chat.questions.open, typed.isLiteral ? undefined : parseCommand(text)];
     const isCommand = call !== undefined || (!typed.isLiteral && text.startsWith('!'));
-    if (question && !isCommand && !typed.isForLater && question.takes.test(text)) question.settle(text);
+    const isStale = question !== undefined && chat.questions.isNewerThanDraft;
+    chat.questions.isNewerThanDraft = false;
+    if (isStale && (YES_OR_NO.test(text) || /^\/(approve|answer)\b/i.test(text)))
+      chat.say(`Not sent, as you began it before this question came: ${text}`);
+    else if (question && !isStale && !isCommand && !typed.isForLater && question.takes.test(text))
+      question.settle(text);
     else if (call?.command?.midTurn === 'at-once') {
       this.#echo(text);
       chat.inBackground(dispatch(call, chat));
@@ -124,18 +132,30 @@ class Terminal implements Controls {
 
   async run(first: Link): Promise<number> {
     const { chat } = this;
+    const lastWords = (): void => {
+      for (const text of [...this.#typed.map((one) => one.text), ...chat.view.unsent])
+        if (text.trim()) writeError(`Not sent: ${printable(text)}\n`);
+      for (const line of farewell(chat.open, this.#since)) say(line);
+    };
+    // For a Ctrl+C that does not wait.
+    process.once('exit', lastWords);
     try {
       chat.adopt(chat.open, first, 'banner', 'recap');
       if (chat.view.echoes) chat.say('Type a prompt, or /help. Ctrl+C stops a turn, and Ctrl+D leaves.');
+      // For completion, which can wait until the prompt has been drawn.
+      void sleep(SETTLE_MS, undefined, { signal: chat.leaving.signal }).then(
+        () => this.#findCommands(false),
+        () => {},
+      );
       await this.#converse();
       await chat.perform('Leaving', () => takeLeave(chat, () => this.#leaving === 'asked'));
     } finally {
       chat.leaving.abort();
       for (const one of chat.errands.running) one.forget();
       chat.remote.client.close();
-      for (const text of [...this.#typed.map((one) => one.text), ...(await chat.view.close())])
-        if (text.trim()) writeError(`Not sent: ${printable(text)}\n`);
-      for (const line of farewell(chat.open, this.#since)) say(line);
+      await chat.view.close();
+      process.off('exit', lastWords);
+      lastWords();
       chat.store.close();
     }
     return this.#exitCode;
@@ -191,18 +211,26 @@ class Terminal implements Controls {
     }
   }
 
+  /** Anew each time, since the session may have moved, or a skill been added. */
+  async #findCommands(isQuiet = true): Promise<readonly SlashCommand[]> {
+    const commands = await commandsAt(this.chat, isQuiet).catch(() => COMMANDS);
+    this.chat.commands = commands;
+    return commands;
+  }
+
   /** False if it has to be tried again on a new connection. */
   async #handle({ text, key, isLiteral, isForLater }: Typed & { key: string }): Promise<boolean> {
     const { chat } = this;
     const [line, { client }] = [text.trim(), chat.remote];
-    const call = isLiteral ? undefined : parseCommand(line);
+    const meant = isLiteral || !line.startsWith('/') ? text : interpret(line, await this.#findCommands());
+    const [call, prompt] = typeof meant === 'string' ? [undefined, meant] : [meant, text];
     const isPrompt = !call && (isLiteral || !line.startsWith('!'));
     try {
       if (isPrompt) {
         const [mode, [first]] = [isForLater ? 'queue' : chat.busyMode, chat.state.turns];
-        if (chat.view.echoes) chat.transcript.echoed.add(text);
+        if (chat.view.echoes) chat.transcript.echoed.add(prompt);
         chat.isSending = true;
-        await chat.request('submit', { prompt: text, key, mode }).finally(() => {
+        await chat.request('submit', { prompt, key, mode }).finally(() => {
           chat.isSending = false;
         });
         if (first?.status === 'unknown' || (first && mode === 'queue' && chat.view.echoes))

@@ -1,9 +1,11 @@
 /** Detaches, and settles what becomes of unfinished work. */
+
 import { UNDO_DAYS } from '../../archive/format.js';
 import { count, firstFew, shellWord } from '../../base/text.js';
-import { gitDirOf } from '../../git/repository.js';
+import { gitDirOf, openRepository } from '../../git/repository.js';
 import { frozenOf } from '../../lane/frozen.js';
 import type { LaneResult } from '../../lane/leave.js';
+import { summarizeWork } from '../../lane/work-summary.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import type { Chat } from './chat.js';
 
@@ -16,7 +18,8 @@ export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void
     chat.say(
       `${count(errands.length, 'background task goes', 'background tasks go')} on. See \`hermes sessions list\`.`,
     );
-  if (remote.client.isClosed) return;
+  const { tree, dir } = chat.open.session;
+  if (remote.client.isClosed) return tree ? chat.say(`Kept ${dir}.`) : undefined;
   const notices: Chat['heldNotices'] = [];
   chat.heldNotices = notices;
   const result = await remote.detach().catch(() => null);
@@ -36,7 +39,8 @@ export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void
   for (const notice of notices) if (!isRemoved || notice.level === 'warning') chat.onNotice(notice);
 }
 
-async function offerRemoval(chat: Chat, { tree, path, cleanup, changed_files }: LaneResult): Promise<boolean> {
+async function offerRemoval(chat: Chat, result: LaneResult): Promise<boolean> {
+  const { tree, path, cleanup, changed_files, head, base } = result;
   if (!tree || !path || !cleanup || cleanup.removed || cleanup.code.startsWith('skip-')) return false;
   const { where, questions } = chat;
   const files = changed_files.length > 0 ? `, in ${firstFew(changed_files)}` : '';
@@ -55,9 +59,16 @@ async function offerRemoval(chat: Chat, { tree, path, cleanup, changed_files }: 
     chat.say(`${tree} has been removed meanwhile, so nothing was changed.`);
     return true;
   }
-  const { lost } = await (await import('../../api/trees.js')).removeTree(tree, { ...where, discard });
+  const now = await summarizeWork(await openRepository(path), { adminDir, path }, base?.commit ?? null);
+  if (now.head !== head || now.changed_files.join('\0') !== changed_files.join('\0'))
+    return offerRemoval(chat, {
+      ...result,
+      ...now,
+      cleanup: { ...cleanup, reason: 'it has changed since you were asked' },
+    });
+  const { lost, archive, undo } = await (await import('../../api/trees.js')).removeTree(tree, { ...where, discard });
   chat.say(
-    `${discard ? 'Discarded' : 'Archived and removed'} ${tree}. To bring it back${discard ? `, within ${UNDO_DAYS} days` : ''}: hermes worktree restore ${shellWord(tree)}`,
+    `${discard ? 'Discarded' : 'Archived and removed'} ${tree}. To bring it back${discard ? `, within ${UNDO_DAYS} days` : ''}: hermes worktree restore ${shellWord(archive ?? undo)}`,
   );
   chat.say(...lost.map((what) => `Gone for good: ${what}`));
   return true;

@@ -1,4 +1,5 @@
 /** Takes the terminal to another session, or its session to another tree. */
+
 import { asNote } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
 import { gitDirOf } from '../../git/repository.js';
@@ -7,6 +8,7 @@ import { openLane } from '../../lane/lane.js';
 import { type OpenSession, openSession } from '../../lane/open-session.js';
 import { rememberTerminal } from '../../session/find.js';
 import type { Session } from '../../session/store.js';
+import { copyPrompt } from '../../session/system-prompts.js';
 import { checkTitle, setTitle, suggestTitle } from '../../session/titles.js';
 import { holdWhileAlive } from '../../worktree/holds.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
@@ -63,6 +65,7 @@ export async function startAnother(chat: Chat, kind: 'new' | 'branch', title: st
     if (title) setTitle(store, id, title);
     if (kind === 'branch')
       for (const message of store.messages(from.id)) store.appendMessage(id, message, { carried: true });
+    if (kind === 'branch') copyPrompt(store, from.thread, id);
     if (kind === 'branch' && from.title) suggestTitle(store, id, from.title, 'model');
     return store.session(id) as Session;
   });

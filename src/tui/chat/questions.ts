@@ -21,10 +21,12 @@ interface Pending extends Question {
 export const YES_OR_NO = /^(y(es)?|no?)$/i;
 
 export class Questions {
-  readonly #view: Pick<View, 'print' | 'refresh'>;
+  readonly #view: Pick<View, 'print' | 'refresh' | 'hasDraft'>;
   readonly #pending: Pending[] = [];
+  /** What is being typed was begun before the open question came, and so is no answer to it. */
+  isNewerThanDraft = false;
 
-  constructor(view: Pick<View, 'print' | 'refresh'>) {
+  constructor(view: Pick<View, 'print' | 'refresh' | 'hasDraft'>) {
     this.#view = view;
   }
 
@@ -33,6 +35,7 @@ export class Questions {
   }
 
   #show(): void {
+    this.isNewerThanDraft = this.open !== undefined && this.#view.hasDraft;
     const lines = this.open?.text ? printable(this.open.text).trimEnd().split('\n') : [];
     this.#view.print(lines.map((line, at) => `${paint('yellow', at === 0 ? '?' : '│')} ${line}`));
     this.#view.refresh();

@@ -14,6 +14,8 @@ const TOOLS: Record<string, [emoji: string, done: string, doing: string]> = {
   search_files: ['🔍', 'Searched', 'Searching'],
   session_search: ['🔍', 'Recalled', 'Recalling'],
   delegate: ['🔀', 'Delegated', 'Delegating'],
+  skill_view: ['📚', 'Read the skill', 'Reading the skill'],
+  memory: ['🧠', 'Memory', 'Noting'],
   clarify: ['💬', 'Asked', 'Asking'],
 };
 

@@ -21,7 +21,7 @@ export class Transcript {
   #since = Date.now();
   #tools: ToolEnd[] = [];
   #isInTool = false;
-  /** Until its first step, a turn's messages are its prompt. */
+  /** A turn's first message is its prompt, which has its row already. */
   #hasBegun = true;
   #streamed = { text: '', reasoning: '' };
   #block: { kind: Delta['kind']; since: number; line: string; style(line: string): string } | undefined;
@@ -71,14 +71,10 @@ export class Transcript {
         paint('yellow', `! Retry ${event.attempt} in ${elapsed(event.delayMs)}. ${printableLine(event.reason)}`),
       ]);
     } else if (event.type === 'message' && event.message.role === 'assistant') this.#onReply(event.message);
-    else if (
-      event.type === 'message' &&
-      event.message.role === 'user' &&
-      this.#hasBegun &&
-      !isNote(event.message.content)
-    ) {
+    else if (event.type === 'message' && event.message.role === 'user' && !isNote(event.message.content)) {
       this.#endReply();
-      this.#showPrompt(event.message.content);
+      if (this.#hasBegun) this.#showPrompt(event.message.content);
+      this.#hasBegun = true;
     }
   }
 

@@ -3,6 +3,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { printableLine } from '../../base/text.js';
 import { usageOf } from '../slash/command.js';
+import type { CommandOutline } from '../slash/outline.js';
 import { COMMANDS } from '../slash/table.js';
 
 export interface Suggestion {
@@ -12,14 +13,16 @@ export interface Suggestion {
   rest: string;
 }
 
-export function suggestCommands(typed: string): Suggestion[] {
+export function suggestCommands(typed: string, commands: readonly CommandOutline[] = COMMANDS): Suggestion[] {
   if (!typed.startsWith('/')) return [];
-  const all = COMMANDS.flatMap(({ name, args, does, choices = [] }) => [
-    { whole: `/${name}${args ? ' ' : ''}`, label: usageOf({ name, args }), detail: does },
-    ...(typed.includes(' ')
-      ? choices.map((choice) => ({ whole: `/${name} ${choice}`, label: `/${name} ${choice}` }))
-      : []),
-  ]);
+  const all = commands
+    .filter((one, at) => at === commands.findIndex(({ name }) => name === one.name))
+    .flatMap(({ name, args, does, choices = [] }) => [
+      { whole: `/${name}${args ? ' ' : ''}`, label: usageOf({ name, args }), detail: printableLine(does) },
+      ...(typed.includes(' ')
+        ? choices.map((choice) => ({ whole: `/${name} ${choice}`, label: `/${name} ${choice}` }))
+        : []),
+    ]);
   return all.flatMap(({ whole, ...shown }) =>
     whole.startsWith(typed.toLowerCase()) ? { ...shown, rest: whole.slice(typed.length) } : [],
   );

@@ -1,13 +1,15 @@
 /** Where the user types: the library's editor, with pastes kept whole and a list of completions. */
+
 import { count, printableLine } from '../../base/text.js';
 import { Editor, matchesKey, type ProcessTerminal, TUI } from '../library.js';
 import { paint } from '../output.js';
-import { parseCommand } from '../slash/table.js';
+import type { CommandOutline } from '../slash/outline.js';
 import { type Suggestion, sharedStart, suggestCommands, suggestPaths } from './completion.js';
 import { drawChoices, moved } from './list.js';
 
 const INLINE_CHARS = 800;
 const MARKER = /\[pasted #\d+: [^\]]*\]/g;
+const [RIGHT, UNDO] = ['\x1b[C', '\x1f'];
 const same = (text: string): string => text;
 const THEME = {
   borderColor: same,
@@ -21,14 +23,21 @@ export interface Draft {
 }
 
 export class Composer {
+  readonly commands: () => readonly CommandOutline[] | undefined;
   readonly #editor: Editor;
   /** By the marker that stands for each. The editor would turn their tabs into spaces, and is slow on a long text. */
   readonly #pastes = new Map<string, string>();
   #menu: { items: Suggestion[]; at: number; isTouched: boolean } | undefined;
 
-  constructor(terminal: ProcessTerminal, history: readonly string[], onSubmit: (draft: Draft) => void) {
+  constructor(
+    terminal: ProcessTerminal,
+    history: readonly string[],
+    onSubmit: (draft: Draft) => void,
+    commands: Composer['commands'],
+  ) {
+    this.commands = commands;
     this.#editor = new Editor(new TUI(terminal), THEME);
-    for (const text of history) this.#editor.addToHistory(this.fold(text));
+    for (const text of history) this.#editor.addToHistory(this.fold(text, 10, true));
     this.#editor.onSubmit = (shown) => {
       this.#editor.addToHistory(shown);
       onSubmit(this.unfold(shown));
@@ -48,15 +57,16 @@ export class Composer {
   unfold(shown = this.shown): Draft {
     return {
       text: shown.replace(MARKER, (marker) => this.#pastes.get(marker) ?? marker),
-      isLiteral: shown.startsWith('[pasted #'),
+      isLiteral: shown.trimStart().startsWith('[pasted #'),
     };
   }
 
-  /** The text itself if the editor can hold it as it is, and otherwise a marker. */
-  fold(text: string, mostLines = 10): string {
+  /** The text itself if the editor can hold it as it is, and otherwise a marker. A prompt must not come back as a command. */
+  fold(text: string, mostLines: number, isPrompt = false): string {
     let lines = 1;
     for (let at = text.indexOf('\n'); at >= 0 && at < text.length - 1; at = text.indexOf('\n', at + 1)) lines++;
     if (
+      !(isPrompt && /^\s*[!/]/.test(text)) &&
       text.length <= INLINE_CHARS &&
       lines <= mostLines &&
       text.split('\n').every((line) => printableLine(line) === line)
@@ -77,6 +87,9 @@ export class Composer {
 
   paste(text: string): void {
     this.#menu = undefined;
+    const { line, col } = this.#editor.getCursor();
+    for (const { index, 0: marker } of this.#editor.getLines()[line]?.matchAll(MARKER) ?? [])
+      for (let at = col; at > index && at < index + marker.length; at++) this.#editor.handleInput(RIGHT);
     this.#editor.insertTextAtCursor(this.fold(text.replace(/\r\n?/g, '\n'), 1));
   }
 
@@ -105,14 +118,15 @@ export class Composer {
   }
 
   #offerCommands(): void {
-    this.#offer(this.shown === this.#beforeCursor ? suggestCommands(this.shown) : []);
+    this.#offer(this.shown === this.#beforeCursor ? suggestCommands(this.shown, this.commands()) : []);
   }
 
   onKey(key: string): void {
     const [menu, before] = [this.#menu, this.shown];
     const at = menu && moved(key, menu.at, menu.items.length);
     if (menu && at !== undefined) return void Object.assign(menu, { at, isTouched: true });
-    const isHalfCommand = (): boolean => /^\/\w*$/.test(before) && !parseCommand(before)?.command;
+    const isHalfCommand = (): boolean =>
+      /^\/[\w-]*$/.test(before) && !suggestCommands(before, this.commands()).some(({ rest }) => !rest.trim());
     if (menu && matchesKey(key, 'enter') && (menu.isTouched || isHalfCommand())) return void this.complete('', false);
     this.#menu = undefined;
     // The library knows Alt+Enter and Ctrl+J only as a terminal with no extended keys sends them.
@@ -120,11 +134,28 @@ export class Composer {
     this.#editor.handleInput(isNewLine ? '\n' : key);
     const after = this.shown;
     if (after === before || after === '' || moved(key, 0, 1) !== undefined) return;
-    // A marker is deleted whole, and nothing can be typed into it.
-    const broken = before.match(MARKER)?.find((marker) => this.#pastes.has(marker) && !after.includes(marker));
-    if (broken && Math.abs(after.length - before.length) < broken.length)
-      this.shown = after.length < before.length ? before.replace(broken, '') : before;
-    else this.#offerCommands();
+    const mended = this.#withWholeMarkers(before, after);
+    if (mended === after) return void this.#offerCommands();
+    // Or undoing would bring the broken one back.
+    this.#editor.handleInput(UNDO);
+    this.shown = mended;
+  }
+
+  /** A marker is deleted whole, and nothing can be typed into it. */
+  #withWholeMarkers(before: string, after: string): string {
+    const shorter = Math.min(before.length, after.length);
+    let [head, tail] = [0, 0];
+    while (head < shorter && before[head] === after[head]) head++;
+    while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+    let [from, to] = [head, before.length - tail];
+    for (const { index, 0: marker } of before.matchAll(MARKER)) {
+      const end = index + marker.length;
+      if (!this.#pastes.has(marker) || after.includes(marker) || (from <= index && to >= end)) continue;
+      if (head + tail < after.length)
+        return after.match(MARKER)?.every((one) => this.#pastes.has(one)) ? after : before;
+      [from, to] = [Math.min(from, index), Math.max(to, end)];
+    }
+    return before.slice(0, from) + after.slice(head, after.length - tail) + before.slice(to);
   }
 
   /** `more` counts the rows that are out of sight. */

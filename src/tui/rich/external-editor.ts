@@ -5,8 +5,11 @@ import os from 'node:os';
 import path from 'node:path';
 import { decodeText } from '../../base/files.js';
 
-/** Opens the text in the user's editor. `isDone`: that exited without an error. */
-export async function editElsewhere(text: string): Promise<{ text: string; isDone: boolean }> {
+/** Opens the text in the user's editor. `isDone`: that exited without an error. If the session has ended meanwhile, the file stays. */
+export async function editElsewhere(
+  text: string,
+  hasEnded: () => boolean,
+): Promise<{ text: string; isDone: boolean; keptIn?: string }> {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-draft-'));
   try {
     const file = path.join(dir, 'prompt.md');
@@ -14,8 +17,12 @@ export async function editElsewhere(text: string): Promise<{ text: string; isDon
     // As in git, the setting is a shell command, such as `code --wait`.
     const editor = process.env.VISUAL || process.env.EDITOR || 'vi';
     const [code] = await once(spawn('/bin/sh', ['-c', `${editor} "$1"`, 'sh', file], { stdio: 'inherit' }), 'exit');
-    return { text: decodeText(fs.readFileSync(file)).replace(/\r\n?/g, '\n'), isDone: code === 0 };
+    return {
+      text: decodeText(fs.readFileSync(file)).replace(/\r\n?/g, '\n'),
+      isDone: code === 0,
+      keptIn: hasEnded() ? file : undefined,
+    };
   } finally {
-    fs.rmSync(dir, { recursive: true, force: true });
+    if (!hasEnded()) fs.rmSync(dir, { recursive: true, force: true });
   }
 }

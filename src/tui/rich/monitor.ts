@@ -168,7 +168,14 @@ export class Monitor {
     if (action === 'stop' && typed?.toLowerCase() === 'y')
       this.#attempt(entry.stop, `${entry.name} is stopped, and its work stays.`);
     else if (action === 'steer' && matchesKey(key, 'enter') && asking.typed.trim())
-      this.#attempt(async () => entry.steer?.(asking.typed), `${entry.name} has the message.`);
+      this.#attempt(
+        async () =>
+          entry.steer?.(asking.typed).catch((error: unknown) => {
+            this.#chat.say(`Not sent to ${entry.name}: ${asking.typed}`);
+            throw error;
+          }),
+        `${entry.name} has the message.`,
+      );
     else asking.typed = matchesKey(key, 'backspace') ? asking.typed.replace(/.$/su, '') : asking.typed + (typed ?? '');
   }
 

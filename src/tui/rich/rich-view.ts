@@ -31,6 +31,7 @@ export class RichView implements View {
   #picker: Pick<Picker<Choice>, 'onKey' | 'draw' | 'cancel'> | undefined;
   #monitor: Monitor | undefined;
   #isFolded = false;
+  #isClosed = false;
   #lastKey = '';
   #spinning: NodeJS.Timeout | undefined;
 
@@ -47,11 +48,20 @@ export class RichView implements View {
           ? { lines: this.#monitor.draw(width, height), isPage: true }
           : { lines: this.#dock(width, height) },
     });
-    this.#composer = new Composer(this.#screen.terminal, recentPrompts(chat.store), (draft) => controls.send(draft));
+    this.#composer = new Composer(
+      this.#screen.terminal,
+      recentPrompts(chat.store),
+      (draft) => controls.send(draft),
+      () => chat.commands,
+    );
   }
 
   get isLent(): boolean {
     return this.#screen.isLent;
+  }
+
+  get hasDraft(): boolean {
+    return this.#composer.shown !== '';
   }
 
   print(lines: readonly string[]): void {
@@ -106,6 +116,7 @@ export class RichView implements View {
     const [chat, composer] = [this.#chat, this.#composer];
     const is = (...names: Parameters<typeof matchesKey>[1][]): boolean => names.some((name) => matchesKey(key, name));
     const pasted = key.startsWith(PASTE_START) ? key.slice(PASTE_START.length, -PASTE_END.length) : undefined;
+    if (!composer.shown) chat.questions.isNewerThanDraft = false;
     if (is('ctrl+z')) chat.inBackground(this.#suspend());
     else if (this.#monitor) this.#monitor.onKey(key, pasted);
     else if (pasted !== undefined) this.#paste(pasted);
@@ -170,13 +181,14 @@ export class RichView implements View {
   }
 
   async #edit(): Promise<void> {
-    const before = this.#composer.unfold().text;
-    const { text, isDone } = await this.#screen.lend(async () =>
-      (await import('./external-editor.js')).editElsewhere(before),
+    const { text: before, isLiteral } = this.#composer.unfold();
+    const { text, isDone, keptIn } = await this.#screen.lend(async () =>
+      (await import('./external-editor.js')).editElsewhere(before, () => this.#isClosed),
     );
+    if (keptIn) return this.#chat.say(`Not sent: what you wrote is in ${keptIn}`);
     if (!isDone) this.#chat.complain('The editor failed, so nothing was sent.');
     if (text.trim() === before.trim()) return;
-    this.#composer.shown = this.#composer.fold(text.trimEnd());
+    this.#composer.shown = this.#composer.fold(text.trimEnd(), 10, isLiteral || !/^\s*[!/]/.test(before));
     if (isDone && text.trim()) this.#controls.send(this.#composer.take());
   }
 
@@ -190,9 +202,15 @@ export class RichView implements View {
     });
   }
 
-  async close(): Promise<string[]> {
+  get unsent(): string[] {
+    return [this.#composer.shown, ...this.#stash.map(({ label }) => label)].map(
+      (shown) => this.#composer.unfold(shown).text,
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
     this.#monitor?.close();
     await this.#screen.close();
-    return [this.#composer.shown, ...this.#stash.map(({ label }) => label)];
   }
 }

@@ -1,21 +1,20 @@
 import { HermesError } from '../../base/errors.js';
 import type { Chat } from '../chat/chat.js';
 import type { Desk } from '../desk.js';
+import type { CommandOutline } from './outline.js';
 
 /** Lines that are returned are made safe and printed. */
 type Run<T> = (text: string, on: T) => readonly string[] | Promise<readonly string[]>;
 
-export interface SlashCommand {
-  /** One word or two, in lower case. */
-  name: string;
-  args?: string;
-  does: string;
-  /** Offered as completions. */
-  choices?: readonly string[];
+export interface SlashCommand extends CommandOutline {
   /** It may run while a turn does. `at-once`: also while an earlier command is still at work. */
   midTurn: boolean | 'at-once';
   /** Needs no terminal, so it also runs as `hermes -z /NAME`. */
   headless?: Run<Desk>;
+  /** It stands for this line, to which its text is added. */
+  alias?: string;
+  /** The line goes to the agent as it is, which then reads the skill. */
+  isSkill?: boolean;
   /** What it does at a terminal, if that is something else. */
   attached?: Run<Chat>;
 }

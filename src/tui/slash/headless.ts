@@ -6,25 +6,28 @@ import { type Launch, openSession, type SessionChoice } from '../../lane/open-se
 import { openSessionStore } from '../../session/store.js';
 import type { Desk } from '../desk.js';
 import { complain, printJson, printLines } from '../output.js';
-import { dispatch, parseCommand } from './table.js';
+import { commandsAt, dispatch, interpret } from './table.js';
 
-/** Returns the exit code, or `undefined` if the line names no command, and so is a prompt. */
+/** Returns the exit code, or the prompt to send if the line names no command. */
 export async function runHeadless(
   line: string,
   options: SessionChoice & { json?: boolean; signal: AbortSignal },
   launch: Launch,
-): Promise<number | undefined> {
-  const call = parseCommand(line);
-  if (!call?.command) return undefined;
+): Promise<number | string> {
+  const home = resolveHome(options);
+  const settings = await loadSettings(home, () => {});
+  const where = { ...options, repo: options.dir ?? options.repo };
+  const call = interpret(line, await commandsAt({ settings, where }, false));
+  if (typeof call === 'string') return call;
+  if (!call.command && !call.isAlias) return line;
   if (options.createIfMissing || options.worktree || options.name) {
-    throw new HermesError('usage', `/${call.command.name} makes no session and no tree.`, {
+    throw new HermesError('usage', `/${call.name} makes no session and no tree.`, {
       hint: 'To send it to the model as text, use --query-file.',
     });
   }
-  const home = resolveHome(options);
   const { session, cast } =
     options.resume === undefined
-      ? { session: undefined, cast: { settings: await loadSettings(home, () => {}), store: openSessionStore(home) } }
+      ? { session: undefined, cast: { settings, store: openSessionStore(home) } }
       : await openSession(options, launch);
   const [lines, errors]: [string[], string[]] = [[], []];
   const desk: Desk = {
@@ -42,7 +45,7 @@ export async function runHeadless(
   await dispatch(call, desk).finally(() => cast.store.close());
   if (options.json)
     printJson({
-      command: call.command.name,
+      command: call.command?.name,
       lines: lines.map((one) => process.getBuiltinModule('node:util').stripVTControlCharacters(one)),
       errors,
     });

@@ -8,7 +8,7 @@ import { selectSessions } from '../../session/listing.js';
 import { setTitle } from '../../session/titles.js';
 import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
-import { type Desk, sessionAt } from '../desk.js';
+import { type Desk, redactorAt, sessionAt } from '../desk.js';
 import { dollars, figuresOf, gauge, percentOf } from '../figures.js';
 import { renderTable } from '../table.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
@@ -81,12 +81,11 @@ function context(_: string, desk: Desk): [] {
   );
 }
 
-async function tools(_: string, desk: Desk): Promise<[]> {
+async function tools(_: string, desk: Desk, chat?: Chat): Promise<[]> {
   const { toolsOf } = await import('../../agent/tools/table.js');
-  const rows = toolsOf(toolsetsOf(sessionAt(desk))).map(({ name, description }) => [
-    name,
-    description.split(/(?<=\.) /)[0] ?? '',
-  ]);
+  const rows = [...toolsOf(toolsetsOf(sessionAt(desk))), ...((await chat?.request('mcpTools', {})) ?? [])].map(
+    ({ name, description }) => [name, description.trim().split(/(?<=\.) |\n/)[0] ?? ''],
+  );
   return show(desk, await renderTable([{ title: 'TOOL' }, { title: 'DOES' }], rows));
 }
 
@@ -167,7 +166,7 @@ const another =
   (kind: 'new' | 'branch'): SlashCommand['attached'] =>
   async (title, chat) => {
     const { id, title: old } = sessionAt(chat);
-    const session = await (await moves()).startAnother(chat, kind, title);
+    const session = await (await moves()).startAnother(chat, kind, (await redactorAt(chat))(title));
     const here =
       kind === 'new'
         ? 'This is a new conversation'
@@ -200,8 +199,10 @@ export const SESSION_COMMANDS: SlashCommand[] = [
   },
   {
     ...{ name: 'title', args: '[TITLE]', does: 'show or set the title', midTurn: true },
-    headless(text, desk) {
-      const title = text ? setTitle(desk.store, sessionAt(desk).id, text) : sessionAt(desk).title;
+    async headless(text, desk) {
+      const title = text
+        ? setTitle(desk.store, sessionAt(desk).id, (await redactorAt(desk))(text))
+        : sessionAt(desk).title;
       if (desk.state) desk.state.title = title;
       return [title ?? 'Untitled'];
     },
@@ -209,7 +210,13 @@ export const SESSION_COMMANDS: SlashCommand[] = [
   { name: 'status', does: 'describe the session', midTurn: true, headless: status },
   { name: 'usage', does: 'show the tokens spent, and their cost', midTurn: true, headless: usage },
   { name: 'context', does: 'show what fills the context', midTurn: true, headless: context },
-  { name: 'tools', does: "list the agent's tools", midTurn: true, headless: tools },
+  {
+    name: 'tools',
+    does: "list the agent's tools",
+    midTurn: true,
+    headless: tools,
+    attached: (text, chat) => tools(text, chat, chat),
+  },
   { name: 'compress', does: 'summarise the earlier messages now', midTurn: false, attached: compress },
   {
     name: 'model',

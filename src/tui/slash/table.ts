@@ -1,12 +1,14 @@
 /** All slash commands. Dispatch, `/help`, completion and the table in docs/terminal.md are made from this. */
+
 import { closest } from 'fastest-levenshtein';
 import { HermesError } from '../../base/errors.js';
 import { printableLine } from '../../base/text.js';
 import { Chat } from '../chat/chat.js';
-import type { Desk } from '../desk.js';
+import { type Desk, scopeAt, type Whereabouts } from '../desk.js';
 import { paint } from '../output.js';
 import { wrap } from '../table.js';
 import { Misuse, type SlashCommand, usageOf } from './command.js';
+import { EXTENSION_COMMANDS } from './extension-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
 import { TREE_COMMANDS } from './tree-commands.js';
 import { TURN_COMMANDS } from './turn-commands.js';
@@ -16,8 +18,8 @@ Ctrl+T: the monitor. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
 const USAGE_WIDTH = 28;
 
 async function help(_: string, desk: Desk): Promise<string[]> {
-  for (const command of COMMANDS) {
-    const [usage, { does }] = [usageOf(command), command];
+  for (const command of (await commandsAt(desk)).filter(({ isSkill }) => !isSkill)) {
+    const [usage, does] = [usageOf(command), printableLine(command.does)];
     const fits = usage.length < USAGE_WIDTH && USAGE_WIDTH + does.length <= (process.stdout.columns ?? 100);
     desk.print(
       fits
@@ -40,23 +42,60 @@ export const COMMANDS: readonly SlashCommand[] = [
   ...SESSION_COMMANDS,
   ...TURN_COMMANDS,
   ...TREE_COMMANDS,
+  ...EXTENSION_COMMANDS,
 ];
+
+/** With the user's own. A quick command wins over one of ours, and either over a skill. */
+export async function commandsAt(desk: Whereabouts, isQuiet = true): Promise<SlashCommand[]> {
+  const scope = await scopeAt(desk);
+  const reserved = COMMANDS.filter(({ midTurn }) => midTurn === 'at-once').map(({ name }) => name);
+  const quick = desk.settings.entries.quick_commands
+    ? (await import('./quick-commands.js')).quickCommands(desk.settings, reserved, isQuiet ? () => {} : scope.warn)
+    : [];
+  const skills = await (await import('../../extension/skills.js')).findSkills({ ...scope, warn() {} });
+  return [
+    ...quick,
+    ...COMMANDS,
+    ...skills.map(({ name, description }) => ({
+      name,
+      args: '[TASK]',
+      does: description,
+      midTurn: true,
+      isSkill: true,
+    })),
+  ];
+}
 
 export interface Call {
   name: string;
   /** `undefined` if there is none of that name. */
   command: SlashCommand | undefined;
   text: string;
+  /** An alias led to it. */
+  isAlias?: boolean;
 }
 
 /** `undefined` if the line is a prompt, as one that starts with a path is. */
-export function parseCommand(line: string): Call | undefined {
-  const [, first, text = ''] = /^\/([a-z][\w-]*)(?:\s+(.*))?$/is.exec(line.trim()) ?? [];
+export function parseCommand(line: string, commands: readonly SlashCommand[] = COMMANDS): Call | undefined {
+  const [, first, text = ''] = /^\/([\p{L}\p{N}][\p{L}\p{N}_-]*)(?:\s+(.*))?$/su.exec(line.trim()) ?? [];
   if (first === undefined) return undefined;
   const [, second, rest = ''] = /^(\S+)\s*(.*)/s.exec(text) ?? [];
-  const named = (name: string): SlashCommand | undefined => COMMANDS.find((one) => one.name === name.toLowerCase());
+  const named = (name: string): SlashCommand | undefined => commands.find((one) => one.name === name.toLowerCase());
   const longer = named(`${first} ${second}`);
-  return { name: first, command: longer ?? named(first), text: longer ? rest : text };
+  const command = longer ?? named(first);
+  return command || /^[a-z][\w-]*$/i.test(first) ? { name: first, command, text: longer ? rest : text } : undefined;
+}
+
+/** Follows aliases, each once. Gives the command to run, or the prompt to send. */
+export function interpret(line: string, commands: readonly SlashCommand[]): Call | string {
+  const call = parseCommand(line, commands);
+  if (!call || call.command?.isSkill) return line;
+  if (!call.command?.alias) return call;
+  const next = interpret(
+    `${call.command.alias} ${call.text}`.trim(),
+    commands.filter((one) => one !== call.command),
+  );
+  return typeof next === 'string' ? next : { ...next, isAlias: true };
 }
 
 export async function dispatch({ name, command, text }: Call, desk: Desk): Promise<void> {

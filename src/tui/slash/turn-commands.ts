@@ -4,7 +4,7 @@ import { HermesError } from '../../base/errors.js';
 import { randomHex } from '../../base/files.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES, type BusyMode } from '../../config/settings.js';
-import { frozenOf } from '../../lane/frozen.js';
+import { type Frozen, frozenOf } from '../../lane/frozen.js';
 import { openSession } from '../../lane/open-session.js';
 import type { Standing } from '../../session/standing.js';
 import type { Chat } from '../chat/chat.js';
@@ -19,7 +19,12 @@ async function stop(_: string, chat: Chat): Promise<string[]> {
   const { task, isAtWork, state } = chat;
   if (task) task.stop.abort(new Error('Stopped.'));
   else if (isAtWork || state.background.length > 0) await chat.request('stop', {});
-  else return ['Nothing is running.'];
+  else
+    return [
+      chat.errands.running.length > 0
+        ? 'Only background tasks are running. Stop one in the monitor: Ctrl+T.'
+        : 'Nothing is running.',
+    ];
   return [];
 }
 
@@ -44,6 +49,7 @@ async function queue(text: string, chat: Chat): Promise<string[]> {
   const [, verb, number, prompt] = /^(rm|edit)\s+(\d+)(?:\s+(.+))?$/is.exec(text) ?? [];
   if (/^(list)?$/i.test(text))
     return queued.length > 0 ? queued.map((turn, at) => `${at + 1}. ${turn.prompt}`) : ['The queue is empty.'];
+  if (/^move\s+\d+\s+\d+$/i.test(text)) throw new Misuse('The queue runs in order, and cannot be rearranged.');
   if (/^(rm|edit)$/i.test(text) || (verb && /rm/i.test(verb) === (prompt !== undefined))) throw new Misuse();
   if (!verb && !/^clear$/i.test(text)) return submit(chat, text, 'queue');
   const chosen = verb ? queued.filter((_, at) => at + 1 === Number(number)) : queued;
@@ -60,10 +66,15 @@ async function queue(text: string, chat: Chat): Promise<string[]> {
 async function background(prompt: string, chat: Chat): Promise<string[]> {
   if (!prompt) throw new Misuse();
   const [session, { where }] = [sessionAt(chat), chat];
-  const { yolo, toolsets, max_turns: maxTurns } = frozenOf(session) ?? {};
+  const { yolo, toolsets, max_turns: maxTurns, skills, ...frozen } = frozenOf(session) as Frozen;
+  const ignored = {
+    ignoreRules: frozen.ignore_rules,
+    ignoreUserConfig: frozen.ignore_user_config,
+    safeMode: frozen.safe_mode,
+  };
   const place = session.repo ? { worktree: true } : { worktree: false, repo: undefined, dir: session.cwd };
   const open = await openSession(
-    { ...where, ...(await chat.model()), yolo, toolsets, maxTurns, ...place },
+    { ...where, ...(await chat.model()), yolo, toolsets, maxTurns, skills, ...ignored, ...place },
     { source: 'background', onCreated: chat.setting.launch.onCreated },
   );
   const { number, tree } = await chat.errands.start(
@@ -84,7 +95,7 @@ async function aside(question: string, chat: Chat): Promise<string[]> {
     import('../../lane/conversation.js'),
   ]);
   const [session, model] = [sessionAt(chat), await chat.model()];
-  const redact = await new Conversation({ ...chat.open.cast, model }, chat.thread, session, {}).redactor();
+  const redact = await new Conversation({ ...chat.open.cast, model, warn() {} }, chat.thread, session, {}).redactor();
   const text = `${asNarrative(chat.store.lastMessages(session.id, 200), chat.settings.model.contextLength)}\n\n[The question] ${question}`;
   const signal = AbortSignal.any([chat.leaving.signal, AbortSignal.timeout(5 * MINUTE_MS)]);
   chat.inBackground(

@@ -1,4 +1,4 @@
-import type { Environment } from '../process/environment.js';
+import type { Environment } from './environment.js';
 
 export const REDACTED = '[REDACTED]';
 

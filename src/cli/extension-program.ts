@@ -1,0 +1,62 @@
+import type { Command } from 'commander';
+import {
+  flagsOf,
+  nonEmpty,
+  withAgent,
+  withDefault,
+  withHooks,
+  withProfile,
+  withRepo,
+  withReport,
+} from './arguments.js';
+
+const plugins = (): Promise<typeof import('./commands/plugins.js')> => import('./commands/plugins.js');
+const looks = (): Promise<typeof import('./commands/extensions.js')> => import('./commands/extensions.js');
+
+function addPluginCommands(program: Command): void {
+  const group = withReport(program.command('plugins').description('install packages of skills and MCP servers'));
+  const add = (usage: string, description: string): Command =>
+    withReport(group.command(usage).description(description));
+  add('install <source>', 'from owner/repository, a git URL or a folder; it stays disabled')
+    .option('--ref <name>', 'a branch or tag', nonEmpty)
+    .option('--enable', 'go on to enable it')
+    .option('--no-enable', 'do not (the default)')
+    .action(async (source, _, command) => (await plugins()).install(source, flagsOf(command)));
+  add('list', 'show them (the default)')
+    .alias('ls')
+    .action(async (_, command) => (await plugins()).list(flagsOf(command)));
+  add('enable <name>', 'show what it would run, and turn it on')
+    .option('-y, --yes', 'do not ask')
+    .action(async (name, _, command) => (await plugins()).enable(name, flagsOf(command)));
+  add('disable <name>', 'turn it off').action(async (name, _, command) =>
+    (await plugins()).disable(name, flagsOf(command)),
+  );
+  add('update <name>', 'get it again from its source').action(async (name, _, command) =>
+    (await plugins()).update(name, flagsOf(command)),
+  );
+  add('remove <name>', 'uninstall it')
+    .alias('rm')
+    .action(async (name, _, command) => (await plugins()).remove(name, flagsOf(command)));
+  withDefault(group, async (command) => (await plugins()).list(flagsOf(command)));
+}
+
+export function addExtensionCommands(program: Command): void {
+  const skills = withRepo(program.command('skills').description("see the agent's skills"));
+  const listSkills = async (command: Command): Promise<void> => (await looks()).skills(flagsOf(command));
+  withRepo(skills.command('list').alias('ls').description('show each, and where it came from (the default)')).action(
+    (_, command) => listSkills(command),
+  );
+  withDefault(skills, listSkills);
+
+  addPluginCommands(program);
+
+  const mcp = withRepo(program.command('mcp').description('try your MCP servers, or be one'));
+  const listServers = async (command: Command): Promise<void> => (await looks()).servers(flagsOf(command));
+  withRepo(mcp.command('list').alias('ls').description('start each server, and show its tools (the default)')).action(
+    (_, command) => listServers(command),
+  );
+  withHooks(withAgent(withProfile(mcp.command('serve').description('let another agent drive lanes, over stdio'))))
+    .option('--repo <dir>', 'the repository (default: the current one)', nonEmpty)
+    .action(async (_, command) => (await import('./commands/mcp-serve.js')).serve(flagsOf(command)));
+  withDefault(mcp, listServers);
+}

@@ -1,0 +1,72 @@
+/** Gets a copy of a plugin's files. Nothing in them is run. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { HermesError } from '../../base/errors.js';
+import { isInside, lstatIfAny, realPath } from '../../base/files.js';
+import { MB, MINUTE_MS, withoutUrlCredentials } from '../../base/text.js';
+import { withoutTilde } from '../../config/home.js';
+import { Git } from '../../git/run.js';
+import type { PluginRecord } from './installed.js';
+
+export type Origin = Pick<PluginRecord, 'ref' | 'subfolder'> & { source: string };
+
+const MOST = { files: 50_000, bytes: 500 * MB, depth: 64 };
+
+export function originOf(given: string, ref?: string): Origin {
+  const folder = realPath(withoutTilde(given));
+  if (lstatIfAny(folder)?.isDirectory()) return { source: folder, ref };
+  if (/^https?:\/\/[^/]*@|:\/\/[^/]*:[^/]*@|\?/.test(given))
+    throw new HermesError(
+      'usage',
+      "A plugin's URL is stored, so it may hold no password or token. Use a git credential helper.",
+    );
+  if (/^((https?|ssh|git|file):\/\/|\w[\w.-]*@\w[\w.-]*:)/.test(given)) return { source: given, ref };
+  const [, repo, subfolder] = /^(\w[\w-]*\/\w[\w.-]*?)(?:\.git)?(?:\/(.+))?\/?$/.exec(given) ?? [];
+  if (repo) return { source: `https://github.com/${repo}.git`, ref, subfolder };
+  throw new HermesError('not-found', `"${withoutUrlCredentials(given)}" is no folder, git URL or owner/repository.`);
+}
+
+/** Returns the names of what was left out. */
+function copyPackage(from: string, to: string): string[] {
+  const [used, leftOut] = [{ files: 0, bytes: 0 }, [] as string[]];
+  const copy = (name: string, depth: number): void => {
+    const [file, target] = [path.join(from, name), path.join(to, name)];
+    const stats = fs.lstatSync(file);
+    used.bytes += stats.size;
+    if (++used.files > MOST.files || used.bytes > MOST.bytes || depth > MOST.depth)
+      throw new Error(`it is over the limit of ${MOST.files} files, ${MOST.bytes / MB} MB and ${MOST.depth} levels`);
+    if (stats.isDirectory()) {
+      fs.mkdirSync(target);
+      for (const one of fs.readdirSync(file))
+        if (!/^\.(git|worktrees)$/.test(one)) copy(path.join(name, one), depth + 1);
+    } else if (stats.isFile()) fs.copyFileSync(file, target);
+    else if (stats.isSymbolicLink() && fs.existsSync(file) && isInside(from, realPath(file)))
+      fs.symlinkSync(path.relative(path.dirname(file), realPath(file)) || '.', target);
+    else leftOut.push(name);
+  };
+  copy('', 0);
+  return leftOut;
+}
+
+/** Into `scratch/package`. */
+export async function fetchPlugin(
+  { source, ref, subfolder = '' }: Origin,
+  scratch: string,
+  signal?: AbortSignal,
+): Promise<{ dir: string; commit?: string; leftOut: string[] }> {
+  const [dir, clone] = [path.join(scratch, 'package'), path.join(scratch, 'clone')];
+  let [top, commit] = [source, undefined as string | undefined];
+  if (!path.isAbsolute(source) || ref || source.endsWith('.git')) {
+    const git = new Git(scratch);
+    const flags = ['--quiet', '--depth=1', '--no-recurse-submodules', ...(ref ? [`--branch=${ref}`] : [])];
+    await git.text(['clone', ...flags, '--', source, clone], { signal, timeoutMs: 5 * MINUTE_MS });
+    [top, commit] = [realPath(clone), await git.at(path.join(clone, '.git')).line(['rev-parse', 'HEAD'])];
+  }
+  const from = realPath(path.join(top, subfolder));
+  if (!isInside(top, from) || !lstatIfAny(from)?.isDirectory()) throw new Error(`it has no folder ${subfolder || top}`);
+  // Before the copy, or a mistaken folder would be copied whole only to be refused.
+  if (!lstatIfAny(path.join(from, 'plugin.json')))
+    throw new Error('it has no plugin.json at its top, so it is not an Agent Plugins package');
+  if (isInside(from, realPath(scratch))) throw new Error('it holds the folder that plugins are installed in');
+  return { dir, commit, leftOut: copyPackage(from, dir) };
+}

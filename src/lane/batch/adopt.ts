@@ -1,0 +1,32 @@
+import path from 'node:path';
+import { HermesError } from '../../base/errors.js';
+import { readRegistration } from '../../git/registrations.js';
+import { gitDirOf } from '../../git/repository.js';
+import { baseOf } from '../../worktree/base.js';
+import { readLivingHolds } from '../../worktree/holds.js';
+import { BRANCH_PREFIX } from '../../worktree/names.js';
+import { readTreeLock } from '../../worktree/tree-lock.js';
+import { readTreeRecord } from '../../worktree/tree-record.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { isBusy, type LaneRecord, readRecord } from '../board/record.js';
+
+/** What a new task takes over from the tree of that name, if there is one. Throws unless that is ours, and idle. */
+export async function adoptTree(workspace: Workspace, name: string): Promise<Partial<LaneRecord> | undefined> {
+  const { repo } = workspace;
+  const adminDir = gitDirOf(path.join(repo.treesDir, name));
+  const tree = adminDir && (await readRegistration(repo, adminDir));
+  if (!tree) return undefined;
+  const { id, base = tree.head } = readTreeRecord(tree.adminDir);
+  const [record, lock, holds] = await Promise.all([
+    readRecord(repo, name),
+    readTreeLock(workspace, tree),
+    readLivingHolds(tree.adminDir),
+  ]);
+  if ((record && isBusy(record.state)) || /live|foreign/.test(lock.state) || holds.length > 0)
+    throw new HermesError('busy', `The tree ${name} is in use, or locked. Nothing was started.`);
+  if (!id || !base || tree.branch !== BRANCH_PREFIX + name)
+    throw new HermesError('exists', `The tree ${name} is not on a lane's branch. Nothing was started.`);
+  const earlier = record?.tree_id === id ? record : undefined;
+  const session = earlier?.kind === 'batch' ? earlier.session : undefined;
+  return { tree_id: id, base: earlier?.base ?? baseOf('its base', base, 'given'), session, phase: 'adopted' };
+}

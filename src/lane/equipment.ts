@@ -1,0 +1,167 @@
+/** What the user has added to one session's agent: context, skills, memory and MCP servers. */
+
+import path from 'node:path';
+import type { SessionParts } from '../agent/agent.js';
+import { asNote } from '../agent/history.js';
+import type { Additions } from '../agent/prompt.js';
+import { capped, readStart } from '../agent/rules.js';
+import { shellEnvironment } from '../agent/shell-environment.js';
+import type { Tool } from '../agent/tools/tool.js';
+import type { Toolset } from '../agent/toolsets.js';
+import { messageOf } from '../base/errors.js';
+import { findServers, Pool } from '../extension/mcp/pool.js';
+import type { McpServer } from '../extension/mcp/server.js';
+import { BETWEEN_NOTES, changeNotes, type Notebook, notebooksOf, readNotes } from '../extension/notes.js';
+import { projectsOf, type Scope } from '../extension/scope.js';
+import { fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
+import { childEnvironment } from '../process/environment.js';
+import { type Redact, redactor } from '../process/secrets.js';
+import type { Session } from '../session/store.js';
+import type { Cast, Place } from './cast.js';
+import { type Frozen, frozenOf } from './frozen.js';
+
+/** The characters of names and descriptions that the prompt holds. Further skills can still be asked for by name. */
+const CATALOGUE_CHARS = 40_000;
+
+export class Equipment {
+  readonly #cast: Cast;
+  readonly #place: Place;
+  readonly #scope: Scope;
+  readonly #frozen: Partial<Frozen>;
+  readonly #said = new Set<string>();
+  #servers: Promise<McpServer[]> | undefined;
+  #pool: Pool | undefined;
+
+  constructor(cast: Cast, session: Session, place: Place) {
+    const warn = (message: string): void => {
+      if (this.#said.size < this.#said.add(message).size) cast.warn(message);
+    };
+    [this.#cast, this.#place, this.#frozen] = [cast, place, frozenOf(session) ?? {}];
+    this.#scope = {
+      home: cast.home,
+      settings: cast.settings,
+      projects: projectsOf({ ...session, dir: place.dir }),
+      warn,
+    };
+  }
+
+  #has(toolset: Toolset): boolean {
+    return this.#frozen.toolsets?.includes(toolset) ?? true;
+  }
+
+  #findServers(): Promise<McpServer[]> {
+    this.#servers ??= findServers(this.#scope, this.#cast.environment ?? childEnvironment());
+    return this.#servers;
+  }
+
+  async secrets(): Promise<string[]> {
+    return (await this.#findServers()).flatMap(({ secrets }) => secrets);
+  }
+
+  /** Starts the MCP servers that are not running, and gives their tools. */
+  async startServers(known: readonly string[], signal: AbortSignal): Promise<Tool[]> {
+    const servers = this.#has('mcp') ? await this.#findServers() : [];
+    if (servers.length === 0) return [];
+    const [{ model, settings, environment = childEnvironment() }, { dir, env = {}, confinement }] = [
+      this.#cast,
+      this.#place,
+    ];
+    this.#pool ??= new Pool(servers, (message) => this.#scope.warn(redactor(known)(message).slice(0, 600)));
+    const ground = {
+      cwd: dir,
+      env: shellEnvironment(model.apiKey, settings.terminal.envPassthrough, env, environment),
+      within: () => confinement?.(false),
+    };
+    await this.#pool.start(ground, signal);
+    return this.#pool.tools;
+  }
+
+  async stopServers(): Promise<void> {
+    await this.#pool?.stop();
+  }
+
+  async #personality(name: string | undefined): Promise<string | undefined> {
+    if (!name) return undefined;
+    const { isNoPersonality, personalitiesOf } = await import('../extension/personalities.js');
+    const text = personalitiesOf(this.#scope.settings, this.#scope.warn).get(name.toLowerCase());
+    if (!text && !isNoPersonality(name))
+      this.#scope.warn(`There is no personality "${name}". Add it under personalities in the config.`);
+    return text;
+  }
+
+  #attempt<T>(what: string, read: () => T): T[] {
+    try {
+      return [read()];
+    } catch (error) {
+      this.#scope.warn(`${what}: ${messageOf(error)}`);
+      return [];
+    }
+  }
+
+  #additions(skills: readonly Skill[], notebooks: readonly Notebook[]): Additions {
+    const [{ home, settings, warn }, { ignore_rules, skills: asked = [] }] = [this.#scope, this.#frozen];
+    const most = settings.contextFileChars;
+    const wanted = [...(ignore_rules ? [] : settings.skills.autoLoad), ...asked];
+    const preloaded = new Set(
+      wanted.flatMap((name) => this.#attempt('A skill is not loaded', () => skillNamed(skills, name))),
+    );
+    let room = CATALOGUE_CHARS;
+    const offered = this.#has('skills') ? skills.filter((skill) => !skill.isManual && !preloaded.has(skill)) : [];
+    const listed = offered.filter(({ name, description }) => {
+      room -= name.length + description.length;
+      return room >= 0;
+    });
+    if (room < 0)
+      warn(`Only ${listed.length} of ${offered.length} skills fit in the prompt. Name some under skills.disabled.`);
+    const remembered = notebooks.flatMap((book) =>
+      this.#attempt('Some notes are not loaded', () => ({
+        title: book.title,
+        text: capped(book.file, readNotes(book).join(BETWEEN_NOTES), book.limit),
+      })),
+    );
+    return {
+      soul: ignore_rules ? undefined : capped('SOUL.md', readStart(path.join(home.dir, 'SOUL.md'), most), most),
+      skills: listed,
+      preloaded: [...preloaded].map(instructionsOf),
+      remembered: remembered.filter(({ text }) => text),
+    };
+  }
+
+  /** `keep` gives the prompt that was stored for the same `basis`, or stores the one that it builds. */
+  async parts(
+    session: Session,
+    hide: Redact,
+    keep: (basis: string, build: () => string) => string,
+  ): Promise<SessionParts> {
+    const [{ home, settings }, { dir, cwd = dir, notes, stateDir }, { ignore_rules }] = [
+      this.#scope,
+      this.#place,
+      this.#frozen,
+    ];
+    const chosen = frozenOf(session)?.personality;
+    const [skills, personality] = await Promise.all([
+      findSkills(this.#scope),
+      this.#personality(chosen ?? settings.personality),
+    ]);
+    const notebooks = ignore_rules ? [] : notebooksOf(home, settings, stateDir);
+    const view = (name: string, file?: string): string =>
+      file ? fileOf(skillNamed(skills, name), file) : instructionsOf(skillNamed(skills, name));
+    return {
+      rulesChars: ignore_rules ? 0 : settings.contextFileChars,
+      system: (build) =>
+        keep(JSON.stringify([dir, cwd, notes, chosen]), () =>
+          hide(build({ ...this.#additions(skills, notebooks), personality })),
+        ),
+      viewSkill: skills.length > 0 ? view : undefined,
+      remember: notebooks.length > 0 ? (change) => changeNotes(notebooks, change, hide) : undefined,
+      moreTools: () => this.#pool?.tools ?? [],
+      noteFor(text) {
+        const name = /^\s*\/(\S+)/.exec(text)?.[1]?.toLowerCase();
+        const skill = skills.find((one) => one.name === name);
+        return (
+          skill && asNote(`The user's next message calls up the skill ${name}. Follow it.`, hide(instructionsOf(skill)))
+        );
+      },
+    };
+  }
+}

@@ -1,0 +1,74 @@
+/** Commands about what the user has added to the agent. */
+import { NOTE_TARGETS } from '../../agent/tools/targets.js';
+import { frozenOf } from '../../lane/frozen.js';
+import type { Chat } from '../chat/chat.js';
+import { type Desk, redactorAt, scopeAt, sessionAt } from '../desk.js';
+import { renderSkills } from '../reports.js';
+import { Misuse, oneOf, type SlashCommand } from './command.js';
+
+async function skills(_: string, desk: Desk): Promise<string[]> {
+  desk.print(await renderSkills(await (await import('../../api/extensions.js')).skillsIn(await scopeAt(desk))));
+  return [];
+}
+
+async function memory(text: string, desk: Desk): Promise<string[]> {
+  const { BETWEEN_NOTES, changeNotes, notebooksOf, readNotes } = await import('../../extension/notes.js');
+  const { home, settings, stateDir } = await scopeAt(desk);
+  const notebooks = notebooksOf(home, settings, stateDir);
+  if (!text) {
+    const lines = notebooks.flatMap((book) => {
+      const notes = readNotes(book);
+      const heading = `${book.target}: ${notes.join(BETWEEN_NOTES).length} of ${book.limit} characters, in ${book.file}`;
+      return [heading, ...notes.flatMap((note) => `  - ${note.replaceAll('\n', '\n    ')}`.split('\n'))];
+    });
+    return lines.length > 0 ? lines : ['Memory is turned off.'];
+  }
+  const [, verb, target = 'memory', note] = /^(add|remove|forget)\s+(?:--(\w+)\s+)?(\S.*)/is.exec(text) ?? [];
+  if (!note) throw new Misuse();
+  const change = {
+    action: verb?.toLowerCase() === 'add' ? 'add' : 'remove',
+    target: oneOf(NOTE_TARGETS, target),
+    content: note,
+    old_text: note,
+  } as const;
+  return [await changeNotes(notebooks, change, await redactorAt(desk))];
+}
+
+async function personality(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
+  const { isNoPersonality, personalitiesOf } = await import('../../extension/personalities.js');
+  const all = personalitiesOf(desk.settings, desk.complain);
+  if (!text) {
+    const chosen = (
+      (desk.thread && frozenOf(sessionAt(desk))?.personality) ||
+      desk.settings.personality
+    )?.toLowerCase();
+    return [...all].map(
+      ([name, how]) =>
+        `${name === chosen ? '*' : ' '} ${name}: ${how.replace(/\s+/g, ' ').replace(/(?<=^.{100}).{2,}/u, '…')}`,
+    );
+  }
+  if (!chat) throw new Misuse('Without a terminal, it only lists them. Set display.personality in the config.');
+  const name = isNoPersonality(text) ? 'none' : oneOf([...all.keys(), 'none'], text);
+  await chat.request('configure', { personality: name });
+  return [name === 'none' ? 'There is now no personality.' : `The personality is now ${name}.`];
+}
+
+export const EXTENSION_COMMANDS: SlashCommand[] = [
+  { name: 'skills', does: 'list the skills, and where each came from', midTurn: true, headless: skills },
+  {
+    name: 'memory',
+    args: '[add | remove [--repo | --user] TEXT]',
+    does: "show or change the agent's notes",
+    choices: ['add', 'remove'],
+    midTurn: true,
+    headless: memory,
+  },
+  {
+    name: 'personality',
+    args: '[NAME | none]',
+    does: "list or change the agent's manner",
+    midTurn: false,
+    headless: personality,
+    attached: (text, chat) => personality(text, chat, chat),
+  },
+];
