@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANE_ROWS } from './bench/lanes.js';
+import { QUEUE_ROWS } from './bench/queue.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
 import { TERMINAL_ROWS } from './bench/terminal.js';
@@ -14,7 +15,9 @@ import { TERMINAL_ROWS } from './bench/terminal.js';
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...SCALE_ROWS].map(({ id }) => id);
+const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS, ...SCALE_ROWS].map(
+  ({ id }) => id,
+);
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -109,7 +112,9 @@ for (const row of rows) {
   ]);
 }
 
-const gatewayRows = [...GATEWAY_ROWS, ...TERMINAL_ROWS].filter(({ id }) => named.length === 0 || named.includes(id));
+const gatewayRows = [...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS].filter(
+  ({ id }) => named.length === 0 || named.includes(id),
+);
 if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
 for (const row of gatewayRows) {
   const figures = await measure(row.id, 1, async (lab) => () => row.measure(lab));

@@ -1349,3 +1349,38 @@
   to: "false"
   test: test/tui/turns.test.ts
   name: "begun before a question"
+- file: src/lane/remote/admit.ts
+  from: "if (spec.command) return 'a command';"
+  to: ""
+  test: test/lane/remote/run.test.ts
+  name: "keeps its own model"
+- file: src/lane/remote/admit.ts
+  from: "commands.length === 0 || isOwn"
+  to: "true || isOwn"
+  test: test/lane/remote/run.test.ts
+  name: "keeps its own model"
+- file: src/api/queued-run.ts
+  from: "await checkOnRemote("
+  to: "void [].concat("
+  test: test/lane/remote/run.test.ts
+  name: "is refused quickly"
+- file: src/api/worker.ts
+  from: "delete process.env[PASSWORD_VARIABLE];"
+  to: ""
+  test: test/lane/remote/run.test.ts
+  name: "TLS and a password"
+- file: src/lane/remote/code.ts
+  from: "push(`${commit}:${HEADS}${branch}`)"
+  to: "push(`+${commit}:${HEADS}${branch}`)"
+  test: test/lane/remote/faults.test.ts
+  name: "someone else has pushed"
+- file: src/lane/batch/adopt.ts
+  from: "halfStaged.length > 0"
+  to: "false"
+  test: test/extension/mcp-serve.test.ts
+  name: "it refuses what"
+- file: src/extension/mcp/pool.ts
+  from: " && mayStart(server)"
+  to: ""
+  test: test/extension/plugins.test.ts
+  name: "replaced meanwhile"

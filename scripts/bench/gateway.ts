@@ -31,10 +31,11 @@ export interface FigureRow {
 }
 
 /** Gives this process the lab's environment and a model that runs each prompt as a shell command. */
-export async function inLab<T>(lab: Lab, work: () => Promise<T>): Promise<T> {
+export async function inLab<T>(lab: Lab, work: () => Promise<T>, replyMs = 0): Promise<T> {
   const model = http.createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
     if (!body) return;
+    if (replyMs > 0) await sleep(replyMs);
     const { messages, tools } = body as { messages: { role: string; content: string }[]; tools?: unknown };
     const { role, content } = messages.at(-1) ?? {};
     const call = { name: 'terminal', arguments: JSON.stringify({ command: content }) };

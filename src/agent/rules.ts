@@ -76,6 +76,8 @@ export class Rules {
       const text = name && this.#read(path.join(folder, name));
       if (text) return { name: path.relative(this.#dir, path.join(folder, name)), text };
     }
+    const ofClaude = names.includes('.claude') ? this.#read(path.join(folder, '.claude', 'CLAUDE.md')) : '';
+    if (ofClaude) return { name: path.relative(this.#dir, path.join(folder, '.claude', 'CLAUDE.md')), text: ofClaude };
     const modules = path.join(folder, '.cursor', 'rules');
     const always = (names.includes('.cursor') ? quietNamesIn(modules) : [])
       .filter((name) => name.endsWith('.mdc'))
@@ -127,7 +129,7 @@ export class Rules {
       system.includes(heading) || history.some(({ content }) => content.includes(heading));
     // Those of the folders that it started in are as they were then.
     const isAbove = ({ name }: RulesFile): boolean =>
-      isInside(path.join(this.#dir, path.dirname(name.replace(/\/rules$/, ''))), cwd);
+      isInside(path.join(this.#dir, path.dirname(name).replace(/(^|\/)\.(claude|cursor)$/, '')), cwd);
     return this.#render(this.#filesAbove(places).filter((file) => !isAbove(file) && !isKnown(headingOf(file))));
   }
 }

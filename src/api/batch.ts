@@ -3,15 +3,23 @@ import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
 import { type AftercareOptions, prepareAftercare } from '../lane/batch/aftercare.js';
 import { Batch } from '../lane/batch/batch.js';
-import { claimLanes, isFinished } from '../lane/batch/claim.js';
+import { type Claim, claimLanes, isFinished, runToResume } from '../lane/batch/claim.js';
 import { Crew, type CrewOptions } from '../lane/batch/crew.js';
 import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
 import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes, shardOf } from '../lane/batch/plan.js';
 import { type RunReport, reportLane } from '../lane/batch/report.js';
 import { OverBudget } from '../lane/batch/work.js';
-import { isGood, type LaneRecord, type LaneSpec, type LaneState, writeRecord } from '../lane/board/record.js';
+import {
+  isGood,
+  type LaneRecord,
+  type LaneSpec,
+  type LaneState,
+  readRecords,
+  writeRecord,
+} from '../lane/board/record.js';
 import { repositoryCheck } from '../lane/check.js';
 import { type AgentFlags, extensionFlags } from '../lane/frozen.js';
+import type { Address } from '../lane/remote/address.js';
 import { checkSandbox } from '../lane/sandbox.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
@@ -45,6 +53,12 @@ export interface RunLanesOptions
   /** Budgets for the whole run. The time is such as `2h`. */
   totalTokens?: number;
   totalTime?: string;
+  /** With `queue`: the name that its workers were given, if any. */
+  queueName?: string;
+  /** With `queue`: return once the lanes are on it. A lane that has not ended is reported as `running`. */
+  detach?: boolean;
+  /** Asked after `signal` has aborted: whether to leave remote lanes running, rather than stop them. */
+  shouldDetach?: () => boolean;
   onLane?: (change: { name: string; state: LaneState; reason: string | null }) => void;
 }
 
@@ -95,11 +109,35 @@ async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[]
     settings: workspace.settings,
     redact,
     given: defaults,
+    isRemote: workspace.queue !== undefined,
     flags: { provider, baseUrl, yolo, acceptHooks, ...extensionFlags(options) },
   });
   const specs = shard ? shardOf(all, shard) : all;
   const check = specs.some(({ repository_check }) => repository_check) ? await repositoryCheck(workspace) : [];
   return specs.map((spec) => (spec.repository_check ? { ...spec, check } : spec));
+}
+
+/** Where the run goes, if not to this machine. One that is resumed goes where it went before. */
+async function queueOf(
+  workspace: Workspace,
+  options: RunLanesOptions,
+  earlier: readonly LaneRecord[],
+): Promise<Address | undefined> {
+  const place = earlier.find(({ queue }) => queue)?.queue;
+  if (!place && options.queue === undefined) {
+    if (options.detach || options.queueName) throw new HermesError('usage', '--detach and --queue-name need --queue.');
+    return undefined;
+  }
+  if (earlier.length > 0 && !place)
+    throw new HermesError('usage', 'That run was on this machine, and its work is here. Resume it without --queue.');
+  const { provider, baseUrl, apiKey, yolo, safeMode, ignoreUserConfig } = options;
+  if ([provider, baseUrl, apiKey, yolo, safeMode, ignoreUserConfig].some((one) => one !== undefined))
+    throw new HermesError(
+      'usage',
+      '--provider, --base-url, --api-key, --yolo, --safe-mode and --ignore-user-config stay on the workers. Give them to `hermes worker`.',
+    );
+  const { addressOf, withPassword } = await import('../lane/remote/address.js');
+  return place ? withPassword(workspace, place) : addressOf(workspace, options.queueName);
 }
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
@@ -113,17 +151,21 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     throw new HermesError('usage', `The total time must be such as 90m or 2h, up to 3 weeks, not "${totalTime}".`);
   const workspace = await openWorkspace(options);
   const { repo, tell } = workspace;
-  const crew = await Crew.gather(workspace, options);
+  const password = options.queue && (await import('../lane/remote/address.js')).parseQueueUrl(options.queue).password;
+  const crew = await Crew.gather(workspace, options, password ? [password] : []);
   const outOfTime = new AbortController();
   const timer =
     totalMs &&
     setTimeout(() => outOfTime.abort(new OverBudget('timed-out', `the run ran past its ${totalTime}`)), totalMs);
   try {
     const specs = await specsOf(crew, options);
-    await checkSandbox(workspace.settings);
+    const resume = options.resume || retryFailed;
+    const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
+    if (!address) await checkSandbox(workspace.settings);
     const aftercare = await prepareAftercare(crew, options);
     // Asked here, once, since the lanes cannot ask.
-    if (workspace.repoSettings) await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
+    if (workspace.repoSettings && !address)
+      await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
     await recover(workspace, { wait: false });
     const base = async (): ReturnType<typeof givenBase> => {
       const found = await (options.base === undefined
@@ -138,14 +180,25 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     setMaxListeners(0, signal);
     const onState = ({ name, state, reason }: LaneRecord): void =>
       options.onLane?.({ name, state, reason: reason ?? null });
+    const claiming = { specs, resume, redact: crew.redact, adopt: hooks.adopt, base };
+    const onPlanned = (claims: readonly Claim[]): unknown =>
+      hooks.onPlanned?.(
+        workspace,
+        claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
+      );
+    const reportOf = (ended: readonly { record: LaneRecord; attempts: LaneRecord[] }[]): RunReport => {
+      const [lanes, { errors }] = [ended.map(({ record, attempts }) => reportLane(repo, record, attempts)), aftercare];
+      const ok =
+        errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && options.detach));
+      return { repo: repo.root, base: ended[0]?.record.run?.base ?? null, ok, lanes, errors };
+    };
+    if (address) {
+      const budget = { tokens: totalTokens, time: totalTime, until: totalMs && Date.now() + totalMs };
+      const { runQueued } = await import('./queued-run.js');
+      return reportOf(await runQueued({ ...options, crew, address, claiming, budget, aftercare, onPlanned, onState }));
+    }
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
-      const claims = await claimLanes(workspace, {
-        specs,
-        resume: options.resume || retryFailed,
-        redact: crew.redact,
-        adopt: hooks.adopt,
-        base,
-      });
+      const claims = await claimLanes(workspace, claiming);
       for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);
       const owner = await ownerName();
       signal.throwIfAborted();
@@ -162,25 +215,14 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
         }),
       };
     });
-    await hooks.onPlanned?.(
-      workspace,
-      claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
-    );
+    await onPlanned(claims);
     // What finished in an earlier run may not have been published then.
     for (const claim of claims.filter(({ record }) => isFinished(record, retryFailed) && record.state !== 'landed')) {
       const change = await aftercare.tend(claim.record);
       if (Object.keys(change).length > 0)
         writeRecord(repo, redactAll(Object.assign(claim.record, change), crew.redact));
     }
-    const lanes = (await batch.run()).map(({ record, attempts }) => reportLane(repo, record, attempts));
-    const { errors } = aftercare;
-    return {
-      repo: repo.root,
-      base: claims[0]?.record.run.base ?? null,
-      ok: errors.length === 0 && lanes.every(({ status }) => isGood(status)),
-      lanes,
-      errors,
-    };
+    return reportOf(await batch.run());
   } finally {
     clearTimeout(timer);
     await crew.close();

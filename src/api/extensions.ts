@@ -1,14 +1,17 @@
 /** Looking at what the agent would have in a folder. */
+
 import { shellEnvironment } from '../agent/shell-environment.js';
 import { realPath } from '../base/files.js';
+import { loadEnvFile } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import { findServers, Pool } from '../extension/mcp/pool.js';
 import type { Scope } from '../extension/scope.js';
+import { extensionSecrets } from '../extension/secrets.js';
 import { findSkills } from '../extension/skills.js';
 import { workspaceIfAny } from '../lane/seat.js';
 import { childEnvironment } from '../process/environment.js';
-import { redactor } from '../process/secrets.js';
+import { redactor, secretsOf } from '../process/secrets.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface SkillInfo {
@@ -61,8 +64,13 @@ export async function tryMcpServers(options: WorkspaceOptions & { signal: AbortS
     env: shellEnvironment('', scope.settings.terminal.envPassthrough, {}, childEnvironment()),
     within: () => undefined,
   };
+  const secrets = [
+    ...secretsOf(process.env),
+    ...secretsOf(await loadEnvFile(scope.home)),
+    ...(await extensionSecrets(scope, process.env)),
+  ];
   const tries = (await findServers(scope, childEnvironment())).map(async (server): Promise<McpServerInfo> => {
-    const { name, transport, plugin = null, secrets } = server;
+    const { name, transport, plugin = null } = server;
     let error: string | null = null;
     const pool = new Pool([server], (message) => {
       error = redactor(secrets)(message).slice(0, 600);

@@ -1,9 +1,7 @@
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { decodeText } from '../base/files.js';
-import { parseRepoSettings, REPO_SETTINGS, type RepoSettings } from '../config/settings.js';
+import type { RepoSettings } from '../config/settings.js';
 import { isAncestor } from '../git/merges.js';
-import { lookUp } from '../git/objects.js';
 import { branchHead, currentBranch } from '../git/refs.js';
 import { readRegistration } from '../git/registrations.js';
 import { fetchTrunk, pushCommit } from '../git/remote.js';
@@ -16,11 +14,14 @@ import { repositoryCheck } from '../lane/check.js';
 import { Bench } from '../lane/land/bench.js';
 import type { Strategy } from '../lane/land/combine.js';
 import { hasLanded, type Landing, Queue } from '../lane/land/queue.js';
+import { catchUp } from '../lane/remote/catch-up.js';
 import { checkSandbox } from '../lane/sandbox.js';
+import { reapBranches } from '../sweep/branches.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
 import { removeTree } from '../sweep/remove.js';
 import { withScratchTree } from '../worktree/build.js';
+import { repoSettingsAt } from '../worktree/settings-at.js';
 import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 
 export interface LandOptions extends WorkspaceOptions, CrewOptions {
@@ -71,6 +72,7 @@ export async function landFrom(own: string | undefined, options: LandOptions): P
   if (check?.some((command) => !command.trim())) throw new HermesError('usage', 'The check is empty.');
   const workspace = await openWorkspace(options);
   await checkSandbox(workspace.settings);
+  await catchUp(workspace);
   const crew = await Crew.gather(workspace, options);
   if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');
   try {
@@ -99,8 +101,8 @@ async function whenFree<T>(workspace: Workspace, signal: AbortSignal | undefined
 /** Each after the lanes that it needs, which are added if they have passed. */
 async function chooseLanes(workspace: Workspace, board: Board, wanted: LandOptions['lanes']): Promise<KnownLane[]> {
   // One whose tree has been removed has been given up, or long forgotten.
-  const hasPassed = ({ record, tree }: KnownLane): boolean =>
-    tree !== undefined &&
+  const hasPassed = ({ record, tree, head }: KnownLane): boolean =>
+    (tree !== undefined || (record?.queue !== undefined && head !== null)) &&
     record?.state !== 'landed' &&
     (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
@@ -152,15 +154,8 @@ async function readForLanding(
 /** The main checkout may be on a branch whose check and setup are not trunk's. */
 async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk): Promise<RepoSettings | undefined> {
   if (!repo.bare && (await currentBranch(repo.git)) === trunk.branch) return repoSettings;
-  const [oid] = await lookUp(repo.git, [`${trunk.localTip ?? trunk.remoteTip}:${REPO_SETTINGS}`]);
-  if (!oid) return repoSettings;
-  const chunks: Buffer[] = [];
-  for await (const chunk of repo.git.stream(['cat-file', 'blob', oid])) chunks.push(chunk);
-  const text = decodeText(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
-  return {
-    ...(await parseRepoSettings(`${trunk.branch}:${REPO_SETTINGS}`, text, () => {})),
-    trunk: repoSettings?.trunk,
-  };
+  const found = await repoSettingsAt(repo, trunk.localTip ?? trunk.remoteTip ?? '', trunk.branch);
+  return found ? { ...found, trunk: repoSettings?.trunk } : repoSettings;
 }
 
 async function landInOrder(crew: Crew, options: LandOptions, own: string | undefined): Promise<LandReport> {
@@ -258,7 +253,7 @@ async function landInOrder(crew: Crew, options: LandOptions, own: string | undef
 }
 
 /** Through the one remover, which archives whatever the tree holds besides. The attempts that lost go too. */
-async function reclaim(workspace: Workspace, { name, record, tree: own }: KnownLane): Promise<boolean> {
+async function reclaim(workspace: Workspace, { name, record, tree: own, branch, head }: KnownLane): Promise<boolean> {
   const { repo, tell } = workspace;
   const main = own?.name ?? record?.tree ?? name;
   let removed = false;
@@ -274,6 +269,13 @@ async function reclaim(workspace: Workspace, { name, record, tree: own }: KnownL
     else if (outcome.status === 'removed' && outcome.archive)
       tell('info', `Archived ${one} (${outcome.verdict.reason}). \`hermes worktree restore ${one}\` brings it back.`);
     if (one === main) removed = outcome.status === 'removed' || outcome.status === 'gone';
+  }
+  // One from another machine has only a branch here. That goes only if it is proved merged, as in a prune.
+  if (record?.queue && !own && branch && head) {
+    const verdicts = await reapBranches(workspace, [{ name: branch, head, verdict: 'delete', reason: '' }]).catch(
+      () => [],
+    );
+    return verdicts[0]?.verdict === 'delete';
   }
   return removed;
 }

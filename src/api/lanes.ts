@@ -1,4 +1,5 @@
 /** Looking at lanes, and stopping one. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
@@ -10,8 +11,9 @@ import { currentLanes, findLane, readBoard } from '../lane/board/lanes.js';
 import { isBusy, logFileOf, readRecord, requestsFolder } from '../lane/board/record.js';
 import { describeLane, examineLanes, type LaneInfo } from '../lane/board/status.js';
 import { withSurvey } from '../lane/board/survey.js';
+import { catchUp, whileCurrent } from '../lane/remote/catch-up.js';
 import { markRun } from '../process/leftovers.js';
-import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface LaneListing {
   repo: string;
@@ -22,6 +24,7 @@ export interface LaneListing {
 
 export async function listLanes(options: WorkspaceOptions = {}): Promise<LaneListing> {
   const workspace = await openWorkspace(options);
+  await catchUp(workspace);
   const board = await readBoard(workspace);
   const findings = await examineLanes(workspace, board);
   return {
@@ -43,6 +46,7 @@ export async function findLaneConflicts(
   options: WorkspaceOptions & { lanes?: readonly string[] } = {},
 ): Promise<ConflictReport> {
   const workspace = await openWorkspace(options);
+  await catchUp(workspace);
   const board = await readBoard(workspace);
   const named = options.lanes?.length ? [...new Set(options.lanes.map((name) => findLane(board, name)))] : undefined;
   const { conflicts, overlaps, order, errors } = await examineLanes(workspace, board, named);
@@ -55,6 +59,11 @@ const STOP_MS = 60_000;
 /** Returns once it has stopped. Its work stays. */
 export async function stopLane(name: string, options: WorkspaceOptions = {}): Promise<LaneInfo & { stopped: boolean }> {
   const workspace = await openWorkspace(options);
+  const isRemote = (await readRecord(workspace.repo, name))?.queue !== undefined;
+  return whileCurrent(workspace, () => askToStop(workspace, name), isRemote);
+}
+
+async function askToStop(workspace: Workspace, name: string): Promise<LaneInfo & { stopped: boolean }> {
   const { repo } = workspace;
   const lane = findLane(await readBoard(workspace), name);
   let { record } = lane;
@@ -104,6 +113,10 @@ export async function readLaneLog(
   write: (text: string) => void,
 ): Promise<void> {
   const workspace = await openWorkspace(options);
+  return whileCurrent(workspace, () => copyLog(workspace, name, options, write));
+}
+
+async function copyLog(workspace: Workspace, ...[name, options, write]: Parameters<typeof readLaneLog>): Promise<void> {
   const { repo } = workspace;
   const lane = findLane(await readBoard(workspace), name);
   if (!lane.record)
@@ -127,6 +140,7 @@ export async function diffLane(
   write: (bytes: Buffer) => void,
 ): Promise<void> {
   const workspace = await openWorkspace(options);
+  await catchUp(workspace);
   const board = await readBoard(workspace);
   const lane = findLane(board, name);
   if (!lane.head && lane.record?.status !== 'unchanged') {

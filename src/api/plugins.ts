@@ -110,11 +110,11 @@ export function listPlugins(options: Options): Promise<PluginInfo[]> {
 }
 
 /** The user may have edited it, so it is only moved. Returns where to. */
-function setAside(home: Home, name: string): string | null {
-  if (!exists(folderOf(home, name))) return null;
+function setAside(home: Home, name: string, folder = folderOf(home, name)): string | null {
+  if (!exists(folder)) return null;
   const stamp = new Date().toISOString().replace(/[-:.]/g, '');
   const place = path.join(privateFolder(stateFolder(home, 'replaced')), `${name}-${stamp}`);
-  fs.renameSync(folderOf(home, name), place);
+  fs.renameSync(folder, place);
   return place;
 }
 
@@ -227,7 +227,7 @@ export async function removePlugin(
     return {
       name,
       moved_to: setAside(home, name),
-      data: exists(dataFolder(home, name)) ? dataFolder(home, name) : null,
+      data: setAside(home, `${name}-data`, dataFolder(home, name)),
     };
   });
 }

@@ -1,5 +1,7 @@
 /** Work that a launch hands to processes of their own, which outlive it, so that neither it nor its exit waits. */
+
 import { MINUTE_MS } from '../base/text.js';
+import { IN_HOOK } from '../hooks/firing.js';
 import { startDetached } from '../process/detached.js';
 import { childEnvironment } from '../process/environment.js';
 import { readLog } from '../sweep/log.js';
@@ -10,12 +12,12 @@ import { thisProgram } from './this-program.js';
 /** A setup that has just failed would fail again at every launch. */
 const RETRY_MS = 10 * MINUTE_MS;
 
-async function start({ repo, home, acceptHooks }: Workspace, args: readonly string[]): Promise<void> {
+async function start({ repo, home, settings, acceptHooks }: Workspace, args: readonly string[]): Promise<void> {
   const where = ['--repo', repo.root, '--profile', home.profile ?? 'default'];
   await startDetached(
     process.execPath,
     [thisProgram().cli, 'worktree', ...args, ...where, ...(acceptHooks ? ['--accept-hooks'] : [])],
-    { ...childEnvironment(), HERMES_HOME: home.root },
+    { ...childEnvironment(), HERMES_HOME: home.root, ...(settings.isSafeMode && { [IN_HOOK]: 'none' }) },
   );
 }
 

@@ -18,7 +18,7 @@ function addPluginCommands(program: Command): void {
   const add = (usage: string, description: string): Command =>
     withReport(group.command(usage).description(description));
   add('install <source>', 'from owner/repository, a git URL or a folder; it stays disabled')
-    .option('--ref <name>', 'a branch or tag', nonEmpty)
+    .option('--ref <name>', 'a branch, a tag or a whole commit id', nonEmpty)
     .option('--enable', 'go on to enable it')
     .option('--no-enable', 'do not (the default)')
     .action(async (source, _, command) => (await plugins()).install(source, flagsOf(command)));

@@ -7,13 +7,17 @@ export interface CommonFlags {
   repo?: string;
   json?: boolean;
   acceptHooks?: boolean;
+  queue?: string;
 }
 
-export function workspaceOptions({ profile, repo, acceptHooks }: CommonFlags, signal?: AbortSignal): WorkspaceOptions {
+export function workspaceOptions(
+  { profile, repo, acceptHooks, queue }: CommonFlags,
+  signal?: AbortSignal,
+): WorkspaceOptions {
   const approveHook = async (request: HookRequest): Promise<boolean> => {
     if (!canAsk()) return false;
     writeError(describeHook(request));
     return confirm(HOOK_QUESTION, signal);
   };
-  return { profile, repo, acceptHooks, onNotice: showNotice, approveHook };
+  return { profile, repo, acceptHooks, queue, onNotice: showNotice, approveHook };
 }

@@ -32,9 +32,9 @@ export function addGatewayCommands(program: Command): void {
   add('status', 'show whether it runs, and the last and next sweep (the default)').action(async (_, command) =>
     (await gateway()).status(flagsOf(command)),
   );
-  withProfile(group.command('run').description('run it in the foreground')).action(async (_, command) =>
-    (await gateway()).run(flagsOf(command)),
-  );
+  withProfile(group.command('run').description('run it in the foreground'))
+    .option('--despite-config', 'start though config.yaml is not valid, as --safe-mode needs')
+    .action(async (_, command) => (await gateway()).run(flagsOf(command)));
   add('install', 'write a service file that starts it at login')
     .addOption(
       new Option('--manager <name>', "the service manager (default: this system's)").choices(['systemd', 'launchd']),

@@ -5,6 +5,9 @@ const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./com
 
 const repeated = (text: string, before: string[] = []): string[] => [...before, nonEmpty(text)];
 
+const QUEUE = 'the Redis or Valkey server for lanes on other machines: redis://… or rediss://…';
+const QUEUE_NAME = "the queue's name (default: made from the remote's address)";
+
 function shard(text: string): { index: number; count: number } {
   const [, index, count] = /^(\d{1,9})\/(\d{1,9})$/.exec(text) ?? [];
   if (!index) throw new InvalidArgumentError('Expected I/N, such as 1/4.');
@@ -13,7 +16,7 @@ function shard(text: string): { index: number; count: number } {
 
 export function addLaneCommands(program: Command): void {
   const add = (usage: string, description: string): Command =>
-    withRepo(program.command(usage).description(description));
+    withRepo(program.command(usage).description(description)).option('--queue <url>', QUEUE, nonEmpty);
   const run = add('run [file]', 'run many tasks, each in its own tree: YAML, JSON Lines or a prompt a line; - is stdin')
     .option('-z, --prompt <text>', 'a lane; repeat it for more', repeated)
     .addOption(
@@ -38,12 +41,28 @@ export function addLaneCommands(program: Command): void {
     .option('--shard <i/n>', 'run only the Ith of N shares', shard)
     .option('--push', "push each passed lane's branch")
     .option('--pr', 'push, and open a pull request with gh')
+    .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
+    .option('--detach', 'with --queue: do not wait for the lanes')
     .option('--junit <file>', 'write a JUnit report', nonEmpty)
     .option('--summary <file>', 'add a Markdown summary to this file (default: $GITHUB_STEP_SUMMARY)', nonEmpty)
     .option('--artifacts <dir>', "save each lane's log and work there", nonEmpty);
   withHooks(withAgent(withSparse(run))).action(async (file, _, command) =>
     (await import('./commands/batch.js')).runBatch(file, flagsOf(command)),
   );
+
+  withHooks(
+    withAgent(withRepo(program.command('worker').description("run the lanes that are queued for this clone's remote"))),
+  )
+    .requiredOption('--queue <url>', QUEUE, nonEmpty)
+    .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
+    .option('-j, --jobs <n>', 'how many at once (default: 4)', wholeNumber)
+    .option('--allow-commands', 'also run command lanes, and the checks that submitters send')
+    .option(
+      '--lease <time>',
+      'how long it may be silent before its lanes go to another worker (default: 30s)',
+      nonEmpty,
+    )
+    .action(async (_, command) => (await import('./commands/worker.js')).work(flagsOf(command)));
 
   add('status', "show each lane's state, changes, check and conflicts")
     .addOption(new Option('--watch', 'keep it up to date, until Ctrl+C').conflicts('json'))

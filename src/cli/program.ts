@@ -2,7 +2,7 @@
 
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
-import { printable } from '../base/text.js';
+import { printable, withoutUrlCredentials } from '../base/text.js';
 import { complain, say } from '../tui/output.js';
 import {
   flagsOf,
@@ -80,7 +80,10 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .helpCommand(true)
     .exitOverride()
     .hook('preAction', (_, command) => refuseStrayFlags(command))
-    .configureOutput({ outputError: (text, write) => write(printable(text.replace(/(--api-?\w*=)[^']*/, '$1***'))) })
+    .configureOutput({
+      outputError: (text, write) =>
+        write(printable(withoutUrlCredentials(text).replace(/(--api-?\w*=)[^']*/, '$1***'))),
+    })
     .showHelpAfterError('Add --help to see the usage.')
     .addHelpText('after', EXAMPLES);
   const run = async (_: unknown, command: Command): Promise<void> => {
@@ -133,7 +136,8 @@ export async function runProgram(args: readonly string[], version: string): Prom
   });
   process.stderr.on('error', () => {});
   // This overwrites the command line that `ps` shows, to every user and to the agent.
-  if (args.some((arg) => arg.startsWith('--api-key'))) process.title = 'hermes';
+  if (args.some((arg) => arg.startsWith('--api-key') || /^(--queue=)?(redis|valkey)s?:.*@/is.test(arg)))
+    process.title = 'hermes';
   keepHeapSmall();
   try {
     const program: Command = buildProgram(version, () => split.hosted, args[0]);
@@ -146,7 +150,7 @@ export async function runProgram(args: readonly string[], version: string): Prom
       say(error.message);
       return INTERRUPTED;
     }
-    complain('error', messageOf(error));
+    complain('error', withoutUrlCredentials(messageOf(error)));
     if (error instanceof HermesError && error.hint) say(error.hint);
     if (process.env.HERMES_DEBUG && error instanceof Error) process.stderr.write(`${printable(error.stack ?? '')}\n`);
     return (error instanceof HermesError && EXIT_CODES[error.code]) || 1;

@@ -2,8 +2,8 @@
 import path from 'node:path';
 import type { NoteChange } from '../agent/tools/tool.js';
 import { HermesError } from '../base/errors.js';
-import { readSettingsFile } from '../base/files.js';
-import type { Home } from '../config/home.js';
+import { readSettingsFile, realPath } from '../base/files.js';
+import { type Home, privateFolder } from '../config/home.js';
 import type { Settings } from '../config/settings.js';
 import { withMutex } from '../process/mutex.js';
 import type { Redact } from '../process/secrets.js';
@@ -72,7 +72,10 @@ export async function changeNotes(notebooks: readonly Notebook[], change: NoteCh
     throw refusal('A note may hold no control character, and no line that is only §.');
   if (redact(content) !== content) throw refusal('The note holds a secret.');
   const { saveSettingsFile } = await import('../config/edit.js');
-  return withMutex(path.join(path.dirname(book.file), 'locks', path.basename(book.file)), async () => {
+  // Two profiles may link to one file.
+  const real = realPath(book.file);
+  privateFolder(path.dirname(real));
+  return withMutex(path.join(path.dirname(real), `.${path.basename(real)}.lock`), async () => {
     const notes = readNotes(book);
     if (notes.some((note) => note.includes('\ufffd')))
       throw refusal(`${book.file} is not UTF-8, and writing it would damage it.`);
@@ -83,6 +86,10 @@ export async function changeNotes(notebooks: readonly Notebook[], change: NoteCh
         `The notes would have ${text.length} characters, and may have ${book.limit}. Shorten or remove some first.`,
       );
     saveSettingsFile(book.file, text && `${text}\n`);
-    return `Saved. The notes have ${text.length} of ${book.limit} characters.`;
+    const gone = notes
+      .join('\n')
+      .split('\n')
+      .filter((line) => !text.split('\n').includes(line));
+    return `Saved${gone.length > 0 ? `, without ${JSON.stringify(gone.join('\n'))}` : ''}. The notes have ${text.length} of ${book.limit} characters.`;
   });
 }

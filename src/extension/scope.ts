@@ -12,3 +12,10 @@ export interface Scope {
 
 export const projectsOf = ({ dir, repo }: { dir: string; repo?: string | null }): string[] =>
   repo ? [dir, repo] : [dir];
+
+/** As it is called up, however it was written. */
+export const skillName = (given: string): string =>
+  given
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}_]+/gu, '-')
+    .replace(/^[-_]+|-$/g, '');

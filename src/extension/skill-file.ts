@@ -1,9 +1,11 @@
 /** One SKILL.md, as agentskills.io specifies it. Like other agents, we forgive what is only cosmetic. */
+
 import path from 'node:path';
 import { isRecord } from '../agent/messages.js';
 import { readSettingsFile } from '../base/files.js';
 import { MAX_SKILL_CHARS } from '../config/limits.js';
 import { parseYaml } from '../config/yaml-document.js';
+import { skillName } from './scope.js';
 
 export interface SkillFile {
   name: string;
@@ -18,18 +20,22 @@ export interface SkillFile {
 const MOST_NAME = 64;
 const MOST_DESCRIPTION = 1024;
 
+/** `description: Use it when: …` and `argument-hint: [a] [b]` are not YAML, but they are common, and are meant as text. */
 function parseFront(file: string, front: string): unknown {
-  try {
-    return parseYaml(file, front, 2).data();
-  } catch (error) {
-    // "description: Use it when: …" is not YAML, but it is common.
-    const quoted = front.replace(
-      /^(description: +)([^\s"'|>].*)$/im,
-      (_, key: string, text: string) => key + JSON.stringify(text),
-    );
-    if (quoted === front) throw error;
-    return parseYaml(file, quoted, 2).data();
-  }
+  const mended = front.replace(
+    /^([\w-]+):[ \u00a0]+([^\s|>].*(?:\n[ \t]+\S.*)*)/gm,
+    (entry, key: string, text: string) => {
+      const asText = `${key}: ${JSON.stringify(text.trim())}`;
+      try {
+        // YAML would cut "see issue #12" short.
+        const isText = /^description$/i.test(key) && /^[^"']/.test(text);
+        return !isText && isRecord(parseYaml(file, entry).data()) ? entry : asText;
+      } catch {
+        return asText;
+      }
+    },
+  );
+  return parseYaml(file, mended, 2).data();
 }
 
 /** Throws what is wrong with it. */
@@ -41,17 +47,16 @@ export function readSkillFile(file: string): SkillFile {
   const fields = new Map(Object.entries(data).map(([key, value]) => [key.toLowerCase(), value]));
   const line = (key: string): string =>
     typeof (fields.get(key) ?? {}) === 'object' ? '' : String(fields.get(key)).replace(/\s+/g, ' ').trim();
-  const name = (line('name') || path.basename(path.dirname(file)))
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}_]+/gu, '-')
-    .replace(/^[-_]+|-$/g, '');
+  const name = skillName(line('name') || path.basename(path.dirname(file)));
   if (!name || name.length > MOST_NAME)
     throw new Error(`its name must have 1 to ${MOST_NAME} letters, digits and dashes`);
   if (!line('description')) throw new Error('it has no description');
   if (body.length > MAX_SKILL_CHARS) throw new Error(`it is longer than the limit of ${MAX_SKILL_CHARS} characters`);
-  const platforms = [fields.get('platforms') ?? []]
-    .flat()
-    .map((one) => String(one).toLowerCase().replace('macos', 'darwin'));
+  const platforms: string[] =
+    String(fields.get('platforms') ?? '')
+      .toLowerCase()
+      .replace('macos', 'darwin')
+      .match(/\w+/g) ?? [];
   return {
     name,
     description: line('description').slice(0, MOST_DESCRIPTION).toWellFormed(),

@@ -7,7 +7,7 @@ import { firstFew } from '../base/text.js';
 import { withoutTilde } from '../config/home.js';
 import { enabledPlugins } from './plugins/installed.js';
 import type { Plugin } from './plugins/package.js';
-import type { Scope } from './scope.js';
+import { type Scope, skillName } from './scope.js';
 import type { SkillFile } from './skill-file.js';
 
 export interface Skill extends SkillFile {
@@ -52,6 +52,7 @@ export async function skillsOn({ dir: top, fence, depth, ...origin }: Shelf, war
       break;
     }
     try {
+      if (level > 0 && !fs.existsSync(dir)) throw new Error('it is a link that leads nowhere');
       if (!isFolder(dir)) continue;
       if (fence && !isInside(fence, realPath(dir))) throw new Error(`it links out of ${fence}`);
       const names = namesIn(dir).sort();
@@ -63,7 +64,7 @@ export async function skillsOn({ dir: top, fence, depth, ...origin }: Shelf, war
           ...(await import('./skill-file.js')).readSkillFile(file),
           ...origin,
           file,
-          fence: fence ?? realPath(dir),
+          fence: fence ?? '/',
         });
       } else if (level < depth) {
         const folders = fs
@@ -99,7 +100,7 @@ export async function findSkills(scope: Scope, onHidden?: (hidden: Skill, by: Sk
     ...own.map((dir): Shelf => ({ source: 'user', dir, depth: DEPTH })),
     ...(await enabledPlugins(home, warn)).map(shelfOf),
   ];
-  const disabled = settings.skills.disabled.map((name) => name.toLowerCase());
+  const disabled = settings.skills.disabled.map(skillName);
   const found = new Map<string, Skill>();
   for (const shelf of shelves) {
     // A tree has a copy of whatever is wrong in the main checkout.
@@ -115,7 +116,7 @@ export async function findSkills(scope: Scope, onHidden?: (hidden: Skill, by: Sk
 }
 
 export function skillNamed(skills: readonly Skill[], wanted: string): Skill {
-  const skill = skills.find(({ name }) => name === wanted.trim().toLowerCase());
+  const skill = skills.find(({ name }) => name === skillName(wanted));
   if (skill) return skill;
   const names = firstFew(
     skills.map(({ name }) => name),

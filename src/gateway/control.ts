@@ -40,9 +40,16 @@ export async function ensureGateway(
     // Ours may have given way to one that was stopping, so one failure proves nothing.
     if (++attempts > 2) break;
     // What would stop it from starting is better said here than in its log.
-    await loadSettings({ ...home, ignores: undefined }, () => {});
+    await loadSettings(home, () => {});
     await withSessionStore(home, () => {});
-    const args = [cli, 'gateway', 'run', '--profile', home.profile ?? 'default'];
+    const args = [
+      cli,
+      'gateway',
+      'run',
+      '--profile',
+      home.profile ?? 'default',
+      ...(home.ignores ? ['--despite-config'] : []),
+    ];
     // It serves all terminals, so it takes nothing that was meant for this one's run.
     const env = { ...childEnvironment(), HERMES_HOME: home.root, HERMES_IGNORE_RULES: undefined, [IN_HOOK]: undefined };
     child = await startDaemon(process.execPath, args, env);

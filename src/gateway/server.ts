@@ -25,6 +25,8 @@ export interface GatewayOptions {
   version: string;
   cli: string;
   log: Log;
+  /** It starts though the config is not valid, for a session that ignores that. Each other session still reads it. */
+  despiteConfig?: boolean;
   /** Stops it. */
   signal: AbortSignal;
 }
@@ -32,7 +34,11 @@ export interface GatewayOptions {
 /** Returns when it has stopped. Throws `exists` if the profile has a gateway already. */
 export async function runGateway(options: GatewayOptions): Promise<void> {
   const { home, log } = options;
-  const settings = await loadSettings(home, (warning) => log('warning', warning));
+  const settings = await loadSettings(home, (warning) => log('warning', warning)).catch((error: unknown) => {
+    if (!options.despiteConfig) throw error;
+    log('warning', messageOf(error));
+    return loadSettings({ ...home, ignores: 'all' }, () => {});
+  });
   secureFolder(home);
   const letGo = await acquire(gatewayLock(home), 0).catch((cause: unknown) => {
     if (!(cause instanceof HermesError && cause.code === 'busy')) throw cause;

@@ -20,9 +20,14 @@ interface FetchStamp {
 }
 
 /** Fetches one ref and nothing else: no tags, no submodules, no `FETCH_HEAD`, and no deeper than the clone is. */
-export async function fetchRef(repo: Repository, remote: string, refspec: string, options = NETWORK): Promise<void> {
+export async function fetchRef(
+  repo: Repository,
+  remote: string,
+  refspec: string | readonly string[],
+  options = NETWORK,
+): Promise<void> {
   const flags = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules', '--refmap='];
-  await repo.git.text(['fetch', ...flags, '--no-auto-maintenance', '--', remote, refspec], options);
+  await repo.git.text(['fetch', ...flags, '--no-auto-maintenance', '--', remote, ...[refspec].flat()], options);
 }
 
 /**
@@ -69,17 +74,20 @@ function userJustFetched(repo: Repository, trunk: Trunk): boolean {
   return lines.some((line) => line.startsWith(`${trunk.remoteTip}\t`) && line.includes(`branch '${trunk.branch}' of `));
 }
 
+export const TRANSFER: GitOptions = { ...NETWORK, timeoutMs: 30 * MINUTE_MS };
+
+export function pushCommit(repo: Repository, remote: string, commit: string, branch: string): Promise<void> {
+  return pushRef(repo, remote, `${commit}:${HEADS}${branch}`);
+}
+
 /** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
-export async function pushCommit(repo: Repository, remote: string, commit: string, branch: string): Promise<void> {
+export async function pushRef(repo: Repository, remote: string, refspec: string, signal?: AbortSignal): Promise<void> {
   const hooks = repo.config.get('core.hookspath') ?? path.join(repo.commonDir, 'hooks');
-  await (mainGit(repo) ?? repo.git).text(
-    ['push', '--quiet', '--no-follow-tags', '--', remote, `${commit}:${HEADS}${branch}`],
-    {
-      ...NETWORK,
-      timeoutMs: 30 * MINUTE_MS,
-      config: [`core.hooksPath=${hooks}`],
-    },
-  );
+  await (mainGit(repo) ?? repo.git).text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], {
+    ...TRANSFER,
+    signal,
+    config: [`core.hooksPath=${hooks}`],
+  });
 }
 
 /** The objects at the tips of the remote's branches, and perhaps tags, as it tells them now. */

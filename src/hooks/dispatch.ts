@@ -1,4 +1,5 @@
 /** Hands events to the hooks that want them, less any secret, and reports the hooks that fail. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,6 +11,7 @@ import { type Home, privateFolder } from '../config/home.js';
 import { redactAll, redactor, secretsOf } from '../process/secrets.js';
 import { readHooks } from './definitions.js';
 import { deliver } from './deliver.js';
+import { secretsOfEntries } from './entry-secrets.js';
 import { type HookEvent, type HookEvents, SUMMARIES } from './events.js';
 import type { Firing } from './firing.js';
 
@@ -49,7 +51,11 @@ export async function dispatch<E extends HookEvent>(
     const key = `${home.dir}\0${hook.name}`;
     const delivery = Promise.race([latest.get(key), sleep(PATIENCE_MS, undefined, { ref: false })]).then(async () => {
       const variables = await loadEnvFile(home);
-      const redact = redactor([...secretsOf(variables), ...secretsOf(process.env)]);
+      const redact = redactor([
+        ...secretsOf(variables),
+        ...secretsOf(process.env),
+        ...secretsOfEntries(settings, { ...variables, ...process.env }),
+      ]);
       const payload = redactAll({ event, at, profile: home.profile, text: SUMMARIES[event](data), ...data }, redact);
       await deliver(hook, payload, home, variables).catch((error: unknown) =>
         warn(`The hook ${hook.name} failed: ${redact(messageOf(error)).slice(0, 300)}`),

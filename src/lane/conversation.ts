@@ -73,7 +73,7 @@ export class Conversation {
   }
 
   /** Starts the MCP servers that are not running, and gives their tools. */
-  async startServers(signal = new AbortController().signal): Promise<Tool[]> {
+  async startServers(signal: AbortSignal = new AbortController().signal): Promise<Tool[]> {
     return this.#equipment.startServers(await this.#secrets(), signal);
   }
 
@@ -124,6 +124,7 @@ export class Conversation {
     this.#built = built;
     this.save(() => suggestTitle(store, id, hide(prompt), 'prompt'));
     this.#hooks.begin(session, store.lastMessageId(id) > 0, hide(prompt));
+    if (/^\s*\//.test(prompt)) await this.#equipment.findSkills();
     await this.startServers(signal);
     const turn = await built.agent.send(prompt, { signal });
     this.save(() => {

@@ -12,7 +12,9 @@ import { messageOf } from '../base/errors.js';
 import { findServers, Pool } from '../extension/mcp/pool.js';
 import type { McpServer } from '../extension/mcp/server.js';
 import { BETWEEN_NOTES, changeNotes, type Notebook, notebooksOf, readNotes } from '../extension/notes.js';
+import { enabledPlugins } from '../extension/plugins/installed.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
+import { extensionSecrets } from '../extension/secrets.js';
 import { fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
 import { childEnvironment } from '../process/environment.js';
 import { type Redact, redactor } from '../process/secrets.js';
@@ -31,6 +33,7 @@ export class Equipment {
   readonly #said = new Set<string>();
   #servers: Promise<McpServer[]> | undefined;
   #pool: Pool | undefined;
+  #skills: Skill[] = [];
 
   constructor(cast: Cast, session: Session, place: Place) {
     const warn = (message: string): void => {
@@ -54,8 +57,8 @@ export class Equipment {
     return this.#servers;
   }
 
-  async secrets(): Promise<string[]> {
-    return (await this.#findServers()).flatMap(({ secrets }) => secrets);
+  secrets(): Promise<string[]> {
+    return extensionSecrets(this.#scope, this.#cast.environment ?? childEnvironment());
   }
 
   /** Starts the MCP servers that are not running, and gives their tools. */
@@ -72,8 +75,19 @@ export class Equipment {
       env: shellEnvironment(model.apiKey, settings.terminal.envPassthrough, env, environment),
       within: () => confinement?.(false),
     };
-    await this.#pool.start(ground, signal);
+    // Since the session began, a plugin may have been disabled, or replaced by one that nobody has enabled.
+    const enabled = servers.some(({ plugin }) => plugin) ? await enabledPlugins(this.#scope.home, () => {}) : [];
+    const mayStart = (server: McpServer): boolean =>
+      !server.plugin ||
+      enabled.some((one) => one.servers.some((now) => JSON.stringify(now) === JSON.stringify(server)));
+    await this.#pool.start(ground, signal, mayStart);
     return this.#pool.tools;
+  }
+
+  /** A prompt may call up one that has been added since. */
+  async findSkills(): Promise<Skill[]> {
+    this.#skills = await findSkills(this.#scope);
+    return this.#skills;
   }
 
   async stopServers(): Promise<void> {
@@ -140,12 +154,15 @@ export class Equipment {
     ];
     const chosen = frozenOf(session)?.personality;
     const [skills, personality] = await Promise.all([
-      findSkills(this.#scope),
+      this.findSkills(),
       this.#personality(chosen ?? settings.personality),
     ]);
     const notebooks = ignore_rules ? [] : notebooksOf(home, settings, stateDir);
-    const view = (name: string, file?: string): string =>
-      file ? fileOf(skillNamed(skills, name), file) : instructionsOf(skillNamed(skills, name));
+    const view = (name: string, file?: string): string => {
+      const skill = skillNamed(this.#skills, name);
+      if (!file && skill.isManual) throw new Error(`Only the user may call up the skill ${skill.name}.`);
+      return file ? fileOf(skill, file) : instructionsOf(skill);
+    };
     return {
       rulesChars: ignore_rules ? 0 : settings.contextFileChars,
       system: (build) =>
@@ -155,11 +172,12 @@ export class Equipment {
       viewSkill: skills.length > 0 ? view : undefined,
       remember: notebooks.length > 0 ? (change) => changeNotes(notebooks, change, hide) : undefined,
       moreTools: () => this.#pool?.tools ?? [],
-      noteFor(text) {
-        const name = /^\s*\/(\S+)/.exec(text)?.[1]?.toLowerCase();
-        const skill = skills.find((one) => one.name === name);
+      noteFor: (text) => {
+        const [, name, task = ''] = /^\s*\/(\S+)\s*(.*)/s.exec(text) ?? [];
+        const skill = this.#skills.find((one) => one.name === name?.toLowerCase());
+        const instructions = skill && hide(instructionsOf(skill)).replaceAll('$ARGUMENTS', () => task);
         return (
-          skill && asNote(`The user's next message calls up the skill ${name}. Follow it.`, hide(instructionsOf(skill)))
+          instructions && asNote(`The user's next message calls up the skill ${skill.name}. Follow it.`, instructions)
         );
       },
     };

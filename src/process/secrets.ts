@@ -12,9 +12,11 @@ export function isSecretName(name: string): boolean {
   return !GIT_NEEDS.test(name) && (SECRET_WORD.test(name) || SECRET_ENDING.test(name));
 }
 
-/** The values of the variables whose names say that they are secret. */
+/** The values of the variables whose names say that they are secret, and the passwords in any others' URLs. */
 export function secretsOf(variables: Environment): string[] {
-  return Object.entries(variables).flatMap(([name, value]) => (value && isSecretName(name) ? [value] : []));
+  return Object.entries(variables).flatMap(([name, value]) =>
+    value && isSecretName(name) ? [value] : (/:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value ?? '')?.slice(1) ?? []),
+  );
 }
 
 /** Hiding a dummy such as `test`, a word such as `postgres` or the path of a key file would only mangle code. */

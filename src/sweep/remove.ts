@@ -44,6 +44,8 @@ export interface RemoveOptions {
   ownLock?: string;
   overBudget?: boolean;
   keepBranch?: boolean;
+  /** Its own branch goes too if the remote holds that head. */
+  takePushedBranch?: boolean;
   skipTeardown?: boolean;
   /** Do not wait for the files of a large tree to be deleted. */
   deleteLater?: boolean;
@@ -263,8 +265,10 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
 }
 
 /** A branch with commits that are not merged outlives its tree, unless it is the tree's own and is discarded. */
-function takesBranch({ tree, verdict, view }: Judged, { rules, keepBranch }: RemoveOptions): boolean {
+function takesBranch({ tree, verdict, view }: Judged, { rules, keepBranch, takePushedBranch }: RemoveOptions): boolean {
   if (keepBranch || tree.place !== 'tree' || whyProtected(tree.branch ?? '', view.trunk)) return false;
+  if (verdict.verdict === 'reap-keep-branch')
+    return takePushedBranch === true && tree.branch === BRANCH_PREFIX + tree.name;
   if (verdict.verdict !== 'reap-archive') return verdict.verdict === 'reap';
   return verdict.merged || (rules.occasion === 'discard' && tree.branch === BRANCH_PREFIX + tree.name);
 }

@@ -1,4 +1,5 @@
 /** The table of lanes, once or kept up to date. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
 import { firstFew, printableLine, shortCount } from '../base/text.js';
@@ -6,6 +7,7 @@ import { describeDiff, tally } from '../lane/batch/report.js';
 import { type Board, currentLanes, readBoard } from '../lane/board/lanes.js';
 import { isBusy, type LaneState, readRecords } from '../lane/board/record.js';
 import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/board/status.js';
+import { whileCurrent } from '../lane/remote/catch-up.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Style, showLive } from './output.js';
 import { type Cell, clipToWidth, renderTable } from './table.js';
@@ -53,7 +55,11 @@ export interface Watch {
 }
 
 /** Records are read for each frame. Git is asked less often, and never for more than a fifth of the time. */
-export async function watchLanes(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
+export function watchLanes(workspace: Workspace, watch: Watch): Promise<void> {
+  return whileCurrent(workspace, () => showFrames(workspace, watch));
+}
+
+async function showFrames(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
   let board: Board = await readBoard(workspace);
   let findings: Findings | undefined;
   let problem: string | undefined;

@@ -25,10 +25,12 @@ export interface WorkspaceOptions extends HomeOptions {
   /** Asked about commands that are not approved yet. A yes is remembered. */
   approveHook?: (request: HookRequest) => Promise<boolean>;
   onNotice?: (notice: Notice) => void;
+  /** The Redis or Valkey server for lanes that run on other machines, as a URL. */
+  queue?: string;
 }
 
 /** A repository, with the settings and the listener of one command. */
-export interface Workspace extends Pick<WorkspaceOptions, 'acceptHooks' | 'approveHook'> {
+export interface Workspace extends Pick<WorkspaceOptions, 'acceptHooks' | 'approveHook' | 'queue'> {
   repo: Repository;
   home: Home;
   settings: Settings;
@@ -54,6 +56,7 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
     tell,
     acceptHooks: options.acceptHooks,
     approveHook: options.approveHook,
+    queue: options.queue,
   };
 }
 
@@ -65,9 +68,10 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  * - `warm`: the one process that makes spares.
  * - `land`: the one merge queue.
  * - `lanes`: the claiming of lanes' names.
+ * - `queue`: the copying of remote lanes' states into their records.
  * - `teardown-*`: one tree, from before its teardown until it is gone.
  */
-export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | `teardown-${string}`;
+export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | 'queue' | `teardown-${string}`;
 
 function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);

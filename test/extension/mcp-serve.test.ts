@@ -40,6 +40,9 @@ test('a client drives a lane from creation, through an archive, to landing', asy
   expect(
     await call('run_lane', { name: 'one', prompt: 'echo agent >its.txt', check: ['test -e its.txt'] }),
   ).toMatchObject({ status: 'passed', check: { passed: true } });
+  expect(await call('run_lane', { name: 'one', prompt: 'true' })).toMatchObject({
+    check: { command: 'test -e its.txt' },
+  });
   expect(await call('lane_diff', { name: 'one' })).toMatch(/\+agent[\s\S]*\+by the client/);
   expect((await call('list_lanes')).lanes).toMatchObject([{ name: 'one', state: 'done' }]);
   expect(await call('land_lanes', { names: ['one'], check: ['false'] })).toMatchObject({ ok: false });
@@ -55,11 +58,15 @@ test('it refuses what the command line would, and a client that leaves loses no 
   await expect.poll(() => existsSync(join(repo, '.worktrees/busy/half.txt')), { timeout: 60_000 }).toBe(true);
   await call('create_lane', { name: 'kept' });
   await lockTree('kept', { repo });
+  const { path } = await call('create_lane', { name: 'staged' });
+  git(write(path, { f: 'staged' }), 'add', 'f');
+  write(path, { f: 'later' });
   for (const [tool, args, error] of [
     ['archive_lane', { name: 'busy' }, 'Kept busy'],
     ['archive_lane', { name: 'kept', discard: true }, 'discard'],
     ['run_lane', { name: 'busy', prompt: 'true' }, 'still running'],
     ['run_lane', { name: 'kept', prompt: 'true' }, 'in use, or locked'],
+    ['run_lane', { name: 'staged', prompt: 'true' }, 'changed after being staged'],
     ['run_lane', { name: '../x', prompt: 'true' }, '../x'],
     ['run_lane', { prompt: 'true', check: ['git stash'] }, 'Refused the check'],
     ['land_lanes', { names: ['kept'], check: ['git push --force'] }, 'Refused the check'],

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { expect, onTestFinished, test } from 'vitest';
 import { runLanes, runTask } from '../../src/index.ts';
-import { hermes, hermesJson } from '../fixtures/cli.ts';
+import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { calls, FIXTURE_SERVER, inCheckout, resultsOf, toolNames, useCallingModel } from '../fixtures/extensions.ts';
-import { startGateway, view } from '../fixtures/gateway.ts';
+import { gate, startGateway, view } from '../fixtures/gateway.ts';
 import { makeServer } from '../fixtures/mcp-server.mjs';
 import { git, makeRepo } from '../fixtures/repos/git.ts';
 import { expectNoTrees, isRunning, storedRows } from '../fixtures/runs.ts';
@@ -48,7 +48,7 @@ test('a server starts in the tree with only its own secrets, and stops with all 
     s: fixture({
       args: [FIXTURE_SERVER, variable('workspaceFolder')],
       env: { A: variable('env:ITS_TOKEN'), B_TOKEN: 'made-up-token-3' },
-      tools: { exclude: 'fr*' },
+      tools: { exclude: ['fr*', 'litter'] },
     }),
   });
   const model = await useCallingModel();
@@ -70,7 +70,9 @@ test('a server starts in the tree with only its own secrets, and stops with all 
   expect([pid, child].map(isRunning)).toEqual([false, false]);
   expectNoTrees(repo);
   // With no tree, no lane is there to clear up after it.
-  expect(isRunning(Number(resultsOf(await runTask({ repo, prompt: calls(['mcp__s__fork']) }))[0]))).toBe(false);
+  configure({ s: fixture() });
+  const left = resultsOf(await runTask({ repo, prompt: calls(['mcp__s__fork'], ['mcp__s__litter']) }));
+  expect(left.map(Number).map((one) => one > 0 && !isRunning(one))).toEqual([true, true]);
 });
 
 test('a server that is missing, silent, frozen or dead costs its tools and not the turn', async () => {
@@ -112,6 +114,38 @@ test('in the gateway it lasts from turn to turn, comes back after dying, and end
   const pids = [await pidAfter('a'), await pidAfter('b', ['mcp__s__die']), await pidAfter('c')];
   expect([pids[0] === pids[1], pids[1] === pids[2], isRunning(pids[2])]).toEqual([true, false, true]);
   expect([(await remote.detach()).cleanup.removed, isRunning(pids[2])]).toEqual([true, false]);
+});
+
+test('a server does not outlive a process that is killed', async () => {
+  const [repo, wait] = [makeRepo(), gate()];
+  configure({ s: fixture() });
+  const model = await useCallingModel();
+  const child = hermes(repo, ['--yolo', '-z', calls(['mcp__s__litter'], ['terminal', { command: wait.command }])]);
+  await wait.reached();
+  const pid = Number(model.requests[1].messages.at(-1).content);
+  expect(isRunning(pid)).toBe(true);
+  child.kill('SIGKILL');
+  wait.open();
+  await until(() => !isRunning(pid));
+});
+
+test('the secrets of servers and hooks are hidden from the model and from a check', async () => {
+  const [repo, secret] = [makeRepo(), (n) => `madeUpSecretNumber${n}`];
+  write(process.env.HERMES_HOME, { '.env': `CHAT=http://127.0.0.1:1/${secret(1)}\nDB=pg://me:${secret(2)}@host` });
+  const s = {
+    enabled: false,
+    args: ['--api-key', secret(3), `--token=${secret(4)}`],
+    headers: { Authorization: `Bearer ${secret(5)}` },
+  };
+  writeConfig(JSON.stringify({ mcp_servers: { s }, hooks: { 'gateway:startup': { url: variable('CHAT') } } }));
+  const model = await useCallingModel();
+  const command = 'cat $HERMES_HOME/.env $HERMES_HOME/config.yaml';
+  const { lanes } = await runLanes({
+    repo,
+    lanes: [{ name: 'a', prompt: calls(['terminal', { command }]), check: command }],
+  });
+  for (const seen of [model.requests[1].messages.at(-1).content, lanes[0].check.output])
+    expect(seen.match(/madeUp|REDACTED/g)).toEqual(Array(5).fill('REDACTED'));
 });
 
 test('over HTTP it gets its headers, and if it is not trusted only its read-only tools run unasked', async () => {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { installPlugin, listPlugins, updatePlugin } from '../../src/api/plugins.ts';
+import { installPlugin, listPlugins, removePlugin, updatePlugin } from '../../src/api/plugins.ts';
 import { readPlugin } from '../../src/extension/plugins/package.ts';
 import { runTask } from '../../src/index.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';
@@ -64,8 +64,23 @@ test('a plugin runs nothing until it is enabled, nor after an update changes wha
   await expect(updatePlugin('kit', {})).rejects.toThrow(/plugin.json.*Nothing was changed/);
   await hermesJson(repo, ['plugins', 'enable', 'kit']);
   expect((await hermesJson(repo, ['plugins', 'disable', 'kit'])).enabled).toBe(false);
-  await hermesJson(repo, ['plugins', 'remove', 'kit']);
-  expect([await listPlugins({}), existsSync(args[0])]).toEqual([[], true]);
+  const { data } = await hermesJson(repo, ['plugins', 'remove', 'kit']);
+  expect([await listPlugins({}), existsSync(args[0]), existsSync(data)]).toEqual([[], false, true]);
+  expect((await installPlugin(`file://${source}`, { ref: git(source, 'rev-parse', 'HEAD~2') })).version).toBe('2');
+});
+
+test('a session does not start again the server of a plugin that has been replaced meanwhile', async () => {
+  const source = write(scratch(), { 'plugin.json': manifest(), 'mcp.json': servers({ kit: entry() }) });
+  await hermesJson(source, ['plugins', 'install', '.', '--enable']);
+  const model = await useCallingModel();
+  const nextPrompt = async () => {
+    if (model.requests.length > 2) return undefined;
+    await removePlugin('kit', {});
+    await installPlugin(source, {});
+    return 'again';
+  };
+  await runTask({ repo: makeRepo(), prompt: calls(['mcp__kit__die']), nextPrompt });
+  expect(model.requests.map((request) => toolNames(request).includes('mcp__kit__die'))).toEqual([true, false, false]);
 });
 
 test('no path of a plugin leaves its folder', async () => {

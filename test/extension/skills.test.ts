@@ -15,6 +15,7 @@ const fileWith = (text) => join(write(scratch(), { 'tidy-up/SKILL.md': text }), 
 test.each([
   '---\nname: tidy-up\ndescription: "Use when: messy"\n---\nDo it.',
   '\ufeff\r\n--- \r\nName: Tidy Up\r\nDescription: Use when: messy\r\n---\r\n\r\nDo it.\r\n',
+  '---\ndescription: Use when:\n  messy\nargument-hint: [a] [b]\nglobs: *.ts\nplatforms: macos, linux\n---\nDo it.',
   '---\ndescription: >\n  Use when:\n  messy\nmetadata: {a: b}\n---\nDo it.',
   Buffer.from('\ufeff---\ndescription: "Use when: messy"\n---\nDo it.', 'utf16le'),
 ])('reads a SKILL.md as people save it: %#', (text) => {
@@ -22,6 +23,7 @@ test.each([
     name: 'tidy-up',
     description: 'Use when: messy',
     body: 'Do it.',
+    isForeign: false,
   });
 });
 

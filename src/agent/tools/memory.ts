@@ -15,7 +15,10 @@ export const memory: Tool = defineTool({
       'repo: about this repository, for all its trees. user: about the user. memory, the default: anything else.',
     ),
     content: described(z.optional(z.string()), 'The new note, to add or replace.'),
-    old_text: described(z.optional(z.string()), 'Text that only the note to replace or remove has.'),
+    old_text: described(
+      z.optional(z.string()),
+      'Text that only one note has. The whole lines that hold it are replaced or removed, and its other lines stay.',
+    ),
   }),
   subject: 'content',
   run: ({ target = 'memory', ...change }, { remember }) => remember?.({ ...change, target }) ?? 'There is no memory.',

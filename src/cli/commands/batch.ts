@@ -28,6 +28,7 @@ interface BatchFlags
       | 'totalTime'
       | 'push'
       | 'artifacts'
+      | 'detach'
     > {
   prompt?: string | string[];
   format?: 'yaml' | 'jsonl' | 'lines';
@@ -76,7 +77,11 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   process.prependListener('SIGTERM', () => {
     terminated = true;
   });
-  const isLive = isRich(process.stderr);
+  let isByHand = false;
+  process.prependListener('SIGINT', () => {
+    isByHand = true;
+  });
+  const isLive = isRich(process.stderr) && !flags.detach;
   const finished = new AbortController();
   let watching: Promise<void> | undefined;
   let asking = false;
@@ -110,6 +115,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     resume: Boolean(flags.resume || flags.retryFailed),
     approve: canAsk() && !process.env.CI ? approve : undefined,
     archiveUnfinished: () => terminated,
+    shouldDetach: () => !isByHand,
     onLane: ({ name, state, reason }) => isLive || say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
   };
   const report = await launchLanes(options, { onPlanned }).finally(async () => {
@@ -127,6 +133,8 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   else await printReport(report);
   if (report.lanes.some(({ status }) => status === 'cancelled'))
     say('Their work is kept in this repository. Continue with `hermes run --resume`.');
+  if (report.lanes.some(({ status }) => status === 'running'))
+    say('They go on without this process. See `hermes status`, or come back with `hermes run --resume`.');
   if (signal.aborted) throw new Interrupted();
   if (!report.ok) process.exitCode = 1;
 }
@@ -166,7 +174,7 @@ async function printReport({ lanes }: RunReport): Promise<void> {
       name,
       {
         text: status,
-        style: status === 'passed' ? 'green' : status === 'unchanged' || status === 'skipped' ? 'dim' : 'red',
+        style: status === 'passed' ? 'green' : /unchanged|skipped|running/.test(status) ? 'dim' : 'red',
       },
       describeDiff(diffstat),
       `${duration_s.toFixed(1)}s`,
@@ -176,6 +184,6 @@ async function printReport({ lanes }: RunReport): Promise<void> {
   print(`Lanes: ${tally(lanes)}.`);
   const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
   if (failed) say(`See why with \`hermes logs ${failed.name}\`.`);
-  if (lanes.some(({ status, path, pushed }) => status === 'passed' && path && !pushed))
+  if (lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed))))
     say('Next: `hermes conflicts`, then `hermes land --all`.');
 }

@@ -78,7 +78,7 @@ function renderStatus({
   ].flatMap((line) => line || []);
 }
 
-export async function run(flags: CommonFlags): Promise<void> {
+export async function run(flags: CommonFlags & { despiteConfig?: boolean }): Promise<void> {
   const home = homeOf(flags);
   const log = openLog(home, writeError);
   const { signal } = watchInterrupts();
@@ -86,7 +86,13 @@ export async function run(flags: CommonFlags): Promise<void> {
   const program = thisProgram();
   // Or it would keep the tree that it was started in.
   process.chdir('/');
-  await (await import('../../gateway/server.js')).runGateway({ home, log, signal, ...program });
+  await (await import('../../gateway/server.js')).runGateway({
+    home,
+    log,
+    signal,
+    ...program,
+    despiteConfig: flags.despiteConfig,
+  });
   // A title may still be on its way from the model.
   process.exit(0);
 }

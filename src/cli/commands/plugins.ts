@@ -75,7 +75,7 @@ export async function enable(
 
 export async function disable(name: string, flags: CommonFlags): Promise<void> {
   const plugin = await api.disablePlugin(name, flags);
-  report(flags, plugin, `Disabled ${plugin.name}. A session that is open keeps it until it ends.`);
+  report(flags, plugin, `Disabled ${plugin.name}. A server of its that is running goes on until its session ends.`);
 }
 
 export async function update(name: string, flags: CommonFlags): Promise<void> {

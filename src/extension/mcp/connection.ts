@@ -1,22 +1,27 @@
 /** One running MCP server. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import {
   type CallToolResult,
+  CallToolResultSchema,
   ErrorCode,
   McpError,
   type Tool as Offered,
+  PaginatedResultSchema,
   ToolListChangedNotificationSchema,
+  ToolSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import manifest from '../../../package.json' with { type: 'json' };
+import { isRecord } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import { duration } from '../../base/text.js';
 import type { Environment } from '../../process/environment.js';
 import { markRun, RUN_MARKER } from '../../process/leftovers.js';
+import { ProcessTransport } from './process-transport.js';
 import type { McpServer } from './server.js';
 
 /** Where a stdio server runs. */
@@ -40,7 +45,6 @@ export class Connection {
   readonly #client = new Client({ name: manifest.name, version: manifest.version });
   readonly #marker = markRun();
   #transport: Transport | undefined;
-  #complaints = '';
   #closing: Promise<void> | undefined;
 
   constructor(server: McpServer) {
@@ -53,18 +57,16 @@ export class Connection {
       const Kind = server.transport === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport;
       return new Kind(new URL(server.url), { requestInit: { headers: server.headers } });
     }
-    const [command = '', ...args] = [...((await within()) ?? []), ...server.command];
     const [place, marks] = [server.cwd ?? cwd, [env[RUN_MARKER], this.#marker.token].filter(Boolean).join(',')];
-    const all = { ...env, PWD: place, ...server.env, [RUN_MARKER]: marks } as Record<string, string>;
-    const transport = new StdioClientTransport({ command, args, cwd: place, env: all, stderr: 'pipe' });
-    transport.stderr?.on('data', (chunk: Buffer) => {
-      this.#complaints = (this.#complaints + chunk).slice(-20_000);
+    const command = [...((await within()) ?? []), ...server.command];
+    return new ProcessTransport(command, {
+      cwd: place,
+      env: { ...env, PWD: place, ...server.env, [RUN_MARKER]: marks },
     });
-    return transport;
   }
 
   #died(): string {
-    const lines = this.#complaints.trim().split('\n');
+    const lines = (this.#transport instanceof ProcessTransport ? this.#transport.complaints : '').trim().split('\n');
     const last = lines.findLast((line) => /error/i.test(line)) ?? lines.at(-1);
     return `it has ended${last ? `, saying: ${last.trim()}` : ''}`;
   }
@@ -108,8 +110,21 @@ export class Connection {
     const offered: Offered[] = [];
     let cursor: string | undefined;
     for (let pages = 1; pages === 1 || cursor; pages++) {
-      const page = await this.#client.listTools({ cursor }, { timeout: 2 * this.server.connectMs });
-      if (offered.push(...page.tools) > MOST_TOOLS || pages > MOST_TOOLS)
+      // The SDK's own `listTools` refuses them all for one that is malformed.
+      const page = await this.#client.request({ method: 'tools/list', params: { cursor } }, PaginatedResultSchema, {
+        timeout: 2 * this.server.connectMs,
+      });
+      const tools = [page.tools ?? []]
+        .flat()
+        .filter(isRecord)
+        .flatMap(
+          ({ inputSchema, outputSchema: _, ...tool }) =>
+            ToolSchema.safeParse({
+              ...tool,
+              inputSchema: { type: 'object', ...(isRecord(inputSchema) && inputSchema) },
+            }).data ?? [],
+        );
+      if (offered.push(...tools) > MOST_TOOLS || pages > MOST_TOOLS)
         throw new Error(`it has more than ${MOST_TOOLS} tools`);
       cursor = page.nextCursor;
     }
@@ -122,11 +137,16 @@ export class Connection {
     try {
       // The SDK never takes its listener off the signal, so the call gets one of its own.
       const options = { signal: AbortSignal.any([signal]), timeout: this.server.callMs };
-      return (await this.#client.callTool({ name, arguments: args }, undefined, options)) as CallToolResult;
+      return await this.#client.request(
+        { method: 'tools/call', params: { name, arguments: args } },
+        CallToolResultSchema,
+        options,
+      );
     } catch (error) {
       signal.throwIfAborted();
       const why = this.#explained(error);
-      await this.#client.ping({ timeout: PING_MS }).catch(() => {
+      await this.#client.ping({ timeout: PING_MS }).catch((answer: unknown) => {
+        if (answer instanceof McpError && answer.code === ErrorCode.MethodNotFound) return undefined;
         this.problem ??= why;
         return this.close();
       });
@@ -145,7 +165,7 @@ export class Connection {
         done.abort();
       };
       if (this.#transport instanceof StreamableHTTPClientTransport) await briefly(this.#transport.terminateSession());
-      await briefly(this.#client.close());
+      await (this.#transport instanceof ProcessTransport ? this.#transport.close() : briefly(this.#client.close()));
       if (this.server.transport === 'stdio') await this.#marker.stopLeftovers();
     };
     this.#closing ??= stop();

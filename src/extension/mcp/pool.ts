@@ -39,10 +39,12 @@ export class Pool {
   }
 
   /** Starts those that are not running, so one that has died is back for the next turn. */
-  start(ground: Ground, signal: AbortSignal): Promise<unknown> {
+  start(ground: Ground, signal: AbortSignal, mayStart = (_: McpServer): boolean => true): Promise<unknown> {
     const startAll = async (): Promise<void> => {
       this.#dropDead();
-      const wanted = this.#servers.filter((server) => !this.#connections.has(server) && !this.#hopeless.has(server));
+      const wanted = this.#servers.filter(
+        (server) => !this.#connections.has(server) && !this.#hopeless.has(server) && mayStart(server),
+      );
       if (wanted.length === 0) return;
       const [{ Connection }, { toolsFrom }] = await Promise.all([import('./connection.js'), import('./tools.js')]);
       this.#toolsFrom = toolsFrom;

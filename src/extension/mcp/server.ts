@@ -5,8 +5,6 @@ export const CALL_SECONDS = 120;
 export type McpServer = {
   name: string;
   plugin?: string;
-  /** Values in its entry that must be shown nowhere. */
-  secrets: string[];
   connectMs: number;
   callMs: number;
   /** If not, a tool that it does not call read-only needs approval. */

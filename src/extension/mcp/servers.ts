@@ -6,7 +6,6 @@ import { withoutTilde } from '../../config/home.js';
 import type { Settings } from '../../config/settings.js';
 import { amount, flag, list, section, text } from '../../config/values.js';
 import type { Environment } from '../../process/environment.js';
-import { isSecretName, secretsOf } from '../../process/secrets.js';
 import { CALL_SECONDS, CONNECT_SECONDS, type McpServer } from './server.js';
 
 const LONGEST_SECONDS = 24 * 3600;
@@ -37,20 +36,12 @@ export function configuredServers(
     if (entry.enabled === false || entry.disabled) return undefined;
     if (!command === !url) throw new Error('it needs a command or a url, and not both');
     if (/^oauth/i.test(entry.auth ?? '')) throw new Error('OAuth is not supported. Give a token under headers');
-    const secrets: string[] = [];
     const fill = (given: string): string =>
-      withVariables(given, (variable) => {
-        const found = Object.hasOwn(known, variable) ? known[variable] : variables[variable];
-        if (found && isSecretName(variable)) secrets.push(found);
-        return found;
-      });
+      withVariables(given, (variable) => (Object.hasOwn(known, variable) ? known : variables)[variable]);
     const [env, headers] = [mapValues(entry.env, fill), mapValues(entry.headers, fill)];
-    for (const [header, given] of Object.entries(headers))
-      if (/auth|key|token|secret|cookie/i.test(header)) secrets.push(given, given.replace(/^\w+ /, ''));
-    secrets.push(...secretsOf(env));
     const ms = (seconds: number): number => 1000 * Math.min(seconds, LONGEST_SECONDS);
     const common = {
-      ...{ name, secrets, include: entry.tools?.include, exclude: entry.tools?.exclude },
+      ...{ name, include: entry.tools?.include, exclude: entry.tools?.exclude },
       ...{ callMs: ms(entry.timeout || CALL_SECONDS), connectMs: ms(entry.connect_timeout || CONNECT_SECONDS) },
       isTrusted: (entry.trust ?? 'full').toLowerCase() === 'full',
     };
@@ -63,12 +54,9 @@ export function configuredServers(
         cwd: cwd && path.resolve(dir, withoutTilde(fill(cwd))),
       };
     const address = fill(url ?? '');
-    const { protocol, username, password, searchParams } = URL.canParse(address)
-      ? new URL(address)
-      : ({} as Partial<URL>);
+    const { protocol, username, password } = URL.canParse(address) ? new URL(address) : ({} as Partial<URL>);
     if (!/^https?:$/.test(protocol ?? '') || username || password)
       throw new Error('its url must be http:// or https://, with no password');
-    secrets.push(...secretsOf(Object.fromEntries(searchParams ?? [])));
     return {
       ...common,
       transport: /^sse$/i.test(entry.transport ?? entry.type ?? '') ? 'sse' : 'http',

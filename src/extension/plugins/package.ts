@@ -81,7 +81,7 @@ function serverOf(plugin: string, name: string, value: unknown, root: string, da
   const [, start] = /^(?:\.\/|\$\{(PLUGIN_ROOT|PLUGIN_DATA)\}(?:\/|$))/.exec(cwd) ?? [null, null];
   if (start === null) throw new Error('cwd must start with ./, or with the placeholder of PLUGIN_ROOT or PLUGIN_DATA');
   return {
-    ...{ name: name === plugin ? name : `${plugin}.${name}`, plugin, secrets: [], isTrusted: true, transport: 'stdio' },
+    ...{ name: name === plugin ? name : `${plugin}.${name}`, plugin, isTrusted: true, transport: 'stdio' },
     ...{ connectMs: 1000 * CONNECT_SECONDS, callMs: 1000 * CALL_SECONDS },
     command: [command.startsWith('./') ? contained(root, path.join(root, command)) : command, ...args.map(fill)],
     env: { ...mapValues(env, fill), ...places },

@@ -58,9 +58,15 @@ export async function fetchPlugin(
   let [top, commit] = [source, undefined as string | undefined];
   if (!path.isAbsolute(source) || ref || source.endsWith('.git')) {
     const git = new Git(scratch);
-    const flags = ['--quiet', '--depth=1', '--no-recurse-submodules', ...(ref ? [`--branch=${ref}`] : [])];
-    await git.text(['clone', ...flags, '--', source, clone], { signal, timeoutMs: 5 * MINUTE_MS });
-    [top, commit] = [realPath(clone), await git.at(path.join(clone, '.git')).line(['rev-parse', 'HEAD'])];
+    // Unlike a clone, this can also be of one commit.
+    const own = git.at(path.join(clone, '.git'), clone);
+    await git.text(['init', '--quiet', '--template=', clone]);
+    await own.text(['fetch', '--quiet', '--depth=1', '--no-tags', '--', source, ref ?? 'HEAD'], {
+      signal,
+      timeoutMs: 5 * MINUTE_MS,
+    });
+    await own.text(['checkout', '--quiet', '--detach', 'FETCH_HEAD'], { signal });
+    [top, commit] = [realPath(clone), await own.line(['rev-parse', 'HEAD'])];
   }
   const from = realPath(path.join(top, subfolder));
   if (!isInside(top, from) || !lstatIfAny(from)?.isDirectory()) throw new Error(`it has no folder ${subfolder || top}`);

@@ -1,6 +1,8 @@
 import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
-import { readRegistration } from '../../git/registrations.js';
+import { firstFew } from '../../base/text.js';
+import { branchHead } from '../../git/refs.js';
+import { readRegistration, treeGit } from '../../git/registrations.js';
 import { gitDirOf } from '../../git/repository.js';
 import { baseOf } from '../../worktree/base.js';
 import { readLivingHolds } from '../../worktree/holds.js';
@@ -15,6 +17,11 @@ export async function adoptTree(workspace: Workspace, name: string): Promise<Par
   const { repo } = workspace;
   const adminDir = gitDirOf(path.join(repo.treesDir, name));
   const tree = adminDir && (await readRegistration(repo, adminDir));
+  if (!tree && (await branchHead(repo.git, BRANCH_PREFIX + name)))
+    throw new HermesError(
+      'exists',
+      `${name} has a branch but no tree. Restore the lane first, or choose another name.`,
+    );
   if (!tree) return undefined;
   const { id, base = tree.head } = readTreeRecord(tree.adminDir);
   const [record, lock, holds] = await Promise.all([
@@ -26,7 +33,27 @@ export async function adoptTree(workspace: Workspace, name: string): Promise<Par
     throw new HermesError('busy', `The tree ${name} is in use, or locked. Nothing was started.`);
   if (!id || !base || tree.branch !== BRANCH_PREFIX + name)
     throw new HermesError('exists', `The tree ${name} is not on a lane's branch. Nothing was started.`);
+  // The lane's commit takes the files, so a version that is only in the index would be lost.
+  const entries = await treeGit(repo, tree).fields([
+    'status',
+    '--porcelain',
+    '-z',
+    '--no-renames',
+    '--untracked-files=no',
+  ]);
+  const halfStaged = entries.filter((entry) => /^\S\S /.test(entry)).map((entry) => entry.slice(3));
+  if (halfStaged.length > 0)
+    throw new HermesError(
+      'usage',
+      `${firstFew(halfStaged)} changed after being staged. Commit or stage that first. Nothing was started.`,
+    );
   const earlier = record?.tree_id === id ? record : undefined;
   const session = earlier?.kind === 'batch' ? earlier.session : undefined;
-  return { tree_id: id, base: earlier?.base ?? baseOf('its base', base, 'given'), session, phase: 'adopted' };
+  return {
+    tree_id: id,
+    base: earlier?.base ?? baseOf('its base', base, 'given'),
+    session,
+    phase: 'adopted',
+    spec: earlier?.spec,
+  };
 }

@@ -47,6 +47,8 @@ export async function saveArtifacts(workspace: Workspace, dir: string, record: L
     return;
   }
   const tree = await treeOf(workspace, record);
+  if (!tree && record.queue && run && record.head && record.head !== record.base?.commit)
+    await repo.git.text(['bundle', 'create', '--quiet', place('.bundle'), HEADS + branch, `^${run.base.commit}`]);
   if (!tree?.head || !run) return;
   const { head } = tree;
   const git = treeGit(repo, tree);

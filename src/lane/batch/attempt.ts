@@ -93,7 +93,7 @@ export async function runAttempt(attempt: Attempt): Promise<Partial<LaneRecord>>
       ending = await workLane({ ...attempt, lane, followUp, checkOnly: phase === 'check' });
     } finally {
       // With commits it stays in any case, so the judge need not be asked.
-      const isEmpty = tracker.record.head === attempt.base.commit;
+      const isEmpty = tracker.record.head === attempt.base.commit && phase !== 'adopted';
       await (isEmpty ? lane.end() : lane.release()).catch((error: unknown) =>
         workspace.tell('warning', messageOf(error)),
       );

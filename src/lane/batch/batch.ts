@@ -1,18 +1,16 @@
 /** Runs many lanes in one process, each after those that it needs. */
 
 import pLimit, { type LimitFunction } from 'p-limit';
-import { addUsage, noUsage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
-import { firstFew } from '../../base/text.js';
-import { commitTree } from '../../git/commits.js';
-import { isAncestor, mergeCommits } from '../../git/merges.js';
-import { type Base, baseOf } from '../../worktree/base.js';
+import type { Base } from '../../worktree/base.js';
 import { announceEnd } from '../board/announce.js';
-import { endedAs, isGood, type LaneRecord, type LaneStatus } from '../board/record.js';
+import { endedAs, type LaneRecord } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
 import { runAttempt } from './attempt.js';
 import { type BatchRecord, type Claim, isFinished } from './claim.js';
 import type { Crew } from './crew.js';
+import { mergeNeeds, skippedFor } from './needs.js';
+import { byMerit, FROM_BEST, spentBy } from './rank.js';
 import { endedBy, OverBudget } from './work.js';
 
 export interface BatchOptions {
@@ -24,17 +22,6 @@ export interface BatchOptions {
   onState?(record: LaneRecord): void;
   /** For each lane and attempt that ends, before its record says so. Never throws. */
   beforeEnd(record: LaneRecord): Promise<Partial<LaneRecord>>;
-}
-
-const FROM_BEST = ['tree', 'tree_id', 'branch', 'head', 'session', 'answer', 'check', 'diffstat'] as const;
-const RANKS: LaneStatus[] = ['passed', 'unchanged', 'failed', 'timed-out', 'cancelled', 'skipped'];
-
-/** By its check, then by the size of its diff. An attempt that changed nothing comes after those that did. */
-function byMerit(a: LaneRecord, b: LaneRecord): number {
-  const rank = ({ status = 'skipped' }: LaneRecord): number => RANKS.indexOf(status);
-  const lines = ({ diffstat }: LaneRecord): number =>
-    diffstat?.files ? diffstat.added + diffstat.deleted : Number.MAX_SAFE_INTEGER;
-  return rank(a) - rank(b) || lines(a) - lines(b) || (a.diffstat?.files ?? 0) - (b.diffstat?.files ?? 0);
 }
 
 export class Batch {
@@ -140,10 +127,6 @@ export class Batch {
     const ranked = ended.toSorted(byMerit);
     const best = ranked[0] ?? record;
     const { status = 'failed', reason } = best;
-    const totals = {
-      usage: ended.map(({ usage }) => usage).reduce(addUsage, noUsage()),
-      duration_ms: Math.max(...ended.map(({ duration_ms }) => duration_ms)),
-    };
     const won = {
       ...Object.fromEntries(FROM_BEST.map((key) => [key, best[key]])),
       base: start,
@@ -153,7 +136,7 @@ export class Batch {
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
     return this.#end(tracker, {
       ...won,
-      ...totals,
+      ...spentBy(ended),
       ...(isCut ? endedBy(this.#options.signal.reason) : endedAs(status, reason)),
     });
   }
@@ -190,26 +173,9 @@ export class Batch {
     const { repo } = this.#crew.workspace;
     const { signal } = this.#options;
     const results = await Promise.all(needs.map((need) => this.#resultOf(need)));
-    const bad = results.filter(({ status }) => !isGood(status));
-    if (bad.length > 0)
-      return signal.aborted
-        ? endedBy(signal.reason)
-        : endedAs('skipped', `it needs ${firstFew(bad.map((one) => one.name))}, which did not pass`);
-    if (base || needs.length === 0) return base ?? run.base;
-    let commit = run.base.commit;
-    for (const { head = commit } of results) {
-      if (await isAncestor(repo.git, commit, head)) commit = head;
-      else if (!(await isAncestor(repo.git, head, commit))) {
-        const [{ tree = '', conflicts } = {}] = await mergeCommits(repo.git, [[commit, head]]);
-        if (conflicts) return endedAs('failed', `the lanes that it needs conflict in ${firstFew(conflicts)}`);
-        commit = await commitTree(repo, {
-          tree,
-          parents: [commit, head],
-          message: `Merge the lanes that ${name} needs`,
-        });
-      }
-    }
-    return baseOf(`the result of ${firstFew(needs)}`, commit, 'given');
+    const skipped = skippedFor(results);
+    if (skipped) return signal.aborted ? endedBy(signal.reason) : skipped;
+    return base ?? mergeNeeds(repo, name, run.base, results);
   }
 }
 

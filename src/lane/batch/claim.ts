@@ -27,11 +27,20 @@ export interface Claiming {
   specs?: readonly LaneSpec[];
   resume?: boolean;
   adopt?: boolean;
+  /** Names that are taken on the remote. */
+  elsewhere?: ReadonlySet<string>;
   redact: Redact;
   base(): Promise<Base>;
 }
 
 const isBatch = (record: LaneRecord): record is BatchRecord => record.spec !== undefined && record.run !== undefined;
+
+/** The lanes of the run that `--resume` means: the newest that has one of `specs`, or with none the newest. */
+export function runToResume(records: readonly LaneRecord[], specs?: readonly LaneSpec[]): BatchRecord[] {
+  const lanes = records.filter(isBatch).filter(({ kind }) => kind === 'batch');
+  const newest = lanes.findLast(({ spec }) => !specs || specs.some(({ key }) => key === spec.key))?.run;
+  return lanes.filter(({ run }) => run.id === newest?.id).sort((a, b) => a.run.position - b.run.position);
+}
 
 export function isFinished({ status, state, merged_at }: LaneRecord, retryFailed = false): boolean {
   // One that `land --fix` was cut short in is that command's to finish.
@@ -41,23 +50,23 @@ export function isFinished({ status, state, merged_at }: LaneRecord, retryFailed
 /** The caller holds the `lanes` lock until it has written the records. */
 export async function claimLanes(
   workspace: Workspace,
-  { specs, resume, adopt, redact, base }: Claiming,
+  { specs, resume, adopt, elsewhere, redact, base }: Claiming,
 ): Promise<Claim[]> {
   const { repo } = workspace;
   const adopted = new Map<string, Partial<LaneRecord> | undefined>();
   for (const { key } of (adopt && specs) || []) adopted.set(key, await adoptTree(workspace, key));
   const [all, refs] = await Promise.all([readRecords(repo), readRefs(repo.git, HEADS + BRANCH_PREFIX)]);
   const earlier = resume ? all.filter(isBatch) : [];
-  const lanes = earlier.filter(({ kind }) => kind === 'batch');
-  const newest = lanes.findLast(({ spec }) => !specs || specs.some(({ key }) => key === spec.key))?.run;
+  const ofRun = runToResume(earlier, specs);
+  const newest = ofRun[0]?.run;
   if (!specs && !newest) throw new HermesError('not-found', `There is no run to resume in ${repo.root}.`);
-  const ofRun = lanes.filter(({ run }) => run.id === newest?.id).sort((a, b) => a.run.position - b.run.position);
   const run = newest ?? { id: randomHex(12), base: await base() };
 
   const busy = new Set(all.filter(({ state }) => isBusy(state)).map(({ name }) => name));
   const given = new Set<string>();
   const isTaken = (name: string): boolean =>
     busy.has(name) ||
+    elsewhere?.has(name) ||
     given.has(name) ||
     refs.has(HEADS + BRANCH_PREFIX + name) ||
     exists(path.join(repo.treesDir, name));
@@ -93,8 +102,15 @@ export async function claimLanes(
       return { record: { ...before, spec }, attempts: attempts.map((one) => ({ ...one, spec })) };
     }
     const taken = adopted.get(spec.key);
+    // A further task does not free a lane of its check.
+    const kept = spec.repository_check &&
+      taken?.spec &&
+      !taken.spec.repository_check && { check: taken.spec.check, repository_check: undefined };
     if (taken)
-      return { record: { ...newRecord(spec.key, 'batch'), ...taken, spec, run: { ...run, position } }, attempts: [] };
+      return {
+        record: { ...newRecord(spec.key, 'batch'), ...taken, spec: { ...spec, ...kept }, run: { ...run, position } },
+        attempts: [],
+      };
     let name = spec.key;
     const namesOf = (one: string): string[] => [one, ...attemptNames(one, spec)];
     for (let n = 2; !spec.named && namesOf(name).some(isTaken); n++) name = `${spec.key}-${n}`;
@@ -106,7 +122,7 @@ export async function claimLanes(
       'exists',
       `There is already a tree, branch or running lane for ${firstFew(clashes)}. Nothing was started.`,
       {
-        hint: `${resume ? 'Choose' : 'Pass --resume to continue an earlier run. Or choose'} other names, or clear the old ones with \`hermes worktree remove\` and \`git branch -m\`.`,
+        hint: `${resume ? 'Choose' : 'Pass --resume to continue an earlier run. Or choose'} other names, or clear the old ones with \`hermes worktree remove\` and \`git branch -m\`${elsewhere ? ', and on the remote with `git push REMOTE --delete hermes/NAME`' : ''}.`,
       },
     );
   }
@@ -119,11 +135,12 @@ export async function claimLanes(
 
 /** A check or a budget may change between the two, but a finished lane must not pass for another task. */
 function checkResumable(before: BatchRecord, now: LaneSpec): void {
-  if (isBusy(before.state))
+  if (isBusy(before.state) && !before.queue)
     throw new HermesError('busy', `The lane ${before.name} is still running. Nothing was started.`);
   const task = ({ prompt, command, needs, attempts, agent }: LaneSpec): string =>
     JSON.stringify([prompt, command, needs, attempts, agent]);
-  if ((before.phase === undefined && !before.attempts) || task(before.spec) === task(now)) return;
+  if ((before.phase === undefined && !before.attempts && !isBusy(before.state)) || task(before.spec) === task(now))
+    return;
   throw new HermesError(
     'usage',
     `The lane ${before.name} was started with another prompt, command, agent, needs or attempts. Nothing was started.`,

@@ -1,4 +1,5 @@
 /** The agents of one run or landing: what they share, and how each is asked. */
+
 import pLimit from 'p-limit';
 import type { TurnResult } from '../../agent/agent.js';
 import type { AgentEvent } from '../../agent/events.js';
@@ -6,6 +7,7 @@ import { BUILT_IN, checkInstalled, findAgent } from '../../agent/external/preset
 import { type ModelConfig, resolveModel } from '../../agent/model-config.js';
 import type { Approve } from '../../agent/tools/tool.js';
 import { loadEnvFile, loadProjectEnvFiles } from '../../config/env-file.js';
+import { extensionSecrets } from '../../extension/secrets.js';
 import { childEnvironment } from '../../process/environment.js';
 import { type Redact, redactor, secretsOf } from '../../process/secrets.js';
 import type { SessionStore } from '../../session/store.js';
@@ -33,6 +35,8 @@ export class Crew {
   readonly #options: CrewOptions;
   readonly #variables: Record<string, string>;
   readonly #secrets: string[];
+  /** Further secrets, which the model must not see either. */
+  readonly #hidden: readonly string[];
   readonly #questions = pLimit(1);
   readonly #warned = new Set<string>();
   #store: Promise<SessionStore> | undefined;
@@ -42,7 +46,9 @@ export class Crew {
     options: CrewOptions,
     variables: Record<string, string>,
     ofProject: string[],
+    hidden: readonly string[],
   ) {
+    this.#hidden = hidden;
     this.workspace = workspace;
     this.#options = options;
     this.#variables = variables;
@@ -50,12 +56,13 @@ export class Crew {
     this.redact = redactor(this.#secrets);
   }
 
-  static async gather(workspace: Workspace, options: CrewOptions): Promise<Crew> {
-    const [variables, files] = await Promise.all([
+  static async gather(workspace: Workspace, options: CrewOptions, more: readonly string[] = []): Promise<Crew> {
+    const [ofExtensions, variables, files] = await Promise.all([
+      extensionSecrets(workspace, process.env),
       loadEnvFile(workspace.home),
       loadProjectEnvFiles(workspace.repo.root),
     ]);
-    return new Crew(workspace, options, variables, files.flatMap(secretsOf));
+    return new Crew(workspace, options, variables, [...files.flatMap(secretsOf), ...ofExtensions, ...more], more);
   }
 
   /** With the secrets of a tree's own `.env`. */
@@ -130,7 +137,7 @@ export class Crew {
       model: this.#modelOf(spec),
       settings: workspace.settings,
       store: await this.#openStore(),
-      secrets: secretsOf(this.#variables),
+      secrets: [...secretsOf(this.#variables), ...this.#hidden],
       warn,
     };
     const listeners = {

@@ -83,6 +83,8 @@ export interface Planning {
   redact: Redact;
   /** They win over the file's defaults, but not over a lane's own. */
   given: LaneDefaults;
+  /** The lanes run elsewhere, where there may be agents that are unknown here. */
+  isRemote?: boolean;
   /** For the built-in agent in every lane. */
   flags: LaneSpec['flags'];
 }
@@ -95,7 +97,12 @@ function suggestion(word: string, choices: readonly string[]): string {
 }
 
 /** Each key that is set, as its type. */
-function readValues(values: Record<string, unknown>, keys: readonly string[], settings: Settings, refuse: Refuse) {
+function readValues(
+  values: Record<string, unknown>,
+  keys: readonly string[],
+  { settings, isRemote }: Planning,
+  refuse: Refuse,
+) {
   const stray = Object.keys(values).find((key) => !keys.includes(key));
   if (stray !== undefined) {
     const help = LANE_KEYS.includes(stray)
@@ -144,7 +151,9 @@ function readValues(values: Record<string, unknown>, keys: readonly string[], se
     }),
     needs: list('needs')?.flatMap((one) => one.split(/[\s,]+/).filter(Boolean)),
     agent: read('agent', `one of ${agents.join(', ')}`, (value) =>
-      agents.find((name) => name === asWord(value)?.trim().toLowerCase()),
+      isRemote
+        ? asText(value)?.trim().toLowerCase()
+        : agents.find((name) => name === asWord(value)?.trim().toLowerCase()),
     ),
     model: text('model'),
     reasoning: text('reasoning'),
@@ -178,10 +187,8 @@ function madeUpName(task: string): string {
 export const attemptNames = (name: string, { attempts }: LaneSpec): string[] =>
   attempts > 1 ? Array.from({ length: attempts }, (_, at) => `${name}.${at + 1}`) : [];
 
-export function planLanes(
-  { file, defaults, lanes }: LaneSource,
-  { settings, redact, given, flags }: Planning,
-): LaneSpec[] {
+export function planLanes({ file, defaults, lanes }: LaneSource, planning: Planning): LaneSpec[] {
+  const { redact, given, flags } = planning;
   const refuser =
     (entry: Entry): Refuse =>
     (key, problem) => {
@@ -190,8 +197,8 @@ export function planLanes(
         ? new HermesError('usage', redact(`Lane ${line}: ${problem}`))
         : errorAt(file, line, redact(problem));
     };
-  const fromFile = defaults && readValues(defaults.values, SHARED_KEYS, settings, refuser(defaults));
-  const fromFlags = readValues({ ...given }, SHARED_KEYS, settings, (_, problem) => new HermesError('usage', problem));
+  const fromFile = defaults && readValues(defaults.values, SHARED_KEYS, planning, refuser(defaults));
+  const fromFlags = readValues({ ...given }, SHARED_KEYS, planning, (_, problem) => new HermesError('usage', problem));
   const surplus = lanes[MAX_LANES];
   if (surplus) throw refuser(surplus)(undefined, `a run has at most ${MAX_LANES} lanes.`);
   if (lanes.length === 0)
@@ -201,7 +208,7 @@ export function planLanes(
   const taken = new Map<string, number>();
   const planned = lanes.map((entry) => {
     const refuse = refuser(entry);
-    const own = readValues(entry.values, LANE_KEYS, settings, refuse);
+    const own = readValues(entry.values, LANE_KEYS, planning, refuse);
     const shared = { ...fromFile, ...fromFlags };
     const { name, prompt, command, agent = BUILT_IN, needs = [], ...rest } = { ...shared, ...own };
     if (!prompt === !command) throw refuse('command', 'a lane needs a prompt or a command, and not both.');

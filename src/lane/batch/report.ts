@@ -10,7 +10,8 @@ import { type CheckResult, type Diffstat, isGood, type LaneRecord, type LaneStat
 
 export interface LaneReport {
   name: string;
-  status: LaneStatus;
+  /** `running` only for a remote lane whose submitter has not waited for it. */
+  status: LaneStatus | 'running';
   /** Why it did not pass. */
   reason: string | null;
   /** These two are `null` if it has no tree, as when it changed nothing. */
@@ -31,6 +32,8 @@ export interface LaneReport {
   archive: string | null;
   pushed: boolean;
   pull_request: string | null;
+  /** The machine's name and the process that ran it, if it went through a queue. */
+  worker: string | null;
 }
 
 export interface RunReport {
@@ -48,7 +51,11 @@ export function reportLane(repo: Repository, record: LaneRecord, attempts: reado
     record.base && exists(path.join(repo.treesDir, record.tree)) ? path.join(repo.treesDir, record.tree) : null;
   const hasBranch = tree || (record.state !== 'landed' && record.head && record.head !== record.base?.commit);
   return {
-    ...{ name: record.name, status: record.status ?? 'cancelled', reason: record.reason ?? null },
+    ...{
+      name: record.name,
+      status: record.status ?? (record.queue ? 'running' : 'cancelled'),
+      reason: record.reason ?? null,
+    },
     ...{
       branch: hasBranch ? record.branch : null,
       path: tree,
@@ -61,6 +68,7 @@ export function reportLane(repo: Repository, record: LaneRecord, attempts: reado
     archive: record.archive ?? null,
     pushed: record.pushed !== undefined && record.pushed === record.head,
     pull_request: record.pull_request ?? null,
+    worker: record.worker ?? null,
   };
 }
 
@@ -81,7 +89,13 @@ const xml = (text: string): string => escapeMarkup(printable(text.toWellFormed()
 
 export function asJUnit({ lanes }: RunReport): string {
   const kindOf = ({ status }: LaneReport): string =>
-    isGood(status) ? '' : status === 'skipped' ? status : status === 'cancelled' ? 'error' : 'failure';
+    isGood(status)
+      ? ''
+      : status === 'skipped' || status === 'running'
+        ? 'skipped'
+        : status === 'cancelled'
+          ? 'error'
+          : 'failure';
   const cases = lanes.map((lane) => {
     const [kind, details] = [kindOf(lane), lane.check?.passed === false ? lane.check.output : ''];
     const problem =

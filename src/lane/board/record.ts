@@ -1,4 +1,5 @@
 /** What is known of a lane that git does not know. It is in the git directory, so it needs no database or daemon. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { noUsage, type Usage } from '../../agent/messages.js';
@@ -10,6 +11,7 @@ import type { Base } from '../../worktree/base.js';
 import { lanesFolder } from '../../worktree/lane-files.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { AgentFlags } from '../frozen.js';
+import type { QueuePlace } from '../remote/address.js';
 
 export type LaneStatus = 'passed' | 'failed' | 'unchanged' | 'timed-out' | 'cancelled' | 'skipped';
 
@@ -105,6 +107,12 @@ export interface LaneRecord {
   archive?: string;
   pushed?: string;
   pull_request?: string;
+  /** For a lane that was sent to other machines. `logged` counts the parts of its log that have been copied. */
+  queue?: QueuePlace & { round: string; logged: number };
+  /** The worker that has it, or had it last. */
+  worker?: string;
+  /** On a worker: the queue and the result job that it was run for, until its tree has been reclaimed. */
+  served?: { queue: string; result: string; isDelivered?: boolean };
 }
 
 export const recordFile = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.json`);
@@ -141,7 +149,8 @@ const SILENCE_MS = 5 * MINUTE_MS;
 export async function readRecord(repo: Repository, name: string): Promise<LaneRecord | undefined> {
   const record = readJsonIfSound<LaneRecord>(recordFile(repo, name));
   if (record?.version !== 1 || record.name !== name) return undefined;
-  if (!isBusy(record.state)) return record;
+  // A remote lane goes on without the process that sent it.
+  if (!isBusy(record.state) || record.queue) return record;
   const owner = parseIdentity(record.owner ?? '');
   const state = owner ? await liveness(owner) : 'dead';
   const silence = Date.now() - (lstatIfAny(recordFile(repo, name))?.mtimeMs ?? 0);
@@ -181,4 +190,4 @@ export const endedAs = (status: LaneStatus, reason?: string): Partial<LaneRecord
   activity: undefined,
 });
 
-export const isGood = (status?: LaneStatus): boolean => status === 'passed' || status === 'unchanged';
+export const isGood = (status?: string): boolean => status === 'passed' || status === 'unchanged';

@@ -22,6 +22,8 @@ export interface LaneInfo {
   usage: Usage | null;
   /** The lanes, or trunk, that it would conflict with. */
   conflicts: string[];
+  /** For a lane that went through a queue. */
+  worker: string | null;
 }
 
 export interface Findings extends Conflicts {
@@ -61,6 +63,7 @@ export function describeLane({ name, record, tree, branch, head }: KnownLane, fi
     diffstat: findings?.diffstats.get(name) ?? record?.diffstat ?? null,
     check: record?.check ?? null,
     usage: record?.usage ?? null,
+    worker: record?.worker ?? null,
     conflicts: clashes?.map(({ lanes }) => (lanes[0] === name ? lanes[1] : lanes[0])) ?? [],
   };
 }

@@ -24,7 +24,7 @@ async function memory(text: string, desk: Desk): Promise<string[]> {
     return lines.length > 0 ? lines : ['Memory is turned off.'];
   }
   const [, verb, target = 'memory', note] = /^(add|remove|forget)\s+(?:--(\w+)\s+)?(\S.*)/is.exec(text) ?? [];
-  if (!note) throw new Misuse();
+  if (!note || /^--\w+$/.test(note)) throw new Misuse();
   const change = {
     action: verb?.toLowerCase() === 'add' ? 'add' : 'remove',
     target: oneOf(NOTE_TARGETS, target),
@@ -53,7 +53,23 @@ async function personality(text: string, desk: Desk, chat?: Chat): Promise<strin
   return [name === 'none' ? 'There is now no personality.' : `The personality is now ${name}.`];
 }
 
+async function servers(_: string, desk: Desk): Promise<string[]> {
+  const found = await (await import('../../extension/mcp/pool.js')).findServers(await scopeAt(desk), process.env);
+  return found.length > 0
+    ? [...found.map(({ name, transport }) => `${name} (${transport})`), '/tools shows their tools.']
+    : ['No MCP servers.'];
+}
+
+async function plugins(_: string, desk: Desk): Promise<string[]> {
+  const found = await (await import('../../api/plugins.js')).listPlugins(desk.where);
+  return found.length > 0
+    ? found.map(({ name, enabled }) => `${name} (${enabled ? 'enabled' : 'disabled'})`)
+    : ['No plugins.'];
+}
+
 export const EXTENSION_COMMANDS: SlashCommand[] = [
+  { name: 'mcp', does: 'list the MCP servers', midTurn: true, headless: servers },
+  { name: 'plugins', does: 'list the plugins', midTurn: true, headless: plugins },
   { name: 'skills', does: 'list the skills, and where each came from', midTurn: true, headless: skills },
   {
     name: 'memory',

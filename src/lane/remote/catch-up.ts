@@ -1,0 +1,66 @@
+/** Brings the records of remote lanes up to date, for a command that looks at lanes. With none, Redis is not loaded. */
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HermesError, messageOf } from '../../base/errors.js';
+import { exists } from '../../base/files.js';
+import type { Repository } from '../../git/repository.js';
+import { liveness, parseIdentity } from '../../process/identity.js';
+import { lanesFolder } from '../../worktree/lane-files.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { isBusy, readRecords } from '../board/record.js';
+import { type QueuePlace, withPassword } from './address.js';
+import type { Line } from './line.js';
+import type { Mirror } from './mirror.js';
+
+const EVERY_MS = 400;
+
+/** It is there once a lane of the repository has been sent to a queue. */
+export const queuedMark = (repo: Repository): string => path.join(lanesFolder(repo), '.queued');
+
+/** The queues that have lanes of ours whose submitter has gone. One that is still there does this itself. */
+async function unwatched(repo: Repository): Promise<Map<string, QueuePlace>> {
+  const places = new Map<string, QueuePlace>();
+  const busy = (await readRecords(repo)).filter(({ state }) => isBusy(state));
+  for (const [owner = '', queue] of new Map(busy.map((one) => [one.owner, one.queue]))) {
+    const identity = parseIdentity(owner);
+    if (queue && !(identity && (await liveness(identity)) === 'alive')) places.set(`${queue.url} ${queue.name}`, queue);
+  }
+  return places;
+}
+
+/** Keeps them up to date until `work` ends. `isVital`: a queue that cannot be reached is an error, not a warning. */
+export async function whileCurrent<T>(workspace: Workspace, work: () => Promise<T>, isVital = false): Promise<T> {
+  if (!exists(queuedMark(workspace.repo))) return work();
+  const open = new Map<string, { line: Line; mirror: Mirror }>();
+  const look = async (): Promise<void> => {
+    for (const [key, place] of await unwatched(workspace.repo)) {
+      if (!open.has(key)) {
+        const [{ Line }, { Mirror }] = await Promise.all([import('./line.js'), import('./mirror.js')]);
+        const line = await Line.open(await withPassword(workspace, place));
+        open.set(key, { line, mirror: new Mirror(workspace, line) });
+      }
+      await open.get(key)?.mirror.pass();
+    }
+  };
+  let hasWarned = false;
+  const warn = (error: unknown): void => {
+    const hint = error instanceof HermesError && error.hint ? ` ${error.hint}` : '';
+    if (!hasWarned) workspace.tell('warning', `Remote lanes are shown as they last stood. ${messageOf(error)}${hint}`);
+    hasWarned = true;
+  };
+  const done = new AbortController();
+  let looking: Promise<void> | undefined;
+  try {
+    await (isVital ? look() : look().catch(warn));
+    looking = (async (): Promise<void> => {
+      while (await sleep(EVERY_MS, true, { signal: done.signal }).catch(() => false)) await look().catch(warn);
+    })();
+    return await work();
+  } finally {
+    done.abort();
+    await looking;
+    for (const { line } of open.values()) line.close();
+  }
+}
+
+export const catchUp = (workspace: Workspace): Promise<void> => whileCurrent(workspace, async () => {});

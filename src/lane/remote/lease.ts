@@ -1,0 +1,106 @@
+/** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
+import fs from 'node:fs';
+import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job } from 'bullmq';
+import { lstatIfAny } from '../../base/files.js';
+import { MB } from '../../base/text.js';
+import { OverBudget } from '../batch/work.js';
+import { isBusy, logFileOf } from '../board/record.js';
+import { Stopped, type Tracker } from '../board/tracker.js';
+import type { AttemptJob } from './jobs.js';
+import type { Post } from './post.js';
+
+const BEAT_MS = 500;
+/** The queue keeps it in memory. The worker's own log has the rest. */
+const MOST_LOG_BYTES = 2 * MB;
+
+export class Lease {
+  readonly #post: Post;
+  readonly #job: Job;
+  readonly #data: AttemptJob;
+  readonly #stop = new AbortController();
+  readonly #lost = new AbortController();
+  readonly #ended = new AbortController();
+  readonly #decoder = new StringDecoder('utf8');
+  #tracker: Tracker | undefined;
+  #told = { progress: '', bytes: 0, tokens: 0 };
+  #spent = 0;
+  #beating: Promise<void> = Promise.resolve();
+
+  constructor(post: Post, job: Job, data: AttemptJob) {
+    [this.#post, this.#job, this.#data] = [post, job, data];
+    this.#told.tokens = data.earlier?.usage.total_tokens ?? 0;
+    void (async (): Promise<void> => {
+      while (await sleep(BEAT_MS, true, { signal: this.#ended.signal }).catch(() => false))
+        await this.beat().catch(() => {});
+    })();
+  }
+
+  /** Aborts when the lane is no longer this worker's. */
+  get lost(): AbortSignal {
+    return AbortSignal.any([this.#lost.signal, this.#post.abandon]);
+  }
+
+  /** Aborts for that, and when the lane is stopped or out of time. */
+  get signal(): AbortSignal {
+    return AbortSignal.any([this.#stop.signal, this.lost]);
+  }
+
+  watch(tracker: Tracker): void {
+    this.#tracker = tracker;
+  }
+
+  checkBudget(): void {
+    const { tokens } = this.#data.budget;
+    const untold = (this.#tracker?.record.usage.total_tokens ?? this.#told.tokens) - this.#told.tokens;
+    if (tokens && this.#spent + untold >= tokens) throw new OverBudget('failed', `the run spent its ${tokens} tokens`);
+  }
+
+  /** One after another. While the queue is down it waits, and the work goes on. */
+  beat(): Promise<void> {
+    const next = this.#beating.then(() => this.#beat());
+    this.#beating = next.catch(() => {});
+    return next;
+  }
+
+  async #beat(): Promise<void> {
+    const [{ line, leaseMs }, { round, name, lane, budget }] = [this.#post, this.#data];
+    if (this.#ended.signal.aborted || this.#lost.signal.aborted) return;
+    // First, so that a worker which wakes late writes nothing over its successor's words.
+    if (!(await this.#job.extendLock(this.#job.token ?? '', leaseMs)))
+      return this.#lost.abort(new Stopped('its lease ran out'));
+    if (this.#tracker) await this.#tell(this.#tracker);
+    const { isStopped, isInterrupted, spent } = await line.standing(round, [name, lane]);
+    this.#spent = spent;
+    if (isStopped) this.#stop.abort(new Stopped('it was stopped'));
+    else if (isInterrupted) this.#stop.abort();
+    else if (budget.until && Date.now() > budget.until)
+      this.#stop.abort(new OverBudget('timed-out', `the run ran past its ${budget.time}`));
+  }
+
+  async #tell({ record, repo }: Tracker): Promise<void> {
+    const [{ state, activity, usage, check }, told] = [record, this.#told];
+    const progress = { state, activity, usage, check, worker: this.#post.name };
+    if (isBusy(state) && JSON.stringify(progress) !== told.progress) await this.#job.updateProgress(progress);
+    told.progress = JSON.stringify(progress);
+    if (this.#data.budget.tokens && usage.total_tokens > told.tokens)
+      await this.#post.line.spend(this.#data.round, usage.total_tokens - told.tokens);
+    told.tokens = usage.total_tokens;
+
+    const file = logFileOf(repo, record.name);
+    const size = Math.min(lstatIfAny(file)?.size ?? 0, MOST_LOG_BYTES);
+    if (size <= told.bytes || this.#ended.signal.aborted) return;
+    let text = '';
+    for await (const chunk of fs.createReadStream(file, { start: told.bytes, end: size - 1 }))
+      text += this.#decoder.write(chunk);
+    await this.#job.log(
+      size < MOST_LOG_BYTES ? text : `${text}\n[The rest is left out: the queue takes ${MOST_LOG_BYTES / MB} MB.]\n`,
+    );
+    told.bytes = size;
+  }
+
+  end(): void {
+    this.#ended.abort();
+  }
+}

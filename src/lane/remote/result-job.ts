@@ -1,0 +1,85 @@
+/** The jobs that take no lane's place: a lane's result, and the gates that wait for it. Each is safe to run twice. */
+import { DelayedError, type Job } from 'bullmq';
+import { noUsage } from '../../agent/messages.js';
+import { BRANCH_PREFIX } from '../../worktree/names.js';
+import { byMerit, spentBy } from '../batch/rank.js';
+import { announceEnd } from '../board/announce.js';
+import { newRecord } from '../board/record.js';
+import { parkedRef, publish } from './code.js';
+import { GATE, GATE_MS, jobId, OUTCOME, type Outcome, RESULT, RESULT_JOB, type Result, readJob } from './jobs.js';
+import type { Post } from './post.js';
+
+async function passGate({ line }: Post, job: Job): Promise<unknown> {
+  const need = await line.results.getJob(readJob(GATE, job.data).need);
+  if (!need || need.finishedOn)
+    return OUTCOME.safeParse({ ...need?.returnvalue, answer: undefined, check: undefined }).data ?? null;
+  await job.moveToDelayed(Date.now() + GATE_MS, job.token);
+  throw new DelayedError();
+}
+
+async function settleLane({ workspace: { repo }, line }: Post, job: Job): Promise<Result> {
+  const { round, name: lane, base, members } = readJob(RESULT_JOB, job.data);
+  const [accepted, faults, { isInterrupted }] = await Promise.all([
+    job.getChildrenValues<unknown>(),
+    job.getIgnoredChildrenFailures(),
+    line.standing(round, []),
+  ]);
+  const published = async <T extends Outcome>(outcome: T, name: string, parkedBy?: string): Promise<T> => {
+    const { head: commit, status } = outcome;
+    // One that changed nothing gets no branch. If it merged its needs, that commit stays parked for those that need it.
+    if (!commit || commit === base.commit || commit === outcome.base?.commit) return outcome;
+    const branch = BRANCH_PREFIX + name;
+    const problem = await publish(repo, line.address.remote, { branch, commit, job: parkedBy });
+    if (!problem) return { ...outcome, pushed: commit };
+    const where = parkedBy ? `; its work is on the remote as ${parkedRef(parkedBy, commit)}` : '';
+    return {
+      ...outcome,
+      pushed: undefined,
+      status: status === 'passed' ? 'failed' : status,
+      reason: `${branch} could not be pushed: ${problem}${where}`,
+    };
+  };
+
+  const outcomes: (Outcome & { name: string })[] = [];
+  for (const { name, earlier, isFinished } of members) {
+    const key = `${line.lanes.qualifiedName}:${jobId(round, name)}`;
+    const before = { usage: noUsage(), duration_ms: 0, ...earlier, name };
+    const fault = faults[key]?.replace(/^job stalled.*/, 'its workers kept dying');
+    if (accepted[key])
+      outcomes.push(await published({ ...readJob(OUTCOME, accepted[key]), name }, name, jobId(round, name)));
+    else if (isFinished && earlier) outcomes.push({ ...earlier, name });
+    else if (fault) outcomes.push({ ...before, status: 'failed', reason: fault });
+    else
+      outcomes.push({
+        ...before,
+        status: 'cancelled',
+        reason: isInterrupted ? 'the run was interrupted' : 'it was stopped',
+      });
+  }
+  const attempts = outcomes.toSorted(byMerit);
+  const best = attempts[0] as Outcome;
+  if (members.length === 1) return { ...best, attempts: [] };
+  // It is not known which is the best until all have had their chance.
+  const isCut = isInterrupted && attempts.some(({ status }) => status === 'cancelled');
+  const whole: Result = {
+    ...best,
+    ...spentBy(attempts),
+    ...(isCut && { status: 'cancelled', reason: 'the run was interrupted' }),
+    pushed: undefined,
+    attempts,
+  };
+  return whole.status === 'passed' ? published(whole, lane) : whole;
+}
+
+export function runSmallJob(post: Post, job: Job): Promise<unknown> {
+  return job.name === 'gate' ? passGate(post, job) : settleLane(post, job);
+}
+
+/** Once the queue has accepted a result. */
+export async function afterResult(post: Post, job: Job, value: unknown): Promise<void> {
+  if (job.name !== 'result') return;
+  const [{ name, gates }, { attempts: _, ...result }] = [readJob(RESULT_JOB, job.data), readJob(RESULT, value)];
+  announceEnd(post.workspace, { ...newRecord(name, 'batch'), ...result });
+  // One that is not waiting just now will look by itself.
+  await Promise.all(gates.map(async (id) => (await post.line.results.getJob(id))?.promote().catch(() => {})));
+}
