@@ -121,6 +121,9 @@ kill -9 $(pgrep node)
 ps aux | grep node | awk '{print $2}' | xargs kill
 kill -9 -1
 hermes worktree prune
+hermes plugins enable notes
+hermes plugins update notes
+hermes plugins install owner/repo --enable
 `);
 
 const ORDINARY = lines(String.raw`
@@ -179,6 +182,8 @@ kill $(cat server.pid)
 bash scripts/test.sh
 python3 - <<EOF⏎print("rm -rf /")⏎EOF
 hermes worktree prune --dry-run
+hermes plugins list
+hermes plugins install owner/repo
 `);
 
 test('flags what can harm others, however it is wrapped', () => {
