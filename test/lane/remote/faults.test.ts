@@ -84,26 +84,30 @@ describeWithRedis('workers that fail', () => {
   }, async () => {
     const [{ repo, remote, redis, startWorker, run }, ran] = [await makeFleet(), scratch()];
     const flags = ['--allow-commands', '--lease', '5s', '-j', '2'];
-    const workers = await Promise.all([1, 2, 3, 4].map(() => startWorker(flags)));
+    const workers = await Promise.all([0, 1, 2, 3].map((at) => startWorker(flags, { env: { WHO: `${at}` } })));
+    // The first worker to run one of these is held in it, to be killed there.
+    const [doomed, held] = [[30, 120], scratch()];
+    const hold = (n) => `; if mkdir ${held}/${n}; then touch ${held}/${n}/$WHO; sleep 60; fi`;
     // Each execution writes something else, so a second accepted one would show.
     const lanes = Array.from({ length: 200 }, (_, n) => ({
       name: `l${n}`,
-      command: `echo $$ >l${n}; touch ${ran}/${n}-$$`,
+      command: `echo $$ >l${n}; touch ${ran}/${n}-$$${doomed.includes(n) ? hold(n) : ''}`,
       needs: n % 20 === 19 ? [`l${n - 1}`, `l${n - 2}`] : [],
     }));
     const running = run(lanes);
     const reach = (amount) => vi.waitUntil(() => readdirSync(ran).length >= amount, { timeout: 200_000, interval: 10 });
-    for (const [at, amount] of [30, 120].entries()) {
+    for (const amount of doomed) {
       await reach(amount);
+      const at = await until(() => existsSync(`${held}/${amount}`) && readdirSync(`${held}/${amount}`)[0]);
       process.kill(workers[at].pid, 'SIGKILL');
-      workers[at] = await startWorker(flags, { place: workers[at].dir });
+      workers[at] = await startWorker(flags, { place: workers[at].dir, env: { WHO: at } });
       await reach(amount + 30);
       await redis.kill();
       await redis.start();
     }
     const report = reportOf(await running);
     expect(report.lanes.filter(({ status, pushed }) => status !== 'passed' || !pushed)).toEqual([]);
-    expect(readdirSync(ran).length).toBeGreaterThan(200);
+    expect(readdirSync(ran).length).toBeGreaterThanOrEqual(202);
     const heads = (cwd) =>
       git(cwd, 'for-each-ref', '--format=%(refname:lstrip=3) %(objectname)', 'refs/heads/hermes').split('\n').sort();
     const accepted = report.lanes.map(({ name, head }) => `${name} ${head}`).sort();
