@@ -74,6 +74,7 @@ export interface SessionParts
   history?: readonly Message[];
   /** The most characters of a context file. 0: none is read. */
   rulesChars?: number;
+  warn?(message: string): void;
   /** Gives the system prompt. It may keep one that `build` made earlier. */
   system?(build: (additions: Additions) => string): string;
   /** Asked before each reply. */
@@ -132,7 +133,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
   };
   const client = connect(model, { redact, silenceMs: policy.silenceMs, onDelta });
   const { dir, cwd } = workspace;
-  const rules = rulesChars > 0 ? new Rules(dir, rulesChars) : undefined;
+  const rules = rulesChars > 0 ? new Rules(dir, rulesChars, parts.warn) : undefined;
   const build = (additions: Additions): string =>
     redact(systemPrompt({ ...additions, dir, cwd, notes: options.notes, rules: rules?.atStart(cwd) }));
   const system = parts.system?.(build) ?? build({});

@@ -48,9 +48,11 @@ const headingOf = ({ name }: RulesFile): string => `# The project's instructions
 export class Rules {
   readonly #dir: string;
   readonly #most: number;
+  readonly #warn: ((message: string) => void) | undefined;
 
   /** `dir` is the real path of the project, and `most` the characters that one file may have. */
-  constructor(dir: string, most: number) {
+  constructor(dir: string, most: number, warn?: (message: string) => void) {
+    this.#warn = warn;
     this.#dir = dir;
     this.#most = most;
   }
@@ -60,6 +62,10 @@ export class Rules {
       // A cloned repository must not be able to send any file of the user's to the model by linking to it.
       const real = realPath(file);
       const isOwn = isInside(this.#dir, real) && !/(^|\/)\.(git(\/|$)|env[^/]*$)/.test(path.relative(this.#dir, real));
+      if (!isOwn)
+        this.#warn?.(
+          `${path.relative(this.#dir, file)} is not read: it links out of the project, or to a private file.`,
+        );
       return isOwn ? readStart(real, this.#most) : '';
     } catch {
       return '';

@@ -164,3 +164,17 @@ export async function checkSkills(scope: Omit<Scope, 'warn'>, names: readonly st
     }
   }
 }
+
+/** The skill that a prompt calls up, by its name or through aliases, each of which is followed once. */
+export function calledBy(
+  prompt: string,
+  skills: readonly Skill[],
+  aliases?: ReadonlyMap<string, string>,
+): { skill?: Skill; task: string } {
+  const [, word = '', task = ''] = /^\s*\/(\S+)\s*(.*)/s.exec(prompt) ?? [];
+  const [name, rest] = [word.toLowerCase(), new Map(aliases)];
+  const [skill, alias] = [skills.find((one) => one.name === name), rest.get(name)];
+  if (skill || !alias) return { skill, task };
+  rest.delete(name);
+  return calledBy(`${alias} ${task}`.trim(), skills, rest);
+}

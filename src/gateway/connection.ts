@@ -78,6 +78,7 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
       demand(isText(params.prompt), 'a prompt');
       return inSession((live) => live.reword(params));
     },
+    move: (params) => inSession((live) => live.move(params)),
     withdraw: (params) => inSession((live) => live.withdraw(params)),
     configure: (params) => inSession((live) => live.configure(params)).then(() => null),
     mcpTools: () => inSession((live) => live.mcpTools()),

@@ -11,7 +11,7 @@ import type { Seat } from '../lane/seat.js';
 import { secretsOf } from '../process/secrets.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
 import type { Session } from '../session/store.js';
-import { cancelTurn, discardUnknownTurn, openTurns, type Turn, turnByKey } from '../session/turns.js';
+import { cancelTurn, discardUnknownTurn, moveTurn, openTurns, type Turn, turnByKey } from '../session/turns.js';
 import type { Log } from './log.js';
 import { Progress } from './progress.js';
 import type { GatewayEvent, Params, Parting, Result, SessionState } from './protocol.js';
@@ -163,9 +163,14 @@ export class LiveSession {
 
   withdraw({ key }: Params<'withdraw'>): boolean {
     const { cast, session } = this.#around;
-    const turn = turnByKey(cast.store, session.thread, key);
-    const done = turn !== undefined && cancelTurn(cast.store, turn.id);
+    const done = cancelTurn(cast.store, { thread: session.thread, key });
     if (done) this.#changed();
+    return done;
+  }
+
+  move({ key, to }: Params<'move'>): boolean {
+    const done = moveTurn(this.#around.cast.store, { thread: this.#around.session.thread, key }, to);
+    this.#tell();
     return done;
   }
 

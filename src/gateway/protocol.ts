@@ -73,6 +73,8 @@ export interface Methods {
   stop(params: { key?: string; background?: number }): null;
   /** Changes a queued prompt. False if it has started. */
   reword(params: { key: string; prompt: string }): boolean;
+  /** Puts a queued prompt in another's place. False if either has started. */
+  move(params: { key: string; to: string }): boolean;
   /** Takes a prompt out of the queue. False if it has started. */
   withdraw(params: { key: string }): boolean;
   answer(params: { id: string; approved?: boolean; text?: string }): null;

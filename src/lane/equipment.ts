@@ -15,7 +15,7 @@ import { BETWEEN_NOTES, changeNotes, type Notebook, notebooksOf, readNotes } fro
 import { enabledPlugins } from '../extension/plugins/installed.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
 import { extensionSecrets } from '../extension/secrets.js';
-import { fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
+import { calledBy, fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
 import { childEnvironment } from '../process/environment.js';
 import { type Redact, redactor } from '../process/secrets.js';
 import type { Session } from '../session/store.js';
@@ -157,6 +157,9 @@ export class Equipment {
       this.findSkills(),
       this.#personality(chosen ?? settings.personality),
     ]);
+    const aliases = settings.entries.quick_commands
+      ? (await import('../extension/quick-commands.js')).aliasesOf(settings)
+      : undefined;
     const notebooks = ignore_rules ? [] : notebooksOf(home, settings, stateDir);
     const view = (name: string, file?: string): string => {
       const skill = skillNamed(this.#skills, name);
@@ -164,6 +167,7 @@ export class Equipment {
       return file ? fileOf(skill, file) : instructionsOf(skill);
     };
     return {
+      warn: this.#scope.warn,
       rulesChars: ignore_rules ? 0 : settings.contextFileChars,
       system: (build) =>
         keep(JSON.stringify([dir, cwd, notes, chosen]), () =>
@@ -173,8 +177,7 @@ export class Equipment {
       remember: notebooks.length > 0 ? (change) => changeNotes(notebooks, change, hide) : undefined,
       moreTools: () => this.#pool?.tools ?? [],
       noteFor: (text) => {
-        const [, name, task = ''] = /^\s*\/(\S+)\s*(.*)/s.exec(text) ?? [];
-        const skill = this.#skills.find((one) => one.name === name?.toLowerCase());
+        const { skill, task } = calledBy(text, this.#skills, aliases);
         const instructions = skill && hide(instructionsOf(skill)).replaceAll('$ARGUMENTS', () => task);
         return (
           instructions && asNote(`The user's next message calls up the skill ${skill.name}. Follow it.`, instructions)

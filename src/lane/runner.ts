@@ -74,7 +74,7 @@ export class Runner {
   readonly #session: Session;
   readonly #seat: Seat;
   /** The queue holds a prompt less its secrets. The model gets it as it was written, if this process still has that. */
-  readonly #asWritten = new Map<number, string>();
+  readonly #asWritten = new Map<string, string>();
 
   readonly #family: Family | undefined;
   #tracker: Tracker | undefined;
@@ -106,26 +106,26 @@ export class Runner {
   async accept(prompt: string, key: string): Promise<Turn> {
     const stored = (await this.conversation.redactor())(prompt);
     const turn = addTurn(this.#store, this.#session.thread, key, stored);
-    if (stored !== prompt && turn.status === 'queued') this.#asWritten.set(turn.id, prompt);
+    if (stored !== prompt && turn.status === 'queued') this.#asWritten.set(key, prompt);
     return turn;
   }
 
   /** Has the running turn read a queued prompt. If that turn ends first, the prompt runs as a turn of its own. */
-  steer({ id }: Turn, urgent: boolean, onRead: () => void): void {
+  steer(queued: Turn, urgent: boolean, onRead: () => void): void {
     this.conversation.inbox.post(() => {
-      const turn = steerTurn(this.#store, id);
+      const turn = steerTurn(this.#store, queued);
       if (!turn) return undefined;
-      const prompt = this.#asWritten.get(id) ?? turn.prompt;
-      this.#asWritten.delete(id);
+      const prompt = this.#asWritten.get(turn.key) ?? turn.prompt;
+      this.#asWritten.delete(turn.key);
       onRead();
       return prompt;
     }, urgent);
   }
 
   /** False if it has started. */
-  async reword({ id }: Turn, prompt: string): Promise<boolean> {
-    if (!rewordTurn(this.#store, id, (await this.conversation.redactor())(prompt))) return false;
-    this.#asWritten.set(id, prompt);
+  async reword(turn: Turn, prompt: string): Promise<boolean> {
+    if (!rewordTurn(this.#store, turn, (await this.conversation.redactor())(prompt))) return false;
+    this.#asWritten.set(turn.key, prompt);
     return true;
   }
 
@@ -141,11 +141,11 @@ export class Runner {
   /** Runs a turn that this process has claimed. Never throws. */
   async run(turn: Turn, signal?: AbortSignal): Promise<TurnOutcome> {
     const stopHeartbeat = keepSeen(this.#store, 'turns', turn.id);
-    const outcome = await this.#send(this.#asWritten.get(turn.id) ?? turn.prompt, signal).catch((error: unknown) =>
+    const outcome = await this.#send(this.#asWritten.get(turn.key) ?? turn.prompt, signal).catch((error: unknown) =>
       unanswered(this.#session.id, 'failed', messageOf(error)),
     );
     stopHeartbeat();
-    this.#asWritten.delete(turn.id);
+    this.#asWritten.delete(turn.key);
     this.conversation.save(() => endTurn(this.#store, turn.id, outcome));
     return outcome;
   }
@@ -172,12 +172,12 @@ export class Runner {
     const { id, thread } = this.#session;
     const own = await this.accept(prompt, key);
     for (;;) {
-      if (signal?.aborted) cancelTurn(this.#store, own.id);
+      if (signal?.aborted) cancelTurn(this.#store, own);
       const now = turnByKey(this.#store, thread, key) ?? { status: 'cancelled' as const, result: null };
       const claimed = now.status === 'queued' ? await this.claim() : undefined;
       if (claimed) {
         const outcome = await this.run(claimed, signal);
-        if (claimed.id === own.id) return outcome;
+        if (claimed.key === key) return outcome;
         continue;
       }
       await settleLostTurns(this.#store, thread);

@@ -24,6 +24,10 @@ export interface TurnOutcome extends TurnResult {
 }
 
 const OPEN = "status IN ('queued', 'running', 'unknown')";
+const IS_QUEUED = "thread = ? AND key = ? AND status = 'queued'";
+
+/** A queued turn is known by its key, since its id is its place and may change. */
+type Named = Pick<Turn, 'thread' | 'key'>;
 
 export function turnByKey(sql: Sql, thread: string, key: string): Turn | undefined {
   return sql.get('SELECT * FROM turns WHERE thread = ? AND key = ?', thread, key);
@@ -61,17 +65,31 @@ export function endTurn(sql: Sql, id: number, outcome: TurnOutcome): void {
 }
 
 /** False if it has started. */
-export function cancelTurn(sql: Sql, id: number): boolean {
-  return sql.run("UPDATE turns SET status = 'cancelled' WHERE id = ? AND status = 'queued'", id) > 0;
+export function cancelTurn(sql: Sql, { thread, key }: Named): boolean {
+  return sql.run(`UPDATE turns SET status = 'cancelled' WHERE ${IS_QUEUED}`, thread, key) > 0;
 }
 
 /** Takes it out of the queue, for the running turn to read. */
-export function steerTurn(sql: Sql, id: number): Turn | undefined {
-  return sql.get("UPDATE turns SET status = 'steered' WHERE id = ? AND status = 'queued' RETURNING *", id);
+export function steerTurn(sql: Sql, { thread, key }: Named): Turn | undefined {
+  return sql.get(`UPDATE turns SET status = 'steered' WHERE ${IS_QUEUED} RETURNING *`, thread, key);
 }
 
-export function rewordTurn(sql: Sql, id: number, prompt: string): boolean {
-  return sql.run("UPDATE turns SET prompt = ? WHERE id = ? AND status = 'queued'", prompt, id) > 0;
+export function rewordTurn(sql: Sql, { thread, key }: Named, prompt: string): boolean {
+  return sql.run(`UPDATE turns SET prompt = ? WHERE ${IS_QUEUED}`, prompt, thread, key) > 0;
+}
+
+/** Puts it in the place of the turn with the key `to`, by dealing the queue's ids out anew. False if either has started. */
+export function moveTurn(sql: Sql, { thread, key }: Named, to: string): boolean {
+  return sql.atomically(() => {
+    const queued = openTurns(sql, thread).filter(({ status }) => status === 'queued');
+    const keys = queued.map((turn) => turn.key);
+    const [from, place] = [keys.indexOf(key), keys.indexOf(to)];
+    if (from < 0 || place < 0) return false;
+    sql.run("UPDATE turns SET id = -id WHERE thread = ? AND status = 'queued'", thread);
+    for (const [at, one] of keys.toSpliced(from, 1).toSpliced(place, 0, key).entries())
+      sql.run(`UPDATE turns SET id = ? WHERE ${IS_QUEUED}`, queued[at]?.id ?? 0, thread, one);
+    return true;
+  });
 }
 
 export function discardUnknownTurn(sql: Sql, thread: string): Turn | undefined {

@@ -25,7 +25,9 @@ test('each folder gives the first kind of file that it has, and the nearest get 
     'x/y': '',
   });
   symlinkSync('../.env', join(dir, 'x/AGENTS.md'));
-  expect(new Rules(dir, 100).atStart(join(dir, 'x'))).toMatch(/rules\)\ntrue rule$/);
+  const warnings = [];
+  expect(new Rules(dir, 100, (one) => warnings.push(one)).atStart(join(dir, 'x'))).toMatch(/rules\)\ntrue rule$/);
+  expect(warnings).toEqual([expect.stringContaining('x/AGENTS.md is not read')]);
   const deep = write(scratch(), {
     'AGENTS.md': '1111',
     'a/AGENTS.md': '2222',

@@ -82,6 +82,13 @@ test("only a skill's description is in the prompt, until it is viewed or called 
       .messages.slice(1)
       .map(({ content }) => content),
   ).toEqual([expect.stringContaining('Body of deploy.'), '/deploy now to staging']);
+  await hermesJson(repo, ['run', '-z', '/ship it']);
+  expect(
+    model.requests
+      .findLast(({ tools }) => tools)
+      .messages.slice(1)
+      .map(({ content }) => content),
+  ).toEqual([expect.stringContaining('Body of deploy.'), '/ship it']);
 });
 
 test('a quick command gets its text as data, and needs no model', async () => {

@@ -107,7 +107,8 @@ describe.skipIf(!hasTmux)('slash commands', () => {
     await terminal.idle();
     await terminal.enter('/diff', '+new');
     await terminal.enter('/land --check false', 'Set aside moved');
-    await terminal.enter('/land', '1 lane landed on main');
+    await terminal.enter('/land --squash', '1 lane landed on main');
+    await terminal.enter('/diff', 'Nothing has changed');
     expect([read(repo, 'added.txt'), read(repo, 'README.md')]).toEqual(['new\n', 'edited\n']);
     expect(storedRows('SELECT tree FROM sessions')).toEqual([{ tree: 'moved' }]);
     await terminal.enter('/quit', 'Removed moved');

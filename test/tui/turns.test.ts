@@ -51,11 +51,13 @@ describe.skipIf(!hasTmux)('while the agent works', () => {
     await terminal.enter('/queue echo dropped >>log');
     await terminal.enter('/busy steer\recho steered >>log', '⋯ queued 3: echo steered');
     await terminal.enter('/queue rm 2\r/queue edit 1 echo queued >>log', 'Changed 1 prompt');
+    await terminal.enter('/queue echo early >>log', '⋯ queued 3: echo early');
+    await terminal.enter('/queue move 3 1\r/queue move 1 4', /Moved it[\s\S]*The queue has 3 prompts/);
     terminal.keys('C-r');
-    await terminal.see('⋯ 2 queued');
+    await terminal.see('⋯ 3 queued');
     wait.open();
-    await until(() => statuses().join() === 'ended,ended,cancelled,steered');
-    expect(read(repo, 'log')).toBe('first\nsteered\nqueued\n');
+    await until(() => statuses().join() === 'ended,ended,cancelled,ended,steered');
+    expect(read(repo, 'log')).toBe('first\nsteered\nearly\nqueued\n');
   });
 
   test('an approval takes only a yes, and a question a number', async () => {
@@ -112,7 +114,7 @@ describe.skipIf(!hasTmux)('while the agent works', () => {
     await terminal.enter('/discard', /af2ter[\s\S]*\n─ \d/);
     await hermes(repo, ['gateway', 'stop']);
     await terminal.see('The gateway is stopped');
-    await terminal.enter('echo ag$((1+1))in', 'ag2in');
+    await terminal.enter('/queue echo ag$((1+1))in', 'ag2in');
   });
 
   test('/bg works in a tree of its own, and the monitor reads, steers, stops and attaches', async () => {

@@ -44,7 +44,7 @@ export async function builtInWorker({ cast, workspace, spec, lane, tracker, list
     // To continue a lane is to give up the turn that it died in.
     await settleLostTurns(store, earlier.thread);
     discardUnknownTurn(store, earlier.thread);
-    for (const { id, key } of openTurns(store, earlier.thread)) if (key.startsWith('lane-')) cancelTurn(store, id);
+    for (const turn of openTurns(store, earlier.thread)) if (turn.key.startsWith('lane-')) cancelTurn(store, turn);
   } else suggestTitle(store, session.id, name, 'model');
   tracker.update({ session: session.thread });
   const runner = new Runner(

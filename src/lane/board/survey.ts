@@ -25,7 +25,7 @@ export interface Surveyed {
   lane: KnownLane;
   /** Its head, or a commit on top of that with its uncommitted work. */
   commit: string;
-  /** Where its own work begins. */
+  /** Where the work begins that is its own, and has not landed. */
   from: string;
   /** Commits of it that trunk has under other names. */
   landed: string[];
@@ -108,7 +108,8 @@ export function withSurvey<T>(
         const parents = new Map([...(own ?? [])].map((one) => [one, graph?.get(one) ?? []]));
         const landed = tip ? (await landedPartsOf(repo, ledger, parents, head, tip)).hidden : [];
         const needed = lane.record?.needs.length && start && own?.has(start) && edges.size === 1 ? start : undefined;
-        const from = needed ?? fork;
+        const [cut] = landed.length === 1 && edges.size === 1 ? landed : [];
+        const from = cut && !(needed && reachable(parents, [needed]).has(cut)) ? cut : (needed ?? fork);
         const tree = lane.tree?.folder === 'linked' ? await uncommittedTree(repo, lane.tree, dir, inLab) : undefined;
         return [{ lane, fork, from, landed, commit: tree ? commit(tree, [head]) : head }];
       } catch (error) {

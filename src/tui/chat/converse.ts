@@ -223,18 +223,20 @@ class Terminal implements Controls {
     const { chat } = this;
     const [line, { client }] = [text.trim(), chat.remote];
     const meant = isLiteral || !line.startsWith('/') ? text : interpret(line, await this.#findCommands());
-    const [call, prompt] = typeof meant === 'string' ? [undefined, meant] : [meant, text];
-    const isPrompt = !call && (isLiteral || !line.startsWith('!'));
+    const [call, prompt] = typeof meant === 'string' ? [undefined, meant] : [meant, meant.text];
+    const asked = call?.command?.sendsAs?.(prompt);
+    const isPrompt = call ? asked !== undefined : isLiteral || !line.startsWith('!');
     try {
       if (isPrompt) {
-        const [mode, [first]] = [isForLater ? 'queue' : chat.busyMode, chat.state.turns];
+        const [mode, [first]] = [asked ?? (isForLater ? 'queue' : chat.busyMode), chat.state.turns];
         if (chat.view.echoes) chat.transcript.echoed.add(prompt);
         chat.isSending = true;
         await chat.request('submit', { prompt, key, mode }).finally(() => {
           chat.isSending = false;
         });
-        if (first?.status === 'unknown' || (first && mode === 'queue' && chat.view.echoes))
+        if (first?.status === 'unknown' || (first && mode === 'queue' && (asked || chat.view.echoes)))
           chat.say('It is queued behind that turn.');
+        else if (first && asked) chat.say('The agent reads it before its next reply.');
       } else if (this.#leaving === 'closed') chat.say(`Not run: ${line}`);
       else {
         this.#echo(line);

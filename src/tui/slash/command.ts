@@ -1,4 +1,5 @@
 import { HermesError } from '../../base/errors.js';
+import type { BusyMode } from '../../config/settings.js';
 import type { Chat } from '../chat/chat.js';
 import type { Desk } from '../desk.js';
 import type { CommandOutline } from './outline.js';
@@ -15,6 +16,8 @@ export interface SlashCommand extends CommandOutline {
   alias?: string;
   /** The line goes to the agent as it is, which then reads the skill. */
   isSkill?: boolean;
+  /** If this gives a mode, a terminal sends its text as a prompt, and so sends it again after losing the gateway. */
+  sendsAs?(text: string): BusyMode | undefined;
   /** What it does at a terminal, if that is something else. */
   attached?: Run<Chat>;
 }

@@ -1,7 +1,6 @@
-/** `quick_commands` in the config. */
-import { checkEntry, readEntries } from '../../config/entries.js';
+/** The user's quick commands, as slash commands. */
 import type { Settings } from '../../config/settings.js';
-import { text } from '../../config/values.js';
+import { readQuickCommands } from '../../extension/quick-commands.js';
 import { childEnvironment } from '../../process/environment.js';
 import { inShell } from '../../process/shell.js';
 import { showRun } from '../chat/shown-run.js';
@@ -26,25 +25,13 @@ export function quickCommands(
   reserved: readonly string[],
   warn: (message: string) => void,
 ): SlashCommand[] {
-  return readEntries(settings, 'quick_commands', warn, (key, value): SlashCommand => {
-    const {
-      command,
-      target,
-      description,
-      type = target ? 'alias' : 'exec',
-    } = checkEntry({ type: text, command: text, target: text, description: text }, value);
-    const name = key.replace(/^\//, '').toLowerCase();
-    if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]*$/u.test(name)) throw new Error('its name must be one word');
-    if (reserved.includes(name)) throw new Error(`/${name} cannot be replaced`);
+  return readQuickCommands(settings, reserved, warn).map(({ name, description, alias, command }): SlashCommand => {
     const common = { name, args: '[TEXT]', midTurn: true };
-    if (/^alias$/i.test(type) && target)
-      return { ...common, does: description ?? `the same as ${target}`, alias: target.replace(/^\/?/, '/') };
-    if (/^exec$/i.test(type) && command)
-      return {
-        ...common,
-        does: description ?? 'a quick command',
-        headless: (argument, desk) => execute(name, command, argument, desk),
-      };
-    throw new Error('it needs "type: exec" and a command, or "type: alias" and a target');
+    if (command === undefined) return { ...common, does: description ?? `the same as ${alias}`, alias };
+    return {
+      ...common,
+      does: description ?? 'a quick command',
+      headless: (argument, desk) => execute(name, command, argument, desk),
+    };
   });
 }

@@ -1,9 +1,8 @@
 /** Commands about the running turn, the queue, and work on the side. */
 import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
-import { randomHex } from '../../base/files.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
-import { BUSY_MODES, type BusyMode } from '../../config/settings.js';
+import { BUSY_MODES } from '../../config/settings.js';
 import { type Frozen, frozenOf } from '../../lane/frozen.js';
 import { openSession } from '../../lane/open-session.js';
 import type { Standing } from '../../session/standing.js';
@@ -37,25 +36,29 @@ const answering =
     return [];
   };
 
-async function submit(chat: Chat, prompt: string, mode: BusyMode): Promise<string[]> {
-  if (!prompt) throw new Misuse();
-  const wasAtWork = chat.state.turns.length > 0;
-  await chat.request('submit', { prompt, key: randomHex(24), mode });
-  return wasAtWork ? [mode === 'queue' ? 'Queued.' : 'The agent reads it before its next reply.'] : [];
-}
+/** Any other text after `/queue` is a prompt. */
+const QUEUE_ACTION = /^(list|clear|rm|edit|move|(rm|edit)\s+\d+(\s.*)?|move\s+\d+(\s+\d+)?)?$/is;
 
 async function queue(text: string, chat: Chat): Promise<string[]> {
   const queued = chat.state.turns.filter(({ status }) => status === 'queued');
-  const [, verb, number, prompt] = /^(rm|edit)\s+(\d+)(?:\s+(.+))?$/is.exec(text) ?? [];
+  const [, verb, number, prompt] = /^(rm|edit|move)\s+(\d+)(?:\s+(.+))?$/is.exec(text) ?? [];
   if (/^(list)?$/i.test(text))
     return queued.length > 0 ? queued.map((turn, at) => `${at + 1}. ${turn.prompt}`) : ['The queue is empty.'];
-  if (/^move\s+\d+\s+\d+$/i.test(text)) throw new Misuse('The queue runs in order, and cannot be rearranged.');
-  if (/^(rm|edit)$/i.test(text) || (verb && /rm/i.test(verb) === (prompt !== undefined))) throw new Misuse();
-  if (!verb && !/^clear$/i.test(text)) return submit(chat, text, 'queue');
-  const chosen = verb ? queued.filter((_, at) => at + 1 === Number(number)) : queued;
-  if (verb && chosen.length === 0) throw new Misuse(`The queue has ${count(queued.length, 'prompt')}.`);
+  if (verb ? /rm/i.test(verb) === (prompt !== undefined) : !/^clear$/i.test(text)) throw new Misuse();
+  const keyOf = (place: string | undefined): string => {
+    const turn = queued[Number(place) - 1];
+    if (turn) return turn.key;
+    throw new Misuse(`The queue has ${count(queued.length, 'prompt')}.`);
+  };
+  if (/move/i.test(verb ?? ''))
+    return [
+      (await chat.request('move', { key: keyOf(number), to: keyOf(prompt) }))
+        ? 'Moved it.'
+        : 'Not moved: one had already started.',
+    ];
+  const keys = verb ? [keyOf(number)] : queued.map(({ key }) => key);
   const done: boolean[] = [];
-  for (const { key } of chosen)
+  for (const key of keys)
     done.push(await (prompt ? chat.request('reword', { key, prompt }) : chat.request('withdraw', { key })));
   const changed = done.filter(Boolean).length;
   return [
@@ -174,9 +177,10 @@ export const TURN_COMMANDS: SlashCommand[] = [
   },
   {
     name: 'queue',
-    args: '[PROMPT | rm N | edit N TEXT | clear]',
+    args: '[PROMPT | rm N | edit N TEXT | move N M | clear]',
     does: 'add to, show or change the queue',
     midTurn: true,
+    sendsAs: (text) => (QUEUE_ACTION.test(text) ? undefined : 'queue'),
     attached: queue,
   },
   {
@@ -184,7 +188,10 @@ export const TURN_COMMANDS: SlashCommand[] = [
     args: 'TEXT',
     does: 'tell the agent something without stopping it',
     midTurn: true,
-    attached: (text, chat) => submit(chat, text, 'steer'),
+    sendsAs: (text) => (text ? 'steer' : undefined),
+    attached() {
+      throw new Misuse();
+    },
   },
   {
     ...{ name: 'verbose', args: '[LEVEL]', does: 'show fewer or more tool calls', choices: VERBOSITIES, midTurn: true },
