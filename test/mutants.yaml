@@ -1364,8 +1364,8 @@
   to: "void [].concat("
   test: test/lane/remote/run.test.ts
   name: "is refused quickly"
-- file: src/api/worker.ts
-  from: "delete process.env[PASSWORD_VARIABLE];"
+- file: src/process/environment.ts
+  from: " && name !== PASSWORD_VARIABLE"
   to: ""
   test: test/lane/remote/run.test.ts
   name: "TLS and a password"
@@ -1384,3 +1384,23 @@
   to: ""
   test: test/extension/plugins.test.ts
   name: "replaced meanwhile"
+- file: src/lane/land/readiness.ts
+  from: "record?.queue?.is_behind && head"
+  to: "false"
+  test: test/lane/remote/returning.test.ts
+  name: "may amend"
+- file: src/lane/remote/branches.ts
+  from: "!used.has(branch) && "
+  to: ""
+  test: test/lane/remote/returning.test.ts
+  name: "may amend"
+- file: src/lane/remote/mirror.ts
+  from: " && one.queue.url === line.address.url"
+  to: ""
+  test: test/lane/remote/returning.test.ts
+  name: "followed by itself"
+- file: src/lane/remote/deliver.ts
+  from: "isWhole && !stranded"
+  to: "isWhole"
+  test: test/lane/remote/returning.test.ts
+  name: "cannot leave a worker"

@@ -10,6 +10,7 @@ import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes, sha
 import { type RunReport, reportLane } from '../lane/batch/report.js';
 import { OverBudget } from '../lane/batch/work.js';
 import {
+  isAway,
   isGood,
   type LaneRecord,
   type LaneSpec,
@@ -123,7 +124,7 @@ async function queueOf(
   options: RunLanesOptions,
   earlier: readonly LaneRecord[],
 ): Promise<Address | undefined> {
-  const place = earlier.find(({ queue }) => queue)?.queue;
+  const place = (earlier.find(isAway) ?? earlier.find(({ queue }) => queue))?.queue;
   if (!place && options.queue === undefined) {
     if (options.detach || options.queueName) throw new HermesError('usage', '--detach and --queue-name need --queue.');
     return undefined;
@@ -136,8 +137,10 @@ async function queueOf(
       'usage',
       '--provider, --base-url, --api-key, --yolo, --safe-mode and --ignore-user-config stay on the workers. Give them to `hermes worker`.',
     );
-  const { addressOf, withPassword } = await import('../lane/remote/address.js');
-  return place ? withPassword(workspace, place) : addressOf(workspace, options.queueName);
+  const { addressOf, parseQueueUrl, withPassword } = await import('../lane/remote/address.js');
+  if (!place) return addressOf(workspace, options.queueName);
+  const url = options.queue === undefined ? place.url : parseQueueUrl(options.queue).url;
+  return withPassword(workspace, { ...place, url });
 }
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {

@@ -8,7 +8,7 @@ import { HermesError } from '../base/errors.js';
 import { exists, lstatIfAny, randomHex } from '../base/files.js';
 import type { Conflicts } from '../lane/board/conflicts.js';
 import { currentLanes, findLane, readBoard } from '../lane/board/lanes.js';
-import { isBusy, logFileOf, readRecord, requestsFolder } from '../lane/board/record.js';
+import { isAway, isBusy, logFileOf, readRecord, requestsFolder } from '../lane/board/record.js';
 import { describeLane, examineLanes, type LaneInfo } from '../lane/board/status.js';
 import { withSurvey } from '../lane/board/survey.js';
 import { catchUp, whileCurrent } from '../lane/remote/catch-up.js';
@@ -59,8 +59,8 @@ const STOP_MS = 60_000;
 /** Returns once it has stopped. Its work stays. */
 export async function stopLane(name: string, options: WorkspaceOptions = {}): Promise<LaneInfo & { stopped: boolean }> {
   const workspace = await openWorkspace(options);
-  const isRemote = (await readRecord(workspace.repo, name))?.queue !== undefined;
-  return whileCurrent(workspace, () => askToStop(workspace, name), isRemote);
+  const record = await readRecord(workspace.repo, name);
+  return whileCurrent(workspace, () => askToStop(workspace, name), record && isAway(record));
 }
 
 async function askToStop(workspace: Workspace, name: string): Promise<LaneInfo & { stopped: boolean }> {

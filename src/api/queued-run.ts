@@ -6,13 +6,14 @@ import type { prepareAftercare } from '../lane/batch/aftercare.js';
 import { type Claim, type Claiming, claimLanes, isFinished } from '../lane/batch/claim.js';
 import type { Crew } from '../lane/batch/crew.js';
 import { byMerit } from '../lane/batch/rank.js';
-import { isBusy, isGood, type LaneRecord, readRecord, writeRecord } from '../lane/board/record.js';
+import { isAway, isBusy, isGood, type LaneRecord, readRecord, writeRecord } from '../lane/board/record.js';
 import type { Address } from '../lane/remote/address.js';
 import { branchesOn, checkOnRemote } from '../lane/remote/code.js';
 import { type Following, follow } from '../lane/remote/follow.js';
 import type { AttemptJob } from '../lane/remote/jobs.js';
 import { Line } from '../lane/remote/line.js';
 import { Mirror } from '../lane/remote/mirror.js';
+import { moveTo, takeOwnCommits } from '../lane/remote/resume.js';
 import { submit } from '../lane/remote/submit.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
@@ -55,14 +56,12 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
     });
   const [line, owner] = [await Line.open(address), await ownerName()];
   const mirror = new Mirror(workspace, line);
-  const reread = async <T extends LaneRecord>(record: T): Promise<T> => ({
-    ...record,
-    ...(await readRecord(repo, record.name)),
-  });
+  const reread = async <T extends LaneRecord>(record: T): Promise<T> =>
+    ((await readRecord(repo, record.name)) as T | undefined) ?? record;
   const refresh = (claims: readonly Claim[]): Promise<Claim[]> =>
     Promise.all(
       claims.map(async ({ record, attempts }) => ({
-        record: ((await readRecord(repo, record.name)) ?? record) as Claim['record'],
+        record: await reread(record),
         attempts: await Promise.all(attempts.map(reread)),
       })),
     );
@@ -75,10 +74,17 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
     withLock(repo, 'lanes', () =>
       withLock(repo, 'queue', async () => {
         const claims = await find();
-        const isUnderWay = ({ record }: Claim): boolean => record.queue !== undefined && isBusy(record.state);
+        const isUnderWay = ({ record }: Claim): boolean => isAway(record);
         const chosen = claims.filter((claim) => !isUnderWay(claim) && isDue(claim, claims));
         if (chosen[0]) {
-          await checkOnRemote(repo, address.remote, chosen[0].record.run.base, signal);
+          const { commit, description } = chosen[0].record.run.base;
+          await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
+          const due = chosen.flatMap(({ record, attempts }) => (attempts.length > 0 ? attempts : [record]));
+          await takeOwnCommits(
+            workspace,
+            address.remote,
+            due.filter((one) => !isFinished(one, retryFailed)),
+          );
           const workers = await requireWorker(line);
           signal?.throwIfAborted();
           await submit(repo, line, { claims, chosen, owner, retryFailed, budget: run.budget });
@@ -94,8 +100,11 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
     );
 
   try {
-    if (claiming.resume) await mirror.pass();
-    const elsewhere = await branchesOn(repo, address.remote, BRANCH_PREFIX);
+    if (claiming.resume) {
+      await moveTo(workspace, address, claiming);
+      await mirror.pass();
+    }
+    const elsewhere = new Set((await branchesOn(repo, address.remote, BRANCH_PREFIX)).keys());
     let { claims } = await send(
       () => claimLanes(workspace, { ...claiming, elsewhere }),
       ({ record }) => !isFinished(record, retryFailed),

@@ -7,7 +7,7 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { HOUR_MS, parseDuration } from '../base/text.js';
 import { remoteTips } from '../git/remote.js';
 import type { AgentFlags } from '../lane/frozen.js';
-import { addressOf, PASSWORD_VARIABLE } from '../lane/remote/address.js';
+import { addressOf } from '../lane/remote/address.js';
 import { runAttemptJob } from '../lane/remote/attempt-job.js';
 import { Line, PRESENCE_MS } from '../lane/remote/line.js';
 import type { Post } from '../lane/remote/post.js';
@@ -38,6 +38,7 @@ const SMALL_JOBS = 4;
 const MOST_STALLS = 10;
 const RECLAIM_MS = 2000;
 const FLUSH_MS = 30_000;
+const SILENCE_MS = 3000;
 
 const pause = (ms: number, signal: AbortSignal): Promise<boolean> => sleep(ms, true, { signal }).catch(() => false);
 
@@ -59,8 +60,6 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     throw new HermesError('usage', `The lease must be a time from 1s to 1h, not "${lease}".`);
   const workspace = await openWorkspace(options);
   const address = await addressOf(workspace, options.queueName);
-  // Commands and other agents get our whole environment, and with this they could direct every worker.
-  delete process.env[PASSWORD_VARIABLE];
   await Promise.all([checkSandbox(workspace.settings), remoteTips(workspace.repo.git, address.remote)]);
   const line = await Line.open(address, true);
   setMaxListeners(0, abandon);
@@ -86,7 +85,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   try {
     if (/aof_enabled:0/.test(await line.redis.info('persistence').catch(() => '')))
       workspace.tell('warning', 'The server has appendonly off, so its restart would lose lanes.');
-    await line.announce(post.name, allowCommands);
+    await line.announce(post.name);
     options.onReady({ name: post.name, url: address.url, queue: address.name, remote: address.remote, jobs });
     await serve(post, jobs, drain, warn);
   } finally {
@@ -144,7 +143,7 @@ async function serve(
     mayHaveTrees ||= isUnfinished;
   };
   const [closing, gone] = [new AbortController(), new AbortController()];
-  void repeat(PRESENCE_MS / 3, gone.signal, () => line.announce(post.name, post.allowCommands), warn);
+  void repeat(PRESENCE_MS / 3, gone.signal, () => line.announce(post.name), warn);
   const chores = [
     repeat(RECLAIM_MS, closing.signal, reclaim, warn),
     repeat(HOUR_MS, closing.signal, () => sweepUnattended(workspace, true, closing.signal), warn),
@@ -169,10 +168,10 @@ async function serve(
     gone.abort();
     await line.withdraw(post.name);
   };
-  // All of that waits for the server. With nothing running, or nothing wanted, one that is down is not waited for.
+  // All of that waits for the server. With nothing running, or nothing wanted, one that is silent is not waited for.
   const giveUp = async (): Promise<void> => {
-    for (let down = 0; down < 10 && (await pause(200, gone.signal)); )
-      down = !line.isUp && (abandon.aborted || running.size === 0) ? down + 1 : 0;
+    while (await pause(200, gone.signal))
+      if ((abandon.aborted || running.size === 0) && !(await line.answersWithin(SILENCE_MS))) return;
   };
   await Promise.race([leave().catch(warn), giveUp()]);
   for (const one of [closing, gone]) one.abort();

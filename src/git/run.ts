@@ -191,7 +191,12 @@ async function feed(stdin: NodeJS.WritableStream, input: GitOptions['input']): P
 function gist(stderr: string): string {
   const lines = stderr.split(/[\r\n]+/).filter((line) => line.trim() && !line.startsWith('hint:'));
   const errors = lines.filter((line) => /^(fatal|error):/.test(line));
-  const chosen = (errors.length > 0 ? errors : lines).slice(0, 2).map((line) => line.replace(/^(fatal|error): /, ''));
+  // A push that is refused says why in neither.
+  const refusal = lines.find((line) => /^ ! \[(remote )?rejected]/.test(line));
+  const said = refusal ? [refusal, ...lines.filter((line) => line.startsWith('remote: '))] : errors;
+  const chosen = (said.length > 0 ? said : lines)
+    .slice(0, 2)
+    .map((line) => line.replace(/^(fatal|error): |^ ! /, '').trimEnd());
   return withoutUrlCredentials(chosen.join('; ')).replace(/\.$/, '');
 }
 

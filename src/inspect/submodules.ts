@@ -4,7 +4,7 @@ import { namesIn } from '../base/files.js';
 import { resolveCommit } from '../git/refs.js';
 import type { Location } from '../git/registrations.js';
 import { remoteTips } from '../git/remote.js';
-import { gitDirOf, shallowCuts } from '../git/repository.js';
+import { gitDirOf, type Repository, shallowCuts } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -66,22 +66,25 @@ export async function inspectSubmodules(
     return first;
   };
 
-  const workInHistory = async (): Promise<string | undefined> => {
-    for (const gitDir of repositories) {
-      const name = path.relative(path.join(tree.adminDir, 'modules'), gitDir);
-      // Naming any work tree stops git from looking for one that `deinit` has removed.
-      const git = repo.git.at(gitDir, gitDir);
-      const operation = await operationUnderWay(git, gitDir);
-      if (operation) return `the submodule ${name} has ${operation} under way`;
-      if (namesIn(path.join(gitDir, 'worktrees')).length > 0) return `the submodule ${name} has worktrees`;
-      if (await hasOwnCommits(git, gitDir))
-        return `the submodule ${name} has commits that its remote is not known to have`;
-    }
-    return undefined;
-  };
-
-  const [inHistory, inFiles] = await Promise.all([workInHistory(), workInFiles('', treeIndex)]);
+  const [inHistory, inFiles] = await Promise.all([
+    workInSubmoduleHistory(repo, tree.adminDir),
+    workInFiles('', treeIndex),
+  ]);
   return { checkedOut, work: inHistory ?? inFiles };
+}
+
+export async function workInSubmoduleHistory(repo: Repository, adminDir: string): Promise<string | undefined> {
+  for (const gitDir of submoduleRepositories(adminDir)) {
+    const name = path.relative(path.join(adminDir, 'modules'), gitDir);
+    // Naming any work tree stops git from looking for one that `deinit` has removed.
+    const git = repo.git.at(gitDir, gitDir);
+    const operation = await operationUnderWay(git, gitDir);
+    if (operation) return `the submodule ${name} has ${operation} under way`;
+    if (namesIn(path.join(gitDir, 'worktrees')).length > 0) return `the submodule ${name} has worktrees`;
+    if (await hasOwnCommits(git, gitDir))
+      return `the submodule ${name} has commits that its remote is not known to have`;
+  }
+  return undefined;
 }
 
 /** Of the remote-tracking refs only the default branch's is believed: any other branch may have been deleted since. */

@@ -20,7 +20,12 @@ const REPOSITORY_VARIABLES = new Set([
   'GIT_ATTR_SOURCE',
 ]);
 
+/** Whoever has it can direct every worker, so no child gets it. */
+export const PASSWORD_VARIABLE = 'HERMES_QUEUE_PASSWORD';
+
 /** Our environment, for a child that must find its repository from its own folder. SSH and credential settings pass. */
 export function childEnvironment(): Environment {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.has(name)));
+  return Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.has(name) && name !== PASSWORD_VARIABLE),
+  );
 }

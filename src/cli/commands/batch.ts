@@ -132,7 +132,9 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   if (flags.json) printJson(report);
   else await printReport(report);
   if (report.lanes.some(({ status }) => status === 'cancelled'))
-    say('Their work is kept in this repository. Continue with `hermes run --resume`.');
+    say(
+      `Their work is kept${report.lanes.some(({ worker }) => worker) ? '' : ' in this repository'}. Continue with \`hermes run --resume\`.`,
+    );
   if (report.lanes.some(({ status }) => status === 'running'))
     say('They go on without this process. See `hermes status`, or come back with `hermes run --resume`.');
   if (signal.aborted) throw new Interrupted();

@@ -40,7 +40,7 @@ export async function prepareAftercare(
     const attempt = (what: string, step: () => Promise<void>): Promise<unknown> =>
       step().catch((error: unknown) => errors.push(redact(`Could not ${what} ${record.name}: ${messageOf(error)}`)));
     const isStopped = record.status === 'cancelled' && options.signal?.aborted && archiveUnfinished?.();
-    if (record.phase && (isStopped || (dir && !isGood(record.status)))) {
+    if (record.phase && !record.queue && (isStopped || (dir && !isGood(record.status)))) {
       await attempt('archive', async () => {
         change.archive = (await archiveLane(workspace, record)) ?? record.archive;
       });

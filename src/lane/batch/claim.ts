@@ -11,7 +11,16 @@ import type { Base } from '../../worktree/base.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { isTreeOf } from '../board/lanes.js';
-import { forgetLane, isBusy, isGood, type LaneRecord, type LaneSpec, newRecord, readRecords } from '../board/record.js';
+import {
+  forgetLane,
+  isAway,
+  isBusy,
+  isGood,
+  type LaneRecord,
+  type LaneSpec,
+  newRecord,
+  readRecords,
+} from '../board/record.js';
 import { adoptTree } from './adopt.js';
 import { attemptNames } from './plan.js';
 
@@ -135,7 +144,7 @@ export async function claimLanes(
 
 /** A check or a budget may change between the two, but a finished lane must not pass for another task. */
 function checkResumable(before: BatchRecord, now: LaneSpec): void {
-  if (isBusy(before.state) && !before.queue)
+  if (isBusy(before.state) && !isAway(before))
     throw new HermesError('busy', `The lane ${before.name} is still running. Nothing was started.`);
   const task = ({ prompt, command, needs, attempts, agent }: LaneSpec): string =>
     JSON.stringify([prompt, command, needs, attempts, agent]);

@@ -52,7 +52,7 @@ export class Crew {
     this.workspace = workspace;
     this.#options = options;
     this.#variables = variables;
-    this.#secrets = [options.apiKey ?? '', ...secretsOf(variables), ...secretsOf(childEnvironment()), ...ofProject];
+    this.#secrets = [options.apiKey ?? '', ...secretsOf(variables), ...secretsOf(process.env), ...ofProject];
     this.redact = redactor(this.#secrets);
   }
 

@@ -172,7 +172,7 @@ class Rounds {
   async #commit(isFollowUp: boolean): Promise<void> {
     const { crew, spec, lane, tracker, unresolved } = this.#job;
     const { name, branch, diffstat } = tracker.record;
-    const subject = subjectOf(tracker.redact(spec.prompt ?? `Run the lane ${name}`));
+    const subject = subjectOf(tracker.redact(spec.prompt ?? `Run the lane ${spec.key}`));
     const message = isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${subject}`) : subject;
     const head = await commitWork(crew.workspaceOf(tracker), lane.tree, {
       branch,

@@ -6,6 +6,7 @@ import { readTreeRecord } from '../../worktree/tree-record.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import type { LaneTree } from '../leave.js';
 import { announceEnd } from './announce.js';
+import { isTreeOf } from './lanes.js';
 import { endedAs, forgetLane, type LaneRecord, newRecord, readRecord } from './record.js';
 import { Tracker } from './tracker.js';
 
@@ -26,7 +27,8 @@ export async function followTurn<T extends TurnResult>(
   try {
     const earlier = await readRecord(repo, tree.name);
     const tree_id = readTreeRecord(tree.adminDir).id;
-    const isSame = earlier !== undefined && earlier.tree_id === tree_id;
+    const isSame =
+      earlier !== undefined && (earlier.queue?.is_back ? isTreeOf(earlier, tree) : earlier.tree_id === tree_id);
     if (!isSame) forgetLane(repo, tree.name);
     const record = isSame ? earlier : { ...newRecord(tree.name, kind), tree_id, base: tree.base, session, agent };
     const anew = { state: 'working', status: undefined, reason: undefined, check: undefined } as const;

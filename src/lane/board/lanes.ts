@@ -26,7 +26,10 @@ export interface Board {
 
 /** A later tree may have been given the name of a lane that is gone. */
 export function isTreeOf(record: LaneRecord, tree: Pick<Registration, 'adminDir'>): boolean {
-  return record.tree_id ? record.tree_id === readTreeRecord(tree.adminDir).id : isBusy(record.state);
+  if (record.tree_id) return record.tree_id === readTreeRecord(tree.adminDir).id;
+  // A remote lane leaves only a branch, and no tree of that name can be made except on it.
+  const hasBranch = record.queue && record.state !== 'landed' && record.head && record.head !== record.base?.commit;
+  return Boolean(hasBranch) || isBusy(record.state);
 }
 
 export async function readBoard({ repo, repoSettings }: Workspace): Promise<Board> {

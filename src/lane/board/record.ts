@@ -57,6 +57,19 @@ export interface LaneSpec {
   sparse?: string[];
 }
 
+interface Queued extends QueuePlace {
+  round: string;
+  /** The parts of its log that have been copied. */
+  logged: number;
+  /** The run's total time, and when that is up, in Unix milliseconds. */
+  time?: string;
+  until?: number;
+  /** It has ended there, so any further work on it is done here. */
+  is_back?: boolean;
+  /** Its branch here could not be moved to its result, and is still to be. */
+  is_behind?: boolean;
+}
+
 export interface LaneRecord {
   version: 1;
   name: string;
@@ -107,13 +120,16 @@ export interface LaneRecord {
   archive?: string;
   pushed?: string;
   pull_request?: string;
-  /** For a lane that was sent to other machines. `logged` counts the parts of its log that have been copied. */
-  queue?: QueuePlace & { round: string; logged: number };
+  /** For a lane that was sent to other machines. */
+  queue?: Queued;
   /** The worker that has it, or had it last. */
   worker?: string;
   /** On a worker: the queue and the result job that it was run for, until its tree has been reclaimed. */
   served?: { queue: string; result: string; isDelivered?: boolean };
 }
+
+/** It is on a queue, and goes on without the process that sent it. */
+export const isAway = ({ state, queue }: LaneRecord): boolean => isBusy(state) && queue !== undefined && !queue.is_back;
 
 export const recordFile = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.json`);
 export const logFileOf = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.log`);
@@ -149,8 +165,7 @@ const SILENCE_MS = 5 * MINUTE_MS;
 export async function readRecord(repo: Repository, name: string): Promise<LaneRecord | undefined> {
   const record = readJsonIfSound<LaneRecord>(recordFile(repo, name));
   if (record?.version !== 1 || record.name !== name) return undefined;
-  // A remote lane goes on without the process that sent it.
-  if (!isBusy(record.state) || record.queue) return record;
+  if (!isBusy(record.state) || isAway(record)) return record;
   const owner = parseIdentity(record.owner ?? '');
   const state = owner ? await liveness(owner) : 'dead';
   const silence = Date.now() - (lstatIfAny(recordFile(repo, name))?.mtimeMs ?? 0);

@@ -24,6 +24,8 @@ export async function readinessOf(
   if (waiting.length > 0) throw new Blocked(`it needs ${firstFew(waiting)}, which has not landed`);
   if (!head && record?.state !== 'landed' && record?.status !== 'unchanged')
     throw new Blocked('it has no tree and no branch');
+  if (record?.queue?.is_behind && head)
+    throw new Blocked(`its branch here lacks its result; run \`git merge ${record.head}\` on that`);
   if (tree?.folder !== 'linked') return 'ready';
   const isHeld = (await readLivingHolds(tree.adminDir)).some(({ owner, id }) => owner ?? id.startsWith('session-'));
   if (!isOwn && (isHeld || (await readTreeLock(workspace, tree)).state === 'live'))

@@ -6,9 +6,8 @@ import { createHash } from '../../base/hash.js';
 import { loadEnvFile } from '../../config/env-file.js';
 import type { Repository } from '../../git/repository.js';
 import { remotesOf } from '../../git/trunk.js';
+import { PASSWORD_VARIABLE } from '../../process/environment.js';
 import type { Workspace } from '../../worktree/workspace.js';
-
-export const PASSWORD_VARIABLE = 'HERMES_QUEUE_PASSWORD';
 
 /** It holds no password, so it may be stored and shown. */
 export interface QueuePlace {
@@ -36,6 +35,7 @@ export function parseQueueUrl(given: string): Pick<Address, 'url' | 'password'> 
       throw new Error();
     const password = decodeURIComponent(url.password) || undefined;
     decodeURIComponent(url.username);
+    url.pathname = url.pathname.replace(/^\/0*$/, '');
     url.password = '';
     return { url: url.href, password };
   } catch {
@@ -68,10 +68,14 @@ function remoteOf(repo: Repository): { remote: string; url: string } {
   throw new HermesError('not-found', `${repo.root} has no remote, and code moves between machines only through one.`);
 }
 
-export async function withPassword({ home, queue }: Workspace, place: QueuePlace): Promise<Address> {
+/** A password in `--queue` is for that server alone. */
+export async function withPassword({ home, queue }: Workspace, { url, name, remote }: QueuePlace): Promise<Address> {
   const given = queue === undefined ? undefined : parseQueueUrl(queue);
-  const password = given?.password || process.env[PASSWORD_VARIABLE] || (await loadEnvFile(home))[PASSWORD_VARIABLE];
-  return { ...place, url: given?.url ?? place.url, password: password || undefined };
+  const password =
+    (given?.url === url && given.password) ||
+    process.env[PASSWORD_VARIABLE] ||
+    (await loadEnvFile(home))[PASSWORD_VARIABLE];
+  return { url, name, remote, password: password || undefined };
 }
 
 /** `workspace.queue` is the URL. */
@@ -80,5 +84,5 @@ export function addressOf(workspace: Workspace, name?: string): Promise<Address>
     throw new HermesError('usage', "A queue's name has up to 64 letters, digits and _ . -");
   const { remote, url } = remoteOf(workspace.repo);
   const own = createHash('sha256').update(identityOf(url, workspace.repo.root)).digest('hex').slice(0, 12);
-  return withPassword(workspace, { url: '', name: name ?? own, remote });
+  return withPassword(workspace, { url: parseQueueUrl(workspace.queue ?? '').url, name: name ?? own, remote });
 }

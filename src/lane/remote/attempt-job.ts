@@ -1,11 +1,8 @@
 /** Runs one attempt on a worker, through the code of a local run, and parks its commit on the remote. */
-import path from 'node:path';
 import { DelayedError, type Job, UnrecoverableError, WaitingError } from 'bullmq';
 import { noUsage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import { changeRefs, HEADS, shortOid } from '../../git/refs.js';
-import { readRegistration } from '../../git/registrations.js';
-import { gitDirOf } from '../../git/repository.js';
 import { ownerName } from '../../session/owners.js';
 import type { Base } from '../../worktree/base.js';
 import { repoSettingsAt } from '../../worktree/settings-at.js';
@@ -15,12 +12,11 @@ import { claimLanes } from '../batch/claim.js';
 import { Crew } from '../batch/crew.js';
 import { mergeNeeds, skippedFor } from '../batch/needs.js';
 import { endedBy } from '../batch/work.js';
-import { isTreeOf } from '../board/lanes.js';
 import { endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
-import { commitWork } from '../commit-work.js';
 import { forbiddenIn, specFor } from './admit.js';
-import { obtainPatiently, park } from './code.js';
+import { obtainPatiently } from './code.js';
+import { deliver } from './deliver.js';
 import { ATTEMPT, type AttemptJob, gateId, jobId, OUTCOME, type Outcome, readJob } from './jobs.js';
 import { Lease } from './lease.js';
 import type { Post } from './post.js';
@@ -59,11 +55,11 @@ async function enrol(
       owner: await ownerName(),
     };
     record.served = { queue: post.line.address.name, result: jobId(round, lane) };
-    const { usage, duration_ms, head, check, diffstat, retried } = earlier ?? {};
+    const { usage, duration_ms, head, check, diffstat, retried, phase = 'agent' } = earlier ?? {};
     if (earlier) Object.assign(record, { usage, duration_ms, retried });
     if (head && head !== base.commit) {
       await changeRefs(repo.git, [{ create: HEADS + record.branch, oid: head }]);
-      Object.assign(record, { phase: 'agent', head, check, diffstat });
+      Object.assign(record, { phase, head, check, diffstat });
     }
     const tracker = new Tracker(repo, record, crew.redact, ({ state, reason }) =>
       post.say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
@@ -73,21 +69,15 @@ async function enrol(
   });
 }
 
-/** What a lane leaves uncommitted when it is stopped would stay in its tree, which the submitter cannot reach. */
-async function commitRest(crew: Crew, tracker: Tracker, base: Base): Promise<void> {
-  const [{ repo }, { record }] = [crew.workspace, tracker];
-  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
-  const tree =
-    adminDir && isTreeOf(record, { adminDir }) && record.phase !== 'setup' && (await readRegistration(repo, adminDir));
-  if (!tree) return;
-  await commitWork(
-    crew.workspaceOf(tracker),
-    { ...tree, base },
-    { branch: record.branch, message: 'Unfinished work' },
-  ).then(
-    (head) => tracker.note({ head }),
-    (error: unknown) => tracker.log(`What is uncommitted stays on the worker, in an archive: ${messageOf(error)}`),
-  );
+const declinersOf = (job: Job): unknown[] => (Array.isArray(job.data.declined) ? job.data.declined : []);
+
+/** Leaves the lane to a worker that has not yet declined it. Returns only if there is none. */
+async function passOn({ line, name }: Post, job: Job): Promise<void> {
+  const declined = new Set([...declinersOf(job), name]);
+  if ((await line.workers()).every((one) => declined.has(one))) return;
+  if (!declinersOf(job).includes(name)) await job.updateData({ ...job.data, declined: [...declined] });
+  await job.moveToDelayed(Date.now() + PASS_ON_MS, job.token);
+  throw new DelayedError();
 }
 
 async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promise<Partial<LaneRecord>> {
@@ -95,6 +85,7 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
   const [{ repo }, { remote, password }, { signal }] = [workspace, line.address, lease];
   await lease.beat();
   if (signal.aborted) return endedBy(signal.reason);
+  if (declinersOf(job).includes(post.name)) await passOn(post, job);
   const needs = await needsOf(post, job, data);
   const skipped = skippedFor(needs);
   if (skipped) return skipped;
@@ -106,10 +97,7 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
   // This clone's own checkout may be months old.
   const ofBase = await repoSettingsAt(repo, data.base.commit, shortOid(data.base.commit));
   const forbidden = forbiddenIn(post, data, ofBase);
-  if (forbidden && (await line.workers()).some(({ takesCommands }) => takesCommands)) {
-    await job.moveToDelayed(Date.now() + PASS_ON_MS, job.token);
-    throw new DelayedError();
-  }
+  if (forbidden) await passOn(post, job);
   if (forbidden) return endedAs('failed', `it has ${forbidden}, and no worker was started with --allow-commands`);
   const base = (data.earlier?.head && data.earlier.base) || (await mergeNeeds(repo, data.name, data.base, needs));
   if (!('commit' in base)) return base;
@@ -122,22 +110,23 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
     setupInputs: ofBase?.setupInputs ?? [],
   };
   const crew = await Crew.gather({ ...workspace, repoSettings }, post.flags, password ? [password] : []);
+  const spec = specFor(post, data);
+  const unready = await crew.checkReady(spec).catch((error: unknown) => crew.redact(messageOf(error)));
+  if (unready) {
+    await crew.close();
+    await passOn(post, job);
+    return endedAs('failed', `on ${post.name}: ${unready}`);
+  }
   let tracker: Tracker | undefined;
   let ending = endedAs('failed');
   try {
-    const spec = specFor(post, data);
-    await crew.checkReady(spec);
     tracker = await enrol(post, crew, data, spec, base);
     lease.watch(tracker);
     const ended = await runAttempt({ crew, spec, tracker, base, signal, checkBudget: () => lease.checkBudget() });
-    if (ended.status === 'cancelled' && !lease.lost.aborted) await commitRest(crew, tracker, base);
-    await lease.beat();
     lease.lost.throwIfAborted();
-    const { head, served } = tracker.record;
-    if (head && head !== data.base.commit) await park(repo, remote, job.id ?? '', head, lease.lost);
-    await lease.beat();
-    lease.lost.throwIfAborted();
-    ending = { ...ended, served: served && { ...served, isDelivered: true } };
+    ending = await deliver({ post, crew, data, lease, tracker, base }, ended);
+    await lease.confirm();
+    await lease.tellEndOfLog();
   } catch (error) {
     ending = lease.lost.aborted
       ? endedAs('cancelled', 'it is left to another worker')

@@ -3,12 +3,14 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { exists } from '../../base/files.js';
+import { allSettled } from '../../base/tasks.js';
 import type { Repository } from '../../git/repository.js';
 import { liveness, parseIdentity } from '../../process/identity.js';
 import { lanesFolder } from '../../worktree/lane-files.js';
-import type { Workspace } from '../../worktree/workspace.js';
-import { isBusy, readRecords } from '../board/record.js';
+import { type Workspace, withLock } from '../../worktree/workspace.js';
+import { isAway, isBusy, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
 import { type QueuePlace, withPassword } from './address.js';
+import { advanceBranches } from './branches.js';
 import type { Line } from './line.js';
 import type { Mirror } from './mirror.js';
 
@@ -20,12 +22,28 @@ export const queuedMark = (repo: Repository): string => path.join(lanesFolder(re
 /** The queues that have lanes of ours whose submitter has gone. One that is still there does this itself. */
 async function unwatched(repo: Repository): Promise<Map<string, QueuePlace>> {
   const places = new Map<string, QueuePlace>();
-  const busy = (await readRecords(repo)).filter(({ state }) => isBusy(state));
-  for (const [owner = '', queue] of new Map(busy.map((one) => [one.owner, one.queue]))) {
+  const away = (await readRecords(repo)).filter(isAway);
+  for (const { owner = '', queue } of new Map(away.map((one) => [one.queue?.round, one])).values()) {
     const identity = parseIdentity(owner);
     if (queue && !(identity && (await liveness(identity)) === 'alive')) places.set(`${queue.url} ${queue.name}`, queue);
   }
   return places;
+}
+
+/** Those whose branch was in use when their result came. */
+async function finishArrivals(workspace: Workspace): Promise<void> {
+  const { repo } = workspace;
+  const read = async (): Promise<LaneRecord[]> =>
+    (await readRecords(repo)).filter(({ queue, state }) => queue?.is_behind && !isBusy(state));
+  if ((await read()).length === 0) return;
+  await withLock(repo, 'queue', async () => {
+    const late = await read();
+    const arrivals = new Map(late.map(({ branch, head = '' }) => [branch, { branch, head }]));
+    const left = await advanceBranches(workspace, [...arrivals.values()]);
+    for (const record of late)
+      if (record.queue && !left.has(record.branch))
+        writeRecord(repo, { ...record, queue: { ...record.queue, is_behind: undefined } });
+  });
 }
 
 /** Keeps them up to date until `work` ends. `isVital`: a queue that cannot be reached is an error, not a warning. */
@@ -33,14 +51,17 @@ export async function whileCurrent<T>(workspace: Workspace, work: () => Promise<
   if (!exists(queuedMark(workspace.repo))) return work();
   const open = new Map<string, { line: Line; mirror: Mirror }>();
   const look = async (): Promise<void> => {
-    for (const [key, place] of await unwatched(workspace.repo)) {
-      if (!open.has(key)) {
-        const [{ Line }, { Mirror }] = await Promise.all([import('./line.js'), import('./mirror.js')]);
-        const line = await Line.open(await withPassword(workspace, place));
-        open.set(key, { line, mirror: new Mirror(workspace, line) });
-      }
-      await open.get(key)?.mirror.pass();
-    }
+    // One that is down does not hold up the others.
+    await allSettled(
+      [...(await unwatched(workspace.repo))].map(async ([key, place]) => {
+        if (!open.has(key)) {
+          const [{ Line }, { Mirror }] = await Promise.all([import('./line.js'), import('./mirror.js')]);
+          const line = await Line.open(await withPassword(workspace, place));
+          open.set(key, { line, mirror: new Mirror(workspace, line) });
+        }
+        await open.get(key)?.mirror.pass();
+      }),
+    );
   };
   let hasWarned = false;
   const warn = (error: unknown): void => {
@@ -51,6 +72,7 @@ export async function whileCurrent<T>(workspace: Workspace, work: () => Promise<
   const done = new AbortController();
   let looking: Promise<void> | undefined;
   try {
+    await finishArrivals(workspace).catch(warn);
     await (isVital ? look() : look().catch(warn));
     looking = (async (): Promise<void> => {
       while (await sleep(EVERY_MS, true, { signal: done.signal }).catch(() => false)) await look().catch(warn);

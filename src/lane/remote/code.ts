@@ -15,16 +15,24 @@ import type { Base } from '../../worktree/base.js';
 export const parkedRef = (job: string, commit: string): string => `refs/hermes/results/${job}/${commit}`;
 
 const PAUSES_MS = [500, 2000, 5000];
+/** Five minutes more, for finished work that has only to reach the remote. */
+const OUTAGE_PAUSES_MS = [...PAUSES_MS, ...Array.from({ length: 30 }, () => 10_000)];
 
-async function patiently<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  for (const pause of PAUSES_MS) {
+/** The remote answered, and said no. */
+class Refused extends Error {}
+
+/** With `unless`, a remote that does not answer is waited for much longer, until that aborts. */
+async function patiently<T>(work: () => Promise<T>, signal?: AbortSignal, unless?: AbortSignal): Promise<T> {
+  for (let tries = 0; ; tries++) {
     try {
       return await work();
-    } catch {
+    } catch (error) {
+      const isOutage = unless && !unless.aborted && !(error instanceof Refused);
+      const pause = (isOutage ? OUTAGE_PAUSES_MS : PAUSES_MS)[tries];
+      if (pause === undefined) throw error;
       await sleep(pause, undefined, { signal });
     }
   }
-  return work();
 }
 
 export async function obtain(
@@ -42,17 +50,25 @@ export async function obtain(
   if (!isWhole) await fetchRef(repo, remote, [...new Set(commits)], { ...TRANSFER, signal });
 }
 
+/** Of what `obtain` threw: the remote has no such commit. */
+export const isGone = (error: unknown): boolean =>
+  /not our ref|unadvertised object|couldn't find remote ref/.test(messageOf(error));
+
 export const obtainPatiently = (...args: Parameters<typeof obtain>): Promise<void> =>
   patiently(() => obtain(...args), args[3]);
 
+/** `signal` gives up at once, and `hurry` after a few seconds. */
 export function park(
   repo: Repository,
   remote: string,
-  job: string,
-  commit: string,
-  signal: AbortSignal,
+  { job, commit }: { job: string; commit: string },
+  { signal, hurry }: { signal: AbortSignal; hurry: AbortSignal },
 ): Promise<void> {
-  return patiently(() => pushRef(repo, remote, `${commit}:${parkedRef(job, commit)}`, signal), signal);
+  const push = (): Promise<void> =>
+    pushRef(repo, remote, `${commit}:${parkedRef(job, commit)}`, signal).catch((error: unknown) => {
+      throw /rejected\]|failed to push some refs/.test(messageOf(error)) ? new Refused(messageOf(error)) : error;
+    });
+  return patiently(push, signal, hurry);
 }
 
 export interface Publication {
@@ -70,17 +86,24 @@ export async function publish(
   repo: Repository,
   remote: string,
   { branch, commit, job }: Publication,
+  hurry: AbortSignal,
 ): Promise<string | undefined> {
   const push = (...refspecs: string[]): Promise<string> =>
     repo.git.text(['push', '--porcelain', '--no-follow-tags', '--', remote, ...refspecs], { ...TRANSFER, allow: [1] });
   try {
-    await obtainPatiently(repo, remote, [commit]);
-    const refusal = await patiently(async () => {
-      const [, flag, why] = /^(.)\t\S+\t(.*)/m.exec(await push(`${commit}:${HEADS}${branch}`)) ?? [];
-      // Two workers may be doing this at once, and one then finds the ref locked.
-      if (!flag || (flag === '!' && !why?.startsWith('[rejected]'))) throw new Error(why ?? 'git push failed');
-      return flag === '!' ? 'it holds other work' : undefined;
-    });
+    const refusal = await patiently(
+      async () => {
+        await obtain(repo, remote, [commit]).catch((error: unknown) => {
+          throw isGone(error) ? new Refused(messageOf(error)) : error;
+        });
+        const [, flag, why] = /^(.)\t\S+\t(.*)/m.exec(await push(`${commit}:${HEADS}${branch}`)) ?? [];
+        // Two workers may be doing this at once, and one then finds the ref locked.
+        if (!flag || (flag === '!' && !why?.startsWith('[rejected]'))) throw new Refused(why ?? 'git push failed');
+        return flag === '!' ? 'it holds other work' : undefined;
+      },
+      undefined,
+      hurry,
+    );
     if (!refusal && job) await push(`:${parkedRef(job, commit)}`).catch(() => {});
     return refusal;
   } catch (error) {
@@ -92,7 +115,7 @@ export async function publish(
 export async function checkOnRemote(
   repo: Repository,
   remote: string,
-  { commit, description }: Base,
+  { commit, description }: Pick<Base, 'commit' | 'description'>,
   signal?: AbortSignal,
 ): Promise<void> {
   const tips = [...(await remoteTips(repo.git, remote, { tags: true }))];
@@ -109,17 +132,20 @@ export async function checkOnRemote(
   }
   throw new HermesError(
     'not-found',
-    `The remote ${remote} lacks the base, ${description}, so no worker could get it. Nothing was submitted.`,
-    {
-      hint: 'Push it first, or choose another --base.',
-    },
+    `The remote ${remote} lacks ${description}, so no worker could get it. Nothing was submitted.`,
+    { hint: 'Push it first.' },
   );
 }
 
-export async function branchesOn(repo: Repository, remote: string, prefix: string): Promise<Set<string>> {
+/** Their commits, by their names less the prefix. */
+export async function branchesOn(repo: Repository, remote: string, prefix: string): Promise<Map<string, string>> {
   const lines = await repo.git.lines(['ls-remote', '--heads', '--', remote, `${HEADS}${prefix}*`], {
     ...TRANSFER,
     timeoutMs: 30_000,
   });
-  return new Set(lines.map((line) => line.slice(line.indexOf(HEADS) + HEADS.length + prefix.length)));
+  return new Map(
+    lines
+      .map((line) => line.split('\t'))
+      .map(([commit = '', ref = '']) => [ref.slice((HEADS + prefix).length), commit]),
+  );
 }

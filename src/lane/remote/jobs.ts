@@ -58,6 +58,8 @@ const outcome = {
     retried: some(z.number()),
     check: some(check),
   },
+  /** `check`: its agent or command has finished, and is not to run again. */
+  phase: z.catch(some(z.literal('check')), undefined),
   diffstat: some(z.object({ files: z.number(), added: z.number(), deleted: z.number() })),
 };
 export const OUTCOME = z.object(outcome);

@@ -1,5 +1,6 @@
 /** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
 import fs from 'node:fs';
+import { text as readAll } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job } from 'bullmq';
@@ -14,6 +15,7 @@ import type { Post } from './post.js';
 const BEAT_MS = 500;
 /** The queue keeps it in memory. The worker's own log has the rest. */
 const MOST_LOG_BYTES = 2 * MB;
+const END_BYTES = MB / 16;
 
 export class Lease {
   readonly #post: Post;
@@ -64,6 +66,22 @@ export class Lease {
     return next;
   }
 
+  /** Throws unless the lane is still this worker's. */
+  async confirm(): Promise<void> {
+    await this.beat();
+    this.lost.throwIfAborted();
+  }
+
+  /** Of a log that was cut, since its last lines say why the lane failed. */
+  async tellEndOfLog(): Promise<void> {
+    const file = this.#tracker && logFileOf(this.#tracker.repo, this.#tracker.record.name);
+    const size = (file && lstatIfAny(file)?.size) || 0;
+    if (file && size > MOST_LOG_BYTES)
+      await this.#job.log(
+        await readAll(fs.createReadStream(file, { start: Math.max(MOST_LOG_BYTES, size - END_BYTES) })),
+      );
+  }
+
   async #beat(): Promise<void> {
     const [{ line, leaseMs }, { round, name, lane, budget }] = [this.#post, this.#data];
     if (this.#ended.signal.aborted || this.#lost.signal.aborted) return;
@@ -95,7 +113,9 @@ export class Lease {
     for await (const chunk of fs.createReadStream(file, { start: told.bytes, end: size - 1 }))
       text += this.#decoder.write(chunk);
     await this.#job.log(
-      size < MOST_LOG_BYTES ? text : `${text}\n[The rest is left out: the queue takes ${MOST_LOG_BYTES / MB} MB.]\n`,
+      size < MOST_LOG_BYTES
+        ? text
+        : `${text}\n[The queue takes ${MOST_LOG_BYTES / MB} MB. Only the last lines will follow.]\n`,
     );
     told.bytes = size;
   }

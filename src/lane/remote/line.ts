@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { HermesError, messageOf } from '../../base/errors.js';
-import { type Address, PASSWORD_VARIABLE } from './address.js';
+import { PASSWORD_VARIABLE } from '../../process/environment.js';
+import type { Address } from './address.js';
 import { KEPT_SECONDS } from './jobs.js';
 
 const CONNECT_MS = 3000;
@@ -78,6 +79,11 @@ export class Line {
     return this.redis.status === 'ready';
   }
 
+  /** A server that is frozen keeps its connections up. */
+  answersWithin(ms: number): Promise<boolean> {
+    return Promise.race([this.redis.ping().then(Boolean, () => false), sleep(ms, false, { ref: false })]);
+  }
+
   #key(...parts: string[]): string {
     return ['hermes', this.address.name, ...parts].join(':');
   }
@@ -87,23 +93,22 @@ export class Line {
     return 1000 * Number((await this.redis.time())[0]);
   }
 
-  async announce(worker: string, takesCommands: boolean): Promise<void> {
+  async announce(worker: string): Promise<void> {
     const [key, now] = [this.#key('workers'), await this.#now()];
     await this.redis
       .multi()
       .zremrangebyscore(key, 0, now)
-      .zadd(key, now + PRESENCE_MS, `${Number(takesCommands)}${worker}`)
+      .zadd(key, now + PRESENCE_MS, worker)
       .pexpire(key, 2 * PRESENCE_MS)
       .exec();
   }
 
   async withdraw(worker: string): Promise<void> {
-    await this.redis.zrem(this.#key('workers'), `0${worker}`, `1${worker}`);
+    await this.redis.zrem(this.#key('workers'), worker);
   }
 
-  async workers(): Promise<{ takesCommands: boolean }[]> {
-    const members = await this.redis.zrangebyscore(this.#key('workers'), await this.#now(), '+inf');
-    return members.map((member) => ({ takesCommands: member.startsWith('1') }));
+  async workers(): Promise<string[]> {
+    return this.redis.zrangebyscore(this.#key('workers'), await this.#now(), '+inf');
   }
 
   async stop(round: string, lane: string): Promise<void> {

@@ -7,14 +7,13 @@ import path from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { namesIn } from '../../base/files.js';
 import { printable } from '../../base/text.js';
-import { changeRefs, HEADS, readRefs } from '../../git/refs.js';
-import { branchesInUse } from '../../git/registrations.js';
 import { remoteTips } from '../../git/remote.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
 import { announceEnd } from '../board/announce.js';
 import {
   endedAs,
+  isAway,
   isBusy,
   type LaneRecord,
   logFileOf,
@@ -22,7 +21,8 @@ import {
   requestsFolder,
   writeRecord,
 } from '../board/record.js';
-import { obtain } from './code.js';
+import { advanceBranches } from './branches.js';
+import { branchesOn, isGone, obtain } from './code.js';
 import { jobId, type Outcome, PROGRESS, RESULT, type Result, readJob } from './jobs.js';
 import type { Line } from './line.js';
 
@@ -35,6 +35,14 @@ interface Ended {
 }
 
 const idOf = ({ queue, name }: Remote): string => jobId(queue.round, name);
+
+function asItWas(
+  { usage, duration_ms, base, head, pushed }: Remote,
+  status: Outcome['status'],
+  reason: string,
+): Result {
+  return { status, reason, usage, duration_ms, base, head, pushed, attempts: [] };
+}
 
 /** A queued attempt is taken off the queue, so that it need not wait for a worker's place only to end. */
 export async function stopRemote(line: Line, lane: string, members: readonly LaneRecord[]): Promise<void> {
@@ -51,6 +59,8 @@ export class Mirror {
   readonly #workspace: Workspace;
   readonly #line: Line;
   readonly #forwarded = new Set<string>();
+  /** The remote's, asked for at most once in a pass. */
+  #branches: Promise<Map<string, string>> | undefined;
 
   constructor(workspace: Workspace, line: Line) {
     this.#workspace = workspace;
@@ -62,10 +72,11 @@ export class Mirror {
     const [{ repo }, line] = [this.#workspace, this.#line];
     if (!line.isUp) throw new Error(`the queue at ${line.address.url} does not answer`);
     await withLock(repo, 'queue', async () => {
+      this.#branches = undefined;
       const all = (await readRecords(repo)).filter(
         (record): record is Remote => record.queue?.name === line.address.name,
       );
-      const busy = all.filter(({ state }) => isBusy(state));
+      const busy = all.filter((one) => isAway(one) && one.queue.url === line.address.url);
       const attemptsOf = ({ name, run }: Remote): Remote[] =>
         all.filter(
           (one) => one.kind === 'attempt' && one.run?.id === run?.id && one.name.replace(/\.\d+$/, '') === name,
@@ -75,7 +86,8 @@ export class Mirror {
         await stopRemote(line, record.name, [record, ...attemptsOf(record)]);
         this.#forwarded.add(idOf(record));
       }
-      const [active, waiting] = await Promise.all([
+      const [workers, active, waiting] = await Promise.all([
+        line.workers(),
         line.lanes.getRanges(['active'], 0, -1),
         line.results.getRanges(['waiting-children'], 0, -1),
       ]);
@@ -86,12 +98,14 @@ export class Mirror {
           .filter(({ kind }) => kind === 'batch')
           .map(async (record) => {
             const attempts = (record.spec?.attempts ?? 1) > 1 ? attemptsOf(record) : [];
-            const result = isWaiting.has(idOf(record)) ? undefined : await this.#resultOf(record);
+            const result =
+              (workers.length === 0 && (await this.#withdraw(record))) ||
+              (!isWaiting.has(idOf(record)) && (await this.#resultOf(record)));
             if (result) return void ended.push({ record, attempts, result });
             const members = attempts.length > 0 ? attempts.filter(({ state }) => isBusy(state)) : [record];
             await Promise.all(
               members
-                .filter((one) => isActive.has(idOf(one)) || one.state !== 'queued')
+                .filter((one) => isActive.has(idOf(one)) || one.state !== 'queued' || one !== record)
                 .map((one) => this.#follow(one, isActive.has(idOf(one)))),
             );
             if (record.state === 'queued' && attempts.some(({ state }) => state !== 'queued'))
@@ -121,31 +135,50 @@ export class Mirror {
   async #follow(record: Remote, isActive: boolean): Promise<void> {
     const [job] = await Promise.all([this.#line.lanes.getJob(idOf(record)), this.#copyLog(record)]);
     const progress = PROGRESS.safeParse(job?.progress).data;
-    if (job?.finishedOn) this.#save(record, { activity: 'waiting for its result' });
+    if (!job?.processedOn) return;
+    if (job.finishedOn) this.#save(record, { state: 'working', activity: 'waiting for its result' });
     else if (!isActive) this.#save(record, { state: 'queued', activity: 'waiting for another worker' });
     else if (progress) this.#save(record, { ...progress, phase: 'agent' });
+  }
+
+  /** With no worker, nobody else would end a lane that is stopped or out of time. `undefined` if it stays. */
+  async #withdraw(record: Remote): Promise<Result | undefined> {
+    const { round, time, until = Number.POSITIVE_INFINITY } = record.queue;
+    const { isStopped, isInterrupted } = await this.#line.standing(round, [record.name]);
+    if (!isStopped && !isInterrupted && Date.now() <= until) return undefined;
+    const job = await this.#line.results.getJob(idOf(record));
+    // An outcome that has been accepted must get its branch. One that is still leased cannot be removed.
+    if (!job || job.finishedOn || Object.keys(await job.getChildrenValues()).length > 0) return undefined;
+    if (
+      !(await job.remove().then(
+        () => true,
+        () => false,
+      ))
+    )
+      return undefined;
+    if (!isStopped && !isInterrupted) return asItWas(record, 'timed-out', `the run ran past its ${time}`);
+    return asItWas(record, 'cancelled', isStopped ? 'it was stopped' : 'the run was interrupted');
+  }
+
+  /** The queue has forgotten it, but it may have got as far as its branch. */
+  async #forgotten(record: Remote): Promise<Result> {
+    const result = asItWas(record, 'cancelled', 'the queue does not have it');
+    this.#branches ??= branchesOn(this.#workspace.repo, this.#line.address.remote, BRANCH_PREFIX);
+    const head = (await this.#branches).get(record.name);
+    if (!head || head === record.pushed || (record.spec?.attempts ?? 1) > 1) return result;
+    const reason = `${result.reason}, but the remote has its work`;
+    return { ...result, reason, head, pushed: head, base: record.base ?? record.run?.base };
   }
 
   /** `undefined` until it has one. */
   async #resultOf(record: Remote): Promise<Result | undefined> {
     const job = await this.#line.results.getJob(idOf(record));
-    const { usage, duration_ms, base, head, pushed } = record;
-    const without = (status: Outcome['status'], reason: string): Result => ({
-      status,
-      reason,
-      usage,
-      duration_ms,
-      base,
-      head,
-      pushed,
-      attempts: [],
-    });
-    if (!job) return without('cancelled', 'the queue does not have it');
+    if (!job) return this.#forgotten(record);
     if (!job.finishedOn) return undefined;
     try {
-      return job.returnvalue ? readJob(RESULT, job.returnvalue) : without('failed', job.failedReason);
+      return job.returnvalue ? readJob(RESULT, job.returnvalue) : asItWas(record, 'failed', job.failedReason);
     } catch (error) {
-      return without('failed', messageOf(error));
+      return asItWas(record, 'failed', messageOf(error));
     }
   }
 
@@ -157,7 +190,7 @@ export class Mirror {
       await remoteTips(repo.git, remote);
       for (const commit of commits)
         await obtain(repo, remote, [commit]).catch((error: unknown) => {
-          if (!/not our ref|unadvertised object|couldn't find remote ref/.test(messageOf(error))) throw error;
+          if (!isGone(error)) throw error;
           lost.add(commit);
         });
     });
@@ -166,7 +199,6 @@ export class Mirror {
 
   async #settle(ended: readonly Ended[]): Promise<void> {
     if (ended.length === 0) return;
-    const { repo, tell } = this.#workspace;
     const pairsOf = ({ record, attempts, result: { attempts: outcomes, ...own } }: Ended): [Remote, Outcome][] =>
       attempts.length === 0
         ? [[record, own]]
@@ -178,21 +210,10 @@ export class Mirror {
             ]);
     const pairs = ended.flatMap(pairsOf);
     const lost = await this.#fetch([...new Set(pairs.flatMap(([, { head }]) => head ?? []))]);
-    await withLock(repo, 'registry', async () => {
-      const [refs, used] = await Promise.all([readRefs(repo.git, HEADS + BRANCH_PREFIX), branchesInUse(repo)]);
-      const changes = pairs.flatMap(([{ name, head: before }, { head, base }]) => {
-        const [ref, from] = [HEADS + BRANCH_PREFIX + name, refs.get(HEADS + BRANCH_PREFIX + name)?.oid];
-        if (!head || head === base?.commit || head === from || lost.has(head)) return [];
-        if (!from) return { create: ref, oid: head };
-        if (from === before && !used.has(BRANCH_PREFIX + name)) return { move: ref, from, oid: head };
-        tell(
-          'warning',
-          `The branch ${BRANCH_PREFIX + name} has been changed or checked out here, so it stays. The lane's result is ${head}.`,
-        );
-        return [];
-      });
-      await changeRefs(repo.git, changes);
-    });
+    const arrivals = pairs.flatMap(([{ name }, { head, base }]) =>
+      head && head !== base?.commit && !lost.has(head) ? { branch: BRANCH_PREFIX + name, head } : [],
+    );
+    const behind = await advanceBranches(this.#workspace, arrivals);
     await Promise.all(pairs.map(([record]) => this.#copyLog(record)));
 
     for (const one of ended) {
@@ -201,15 +222,20 @@ export class Mirror {
         attempts,
         result: { attempts: ranked, ...result },
       } = one;
-      for (const [member, outcome] of attempts.length > 0 ? pairsOf(one) : []) this.#end(member, outcome, lost);
+      for (const [member, outcome] of attempts.length > 0 ? pairsOf(one) : []) this.#end(member, outcome, lost, behind);
       const best = ranked[0]?.name;
       const won = best && { tree: best, branch: BRANCH_PREFIX + best, attempts: ranked.map(({ name }) => name) };
-      this.#end(record, { ...result, ...won }, lost);
+      this.#end(record, { ...result, ...won }, lost, behind);
       announceEnd(this.#workspace, record);
     }
   }
 
-  #end(record: Remote, outcome: Outcome, lost: ReadonlySet<string>): void {
+  #end(
+    record: Remote,
+    outcome: Outcome & { branch?: string },
+    lost: ReadonlySet<string>,
+    behind: ReadonlySet<string>,
+  ): void {
     const gone =
       outcome.head &&
       lost.has(outcome.head) &&
@@ -226,7 +252,8 @@ export class Mirror {
       ...outcome,
       ...gone,
       name: record.name,
-      phase: outcome.base ? ('agent' as const) : undefined,
+      phase: outcome.base && (outcome.phase ?? ('agent' as const)),
+      queue: { ...record.queue, is_back: true, is_behind: behind.has(outcome.branch ?? record.branch) || undefined },
     };
     this.#save(record, { ...facts, ...endedAs(status, reason), ended_at: Date.now(), owner: undefined });
     fs.rmSync(path.join(requestsFolder(this.#workspace.repo), record.name), { force: true });

@@ -17,7 +17,7 @@ async function passGate({ line }: Post, job: Job): Promise<unknown> {
   throw new DelayedError();
 }
 
-async function settleLane({ workspace: { repo }, line }: Post, job: Job): Promise<Result> {
+async function settleLane({ workspace: { repo }, line, abandon }: Post, job: Job): Promise<Result> {
   const { round, name: lane, base, members } = readJob(RESULT_JOB, job.data);
   const [accepted, faults, { isInterrupted }] = await Promise.all([
     job.getChildrenValues<unknown>(),
@@ -29,13 +29,13 @@ async function settleLane({ workspace: { repo }, line }: Post, job: Job): Promis
     // One that changed nothing gets no branch. If it merged its needs, that commit stays parked for those that need it.
     if (!commit || commit === base.commit || commit === outcome.base?.commit) return outcome;
     const branch = BRANCH_PREFIX + name;
-    const problem = await publish(repo, line.address.remote, { branch, commit, job: parkedBy });
+    const problem = await publish(repo, line.address.remote, { branch, commit, job: parkedBy }, abandon);
     if (!problem) return { ...outcome, pushed: commit };
     const where = parkedBy ? `; its work is on the remote as ${parkedRef(parkedBy, commit)}` : '';
     return {
       ...outcome,
       pushed: undefined,
-      status: status === 'passed' ? 'failed' : status,
+      ...(status === 'passed' && { status: 'failed', phase: 'check' }),
       reason: `${branch} could not be pushed: ${problem}${where}`,
     };
   };

@@ -4,7 +4,7 @@ import { type FlowJob, FlowProducer } from 'bullmq';
 import { randomHex } from '../../base/files.js';
 import type { Repository } from '../../git/repository.js';
 import { type BatchRecord, type Claim, isFinished } from '../batch/claim.js';
-import { isBusy, type LaneRecord, requestsFolder, writeRecord } from '../board/record.js';
+import { isAway, type LaneRecord, requestsFolder, writeRecord } from '../board/record.js';
 import { queuedMark } from './catch-up.js';
 import {
   ATTEMPT,
@@ -51,7 +51,7 @@ export async function submit(
   const membersOf = ({ record, attempts }: Claim): BatchRecord[] => (attempts.length > 0 ? attempts : [record]);
   const isDue = (one: LaneRecord): boolean => !isFinished(one, retryFailed);
   const roundOf = (need: LaneRecord): string | undefined =>
-    chosen.some(({ record }) => record === need) ? round : isBusy(need.state) ? need.queue?.round : undefined;
+    chosen.some(({ record }) => record === need) ? round : isAway(need) ? need.queue?.round : undefined;
   const gates = new Map(claims.map(({ record }) => [record.name, [] as string[]]));
 
   const attemptFlow = (one: BatchRecord, lane: string): FlowJob => {
@@ -119,7 +119,7 @@ export async function submit(
         status: undefined,
         reason: undefined,
         owner,
-        queue: { url, name, remote, round, logged: 0 },
+        queue: { url, name, remote, round, logged: 0, time: budget.time, until: budget.until },
       });
       fs.rmSync(`${requestsFolder(repo)}/${one.name}`, { force: true });
     }

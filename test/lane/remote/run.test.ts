@@ -259,6 +259,11 @@ describeWithRedis('a run on a queue', () => {
         env: { ...env, HERMES_QUEUE_PASSWORD: 'made-up@pw' },
       });
       const lanes = [{ name: 'one', command: 'env >env.txt' }];
+      const here = await hermesJson(repo, ['run', '-'], {
+        input: '[{"command": "! env | grep QUEUE"}]',
+        env: { HERMES_QUEUE_PASSWORD: 'other-pw' },
+      });
+      expect(here.ok).toBe(true);
       const results = [
         await run(lanes, [], { url }),
         await run(lanes, [], { url: url.replace('pw', 'wrong'), env }),

@@ -1,0 +1,113 @@
+/** Gets what an attempt did out of the worker's clone, or else says where it has stayed. */
+import path from 'node:path';
+import { messageOf } from '../../base/errors.js';
+import { readChanges } from '../../git/changes.js';
+import { commitTree } from '../../git/commits.js';
+import { isAncestor } from '../../git/merges.js';
+import { branchHead, changeRefs, HEADS } from '../../git/refs.js';
+import { type Registration, readRegistration } from '../../git/registrations.js';
+import { gitDirOf, type Repository } from '../../git/repository.js';
+import { GITLINK } from '../../git/status.js';
+import { submoduleRepositories } from '../../inspect/git-state.js';
+import { workInSubmoduleHistory } from '../../inspect/submodules.js';
+import type { Base } from '../../worktree/base.js';
+import type { Crew } from '../batch/crew.js';
+import { isTreeOf } from '../board/lanes.js';
+import { endedAs, isGood, type LaneRecord } from '../board/record.js';
+import { diffstatOf } from '../board/survey.js';
+import type { Tracker } from '../board/tracker.js';
+import { commitWork } from '../commit-work.js';
+import { park } from './code.js';
+import { type AttemptJob, jobId } from './jobs.js';
+import type { Lease } from './lease.js';
+import type { Post } from './post.js';
+
+export interface Delivery {
+  post: Post;
+  crew: Crew;
+  data: AttemptJob;
+  lease: Lease;
+  tracker: Tracker;
+  base: Base;
+}
+
+async function treeOf(repo: Repository, record: LaneRecord): Promise<Registration | undefined> {
+  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
+  return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
+}
+
+/** Commits what its agent or command left uncommitted. Returns whether its branch now has all of its work. */
+async function commitRest({ crew, tracker, base }: Delivery): Promise<boolean> {
+  const [{ repo }, { record }] = [crew.workspace, tracker];
+  const tree = record.phase === 'agent' && (await treeOf(repo, record));
+  if (!tree) return true;
+  return commitWork(
+    crew.workspaceOf(tracker),
+    { ...tree, base },
+    { branch: record.branch, message: 'Unfinished work' },
+  ).then(
+    () => true,
+    (error: unknown) => {
+      tracker.log(`The rest could not be committed: ${messageOf(error)}`);
+      return false;
+    },
+  );
+}
+
+/** Its branch on the remote only moves forward. So if it has rewritten that, its files become one commit on top. */
+async function onTopOf(repo: Repository, branch: string, head: string, earlier: string | undefined): Promise<string> {
+  if (!earlier || (await isAncestor(repo.git, earlier, head))) return head;
+  const commit = await commitTree(repo, {
+    tree: `${head}^{tree}`,
+    parents: [earlier],
+    message: 'Rework the earlier commits',
+  });
+  if (await branchHead(repo.git, branch))
+    await changeRefs(repo.git, [{ move: HEADS + branch, from: head, oid: commit }]);
+  return commit;
+}
+
+/** Nobody else could check out a result that points at a submodule's commit which is only here. */
+async function strandedSubmodule({ crew, tracker, base }: Delivery, head: string): Promise<string | undefined> {
+  const { repo } = crew.workspace;
+  const adminDir = gitDirOf(path.join(repo.treesDir, tracker.record.tree));
+  if (!adminDir || submoduleRepositories(adminDir).length === 0) return undefined;
+  const changes = await repo.git.lines(['diff-tree', '-r', '--raw', base.commit, head]);
+  return changes.some((line) => line.split(' ')[1] === GITLINK) ? workInSubmoduleHistory(repo, adminDir) : undefined;
+}
+
+/** Returns how the attempt ends. It throws only once the lease is lost, since the work is not to be done again. */
+export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): Promise<Partial<LaneRecord>> {
+  const { post, data, lease, tracker, base } = delivery;
+  const [{ repo }, { branch, served }, { earlier }] = [post.workspace, tracker.record, data];
+  const leaving = (what: string, problem?: string): Partial<LaneRecord> => {
+    const where = `${what} is on ${post.name}: see \`hermes worktree list\` and \`archives\` in ${repo.root}`;
+    const reason = [ended.reason, problem, where].filter(Boolean).join('; ');
+    return { ...ended, ...endedAs(isGood(ended.status) ? 'failed' : (ended.status ?? 'failed'), reason) };
+  };
+  try {
+    let [{ head }, isWhole] = [tracker.record, true];
+    if (!isGood(ended.status)) {
+      isWhole = await commitRest(delivery);
+      head = (await branchHead(repo.git, branch)) ?? head;
+    }
+    head &&= await onTopOf(repo, branch, head, earlier?.head === base.commit ? undefined : earlier?.head);
+    if (head && head !== tracker.record.head) {
+      const [changes = []] = await readChanges(repo.git, [{ from: base.commit, to: head }]);
+      tracker.note({ head, diffstat: diffstatOf(changes) });
+    }
+    const stranded = head && (await strandedSubmodule(delivery, head));
+    await lease.confirm();
+    if (head && head !== data.base.commit) {
+      tracker.update({ activity: 'pushing its result' });
+      const signals = { signal: lease.lost, hurry: lease.signal };
+      await park(repo, post.line.address.remote, { job: jobId(data.round, data.name), commit: head }, signals);
+    }
+    const ending = isWhole && !stranded ? ended : leaving('the rest', stranded);
+    return { ...ending, served: served && { ...served, isDelivered: true } };
+  } catch (error) {
+    lease.lost.throwIfAborted();
+    const { head, diffstat, check, phase = 'agent' } = earlier ?? {};
+    return { ...leaving('its work', `it could not be pushed: ${messageOf(error)}`), head, diffstat, check, phase };
+  }
+}
