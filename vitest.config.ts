@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -7,6 +8,8 @@ export default defineConfig({
     setupFiles: ['test/fixtures/isolate.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: '100%',
+    // Many tests wait on other processes, and importing the source anew for each file would take a minute in all.
+    maxWorkers: availableParallelism() + 1,
+    isolate: false,
   },
 });

@@ -86,7 +86,7 @@ test('bash completes commands, flags, trees and branches', async () => {
   symlinkSync(bin, join(path, 'hermes'));
   const script = `eval "$(hermes completion bash)"
     try() { COMP_WORDS=(hermes "$@"); COMP_CWORD=$#; _hermes; echo "\${COMPREPLY[*]}"; }
-    complete -p hermes; try wor; try worktree prune --dr; try worktree rm f; try -w --base hermes/; try -w -- wor`;
+    complete -p hermes; try workt; try worktree prune --dr; try worktree rm f; try -w --base hermes/; try -w -- wor`;
   const { stdout } = await execa('bash', ['-c', script], { cwd: repo, env: { PATH: `${path}:${process.env.PATH}` } });
   expect(stdout.split('\n')).toEqual([
     'complete -o default -F _hermes hermes',

@@ -110,7 +110,9 @@ describeWithRedis('a run on a queue', () => {
 
     for (const { pid } of workers) process.kill(pid, 'SIGTERM');
     for (const { clone, ended } of workers) {
-      expect([(await ended()).exitCode, refsUnder(clone, 'refs/hermes/archive')]).toEqual([0, []]);
+      expect((await ended()).exitCode).toBe(0);
+      // The merge of that one's needs is on no branch of the remote until `top` has been pushed.
+      expect(refsUnder(clone, 'refs/hermes/archive').filter((ref) => !ref.endsWith('/idle'))).toEqual([]);
       expectNoTrees(clone);
     }
   });
