@@ -76,7 +76,8 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   };
   let lastWarning = '';
   const warn = (error: unknown): void => {
-    const message = line.isUp ? messageOf(error) : `The queue at ${address.url} does not answer. Trying again.`;
+    const isCut = !line.isUp || /\b(EPIPE|ECONNRESET|ECONNREFUSED)\b/.test(messageOf(error));
+    const message = isCut ? `The queue at ${address.url} does not answer. Trying again.` : messageOf(error);
     // A lease that was lost is told of by its lane.
     if (message !== lastWarning && !/renew lock|Missing lock|Lock mismatch/i.test(message))
       workspace.tell('warning', redact(message));

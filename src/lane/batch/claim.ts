@@ -36,7 +36,7 @@ export interface Claiming {
   specs?: readonly LaneSpec[];
   resume?: boolean;
   adopt?: boolean;
-  /** Names that are taken on the remote. */
+  /** Further names that are taken, such as on the remote. */
   elsewhere?: ReadonlySet<string>;
   redact: Redact;
   base(): Promise<Base>;

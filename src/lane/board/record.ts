@@ -125,7 +125,7 @@ export interface LaneRecord {
   /** The worker that has it, or had it last. */
   worker?: string;
   /** On a worker: the queue and the result job that it was run for, until its tree has been reclaimed. */
-  served?: { queue: string; result: string; isDelivered?: boolean };
+  served?: { queue: string; result: string; isDelivered?: boolean; tries?: number };
 }
 
 /** It is on a queue, and goes on without the process that sent it. */

@@ -12,7 +12,7 @@ import { claimLanes } from '../batch/claim.js';
 import { Crew } from '../batch/crew.js';
 import { mergeNeeds, skippedFor } from '../batch/needs.js';
 import { endedBy } from '../batch/work.js';
-import { endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
+import { endedAs, type LaneRecord, type LaneSpec, readRecords } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
 import { forbiddenIn, specFor } from './admit.js';
 import { obtainPatiently } from './code.js';
@@ -46,7 +46,14 @@ async function enrol(
 ): Promise<Tracker> {
   const { repo } = crew.workspace;
   return withLock(repo, 'lanes', async () => {
-    const [claim] = await claimLanes(crew.workspace, { specs: [spec], redact: crew.redact, base: async () => base });
+    // One with a record may be half made or half removed, by a worker that was killed or by this one.
+    const elsewhere = new Set((await readRecords(repo)).map((one) => one.name));
+    const [claim] = await claimLanes(crew.workspace, {
+      specs: [spec],
+      elsewhere,
+      redact: crew.redact,
+      base: async () => base,
+    });
     // As an attempt, it is no lane of this clone's own runs, to be resumed or landed here.
     const record: LaneRecord = {
       ...(claim?.record as LaneRecord),

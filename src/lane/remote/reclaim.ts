@@ -11,6 +11,9 @@ import { isTreeOf } from '../board/lanes.js';
 import { forgetLane, isBusy, type LaneRecord, readRecord, readRecords, writeRecord } from '../board/record.js';
 import type { Post } from './post.js';
 
+/** What a killed worker had started, such as a push, may use a tree for a little longer. */
+const MOST_TRIES = 10;
+
 /** Also those of an earlier worker in this clone that was killed. Returns whether some have still to wait. */
 export async function reclaimTrees({ workspace, line, say }: Post): Promise<boolean> {
   const { repo, settings } = workspace;
@@ -31,14 +34,15 @@ export async function reclaimTrees({ workspace, line, say }: Post): Promise<bool
     for (const token of record.markers ?? []) await markRun(token).stopLeftovers();
     const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
     const tree = adminDir && isTreeOf(record, { adminDir }) && (await readRegistration(repo, adminDir));
-    if (tree) jobs.push({ tree, options: { rules, takePushedBranch: true } });
+    if (tree) jobs.push({ tree, tries: record.served?.tries ?? 1, options: { rules, takePushedBranch: true } });
   }
   const outcomes = await removeTrees(workspace, jobs);
-  const kept = new Set<string>();
-  for (const [at, { tree }] of jobs.entries()) {
+  const [kept, again] = [new Set<string>(), new Map<string, number>()];
+  for (const [at, { tree, tries }] of jobs.entries()) {
     const outcome = outcomes[at];
-    if (outcome?.status === 'kept' || outcome?.status === 'failed')
-      say(`Kept ${tree.path}, for a later sweep: ${outcome.verdict.reason}.`);
+    const stays = outcome?.status === 'kept' || outcome?.status === 'failed';
+    if (stays && tries < MOST_TRIES) again.set(tree.name, tries + 1);
+    else if (stays) say(`Kept ${tree.path}, for a later sweep: ${outcome.verdict.reason}.`);
     else if (outcome?.status === 'removed' && outcome.archive)
       say(`Archived ${tree.name} (${outcome.verdict.reason}). To see it: hermes worktree restore ${outcome.archive}`);
     else continue;
@@ -48,9 +52,11 @@ export async function reclaimTrees({ workspace, line, say }: Post): Promise<bool
     for (const record of due) {
       // Its name may have been given to another lane by now.
       if ((await readRecord(repo, record.name))?.created_at !== record.created_at) continue;
-      if (kept.has(record.tree)) writeRecord(repo, { ...record, served: undefined, markers: undefined });
+      const [{ served }, tries] = [record, again.get(record.tree)];
+      if (served && tries) writeRecord(repo, { ...record, served: { ...served, tries } });
+      else if (kept.has(record.tree)) writeRecord(repo, { ...record, served: undefined, markers: undefined });
       else forgetLane(repo, record.name);
     }
   });
-  return ended.length > due.length;
+  return ended.length > due.length || again.size > 0;
 }

@@ -80,7 +80,7 @@ describeWithRedis('workers that fail', () => {
   });
 
   test('200 lanes on 4 workers each get one result, though workers and Redis are killed midway', {
-    timeout: 300_000,
+    timeout: 500_000,
   }, async () => {
     const [{ repo, remote, redis, startWorker, run }, ran] = [await makeFleet(), scratch()];
     const flags = ['--allow-commands', '--lease', '5s', '-j', '2'];
@@ -118,8 +118,10 @@ describeWithRedis('workers that fail', () => {
     expect(
       lanes.filter(({ name }) => read(repo, `.git/hermes/lanes/${name}.log`).match(/^\[passed\]$/gm).length !== 1),
     ).toEqual([]);
-    await until(() =>
-      workers.every(({ clone }) => readdirSync(join(clone, '.worktrees')).every((name) => name.startsWith('.'))),
+    // With lanes this short, removing their trees lags behind.
+    await vi.waitUntil(
+      () => workers.every(({ clone }) => readdirSync(join(clone, '.worktrees')).every((name) => name.startsWith('.'))),
+      { timeout: 200_000, interval: 200 },
     );
   });
 });
