@@ -15,9 +15,8 @@ import { TERMINAL_ROWS } from './bench/terminal.js';
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const ids = [...ROWS, ...LANE_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS, ...SCALE_ROWS].map(
-  ({ id }) => id,
-);
+const FIGURE_ROWS = [...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
+const ids = [...ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS].map(({ id }) => id);
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -112,9 +111,7 @@ for (const row of rows) {
   ]);
 }
 
-const gatewayRows = [...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS].filter(
-  ({ id }) => named.length === 0 || named.includes(id),
-);
+const gatewayRows = FIGURE_ROWS.filter(({ id }) => named.length === 0 || named.includes(id));
 if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
 for (const row of gatewayRows) {
   const figures = await measure(row.id, 1, async (lab) => () => row.measure(lab));

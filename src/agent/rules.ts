@@ -13,9 +13,9 @@ const NOT_THE_PROJECT = /(^|\/)(\.git|\.worktrees|node_modules|\.venv|vendor)(\/
 /** The text of a regular file, and one character more if it is longer than `most`. Empty if it cannot be read. */
 export function readStart(file: string, most: number): string {
   try {
-    const { size } = fs.statSync(file);
-    if (!fs.statSync(file).isFile()) return '';
-    const [buffer, fd] = [Buffer.alloc(Math.min(size, 4 * (most + 2))), fs.openSync(file, 'r')];
+    const stats = fs.statSync(file);
+    if (!stats.isFile()) return '';
+    const [buffer, fd] = [Buffer.alloc(Math.min(stats.size, 4 * (most + 2))), fs.openSync(file, 'r')];
     try {
       const text = decodeText(buffer.subarray(0, fs.readSync(fd, buffer)));
       return text.includes('\0')

@@ -6,8 +6,9 @@ import { Batch } from '../lane/batch/batch.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../lane/batch/claim.js';
 import { Crew, type CrewOptions } from '../lane/batch/crew.js';
 import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
-import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes, shardOf } from '../lane/batch/plan.js';
+import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../lane/batch/plan.js';
 import { type RunReport, reportLane } from '../lane/batch/report.js';
+import { shardOf } from '../lane/batch/shard.js';
 import { OverBudget } from '../lane/batch/work.js';
 import {
   isAway,

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
 import type { prepareAftercare } from '../lane/batch/aftercare.js';
-import { type Claim, type Claiming, claimLanes, isFinished } from '../lane/batch/claim.js';
+import { type Claim, type Claiming, claimLanes, isFinished, membersOf } from '../lane/batch/claim.js';
 import type { Crew } from '../lane/batch/crew.js';
 import { byMerit } from '../lane/batch/rank.js';
 import { isAway, isBusy, isGood, type LaneRecord, readRecord, writeRecord } from '../lane/board/record.js';
@@ -79,7 +79,7 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
         if (chosen[0]) {
           const { commit, description } = chosen[0].record.run.base;
           await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
-          const due = chosen.flatMap(({ record, attempts }) => (attempts.length > 0 ? attempts : [record]));
+          const due = chosen.flatMap(membersOf);
           await takeOwnCommits(
             workspace,
             address.remote,

@@ -4,6 +4,7 @@ import os from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'bullmq';
 import { HermesError, messageOf } from '../base/errors.js';
+import { pause } from '../base/pause.js';
 import { HOUR_MS, parseDuration } from '../base/text.js';
 import { remoteTips } from '../git/remote.js';
 import type { AgentFlags } from '../lane/frozen.js';
@@ -39,8 +40,6 @@ const MOST_STALLS = 10;
 const RECLAIM_MS = 2000;
 const FLUSH_MS = 30_000;
 const SILENCE_MS = 3000;
-
-const pause = (ms: number, signal: AbortSignal): Promise<boolean> => sleep(ms, true, { signal }).catch(() => false);
 
 /** Until `signal` aborts. One that fails is tried again at the next turn. */
 async function repeat(

@@ -27,13 +27,23 @@ export function tidyKeys(value: unknown): unknown {
 }
 
 /** The error does not quote the value, which may be a secret. */
-export function checkEntry<T extends z.core.$ZodLooseShape>(shape: T, value: unknown): z.output<z.ZodMiniObject<T>> {
-  const result = z
-    .object(shape, `a mapping with keys such as ${Object.keys(shape).slice(0, 3).join(', ')}`)
-    .safeParse(tidyKeys(value));
+export function checked<T>(schema: z.ZodMiniType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
   if (result.success) return result.data;
   const [issue] = result.error.issues;
   throw new Error(`${issue?.path.join('.') || 'it'} must be ${issue?.message}`);
+}
+
+export function checkEntry<T extends z.core.$ZodLooseShape>(shape: T, value: unknown): z.output<z.ZodMiniObject<T>> {
+  const schema = z.object(shape, `a mapping with keys such as ${Object.keys(shape).slice(0, 3).join(', ')}`);
+  return checked(schema, tidyKeys(value));
+}
+
+/** Before `fetch` sees it, whose errors would quote it. */
+export function checkWebUrl(url: string): void {
+  const { protocol, username, password } = URL.canParse(url) ? new URL(url) : ({} as Partial<URL>);
+  if (!/^https?:$/.test(protocol ?? '') || username || password)
+    throw new Error('its url must be http:// or https://, with no password');
 }
 
 /** `read` throws what is wrong with an entry, and gives `undefined` for one to pass over. */

@@ -1,6 +1,6 @@
 /** Gives one event to one hook. */
 import { messageOf } from '../base/errors.js';
-import { mapValues, withVariables } from '../config/entries.js';
+import { checkWebUrl, mapValues, withVariables } from '../config/entries.js';
 import type { Home } from '../config/home.js';
 import { childEnvironment } from '../process/environment.js';
 import { redactor, secretsOf } from '../process/secrets.js';
@@ -63,10 +63,8 @@ async function post(
   given: Record<string, string>,
   payload: Payload,
 ): Promise<void> {
-  // The errors of `fetch` for these would quote them.
-  const { protocol, username, password } = URL.canParse(url) ? new URL(url) : ({} as Partial<URL>);
-  if (!/^https?:$/.test(protocol ?? '') || username || password)
-    throw new Error('its url must be http:// or https://, with no password');
+  checkWebUrl(url);
+  // The error of `fetch` for this would quote it.
   if (Object.values(given).some((value) => /[^\t -~]/.test(value)))
     throw new Error('a header holds a character that is not allowed');
   const headers = new Headers(given);

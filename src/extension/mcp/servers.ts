@@ -1,7 +1,16 @@
 /** The entries of `mcp_servers`, ready to connect to. */
 import os from 'node:os';
 import path from 'node:path';
-import { checkEntry, mapValues, pairs, readEntries, tidyKeys, withVariables, words } from '../../config/entries.js';
+import {
+  checkEntry,
+  checkWebUrl,
+  mapValues,
+  pairs,
+  readEntries,
+  tidyKeys,
+  withVariables,
+  words,
+} from '../../config/entries.js';
 import { withoutTilde } from '../../config/home.js';
 import type { Settings } from '../../config/settings.js';
 import { amount, flag, list, section, text } from '../../config/values.js';
@@ -54,9 +63,7 @@ export function configuredServers(
         cwd: cwd && path.resolve(dir, withoutTilde(fill(cwd))),
       };
     const address = fill(url ?? '');
-    const { protocol, username, password } = URL.canParse(address) ? new URL(address) : ({} as Partial<URL>);
-    if (!/^https?:$/.test(protocol ?? '') || username || password)
-      throw new Error('its url must be http:// or https://, with no password');
+    checkWebUrl(address);
     return {
       ...common,
       transport: /^sse$/i.test(entry.transport ?? entry.type ?? '') ? 'sse' : 'http',

@@ -5,7 +5,7 @@ import { isRecord } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import { exists, isInside, readSettingsFile, realPath } from '../../base/files.js';
 import { createHash } from '../../base/hash.js';
-import { mapValues } from '../../config/entries.js';
+import { checked, mapValues } from '../../config/entries.js';
 import { CALL_SECONDS, CONNECT_SECONDS, type McpServer } from '../mcp/server.js';
 
 export interface Plugin {
@@ -52,13 +52,6 @@ const STDIO = z.strictObject(
   },
   'an object with only type, command, args, env and cwd',
 );
-
-function checked<T>(schema: z.ZodMiniType<T>, value: unknown): T {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  throw new Error(`${issue?.path.join('.') || 'it'} must be ${issue?.message}`);
-}
 
 function contained(folder: string, file: string): string {
   if (isInside(realPath(folder), realPath(file))) return realPath(file);

@@ -5,23 +5,17 @@ import { readSaved } from '../../archive/catalog.js';
 import { exportSaved } from '../../archive/transfer.js';
 import { exists } from '../../base/files.js';
 import { HEADS } from '../../git/refs.js';
-import { type Registration, readRegistration, treeGit } from '../../git/registrations.js';
-import { gitDirOf } from '../../git/repository.js';
+import { treeGit } from '../../git/registrations.js';
 import { rulesFor } from '../../sweep/plan.js';
 import { removeTree } from '../../sweep/remove.js';
 import type { Workspace } from '../../worktree/workspace.js';
-import { isTreeOf } from '../board/lanes.js';
-import { type LaneRecord, logFileOf } from '../board/record.js';
+import { treeOf } from '../board/lanes.js';
+import { hasCommits, type LaneRecord, logFileOf } from '../board/record.js';
 import { withSurvey } from '../board/survey.js';
-
-async function treeOf({ repo }: Workspace, record: LaneRecord): Promise<Registration | undefined> {
-  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
-  return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
-}
 
 /** Archives and removes a lane's tree. Returns the archive's ref, if the tree held anything. Throws if it has to stay. */
 export async function archiveLane(workspace: Workspace, record: LaneRecord): Promise<string | undefined> {
-  const tree = await treeOf(workspace, record);
+  const tree = await treeOf(workspace.repo, record);
   if (!tree) return undefined;
   // There are only seconds left, and a teardown could take them all.
   const outcome = await removeTree(workspace, tree, {
@@ -46,8 +40,8 @@ export async function saveArtifacts(workspace: Workspace, dir: string, record: L
     await exportSaved(workspace, saved, place('.hermes.tar.gz'), false);
     return;
   }
-  const tree = await treeOf(workspace, record);
-  if (!tree && record.queue && run && record.head && record.head !== record.base?.commit)
+  const tree = await treeOf(workspace.repo, record);
+  if (!tree && record.queue && run && hasCommits(record))
     await repo.git.text(['bundle', 'create', '--quiet', place('.bundle'), HEADS + branch, `^${run.base.commit}`]);
   if (!tree?.head || !run) return;
   const { head } = tree;

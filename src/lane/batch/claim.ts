@@ -31,6 +31,9 @@ export interface Claim {
   attempts: BatchRecord[];
 }
 
+/** Those that do its work: its attempts, or else the lane itself. */
+export const membersOf = ({ record, attempts }: Claim): BatchRecord[] => (attempts.length > 0 ? attempts : [record]);
+
 export interface Claiming {
   /** Without any, those of the newest run. */
   specs?: readonly LaneSpec[];

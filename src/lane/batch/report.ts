@@ -6,7 +6,14 @@ import { escapeMarkup, fenced, inline } from '../../base/markup.js';
 import { printable, printableLine } from '../../base/text.js';
 import type { Repository } from '../../git/repository.js';
 import type { Base } from '../../worktree/base.js';
-import { type CheckResult, type Diffstat, isGood, type LaneRecord, type LaneStatus } from '../board/record.js';
+import {
+  type CheckResult,
+  type Diffstat,
+  hasCommits,
+  isGood,
+  type LaneRecord,
+  type LaneStatus,
+} from '../board/record.js';
 
 export interface LaneReport {
   name: string;
@@ -49,7 +56,7 @@ export interface RunReport {
 export function reportLane(repo: Repository, record: LaneRecord, attempts: readonly LaneRecord[] = []): LaneReport {
   const tree =
     record.base && exists(path.join(repo.treesDir, record.tree)) ? path.join(repo.treesDir, record.tree) : null;
-  const hasBranch = tree || (record.state !== 'landed' && record.head && record.head !== record.base?.commit);
+  const hasBranch = tree || (record.state !== 'landed' && hasCommits(record));
   return {
     ...{
       name: record.name,

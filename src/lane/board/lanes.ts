@@ -1,13 +1,16 @@
 /** Every lane of a repository: those with a record, and any other tree. */
+
+import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
 import { firstFew } from '../../base/text.js';
 import { HEADS } from '../../git/refs.js';
-import { type Registration, readRegistrations } from '../../git/registrations.js';
+import { type Registration, readRegistration, readRegistrations } from '../../git/registrations.js';
+import { gitDirOf, type Repository } from '../../git/repository.js';
 import { readBranchRefs, type Trunk, trunkAmong } from '../../git/trunk.js';
 import { findSpares } from '../../worktree/spares.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import type { Workspace } from '../../worktree/workspace.js';
-import { isBusy, type LaneRecord, readRecords } from './record.js';
+import { hasCommits, isBusy, type LaneRecord, readRecords } from './record.js';
 
 export interface KnownLane {
   name: string;
@@ -28,8 +31,12 @@ export interface Board {
 export function isTreeOf(record: LaneRecord, tree: Pick<Registration, 'adminDir'>): boolean {
   if (record.tree_id) return record.tree_id === readTreeRecord(tree.adminDir).id;
   // A remote lane leaves only a branch, and no tree of that name can be made except on it.
-  const hasBranch = record.queue && record.state !== 'landed' && record.head && record.head !== record.base?.commit;
-  return Boolean(hasBranch) || isBusy(record.state);
+  return (record.queue !== undefined && record.state !== 'landed' && hasCommits(record)) || isBusy(record.state);
+}
+
+export async function treeOf(repo: Repository, record: LaneRecord): Promise<Registration | undefined> {
+  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
+  return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
 }
 
 export async function readBoard({ repo, repoSettings }: Workspace): Promise<Board> {

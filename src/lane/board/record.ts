@@ -131,6 +131,9 @@ export interface LaneRecord {
 /** It is on a queue, and goes on without the process that sent it. */
 export const isAway = ({ state, queue }: LaneRecord): boolean => isBusy(state) && queue !== undefined && !queue.is_back;
 
+export const hasCommits = ({ head, base }: Pick<LaneRecord, 'head' | 'base'>): boolean =>
+  Boolean(head) && head !== base?.commit;
+
 export const recordFile = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.json`);
 export const logFileOf = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.log`);
 /** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */

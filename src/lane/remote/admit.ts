@@ -1,4 +1,6 @@
 /** Decides what of a submitted lane this worker will run. Its keys, endpoint and approvals are never the submitter's to set. */
+
+import { BUILT_IN } from '../../agent/external/presets.js';
 import type { RepoSettings } from '../../config/settings.js';
 import { isApproved } from '../../worktree/hooks.js';
 import type { LaneSpec } from '../board/record.js';
@@ -23,7 +25,7 @@ export function forbiddenIn(
 export function specFor({ flags: own }: Post, { name, spec }: AttemptJob): LaneSpec {
   const { provider, baseUrl, yolo, acceptHooks } = own;
   const {
-    model = spec.agent === 'hermes' ? own.model : undefined,
+    model = spec.agent === BUILT_IN ? own.model : undefined,
     reasoning = own.reasoning,
     skills = own.skills,
     ...asked

@@ -1,8 +1,8 @@
 /** Brings the records of remote lanes up to date, for a command that looks at lanes. With none, Redis is not loaded. */
 import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { exists } from '../../base/files.js';
+import { pause } from '../../base/pause.js';
 import { allSettled } from '../../base/tasks.js';
 import type { Repository } from '../../git/repository.js';
 import { liveness, parseIdentity } from '../../process/identity.js';
@@ -75,7 +75,7 @@ export async function whileCurrent<T>(workspace: Workspace, work: () => Promise<
     await finishArrivals(workspace).catch(warn);
     await (isVital ? look() : look().catch(warn));
     looking = (async (): Promise<void> => {
-      while (await sleep(EVERY_MS, true, { signal: done.signal }).catch(() => false)) await look().catch(warn);
+      while (await pause(EVERY_MS, done.signal)) await look().catch(warn);
     })();
     return await work();
   } finally {

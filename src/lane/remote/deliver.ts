@@ -5,14 +5,13 @@ import { readChanges } from '../../git/changes.js';
 import { commitTree } from '../../git/commits.js';
 import { isAncestor } from '../../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../../git/refs.js';
-import { type Registration, readRegistration } from '../../git/registrations.js';
 import { gitDirOf, type Repository } from '../../git/repository.js';
 import { GITLINK } from '../../git/status.js';
 import { submoduleRepositories } from '../../inspect/git-state.js';
 import { workInSubmoduleHistory } from '../../inspect/submodules.js';
 import type { Base } from '../../worktree/base.js';
 import type { Crew } from '../batch/crew.js';
-import { isTreeOf } from '../board/lanes.js';
+import { treeOf } from '../board/lanes.js';
 import { endedAs, isGood, type LaneRecord } from '../board/record.js';
 import { diffstatOf } from '../board/survey.js';
 import type { Tracker } from '../board/tracker.js';
@@ -29,11 +28,6 @@ export interface Delivery {
   lease: Lease;
   tracker: Tracker;
   base: Base;
-}
-
-async function treeOf(repo: Repository, record: LaneRecord): Promise<Registration | undefined> {
-  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
-  return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
 }
 
 /** Commits what its agent or command left uncommitted. Returns whether its branch now has all of its work. */

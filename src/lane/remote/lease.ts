@@ -2,9 +2,9 @@
 import fs from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job } from 'bullmq';
 import { lstatIfAny } from '../../base/files.js';
+import { pause } from '../../base/pause.js';
 import { MB } from '../../base/text.js';
 import { OverBudget } from '../batch/work.js';
 import { isBusy, logFileOf } from '../board/record.js';
@@ -34,8 +34,7 @@ export class Lease {
     [this.#post, this.#job, this.#data] = [post, job, data];
     this.#told.tokens = data.earlier?.usage.total_tokens ?? 0;
     void (async (): Promise<void> => {
-      while (await sleep(BEAT_MS, true, { signal: this.#ended.signal }).catch(() => false))
-        await this.beat().catch(() => {});
+      while (await pause(BEAT_MS, this.#ended.signal)) await this.beat().catch(() => {});
     })();
   }
 

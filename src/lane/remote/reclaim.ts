@@ -1,13 +1,10 @@
 /** A worker's clearing up, through the one remover: a tree whose work the remote holds goes, and any other is archived. */
-import path from 'node:path';
-import { readRegistration } from '../../git/registrations.js';
-import { gitDirOf } from '../../git/repository.js';
 import { markRun } from '../../process/leftovers.js';
 import { rulesFor } from '../../sweep/plan.js';
 import { recover } from '../../sweep/recover.js';
 import { removeTrees } from '../../sweep/remove.js';
 import { withLock } from '../../worktree/workspace.js';
-import { isTreeOf } from '../board/lanes.js';
+import { treeOf } from '../board/lanes.js';
 import { forgetLane, isBusy, type LaneRecord, readRecord, readRecords, writeRecord } from '../board/record.js';
 import type { Post } from './post.js';
 
@@ -32,8 +29,7 @@ export async function reclaimTrees({ workspace, line, say }: Post): Promise<bool
   const jobs = [];
   for (const record of due) {
     for (const token of record.markers ?? []) await markRun(token).stopLeftovers();
-    const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
-    const tree = adminDir && isTreeOf(record, { adminDir }) && (await readRegistration(repo, adminDir));
+    const tree = await treeOf(repo, record);
     if (tree) jobs.push({ tree, tries: record.served?.tries ?? 1, options: { rules, takePushedBranch: true } });
   }
   const outcomes = await removeTrees(workspace, jobs);

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { type FlowJob, FlowProducer } from 'bullmq';
 import { randomHex } from '../../base/files.js';
 import type { Repository } from '../../git/repository.js';
-import { type BatchRecord, type Claim, isFinished } from '../batch/claim.js';
+import { type BatchRecord, type Claim, isFinished, membersOf } from '../batch/claim.js';
 import { isAway, type LaneRecord, requestsFolder, writeRecord } from '../board/record.js';
 import { queuedMark } from './catch-up.js';
 import {
@@ -30,7 +30,7 @@ export interface Submission {
 }
 
 const KEEP = { removeOnComplete: { age: KEPT_SECONDS }, removeOnFail: { age: KEPT_SECONDS } };
-/** For a worker that cannot run it, or cannot reach the remote. A check that fails is an outcome, and not retried here. */
+/** For a worker that cannot fetch what it starts from. A check that fails is an outcome, and not retried here. */
 const ATTEMPT_TRIES = { attempts: 4, backoff: { type: 'exponential', delay: 500 }, ignoreDependencyOnFailure: true };
 const SMALL_TRIES = { attempts: 20, backoff: { type: 'fixed', delay: 3000 } };
 
@@ -48,7 +48,6 @@ export async function submit(
 ): Promise<void> {
   const round = randomHex(12);
   const records = new Map(claims.map(({ record }) => [record.name, record]));
-  const membersOf = ({ record, attempts }: Claim): BatchRecord[] => (attempts.length > 0 ? attempts : [record]);
   const isDue = (one: LaneRecord): boolean => !isFinished(one, retryFailed);
   const roundOf = (need: LaneRecord): string | undefined =>
     chosen.some(({ record }) => record === need) ? round : isAway(need) ? need.queue?.round : undefined;

@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { resolveHome } from '../../../src/config/home.ts';
 import { loadSettings } from '../../../src/config/settings.ts';
 import { parseLaneFile } from '../../../src/lane/batch/lane-file.ts';
-import { planLanes, shardOf } from '../../../src/lane/batch/plan.ts';
+import { planLanes } from '../../../src/lane/batch/plan.ts';
+import { shardOf } from '../../../src/lane/batch/shard.ts';
 
 async function plan(text, file = 'f', given = {}) {
   const settings = await loadSettings(resolveHome(), () => {});
