@@ -24,7 +24,8 @@ export async function reclaimTrees({ workspace, line, say }: Post): Promise<bool
     if (!result || result.finishedOn) due.push(record);
   }
   if (due.length === 0) return ended.length > 0;
-  await recover(workspace, { wait: false });
+  // A tree that is half removed would look gone, and its record be forgotten before it is put back.
+  await recover(workspace, { wait: true });
   const rules = rulesFor(workspace, settings.worktrees.archiveDirty ? 'remove' : 'exit');
   const jobs = [];
   for (const record of due) {
