@@ -1070,7 +1070,7 @@
   test: test/inspect/ignored.test.ts
   name: "an archive keeps its own copy"
 - file: src/sweep/facts.ts
-  from: "tree.branch !== BRANCH_PREFIX + tree.name || "
+  from: "if (tree.branch !== BRANCH_PREFIX + tree.name) return;"
   to: ""
   test: test/proof/looks-merged.test.ts
   name: "switched to the unmerged branch"
@@ -1402,5 +1402,15 @@
 - file: src/lane/remote/deliver.ts
   from: "isWhole && !stranded"
   to: "isWhole"
+  test: test/lane/remote/returning.test.ts
+  name: "cannot leave a worker"
+- file: src/lane/remote/reclaim.ts
+  from: "{ wait: true }"
+  to: "{ wait: false }"
+  test: test/lane/remote/faults.test.ts
+  name: "had half removed"
+- file: src/sweep/facts.ts
+  from: "if (tree.head !== base) return;"
+  to: "if (tree.head !== base && !borrowed) return;"
   test: test/lane/remote/returning.test.ts
   name: "cannot leave a worker"

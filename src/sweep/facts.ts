@@ -164,8 +164,10 @@ async function findMerges({ workspace, view, alsoProve = [] }: Hearing, cases: r
     doubting([facts], async () => {
       facts.merge = mergeOf(tree.head ?? '');
       // Any other branch at that commit is someone's work, however little this tree added to it.
-      if (tree.branch !== BRANCH_PREFIX + tree.name || tree.head !== readTreeRecord(tree.adminDir).base) return;
-      if (facts.merge.state === 'ancestor') {
+      if (tree.branch !== BRANCH_PREFIX + tree.name) return;
+      const { base, borrowed } = readTreeRecord(tree.adminDir);
+      if (tree.head !== base) return;
+      if (facts.merge.state === 'ancestor' || borrowed) {
         facts.noCommits = true;
         return;
       }

@@ -59,7 +59,7 @@ export interface Facts {
   walked?: boolean;
   work?: Work;
   merge?: Merge;
-  /** It is still at the commit that it was created from, which another ref holds. */
+  /** It is still at the commit that it was created from, which another ref or another clone holds. */
   noCommits?: boolean;
   /** It was made as a spare, and no file has changed since. All that it holds came from its setup. */
   unusedSpare?: boolean;

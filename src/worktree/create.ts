@@ -78,6 +78,7 @@ interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
   name: string;
   id?: string;
   base: Base;
+  borrowed?: boolean;
   cone?: readonly string[];
   /** Hooks hear of a spare only when it is taken. */
   isSpare?: boolean;
@@ -85,7 +86,7 @@ interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
 
 export async function checkOutTree(
   workspace: Workspace,
-  { name, id = newTreeId(), base, branch, cone, signal, isSpare }: Order,
+  { name, id = newTreeId(), base, borrowed, branch, cone, signal, isSpare }: Order,
 ): Promise<NewTree> {
   const { repo, tell } = workspace;
   tell('progress', `Checking out ${name}`);
@@ -104,7 +105,8 @@ export async function checkOutTree(
         staged,
         found.filter((one) => !cone || isInCone(cone, one)),
       );
-      updateTreeRecord(staged.adminDir, { id, base: branch === undefined ? base.commit : undefined, included });
+      const start = branch === undefined ? { base: base.commit, borrowed } : {};
+      updateTreeRecord(staged.adminDir, { id, ...start, included });
     },
   }).finally(() => tell('progress', ''));
   if (!isSpare) announceTree(workspace, tree);

@@ -9,6 +9,8 @@ export interface TreeRecord {
   port?: number;
   /** The commit that its new branch started from. */
   base?: string;
+  /** That commit came from the remote, or merges some that did, so no ref here needs to hold it. */
+  borrowed?: boolean;
   /** What `.worktreeinclude` copied. These never enter git objects, even if the tree stops ignoring them. */
   included?: string[];
   /** Until a launch takes it. */

@@ -15,6 +15,8 @@ const CARRY_ON = 'Your work on this was cut short. Look at what is in your folde
 
 export interface Attempt extends Pick<Job, 'crew' | 'spec' | 'tracker' | 'signal' | 'checkBudget'> {
   base: Base;
+  /** On a worker: the base is another clone's to keep. */
+  borrowed?: boolean;
 }
 
 /** Returns to a lane's tree, and brings it back if it has been removed. */
@@ -38,7 +40,7 @@ export function returnToLane(
   });
 }
 
-async function enter(workspace: Workspace, { spec, tracker, base, signal }: Attempt): Promise<Lane> {
+async function enter(workspace: Workspace, { spec, tracker, base, borrowed, signal }: Attempt): Promise<Lane> {
   const { name, phase, tree_id = newTreeId(), markers = [] } = tracker.record;
   for (const token of markers) await markRun(token).stopLeftovers();
   const setup = markRun();
@@ -56,7 +58,7 @@ async function enter(workspace: Workspace, { spec, tracker, base, signal }: Atte
     const cone = spec.sparse?.length ? await checkCone(workspace.repo, base.commit, spec.sparse) : undefined;
     return settleIn(
       workspace,
-      await checkOutTree(workspace, { name, id: tree_id, base, cone, signal }),
+      await checkOutTree(workspace, { name, id: tree_id, base, borrowed, cone, signal }),
       { signal },
       setup,
     );

@@ -129,7 +129,8 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
   try {
     tracker = await enrol(post, crew, data, spec, base);
     lease.watch(tracker);
-    const ended = await runAttempt({ crew, spec, tracker, base, signal, checkBudget: () => lease.checkBudget() });
+    const checkBudget = (): void => lease.checkBudget();
+    const ended = await runAttempt({ crew, spec, tracker, base, borrowed: true, signal, checkBudget });
     lease.lost.throwIfAborted();
     ending = await deliver({ post, crew, data, lease, tracker, base }, ended);
     await lease.confirm();

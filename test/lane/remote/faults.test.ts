@@ -1,10 +1,13 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { acquire } from '../../../src/process/mutex.ts';
 import { hermesJson, until } from '../../fixtures/cli.ts';
+import { faultEnvironment } from '../../fixtures/faults/steps.ts';
 import { gate } from '../../fixtures/gateway.ts';
 import { describeWithRedis, makeFleet, reportOf } from '../../fixtures/queue.ts';
 import { branches, commit, git, refsUnder } from '../../fixtures/repos/git.ts';
+import { expectNoTrees } from '../../fixtures/runs.ts';
 import { read, scratch } from '../../fixtures/scratch.ts';
 
 const FLAGS = ['--allow-commands', '--lease', '2s'];
@@ -77,6 +80,20 @@ describeWithRedis('workers that fail', () => {
       git(repo, 'show', 'hermes/one:mine'),
       refsUnder(remote, 'refs/hermes').length,
     ]).toEqual([theirs, '', 1]);
+  });
+
+  test('a tree that a killed one had half removed is reclaimed, also if a sweep is in the way at first', async () => {
+    const { startWorker, run } = await makeFleet();
+    const at = 'rename ./.git/worktrees/one ./.git/hermes/journal/*/registration #1';
+    const first = await startWorker(FLAGS, { env: faultEnvironment({ at, action: 'kill' }) });
+    await run([{ name: 'one', command: 'touch 1' }]);
+    expect((await first.ended()).signal).toBe('SIGKILL');
+    const letGo = await acquire(join(first.clone, '.git/hermes/locks/removal'));
+    const second = await startWorker(FLAGS, { place: first.dir });
+    await run([{ name: 'two', command: 'touch 2' }]).finally(letGo);
+    process.kill(second.pid, 'SIGTERM');
+    await second.ended();
+    expectNoTrees(second.clone);
   });
 
   test('200 lanes on 4 workers each get one result, though workers and Redis are killed midway', {

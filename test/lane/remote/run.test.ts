@@ -111,10 +111,34 @@ describeWithRedis('a run on a queue', () => {
     for (const { pid } of workers) process.kill(pid, 'SIGTERM');
     for (const { clone, ended } of workers) {
       expect((await ended()).exitCode).toBe(0);
-      // The merge of that one's needs is on no branch of the remote until `top` has been pushed.
-      expect(refsUnder(clone, 'refs/hermes/archive').filter((ref) => !ref.endsWith('/idle'))).toEqual([]);
+      expect(refsUnder(clone, 'refs/hermes/archive')).toEqual([]);
       expectNoTrees(clone);
     }
+  });
+
+  test('a lane that changes nothing leaves its worker nothing, though no ref there holds its base', async () => {
+    const { repo, remote, upstream, startWorker, run } = await makeFleet();
+    const { clone, pid, ended } = await startWorker(['--allow-commands']);
+    commit(upstream, { newer: '' });
+    git(upstream, 'push', '-q', 'origin', 'main');
+    git(repo, 'pull', '-q');
+    const report = reportOf(
+      await run([
+        { name: 'stale', command: 'test -e newer' },
+        { name: 'one', command: 'touch 1' },
+        { name: 'two', command: 'touch 2' },
+        { name: 'merged', needs: ['one', 'two'], command: 'test -e 1 -a -e 2' },
+        { name: 'failed', needs: ['merged'], command: 'false' },
+      ]),
+    );
+    expect(statusesOf(report)).toMatchObject({ stale: 'unchanged', merged: 'unchanged', failed: 'failed' });
+    process.kill(pid, 'SIGTERM');
+    await ended();
+    expect([refsUnder(clone, 'refs/hermes/archive'), branches(remote)]).toEqual([
+      [],
+      ['hermes/one', 'hermes/two', 'main'],
+    ]);
+    expectNoTrees(clone);
   });
 
   test('is refused quickly with no server, no worker, a base that the remote lacks, or a secret', async () => {
