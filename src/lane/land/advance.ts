@@ -10,10 +10,10 @@ import { branchHead, currentBranch, HEADS } from '../../git/refs.js';
 import { branchesInUse, readHeads } from '../../git/registrations.js';
 import { type Checkout, gitDirOf, type Repository } from '../../git/repository.js';
 import { DURABLE, type Git, linesOf } from '../../git/run.js';
-import { readIndex, readStatus } from '../../git/status.js';
+import { readIndex } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
-import { foldersOf } from '../../worktree/patterns.js';
 import { scratchParent, withScratch } from '../../worktree/workspace.js';
+import { filesInTheWay } from './in-the-way.js';
 
 /** Trunk cannot move now, through no fault of the lane's. */
 export class Blocked extends HermesError {
@@ -38,24 +38,8 @@ async function checkoutOf(repo: Repository, branch: string): Promise<Checkout | 
   return { path: where, gitDir };
 }
 
-/** Git would refuse to overwrite an edit, but an ignored file it replaces without a word. */
 async function refuseIfInTheWay(git: Git, where: string, from: string, to: string): Promise<void> {
-  const [[changes = []], { changed }] = await Promise.all([
-    readChanges(git, [{ from, to }]),
-    readStatus(git, { untracked: 'no' }),
-  ]);
-  const touched = new Set(changes.map((one) => one.path));
-  const added = changes.filter(({ kind }) => kind === 'A' || kind === 'T').map((one) => one.path);
-  const stats = (file: string): ReturnType<typeof lstatIfAny> => lstatIfAny(path.join(where, file));
-  const present = [
-    ...added.filter(stats),
-    ...[...foldersOf(added)].filter((folder) => stats(folder)?.isDirectory() === false),
-  ];
-  const others =
-    present.length > 0
-      ? await git.fields(['ls-files', '-z', '--others', '--', ...present.map((file) => `:(literal,icase)${file}`)])
-      : [];
-  const blockers = [...changed.filter((file) => touched.has(file)), ...others];
+  const blockers = await filesInTheWay(git, where, from, to);
   if (blockers.length > 0) throw new Blocked(`local changes in ${where} are in the way: ${firstFew(blockers)}`);
 }
 

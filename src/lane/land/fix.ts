@@ -5,7 +5,10 @@ import { messageOf } from '../../base/errors.js';
 import { lstatIfAny, readIfAny } from '../../base/files.js';
 import { firstFew } from '../../base/text.js';
 import { asUser } from '../../git/commits.js';
+import { mergeCommits } from '../../git/merges.js';
 import { treeGit } from '../../git/registrations.js';
+import type { Repository } from '../../git/repository.js';
+import type { Git } from '../../git/run.js';
 import { readStatus } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
 import { ownerName } from '../../session/owners.js';
@@ -17,6 +20,8 @@ import { checkFailure, workLane } from '../batch/work.js';
 import type { KnownLane } from '../board/lanes.js';
 import { type CheckResult, endedAs, type LaneRecord, type LaneSpec, newRecord } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
+import { Blocked } from './advance.js';
+import { filesInTheWay } from './in-the-way.js';
 
 export interface Fixing {
   trunk: string;
@@ -26,6 +31,19 @@ export interface Fixing {
   /** Without one, it conflicts. */
   failed?: CheckResult;
   signal: AbortSignal;
+}
+
+/** Throws `Blocked`, having changed nothing, if the merge would cost a file. Git's `--no-overwrite-ignore` only guards a fast-forward. */
+async function beginMerge(repo: Repository, git: Git, where: string, side: string): Promise<void> {
+  const { changed } = await readStatus(git, { untracked: 'no' });
+  if (changed.length > 0) throw new Error(`its tree has uncommitted changes: ${firstFew(changed)}`);
+  // By the names that the real merge is given, since a file that a folder displaces is named after them.
+  const [{ tree = '' } = {}] = await mergeCommits(git, [['HEAD', side]]);
+  const blockers = await filesInTheWay(git, where, 'HEAD', tree);
+  if (blockers.length > 0)
+    throw new Blocked(`the merge would write over files in ${where}, so move them first: ${firstFew(blockers)}`);
+  const flags = ['--quiet', '--no-ff', '--no-commit', '--no-autostash', '--no-verify-signatures'];
+  await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
 }
 
 /** Returns the lane's record afterwards. A fix that does not finish leaves the tree as the agent left it. */
@@ -66,14 +84,7 @@ export async function fixLane(
       const git = treeGit(repo, lane.tree);
       const isOpenAlready =
         before.merged_at !== undefined && (await operationUnderWay(git, lane.tree.adminDir)) === 'a merge';
-      if (!isOpenAlready) {
-        const { changed } = await readStatus(git, { untracked: 'no' });
-        if (changed.length > 0) throw new Error(`its tree has uncommitted changes: ${firstFew(changed)}`);
-        const flags = '--quiet --no-ff --no-commit --no-autostash --no-overwrite-ignore --no-verify-signatures'.split(
-          ' ',
-        );
-        await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
-      }
+      if (!isOpenAlready) await beginMerge(repo, git, lane.tree.path, side);
       const conflicted = [...new Set(await git.fields(['diff-files', '-z', '--name-only', '--diff-filter=U']))];
       const stampOf = (file: string): number | undefined => lstatIfAny(path.join(lane.tree.path, file))?.ctimeMs;
       const mergedAt =
@@ -109,6 +120,11 @@ export async function fixLane(
       await lane.release();
     }
   } catch (error) {
+    // Nothing has been done to it, so it stands as it did.
+    if (error instanceof Blocked && before.status) {
+      tracker.close({ ...endedAs(before.status, before.reason), retried: before.retried });
+      throw error;
+    }
     ending = endedAs(signal.aborted ? 'cancelled' : 'failed', messageOf(error));
   }
   return tracker.close({ ...ending, duration_ms: before.duration_ms + Date.now() - began });

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { lstatIfAny } from '../../base/files.js';
-import { firstFew } from '../../base/text.js';
+import { firstFew, shellWord } from '../../base/text.js';
 import { treeGit } from '../../git/registrations.js';
 import { readStatus } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
@@ -20,8 +20,16 @@ export async function readinessOf(
 ): Promise<'ready' | 'mid-fix'> {
   const { record, tree, head } = lane;
   if (record && isBusy(record.state)) throw new Blocked('it is still running');
-  const waiting = needsOf(board, lane).map(({ name }) => name);
-  if (waiting.length > 0) throw new Blocked(`it needs ${firstFew(waiting)}, which has not landed`);
+  const waiting = needsOf(board, lane);
+  if (waiting.length > 0) {
+    const names = waiting.map(({ name }) => name);
+    // `--all` takes a lane whose tree has been removed for one that was given up.
+    const isTreeless = waiting.some((need) => !need.tree && !need.record?.queue && need.record?.status === 'passed');
+    const hint = isTreeless
+      ? `; with its tree gone, it lands only by name: hermes land ${[...names, lane.name].map(shellWord).join(' ')}`
+      : '';
+    throw new Blocked(`it needs ${firstFew(names)}, which has not landed${hint}`);
+  }
   if (!head && record?.state !== 'landed' && record?.status !== 'unchanged')
     throw new Blocked('it has no tree and no branch');
   if (record?.queue?.is_behind && head)
@@ -29,7 +37,7 @@ export async function readinessOf(
   if (tree?.folder !== 'linked') return 'ready';
   const isHeld = (await readLivingHolds(tree.adminDir)).some(({ owner, id }) => owner ?? id.startsWith('session-'));
   if (!isOwn && (isHeld || (await readTreeLock(workspace, tree)).state === 'live'))
-    throw new Blocked('an agent is at work in its tree');
+    throw new Blocked('an agent is at work in its tree, or a session is open there');
   const git = treeGit(workspace.repo, tree);
   const operation = await operationUnderWay(git, tree.adminDir);
   if (operation === 'a merge' && record?.merged_at !== undefined) return 'mid-fix';

@@ -82,6 +82,14 @@ test("what was given up, or is not the lane's own, does not land by the way", as
   expect(onTrunk(repo)).toEqual(['l', 's']);
 });
 
+test('a lane whose need has lost its tree says how to land both', async () => {
+  const repo = makeRepo();
+  await runShellLanes(repo, { a: 'touch a', b: { command: 'touch b', needs: 'a' } });
+  await removeTree('a', { repo });
+  expect((await landLanes({ repo, lanes: 'all' })).lanes[0].reason).toMatch(/only by name: hermes land a b$/);
+  expect(await land(repo, ['a', 'b'])).toEqual({ a: 'landed', b: 'landed' });
+});
+
 test('a lane lands on needs that were squashed by hand, or landed one by one', async () => {
   const repo = makeRepo();
   await runShellLanes(repo, { a: 'echo a >a', b: 'echo b >b', c: { command: 'echo c | tee a >b', needs: ['a', 'b'] } });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findLaneConflicts, landLanes, restoreTree, runLanes } from '../../../src/index.ts';
@@ -186,6 +186,34 @@ test('the best attempt lands, and the others are archived', async () => {
   expect((await findLaneConflicts({ repo })).order).toEqual(['a']);
   expect(statusesOf(await landLanes({ repo, lanes: 'all' }))).toEqual({ a: 'landed' });
   expect([read(repo, 'f'), refsUnder(repo, 'refs/hermes/archive')]).toEqual(['1\n', ['refs/hermes/archive/a.2']]);
+});
+
+test('--fix writes over no ignored file, and goes on once that is out of the way', async () => {
+  await useModel(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === 'tool'
+      ? { text: 'Done.' }
+      : shellCall(/^Your work/.test(content) ? 'echo both >README.md' : content);
+  });
+  const repo = makeRepo({ files: { '.gitignore': '*.log\ndata\nout\n' } });
+  const theirs = 'echo theirs | tee results.log >data; mkdir out; touch out/x; git add -f results.log data out';
+  const mine = { file: 'results.log', folder: 'data/rows', parent: 'out' };
+  const lanes = Object.entries(mine).map(([name, file]) => ({
+    name,
+    prompt: `echo ${name} >README.md; mkdir -p $(dirname ${file}); echo mine >${file}`,
+  }));
+  await runLanes({ repo, lanes: [{ name: 'first', command: `echo first >README.md; ${theirs}` }, ...lanes] });
+  const before = lanes.map(({ name }) => ownStateOf(join(repo, '.worktrees', name)));
+  const report = await landLanes({ repo, lanes: ['first', ...Object.keys(mine)], fix: true });
+  expect(report.lanes.slice(1).map(({ reason }) => reason.split('move them first: ')[1])).toEqual(Object.values(mine));
+  expect(lanes.map(({ name }) => ownStateOf(join(repo, '.worktrees', name)))).toEqual(before);
+
+  rmSync(join(repo, '.worktrees/file/results.log'));
+  expect(statusesOf(await landLanes({ repo, lanes: 'all', fix: true }))).toEqual({
+    file: 'landed',
+    folder: 'conflict',
+    parent: 'conflict',
+  });
 });
 
 test('--fix hands a conflict or a failure back to the agent, and takes no marker for an answer', async () => {
