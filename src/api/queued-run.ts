@@ -13,7 +13,7 @@ import { type Following, follow } from '../lane/remote/follow.js';
 import type { AttemptJob } from '../lane/remote/jobs.js';
 import { Line } from '../lane/remote/line.js';
 import { Mirror } from '../lane/remote/mirror.js';
-import { moveTo, takeOwnCommits } from '../lane/remote/resume.js';
+import { followBranches, moveTo } from '../lane/remote/resume.js';
 import { submit } from '../lane/remote/submit.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
@@ -66,6 +66,7 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
       })),
     );
 
+  let there: ReadonlyMap<string, string> = new Map();
   /** `isDue` chooses among those that have ended, or are new. */
   const send = (
     find: () => Promise<Claim[]>,
@@ -80,10 +81,11 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
           const { commit, description } = chosen[0].record.run.base;
           await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
           const due = chosen.flatMap(membersOf);
-          await takeOwnCommits(
+          await followBranches(
             workspace,
             address.remote,
             due.filter((one) => !isFinished(one, retryFailed)),
+            there,
           );
           const workers = await requireWorker(line);
           signal?.throwIfAborted();
@@ -104,7 +106,8 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
       await moveTo(workspace, address, claiming);
       await mirror.pass();
     }
-    const elsewhere = new Set((await branchesOn(repo, address.remote, BRANCH_PREFIX)).keys());
+    there = await branchesOn(repo, address.remote, BRANCH_PREFIX);
+    const elsewhere = new Set(there.keys());
     let { claims } = await send(
       () => claimLanes(workspace, { ...claiming, elsewhere }),
       ({ record }) => !isFinished(record, retryFailed),

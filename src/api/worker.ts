@@ -144,10 +144,9 @@ async function serve(
   };
   const [closing, gone] = [new AbortController(), new AbortController()];
   void repeat(PRESENCE_MS / 3, gone.signal, () => line.announce(post.name), warn);
-  const chores = [
-    repeat(RECLAIM_MS, closing.signal, reclaim, warn),
-    repeat(HOUR_MS, closing.signal, () => sweepUnattended(workspace, true, closing.signal), warn),
-  ];
+  const sweep = (): Promise<unknown> =>
+    sweepUnattended(workspace, true, closing.signal).catch((error: unknown) => closing.signal.aborted || warn(error));
+  const chores = [repeat(RECLAIM_MS, closing.signal, reclaim, warn), repeat(HOUR_MS, closing.signal, sweep, warn)];
 
   while (await pause(HOUR_MS, drain));
   post.say(

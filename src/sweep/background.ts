@@ -44,7 +44,7 @@ export async function sweepUnattended(
     return await withLock(workspace.repo, 'sweep', sweep, 0);
   } catch (error) {
     if (!started && error instanceof HermesError && error.code === 'busy') return undefined;
-    writeLog(workspace, { by: 'sweep', action: 'error', name: '', reason: messageOf(error) });
+    if (!signal?.aborted) writeLog(workspace, { by: 'sweep', action: 'error', name: '', reason: messageOf(error) });
     throw error;
   }
 }

@@ -102,6 +102,10 @@ export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): P
   } catch (error) {
     lease.lost.throwIfAborted();
     const { head, diffstat, check, phase = 'agent' } = earlier ?? {};
-    return { ...leaving('its work', `it could not be pushed: ${messageOf(error)}`), head, diffstat, check, phase };
+    const ending =
+      ended.status === 'unchanged'
+        ? { ...ended, ...endedAs('failed', `the merge of its needs could not be pushed: ${messageOf(error)}`) }
+        : leaving('its work', `it could not be pushed: ${messageOf(error)}`);
+    return { ...ending, head, diffstat, check, phase };
   }
 }

@@ -1,5 +1,6 @@
 /** What may have changed since a run was last sent to its queue: the server, and the lanes' branches here. */
 import { HermesError } from '../../base/errors.js';
+import { shellWord } from '../../base/text.js';
 import { isAncestor } from '../../git/merges.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
@@ -31,14 +32,36 @@ export async function moveTo(workspace: Workspace, { url }: Address, { specs }: 
   });
 }
 
-/** A lane goes on from its branch, so what has been committed to that here must be where a worker can get it. */
-export async function takeOwnCommits({ repo }: Workspace, remote: string, lanes: readonly LaneRecord[]): Promise<void> {
+/**
+ * A lane goes on from its branch as that is here, with what the user has added to it or dropped from it. The remote's
+ * must agree, since a worker gets it from there, and never pushes by force. `there` has the remote's branches, by lane.
+ */
+export async function followBranches(
+  { repo }: Workspace,
+  remote: string,
+  lanes: readonly LaneRecord[],
+  there: ReadonlyMap<string, string>,
+): Promise<void> {
   const begun = lanes.filter(({ head }) => head);
   const refs = begun.length > 0 ? await readRefs(repo.git, HEADS + BRANCH_PREFIX) : undefined;
+  const holds = (newer: string, older: string): Promise<boolean> =>
+    isAncestor(repo.git, older, newer).catch(() => false);
+  const anew = { head: undefined, pushed: undefined, diffstat: undefined, check: undefined, phase: undefined };
   for (const record of begun) {
-    const [{ branch, head = '' }, commit] = [record, refs?.get(HEADS + record.branch)?.oid];
-    if (!commit || (await isAncestor(repo.git, commit, head).catch(() => false))) continue;
+    const { name, branch, base, head = '' } = record;
+    const [commit, theirs] = [refs?.get(HEADS + branch)?.oid, there.get(name)];
+    if (!commit) {
+      // Either it had changed nothing, or its branch has been deleted in both places.
+      if (head === base?.commit || (record.pushed && !theirs)) Object.assign(record, anew);
+      continue;
+    }
+    if (commit === head || (record.queue?.is_behind && (await holds(head, commit)))) continue;
     await checkOnRemote(repo, remote, { commit, description: `your commits on ${branch}` });
-    Object.assign(record, { head: commit, pushed: undefined });
+    if (theirs && !(await holds(commit, theirs))) {
+      throw new HermesError('usage', `${branch} has commits on ${remote} that it lacks here. Nothing was submitted.`, {
+        hint: `Pull them, or drop them there too: git push --force-with-lease ${shellWord(remote)} ${branch}`,
+      });
+    }
+    Object.assign(record, base && (await holds(base.commit, commit)) ? anew : { head: commit, pushed: undefined });
   }
 }

@@ -63,6 +63,39 @@ describeWithRedis('coming back to remote lanes', () => {
     ]);
   });
 
+  test('a commit that was dropped from a branch stays dropped', async () => {
+    const [{ repo, remote, run }, flags] = [await servedFleet(), scratch()];
+    const command = `if [ -e ${flags}/again ]; then touch good; else touch kept; git add .; git commit -qm Kept; touch bad; fi`;
+    const names = ['some', 'all', 'deleted'];
+    await run(names.map((name) => ({ name, command, check: '! test -e bad' })));
+    write(flags, { again: '' });
+    git(repo, 'branch', '-f', 'hermes/some', 'hermes/some~');
+    expect((await resume(repo, '--retry-failed')).stderr).toContain('hermes/some has commits on origin that it lacks');
+    git(repo, 'branch', '-f', 'hermes/all', 'main');
+    git(repo, 'branch', '-D', 'hermes/deleted');
+    git(repo, 'push', '-qf', 'origin', 'hermes/some', 'hermes/all', ':hermes/deleted');
+    expect((await resume(repo, '--retry-failed')).exitCode).toBe(0);
+    expect(names.map((name) => git(remote, 'diff', '--name-only', 'main', `hermes/${name}`))).toEqual([
+      'kept',
+      'good',
+      'good',
+    ]);
+  });
+
+  test('a lane that had only merged its needs goes on without that commit', async () => {
+    const [{ repo, remote, run, worker }, flags] = [await servedFleet(), scratch()];
+    const both = { name: 'both', command: `test -e ${flags}/again && cat a b >c`, needs: ['a', 'b'] };
+    await run([{ name: 'a', command: 'echo a >a' }, { name: 'b', command: 'echo b >b' }, both]);
+    await until(() => refsUnder(worker.clone, 'refs/heads').length === 1);
+    const parked = refsUnder(remote, 'refs/hermes/results');
+    expect(parked).toHaveLength(1);
+    git(remote, 'update-ref', '-d', parked[0]);
+    for (const place of [remote, worker.clone]) git(place, 'prune', '--expire=now');
+    write(flags, { again: '' });
+    expect((await resume(repo, '--retry-failed')).exitCode).toBe(0);
+    expect(git(remote, 'show', 'hermes/both:c')).toBe('a\nb');
+  });
+
   test('what cannot leave a worker is not run again, and the reason says where it is', async () => {
     const [{ repo, remote, run, worker }, runs] = [await servedFleet(), scratch()];
     const hook = 'case $1 in *-refused/*) echo not here; exit 1;; esac';
