@@ -1159,7 +1159,32 @@
   to: ""
   test: test/lane/land/land.test.ts
   name: "an edit comes during the check"
-- file: src/lane/land/advance.ts
+- file: src/lane/land/fix.ts
+  from: "if (blockers.length > 0)"
+  to: "if (false)"
+  test: test/lane/land/land.test.ts
+  name: "--fix writes over no ignored file"
+- file: src/lane/remote/resume.ts
+  from: "record.queue?.is_behind && (await"
+  to: "(await"
+  test: test/lane/remote/returning.test.ts
+  name: "dropped"
+- file: src/lane/remote/resume.ts
+  from: "head === base?.commit || "
+  to: ""
+  test: test/lane/remote/returning.test.ts
+  name: "only merged its needs"
+- file: src/lane/reopen.ts
+  from: "archive ? noticingOverwrites"
+  to: "false ? noticingOverwrites"
+  test: test/lane/resume.test.ts
+  name: "setup writes over"
+- file: src/api/spares.ts
+  from: "withLock(repo, 'warm', () => removeSpares(workspace, signal))"
+  to: "removeSpares(workspace, signal)"
+  test: test/worktree/spares.test.ts
+  name: "what a refill is making"
+- file: src/lane/land/in-the-way.ts
   from: "touched.has(file)), ...others]"
   to: "touched.has(file))]"
   test: test/lane/land/land.test.ts

@@ -4,7 +4,7 @@ import { fillSpares, removeSpares, renewSpares } from '../lane/warm.js';
 import { writeLog } from '../sweep/log.js';
 import { recover } from '../sweep/recover.js';
 import { findSpares } from '../worktree/spares.js';
-import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 
 export interface WarmOptions extends WorkspaceOptions {
   /** How many spares there should be, at least. 0 removes them all. Defaults to `worktrees.spares`. */
@@ -35,7 +35,8 @@ export async function warmTrees(options: WarmOptions = {}): Promise<WarmReport> 
   }
   await recover(workspace, { wait: false });
   if (count) await renewSpares(workspace);
-  const removed = count === 0 ? await removeSpares(workspace, signal) : [];
+  // After any refill that is under way, or that would make them again.
+  const removed = count === 0 ? await withLock(repo, 'warm', () => removeSpares(workspace, signal)) : [];
   const created = await fillSpares(workspace, count ?? settings.worktrees.spares, signal).catch((error: unknown) => {
     // In the background, the log is the only place for it.
     if (!signal?.aborted) writeLog(workspace, { by: 'warm', action: 'error', name: '', reason: messageOf(error) });

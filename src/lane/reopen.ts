@@ -21,6 +21,7 @@ import { ownLockReason, readTreeLock, releaseLock, replaceLock } from '../worktr
 import { newTreeId, readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { type Lane, occupy, setUpTree } from './lane.js';
+import { noticingOverwrites } from './overwrites.js';
 
 export interface Return {
   name: string;
@@ -47,9 +48,9 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
   const carried = await clearIfStranded(workspace, wanted);
 
   // No removal is half way while this lock is held, and any later one will see the hold.
-  const { tree, lock, letGo, isBack } = await withLock(repo, 'removal', async () => {
+  const { tree, lock, letGo, isBack, archive } = await withLock(repo, 'removal', async () => {
     const found = await findRegistration(workspace, wanted.name);
-    if (!found) await bringBack(workspace, wanted);
+    const archive = found ? undefined : await bringBack(workspace, wanted);
     const tree = found ?? (await findRegistration(workspace, wanted.name));
     if (tree?.folder !== 'linked') {
       throw new HermesError(
@@ -65,7 +66,7 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
     for (const hold of carried) putHold(tree.adminDir, hold);
     retireSpare(tree.adminDir);
     const letGo = await holdWhileAlive(tree.adminDir, wanted.reason);
-    return { tree, letGo, isBack: !found, lock: await lockIfFree(workspace, tree) };
+    return { tree, letGo, isBack: !found, archive, lock: await lockIfFree(workspace, tree) };
   });
 
   const setup = markRun(wanted.setupMarker);
@@ -77,7 +78,8 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
   );
   // What setup installs is not archived. The work matters more, so a failure does not end the session.
   if (isBack) {
-    await setUpTree(workspace, tree, { env: setup.env, signal: wanted.signal }).catch((error: unknown) =>
+    const setUp = (): Promise<void> => setUpTree(workspace, tree, { env: setup.env, signal: wanted.signal });
+    await (archive ? noticingOverwrites(workspace, tree, archive, setUp) : setUp()).catch((error: unknown) =>
       tell('warning', messageOf(error)),
     );
   }
@@ -121,11 +123,11 @@ async function lockIfFree(workspace: Workspace, tree: Registration): Promise<str
   });
 }
 
-/** From its archive, else from its branch, else new from HEAD. The caller holds the removal lock. */
+/** From its archive, else from its branch, else new from HEAD. Returns the archive's ref, if it was that. The caller holds the removal lock. */
 async function bringBack(
   workspace: Workspace,
   { name, branch, id, since, anew, sparse, signal }: Return,
-): Promise<void> {
+): Promise<string | undefined> {
   const { repo, tell } = workspace;
   const [saved, refs, used] = await Promise.all([readSaved(repo), readRefs(repo.git, HEADS), branchesInUse(repo)]);
   const named = saved.filter((one) => one.kind !== 'branch' && one.name === name && one.createdMs >= since);
@@ -158,7 +160,7 @@ async function bringBack(
     });
     tell('info', `Brought back ${restored.path} from its archive, with its uncommitted work.`);
     for (const note of notes) tell(restored.missing.length > 0 ? 'warning' : 'info', note);
-    return;
+    return ref;
   }
 
   const own = BRANCH_PREFIX + name;
@@ -188,4 +190,5 @@ async function bringBack(
   );
   if (discarded)
     tell('info', `What was discarded is not in it. To see that: hermes worktree restore ${discarded.ref} --path DIR`);
+  return undefined;
 }

@@ -37,6 +37,19 @@ describe('a removed tree comes back at the same path', () => {
     expect([stateOf(path), existsSync(join(path, 'node_modules'))]).toEqual([before, true]);
   });
 
+  test('with a warning if setup writes over what was restored', async () => {
+    await useShellModel();
+    const setup = 'setup: echo default | tee .env same >lock';
+    const repo = makeRepo({ files: { '.hermes/worktrees.yaml': setup, '.gitignore': '.env\n' } });
+    const prompt = 'echo mine | tee .env lock >notes';
+    const { session_id } = await runTask({ repo, name: 'work', prompt, acceptHooks: true });
+    await removeTree('work', { repo });
+    const { stderr } = await hermes(repo, ['--resume', session_id, '-z', 'true']);
+    const [, files, ref] = /written over (.*)\. The archive.*restore (\S+) --path/.exec(stderr);
+    const { path } = await hermesJson(repo, ['worktree', 'restore', ref, '--path', join(scratch(), 'old')]);
+    expect([files, read(path, '.env')]).toEqual(['lock, .env', 'mine\n']);
+  });
+
   test('from its branch, and not from an archive that it has outgrown', async () => {
     const { repo, path, resume } = await start('echo draft >notes.txt');
     await removeTree('work', { repo });

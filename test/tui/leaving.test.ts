@@ -67,6 +67,13 @@ describe.skipIf(!hasTmux)('leaving', () => {
     expect(read(repo, '.worktrees/one/later.txt')).toBe('x');
   });
 
+  test('a tree that went while the question stood is not called kept', async () => {
+    const { repo, terminal } = await leaveWithWork();
+    await hermesJson(repo, ['worktree', 'remove', 'one']);
+    await terminal.enter('k', 'removed meanwhile');
+    expect(await terminal.atShell()).not.toContain('Kept');
+  });
+
   test('a late answer does not remove another tree of the same name', async () => {
     const { repo, terminal } = await leaveWithWork();
     await hermes(repo, ['worktree', 'remove', 'one', '--discard']);

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import {
   createTree,
@@ -14,6 +15,7 @@ import {
   warmTrees,
 } from '../../src/index.ts';
 import { hermes, hermesJson, occupant, until } from '../fixtures/cli.ts';
+import { gate } from '../fixtures/gateway.ts';
 import { sh, withGitShim } from '../fixtures/repos/archives.ts';
 import { adminDir, branches, commit, git, head, makeClone, makeRepo } from '../fixtures/repos/git.ts';
 import { dueAtOnce, filesIn, listed, stateOf } from '../fixtures/repos/state.ts';
@@ -249,6 +251,18 @@ describe('an unused spare', () => {
     expect((await createTree({ repo })).name).toBe(spare.name);
     expect(statSync(spare.path).mtimeMs).toBeGreaterThan(made);
   });
+});
+
+test('warm 0 also removes what a refill is making', async () => {
+  const wait = gate();
+  const repo = makeRepo({ files: { '.hermes/worktrees.yaml': JSON.stringify({ setup: wait.command }) } });
+  const filling = warmTrees({ repo, count: 1, acceptHooks: true });
+  await wait.reached();
+  const emptying = warmTrees({ repo, count: 0 });
+  // Time for it to find no spare, were it not to wait.
+  await Promise.race([emptying, sleep(300)]);
+  wait.open();
+  expect(await emptying).toMatchObject({ spares: [], removed: (await filling).created });
 });
 
 test('warm replaces a spare that someone has worked in', async () => {

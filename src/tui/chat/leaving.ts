@@ -49,16 +49,16 @@ async function offerRemoval(chat: Chat, result: LaneResult): Promise<boolean> {
     { kind: 'choice', text, prompt: 'Keep, archive or discard? [K/a/d]', takes: /^(k(eep)?|a(rchive)?|d(iscard)?|)$/i },
     where.signal,
   );
-  if (!answer || /^k/i.test(answer)) return false;
-  const discard = /^d/i.test(answer);
+  const discard = /^d/i.test(answer ?? '');
   const warning = `It can be restored for ${UNDO_DAYS} days, except what no archive can hold, such as a nested repository or a very large file.`;
-  if (discard && !(await questions.confirm(warning, 'Discard it?', where.signal))) return false;
+  const isToGo = discard ? await questions.confirm(warning, 'Discard it?', where.signal) : /^a/i.test(answer ?? '');
   // The question may have stood for days.
   const adminDir = gitDirOf(path);
   if (!adminDir || readTreeRecord(adminDir).id !== frozenOf(chat.open.session)?.tree_id) {
-    chat.say(`${tree} has been removed meanwhile, so nothing was changed.`);
+    chat.say(`${tree} has been removed meanwhile, so nothing was changed. See \`hermes worktree log\`.`);
     return true;
   }
+  if (!isToGo) return false;
   const now = await summarizeWork(await openRepository(path), { adminDir, path }, base?.commit ?? null);
   if (now.head !== head || now.changed_files.join('\0') !== changed_files.join('\0'))
     return offerRemoval(chat, {
