@@ -89,7 +89,7 @@ export async function changeNotes(notebooks: readonly Notebook[], change: NoteCh
     const gone = notes
       .join('\n')
       .split('\n')
-      .filter((line) => !text.split('\n').includes(line));
+      .filter((line) => line && !text.split('\n').includes(line));
     return `Saved${gone.length > 0 ? `, without ${JSON.stringify(gone.join('\n'))}` : ''}. The notes have ${text.length} of ${book.limit} characters.`;
   });
 }

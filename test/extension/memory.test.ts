@@ -63,3 +63,9 @@ test('of a page that a person wrote, only the line that is named changes', async
   expect(read(book.file)).toBe('# Mine\r\n- no rebase\r\n§\r\nnew\r\n');
   await expect(notebook(Buffer.from('caf\xe9', 'latin1')).change('add', 'x')).rejects.toThrow('not UTF-8');
 });
+
+test('a change names the lines that it took away, and the first note takes none', async () => {
+  const { change } = notebook('');
+  expect(await change('add', 'One.')).toMatch(/^Saved\. /);
+  expect(await change('replace', 'Two.', 'One.')).toMatch(/^Saved, without "One\."\. /);
+});
