@@ -4,8 +4,8 @@ import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base
 import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
 import { HEADS } from './refs.js';
-import { mainGit, type Repository } from './repository.js';
-import type { Git, GitOptions } from './run.js';
+import { gitDirOf, mainGit, type Repository } from './repository.js';
+import { Git, type GitOptions } from './run.js';
 import { type Trunk, trackingRef } from './trunk.js';
 
 const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
@@ -82,12 +82,10 @@ export function pushCommit(repo: Repository, remote: string, commit: string, bra
 
 /** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
 export async function pushRef(repo: Repository, remote: string, refspec: string, signal?: AbortSignal): Promise<void> {
-  const hooks = repo.config.get('core.hookspath') ?? path.join(repo.commonDir, 'hooks');
-  await (mainGit(repo) ?? repo.git).text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], {
-    ...TRANSFER,
-    signal,
-    config: [`core.hooksPath=${hooks}`],
-  });
+  // Naming the git directory would put it in the hook's environment, where a test suite's own git commands would use it.
+  const isFound = !repo.bare && gitDirOf(repo.root) === repo.commonDir;
+  const git = isFound ? new Git(repo.root) : (mainGit(repo) ?? repo.git);
+  await git.text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], { ...TRANSFER, signal, hooks: true });
 }
 
 /** The objects at the tips of the remote's branches, and perhaps tags, as it tells them now. */

@@ -24,7 +24,7 @@ export interface Repository {
   /** The checkout that the command was run in, if any. */
   here?: Checkout;
   objectFormat: ObjectFormat;
-  /** The last value of each key, as it was when the repository was opened. */
+  /** The last value of each key, as it was when the repository was opened. The git runner's own settings override the user's. */
   config: ReadonlyMap<string, string>;
   /** LFS filters are configured, but the program is not installed. */
   lfsMissing: boolean;

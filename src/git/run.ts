@@ -14,6 +14,8 @@ export interface GitOptions {
   signal?: AbortSignal;
   /** Exit codes, besides 0, that are answers rather than failures. */
   allow?: readonly number[];
+  /** Run the user's hooks, wherever they have configured them. */
+  hooks?: boolean;
 }
 
 /** Whatever the user has configured, our git runs none of their hooks, trusts no cache and starts no housekeeping. */
@@ -31,6 +33,8 @@ const NEUTRAL_CONFIG = [
   'gc.auto=0',
   'maintenance.auto=false',
 ];
+
+const STOPS_HOOKS = /^(core\.hooksPath|hook\..+\.enabled)=/;
 
 const NEUTRAL_ENVIRONMENT: Environment = {
   LC_ALL: 'C',
@@ -121,7 +125,9 @@ export class Git {
 
   async *stream(args: readonly string[], options: GitOptions = {}): AsyncGenerator<Buffer> {
     options.signal?.throwIfAborted();
-    const config = [...NEUTRAL_CONFIG, ...(this.#defaults.config ?? []), ...(options.config ?? [])];
+    const config = [...NEUTRAL_CONFIG, ...(this.#defaults.config ?? []), ...(options.config ?? [])].filter(
+      (setting) => !(options.hooks && STOPS_HOOKS.test(setting)),
+    );
     const {
       pid,
       stdin,
@@ -193,7 +199,9 @@ function gist(stderr: string): string {
   const errors = lines.filter((line) => /^(fatal|error):/.test(line));
   // A push that is refused says why in neither.
   const refusal = lines.find((line) => /^ ! \[(remote )?rejected]/.test(line));
-  const said = refusal ? [refusal, ...lines.filter((line) => line.startsWith('remote: '))] : errors;
+  // If a hook here refused it, the cause is what that said last.
+  const ownRefusal = errors[0]?.startsWith('error: failed to push') ? lines.slice(-2) : errors;
+  const said = refusal ? [refusal, ...lines.filter((line) => line.startsWith('remote: '))] : ownRefusal;
   const chosen = (said.length > 0 ? said : lines)
     .slice(0, 2)
     .map((line) => line.replace(/^(fatal|error): |^ ! /, '').trimEnd());
