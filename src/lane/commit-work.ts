@@ -5,6 +5,7 @@ import { isAncestor } from '../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
 import { type Git, linesOf } from '../git/run.js';
+import { readTree } from '../git/status.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
@@ -16,13 +17,15 @@ export interface Committing {
   message: string;
   /** A merge that we began is under way, and the caller has seen its conflicts resolved. */
   merging?: boolean;
+  /** Further paths under which no new file is committed. */
+  keptOut?: readonly string[];
 }
 
 /** Returns the branch's head. Throws, leaving all as it is, if the tree is in no state to be committed. */
 export async function commitWork(
   { repo, tell }: Workspace,
   tree: LaneTree,
-  { branch, message, merging }: Committing,
+  { branch, message, merging, keptOut = [] }: Committing,
 ): Promise<string> {
   const git = treeGit(repo, tree);
   const [state, operation] = await Promise.all([readState(git), operationUnderWay(git, tree.adminDir)]);
@@ -32,10 +35,11 @@ export async function commitWork(
     throw new Error(`conflicts were left in ${firstFew(state.conflicted)}`);
   if (state.branch !== branch) await returnToBranch(git, branch, state.head);
 
-  const included = new Set(readTreeRecord(tree.adminDir).included);
+  const included = new Set([...(readTreeRecord(tree.adminDir).included ?? []), ...keptOut]);
   const mayBeSecret = (file: string): boolean => isUnder(included, file) || /(^|\/)\.env(\.local)?$/.test(file);
-  // In a merge, what is new came from trunk.
-  const staged = isOurMerge ? [] : state.added.filter(mayBeSecret);
+  const suspect = state.added.filter(mayBeSecret);
+  const fromTrunk = isOurMerge && suspect.length > 0 ? await readTree(git, 'MERGE_HEAD') : undefined;
+  const staged = suspect.filter((file) => !fromTrunk?.has(file));
   if (staged.length > 0)
     await git.text(['update-index', '--force-remove', '-z', '--stdin'], { input: linesOf(staged, '\0') });
   const leftOut = [...staged, ...state.untracked.filter((file) => file.endsWith('/') || mayBeSecret(file))];

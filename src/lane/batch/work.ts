@@ -171,13 +171,14 @@ class Rounds {
 
   async #commit(isFollowUp: boolean): Promise<void> {
     const { crew, spec, lane, tracker, unresolved } = this.#job;
-    const { name, branch, diffstat } = tracker.record;
+    const { name, branch, diffstat, kept_out } = tracker.record;
     const subject = subjectOf(tracker.redact(spec.prompt ?? `Run the lane ${spec.key}`));
     const message = isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${subject}`) : subject;
     const head = await commitWork(crew.workspaceOf(tracker), lane.tree, {
       branch,
       message: message || name,
       merging: unresolved !== undefined,
+      keptOut: kept_out,
     });
     const [changes = []] = await readChanges(crew.workspace.repo.git, [{ from: lane.tree.base.commit, to: head }]);
     tracker.note({ head, diffstat: diffstatOf(changes) });

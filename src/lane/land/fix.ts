@@ -4,12 +4,7 @@ import { BUILT_IN } from '../../agent/external/presets.js';
 import { messageOf } from '../../base/errors.js';
 import { lstatIfAny, readIfAny } from '../../base/files.js';
 import { firstFew } from '../../base/text.js';
-import { asUser } from '../../git/commits.js';
-import { mergeCommits } from '../../git/merges.js';
 import { treeGit } from '../../git/registrations.js';
-import type { Repository } from '../../git/repository.js';
-import type { Git } from '../../git/run.js';
-import { readStatus } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
 import { ownerName } from '../../session/owners.js';
 import { baseOf } from '../../worktree/base.js';
@@ -21,7 +16,7 @@ import type { KnownLane } from '../board/lanes.js';
 import { type CheckResult, endedAs, type LaneRecord, type LaneSpec, newRecord } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
 import { Blocked } from './advance.js';
-import { filesInTheWay } from './in-the-way.js';
+import { beginMerge } from './begin-merge.js';
 
 export interface Fixing {
   trunk: string;
@@ -31,19 +26,6 @@ export interface Fixing {
   /** Without one, it conflicts. */
   failed?: CheckResult;
   signal: AbortSignal;
-}
-
-/** Throws `Blocked`, having changed nothing, if the merge would cost a file. Git's `--no-overwrite-ignore` only guards a fast-forward. */
-async function beginMerge(repo: Repository, git: Git, where: string, side: string): Promise<void> {
-  const { changed } = await readStatus(git, { untracked: 'no' });
-  if (changed.length > 0) throw new Error(`its tree has uncommitted changes: ${firstFew(changed)}`);
-  // By the names that the real merge is given, since a file that a folder displaces is named after them.
-  const [{ tree = '' } = {}] = await mergeCommits(git, [['HEAD', side]]);
-  const blockers = await filesInTheWay(git, where, 'HEAD', tree);
-  if (blockers.length > 0)
-    throw new Blocked(`the merge would write over files in ${where}, so move them first: ${firstFew(blockers)}`);
-  const flags = ['--quiet', '--no-ff', '--no-commit', '--no-autostash', '--no-verify-signatures'];
-  await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
 }
 
 /** Returns the lane's record afterwards. A fix that does not finish leaves the tree as the agent left it. */
@@ -84,7 +66,9 @@ export async function fixLane(
       const git = treeGit(repo, lane.tree);
       const isOpenAlready =
         before.merged_at !== undefined && (await operationUnderWay(git, lane.tree.adminDir)) === 'a merge';
-      if (!isOpenAlready) await beginMerge(repo, git, lane.tree.path, side);
+      const keepOut = (paths: string[]): void =>
+        tracker.update({ kept_out: [...new Set([...(before.kept_out ?? []), ...paths])] });
+      if (!isOpenAlready) await beginMerge(repo, { path: lane.tree.path, gitDir: lane.tree.adminDir }, side, keepOut);
       const conflicted = [...new Set(await git.fields(['diff-files', '-z', '--name-only', '--diff-filter=U']))];
       const stampOf = (file: string): number | undefined => lstatIfAny(path.join(lane.tree.path, file))?.ctimeMs;
       const mergedAt =

@@ -103,6 +103,34 @@ describe('nothing moves', () => {
     expect(stateOf(repo)).toEqual(before);
   });
 
+  test.each([
+    ['a file', { 'deps/lib': 'theirs\n' }],
+    ['a plain folder', { 'deps/lib/README.md': 'theirs\n' }],
+    ['a file, with its folder', { deps: 'theirs\n' }],
+  ])('when a submodule that is checked out becomes %s', async (_, theirs) => {
+    const repo = makeRepo();
+    git(repo, 'submodule', '-q', 'add', makeRepo(), 'deps/lib');
+    commit(repo, {});
+    const tree = addTree(repo, 'a');
+    git(tree, 'rm', '-q', 'deps/lib');
+    rmSync(join(tree, 'deps'), { recursive: true, force: true });
+    commit(tree, theirs);
+    const before = ownStateOf(write(repo, { 'deps/lib/README.md': 'mine\n', 'deps/lib/draft': 'mine\n' }));
+    expect((await landLanes({ repo, lanes: ['a'] })).lanes[0].reason).toMatch(/in the way: deps\/lib$/);
+    expect(ownStateOf(repo)).toEqual(before);
+    git(repo, 'submodule', '-q', 'deinit', '-f', 'deps/lib');
+    expect(statusesOf(await landLanes({ repo, lanes: ['a'] }))).toEqual({ a: 'landed' });
+  });
+
+  test('when a new file is staged where a file or a folder comes', async () => {
+    const repo = makeRepo();
+    commit(addTree(repo, 'a'), { one: '', 'two/inner': '' });
+    git(write(repo, { 'one/mine': 'mine\n', two: 'mine\n' }), 'add', 'one', 'two');
+    const before = ownStateOf(repo);
+    expect((await landLanes({ repo, lanes: ['a'] })).lanes[0].reason).toMatch(/in the way: one\/mine, two$/);
+    expect(ownStateOf(repo)).toEqual(before);
+  });
+
   test('when an edit comes during the check, or hides behind an index flag', async () => {
     const [repo, wait] = [makeRepo(), gate()];
     commit(addTree(repo, 'a'), { 'local.db': 'theirs\n', '.gitignore': '' });
@@ -214,6 +242,31 @@ test('--fix writes over no ignored file, and goes on once that is out of the way
     folder: 'conflict',
     parent: 'conflict',
   });
+});
+
+test('--fix undoes no hidden edit, and commits no file that trunk has stopped ignoring', async () => {
+  await useModel(({ messages }) => {
+    const { role, content } = messages.at(-1);
+    return role === 'tool'
+      ? { text: 'Done.' }
+      : shellCall(/^Your work/.test(content) ? 'echo both >README.md; git add -A' : content);
+  });
+  const repo = makeRepo({ files: { '.gitignore': 'creds.json\nout\n', conf: 'start\n' } });
+  const first = 'echo first | tee README.md conf >.gitignore; mkdir out; touch out/theirs';
+  const lanes = [
+    { name: 'hidden', prompt: 'git update-index --assume-unchanged conf; echo mine | tee README.md >conf' },
+    { name: 'exposed', prompt: 'mkdir out; echo mine | tee README.md out/mine >creds.json' },
+  ];
+  await runLanes({ repo, lanes: [{ name: 'first', command: first }, ...lanes] });
+  const before = stateOf(join(repo, '.worktrees/hidden'));
+  const report = await landLanes({ repo, lanes: ['first', 'hidden', 'exposed'], fix: true });
+  expect(report.lanes.slice(1)).toMatchObject([
+    { reason: expect.stringMatching(/not show.*: conf$/) },
+    { status: 'landed' },
+  ]);
+  expect(stateOf(join(repo, '.worktrees/hidden'))).toEqual(before);
+  expect(git(repo, 'ls-files', 'out', 'creds.json')).toBe('out/theirs');
+  expect(read((await restoreTree('exposed', { repo })).path, 'creds.json')).toBe('mine\n');
 });
 
 test('--fix hands a conflict or a failure back to the agent, and takes no marker for an answer', async () => {
