@@ -1159,18 +1159,18 @@
   to: ""
   test: test/lane/land/land.test.ts
   name: "an edit comes during the check"
-- file: src/lane/land/fix.ts
+- file: src/lane/land/begin-merge.ts
   from: "if (blockers.length > 0)"
   to: "if (false)"
   test: test/lane/land/land.test.ts
   name: "--fix writes over no ignored file"
 - file: src/lane/remote/resume.ts
-  from: "record.queue?.is_behind && (await"
+  from: "queue?.is_behind && (await"
   to: "(await"
   test: test/lane/remote/returning.test.ts
   name: "dropped"
 - file: src/lane/remote/resume.ts
-  from: "head === base?.commit || "
+  from: "!hasCommits(record) || "
   to: ""
   test: test/lane/remote/returning.test.ts
   name: "only merged its needs"
@@ -1185,8 +1185,8 @@
   test: test/worktree/spares.test.ts
   name: "what a refill is making"
 - file: src/lane/land/in-the-way.ts
-  from: "touched.has(file)), ...others]"
-  to: "touched.has(file))]"
+  from: ", ...others]"
+  to: "]"
   test: test/lane/land/land.test.ts
   name: "an ignored file is in the way"
 - file: src/lane/land/advance.ts
@@ -1439,3 +1439,68 @@
   to: "if (tree.head !== base && !borrowed) return;"
   test: test/lane/remote/returning.test.ts
   name: "cannot leave a worker"
+- file: src/lane/land/in-the-way.ts
+  from: "...submodules, "
+  to: ""
+  test: test/lane/land/land.test.ts
+  name: "a submodule that is checked out becomes"
+- file: src/lane/land/in-the-way.ts
+  from: "touched.has(file) || isDisplaced(file)"
+  to: "touched.has(file)"
+  test: test/lane/land/land.test.ts
+  name: "a new file is staged"
+- file: src/lane/land/begin-merge.ts
+  from: "if (hidden.length > 0)"
+  to: "if (false)"
+  test: test/lane/land/land.test.ts
+  name: "undoes no hidden edit"
+- file: src/lane/commit-work.ts
+  from: ", ...keptOut]"
+  to: "]"
+  test: test/lane/land/land.test.ts
+  name: "undoes no hidden edit"
+- file: src/lane/commit-work.ts
+  from: "!fromTrunk?.has(file)"
+  to: "true"
+  test: test/lane/land/land.test.ts
+  name: "undoes no hidden edit"
+- file: src/git/remote.ts
+  from: "hooks: true"
+  to: "hooks: false"
+  test: test/lane/batch/push.test.ts
+  name: "the pre-push hook"
+- file: src/git/remote.ts
+  from: "isFound ? new"
+  to: "false ? new"
+  test: test/lane/batch/push.test.ts
+  name: "the pre-push hook"
+- file: src/lane/batch/moved.ts
+  from: "head && head !== record.head"
+  to: "false"
+  test: test/lane/batch/push.test.ts
+  name: "a resumed run pushes"
+- file: src/lane/batch/aftercare.ts
+  from: "!(await branchHead(workspace.repo.git, record.branch))"
+  to: "false"
+  test: test/lane/batch/push.test.ts
+  name: "a resumed run pushes"
+- file: src/lane/batch/publish.ts
+  from: "if (stranded)"
+  to: "if (false)"
+  test: test/lane/batch/push.test.ts
+  name: "neither lands nor is pushed"
+- file: src/lane/land/queue.ts
+  from: "if (stranded)"
+  to: "if (false)"
+  test: test/lane/batch/push.test.ts
+  name: "neither lands nor is pushed"
+- file: src/lane/remote/resume.ts
+  from: "!pushed || !theirs || theirs === pushed"
+  to: "true"
+  test: test/lane/remote/returning.test.ts
+  name: "on the remote alone"
+- file: src/lane/remote/resume.ts
+  from: "for (const record of needs)"
+  to: "for (const record of [])"
+  test: test/lane/remote/returning.test.ts
+  name: "on the remote alone"

@@ -6,6 +6,7 @@ import { Batch } from '../lane/batch/batch.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../lane/batch/claim.js';
 import { Crew, type CrewOptions } from '../lane/batch/crew.js';
 import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
+import { followResults } from '../lane/batch/moved.js';
 import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../lane/batch/plan.js';
 import { type RunReport, reportLane } from '../lane/batch/report.js';
 import { shardOf } from '../lane/batch/shard.js';
@@ -76,7 +77,7 @@ export function runLanes(options: RunLanesOptions): Promise<RunReport> {
   return launchLanes(options, {});
 }
 
-function sourceOf({ lanes, file, resume }: RunLanesOptions): LaneSource | undefined {
+function sourceOf({ lanes, file, resume, retryFailed }: RunLanesOptions): LaneSource | undefined {
   if (lanes && file) throw new HermesError('usage', 'Give a file of lanes or prompts, not both.');
   if (file) return parseLaneFile(file.name, file.text, file.format);
   if (lanes)
@@ -87,7 +88,7 @@ function sourceOf({ lanes, file, resume }: RunLanesOptions): LaneSource | undefi
         lines: {},
       })),
     };
-  if (resume) return undefined;
+  if (resume || retryFailed) return undefined;
   throw new HermesError('usage', 'There are no lanes to run.', {
     hint: 'Give a file, - for stdin, or -z "…" for each prompt.',
   });
@@ -204,6 +205,10 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
       const claims = await claimLanes(workspace, claiming);
       for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);
+      await followResults(
+        workspace,
+        claims.map(({ record }) => record),
+      );
       const owner = await ownerName();
       signal.throwIfAborted();
       return {

@@ -66,7 +66,6 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
       })),
     );
 
-  let there: ReadonlyMap<string, string> = new Map();
   /** `isDue` chooses among those that have ended, or are new. */
   const send = (
     find: () => Promise<Claim[]>,
@@ -80,13 +79,8 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
         if (chosen[0]) {
           const { commit, description } = chosen[0].record.run.base;
           await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
-          const due = chosen.flatMap(membersOf);
-          await followBranches(
-            workspace,
-            address.remote,
-            due.filter((one) => !isFinished(one, retryFailed)),
-            there,
-          );
+          const due = chosen.flatMap(membersOf).filter((one) => !isFinished(one, retryFailed));
+          await followBranches(workspace, address.remote, { due, run: claims.map(({ record }) => record) });
           const workers = await requireWorker(line);
           signal?.throwIfAborted();
           await submit(repo, line, { claims, chosen, owner, retryFailed, budget: run.budget });
@@ -106,8 +100,7 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
       await moveTo(workspace, address, claiming);
       await mirror.pass();
     }
-    there = await branchesOn(repo, address.remote, BRANCH_PREFIX);
-    const elsewhere = new Set(there.keys());
+    const elsewhere = new Set((await branchesOn(repo, address.remote, BRANCH_PREFIX)).keys());
     let { claims } = await send(
       () => claimLanes(workspace, { ...claiming, elsewhere }),
       ({ record }) => !isFinished(record, retryFailed),

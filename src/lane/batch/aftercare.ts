@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import pLimit from 'p-limit';
 import { HermesError, messageOf } from '../../base/errors.js';
+import { branchHead } from '../../git/refs.js';
 import { isGood, type LaneRecord } from '../board/record.js';
 import { archiveLane, saveArtifacts } from './artifacts.js';
 import type { Crew } from './crew.js';
@@ -49,7 +50,14 @@ export async function prepareAftercare(
     if (destination && record.status === 'passed' && record.kind === 'batch') {
       await attempt('publish', () =>
         network(async () => {
-          if (record.pushed !== record.head) await pushLane(workspace, destination, record);
+          if (record.pushed !== record.head) {
+            if (!(await branchHead(workspace.repo.git, record.branch)))
+              return workspace.tell(
+                'warning',
+                `${record.name} is not pushed, since ${record.branch} has been deleted.`,
+              );
+            await pushLane(workspace, destination, record);
+          }
           change.pushed = record.head;
           if (pullRequests)
             change.pull_request =

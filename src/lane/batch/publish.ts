@@ -4,6 +4,7 @@ import { fenced } from '../../base/markup.js';
 import { withoutUrlCredentials } from '../../base/text.js';
 import { pushCommit } from '../../git/remote.js';
 import { findTrunk, remotesOf } from '../../git/trunk.js';
+import { strandedSubmodule } from '../../inspect/submodules.js';
 import { childEnvironment } from '../../process/environment.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
@@ -49,8 +50,10 @@ export async function findDestination(workspace: Workspace, pullRequests: boolea
 export async function pushLane(
   { repo }: Workspace,
   { remote }: Destination,
-  { name, head = '' }: LaneRecord,
+  { name, tree, run, head = '' }: LaneRecord,
 ): Promise<void> {
+  const stranded = await strandedSubmodule(repo, tree, run?.base.commit ?? head, head);
+  if (stranded) throw new Error(`${stranded}; push that from its tree first`);
   await pushCommit(repo, remote, head, BRANCH_PREFIX + name);
 }
 

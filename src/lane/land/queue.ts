@@ -6,6 +6,7 @@ import { isAncestor, mergeBase } from '../../git/merges.js';
 import { reachable, readGraph } from '../../git/objects.js';
 import { branchHead, shortOid } from '../../git/refs.js';
 import type { Trunk } from '../../git/trunk.js';
+import { strandedSubmodule } from '../../inspect/submodules.js';
 import { REDACTED } from '../../process/secrets.js';
 import type { Crew } from '../batch/crew.js';
 import { type Landed, landedPartsOf, readLanded, writeLanded } from '../board/landed.js';
@@ -159,6 +160,8 @@ export class Queue {
     }
 
     const { commit } = combined;
+    const stranded = lane.tree && (await strandedSubmodule(repo, lane.tree.name, combining.onto, commit));
+    if (stranded) throw new Blocked(`${stranded}; push that from its tree first`);
     const real = await branchHead(repo.git, trunk.branch);
     if (real) await checkWayIsClear(repo, trunk.branch, real, commit);
     const commands = this.#checksFor(lane);

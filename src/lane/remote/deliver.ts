@@ -1,14 +1,11 @@
 /** Gets what an attempt did out of the worker's clone, or else says where it has stayed. */
-import path from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { readChanges } from '../../git/changes.js';
 import { commitTree } from '../../git/commits.js';
 import { isAncestor } from '../../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../../git/refs.js';
-import { gitDirOf, type Repository } from '../../git/repository.js';
-import { GITLINK } from '../../git/status.js';
-import { submoduleRepositories } from '../../inspect/git-state.js';
-import { workInSubmoduleHistory } from '../../inspect/submodules.js';
+import type { Repository } from '../../git/repository.js';
+import { strandedSubmodule } from '../../inspect/submodules.js';
 import type { Base } from '../../worktree/base.js';
 import type { Crew } from '../batch/crew.js';
 import { treeOf } from '../board/lanes.js';
@@ -61,15 +58,6 @@ async function onTopOf(repo: Repository, branch: string, head: string, earlier: 
   return commit;
 }
 
-/** Nobody else could check out a result that points at a submodule's commit which is only here. */
-async function strandedSubmodule({ crew, tracker, base }: Delivery, head: string): Promise<string | undefined> {
-  const { repo } = crew.workspace;
-  const adminDir = gitDirOf(path.join(repo.treesDir, tracker.record.tree));
-  if (!adminDir || submoduleRepositories(adminDir).length === 0) return undefined;
-  const changes = await repo.git.lines(['diff-tree', '-r', '--raw', base.commit, head]);
-  return changes.some((line) => line.split(' ')[1] === GITLINK) ? workInSubmoduleHistory(repo, adminDir) : undefined;
-}
-
 /** Returns how the attempt ends. It throws only once the lease is lost, since the work is not to be done again. */
 export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): Promise<Partial<LaneRecord>> {
   const { post, data, lease, tracker, base } = delivery;
@@ -90,7 +78,7 @@ export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): P
       const [changes = []] = await readChanges(repo.git, [{ from: base.commit, to: head }]);
       tracker.note({ head, diffstat: diffstatOf(changes) });
     }
-    const stranded = head && (await strandedSubmodule(delivery, head));
+    const stranded = head && (await strandedSubmodule(repo, tracker.record.tree, base.commit, head));
     await lease.confirm();
     if (head && head !== data.base.commit) {
       tracker.update({ activity: 'pushing its result' });

@@ -1,14 +1,16 @@
-/** What may have changed since a run was last sent to its queue: the server, and the lanes' branches here. */
+/** What may have changed since a run was last sent to its queue: the server, and the lanes' branches. */
 import { HermesError } from '../../base/errors.js';
 import { shellWord } from '../../base/text.js';
 import { isAncestor } from '../../git/merges.js';
 import { HEADS, readRefs } from '../../git/refs.js';
+import type { Repository } from '../../git/repository.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
 import { type Claiming, runToResume } from '../batch/claim.js';
-import { isAway, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
+import { awaitsLanding, moveResult } from '../batch/moved.js';
+import { hasCommits, isAway, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
 import { type Address, withPassword } from './address.js';
-import { checkOnRemote } from './code.js';
+import { branchesOn, checkOnRemote, obtain } from './code.js';
 import { Line } from './line.js';
 
 /** Lanes that are under way are looked for at another address only if their own cannot be used. */
@@ -32,36 +34,76 @@ export async function moveTo(workspace: Workspace, { url }: Address, { specs }: 
   });
 }
 
+const holds = (repo: Repository, newer: string, older: string): Promise<boolean> =>
+  isAncestor(repo.git, older, newer).catch(() => false);
+
 /**
- * A lane goes on from its branch as that is here, with what the user has added to it or dropped from it. The remote's
- * must agree, since a worker gets it from there, and never pushes by force. `there` has the remote's branches, by lane.
+ * Where the user has left a lane's branch, here and on the remote. The two must agree, since a worker gets it from
+ * there, and never pushes by force. `undefined` if neither has been moved, or the remote's has only been deleted.
  */
-export async function followBranches(
-  { repo }: Workspace,
+async function tipOf(
+  repo: Repository,
   remote: string,
-  lanes: readonly LaneRecord[],
-  there: ReadonlyMap<string, string>,
+  { branch, head = '', pushed, queue }: LaneRecord,
+  [ours, theirs]: (string | undefined)[],
+): Promise<string | undefined> {
+  const refusal = (problem: string, hint: string): HermesError =>
+    new HermesError('usage', `${branch} has commits ${problem}. Nothing was submitted.`, { hint });
+  if (ours && ours !== head && !(queue?.is_behind && (await holds(repo, head, ours)))) {
+    await checkOnRemote(repo, remote, { commit: ours, description: `your commits on ${branch}` });
+    if (!theirs || (await holds(repo, ours, theirs))) return ours;
+    throw refusal(
+      `on ${remote} that it lacks here`,
+      `Pull them, or drop them there too: git push --force-with-lease=${branch}:${theirs} ${shellWord(remote)} ${branch}`,
+    );
+  }
+  if (!pushed || !theirs || theirs === pushed) return undefined;
+  await obtain(repo, remote, [theirs]);
+  if (!ours || (await holds(repo, theirs, ours))) return theirs;
+  throw refusal(
+    `here that were dropped on ${remote}`,
+    `Push them again, or drop them here too: git branch --force ${branch} ${theirs}`,
+  );
+}
+
+/** Lanes that are `due` go on from their branches, or start from those of their needs, which are among `run`. */
+export async function followBranches(
+  workspace: Workspace,
+  remote: string,
+  { due, run }: Record<'due' | 'run', readonly LaneRecord[]>,
 ): Promise<void> {
-  const begun = lanes.filter(({ head }) => head);
-  const refs = begun.length > 0 ? await readRefs(repo.git, HEADS + BRANCH_PREFIX) : undefined;
-  const holds = (newer: string, older: string): Promise<boolean> =>
-    isAncestor(repo.git, older, newer).catch(() => false);
+  const { repo } = workspace;
+  const needed = new Set(due.flatMap(({ needs }) => needs));
+  const [begun, needs] = [
+    due.filter(({ head }) => head),
+    run.filter((one) => needed.has(one.name) && awaitsLanding(one)),
+  ];
+  if (begun.length + needs.length === 0) return;
+  const [here, there] = await Promise.all([
+    readRefs(repo.git, HEADS + BRANCH_PREFIX),
+    branchesOn(repo, remote, BRANCH_PREFIX),
+  ]);
+  const tipsOf = ({ branch }: LaneRecord): (string | undefined)[] => [
+    here.get(HEADS + branch)?.oid,
+    there.get(branch.slice(BRANCH_PREFIX.length)),
+  ];
   const anew = { head: undefined, pushed: undefined, diffstat: undefined, check: undefined, phase: undefined };
   for (const record of begun) {
-    const { name, branch, base, head = '' } = record;
-    const [commit, theirs] = [refs?.get(HEADS + branch)?.oid, there.get(name)];
-    if (!commit) {
-      // Either it had changed nothing, or its branch has been deleted in both places.
-      if (head === base?.commit || (record.pushed && !theirs)) Object.assign(record, anew);
-      continue;
-    }
-    if (commit === head || (record.queue?.is_behind && (await holds(head, commit)))) continue;
-    await checkOnRemote(repo, remote, { commit, description: `your commits on ${branch}` });
-    if (theirs && !(await holds(commit, theirs))) {
-      throw new HermesError('usage', `${branch} has commits on ${remote} that it lacks here. Nothing was submitted.`, {
-        hint: `Pull them, or drop them there too: git push --force-with-lease ${shellWord(remote)} ${branch}`,
+    const [{ base, branch, pushed }, [ours, theirs]] = [record, tipsOf(record)];
+    const head = await tipOf(repo, remote, record, [ours, theirs]);
+    if (head) Object.assign(record, base && (await holds(repo, base.commit, head)) ? anew : { head, pushed: theirs });
+    else if (!ours && (!hasCommits(record) || (pushed && !theirs))) Object.assign(record, anew);
+    else if (pushed && !theirs) {
+      throw new HermesError('usage', `${branch} has been deleted on ${remote}, but not here. Nothing was submitted.`, {
+        hint: 'Push it to go on from it, or delete it here too to start afresh.',
       });
     }
-    Object.assign(record, base && (await holds(base.commit, commit)) ? anew : { head: commit, pushed: undefined });
+  }
+  for (const record of needs) {
+    const [ours, theirs] = tipsOf(record);
+    const head = await tipOf(repo, remote, record, [ours, theirs]);
+    if (!head) continue;
+    Object.assign(record, { pushed: theirs, queue: { ...record.queue, is_behind: ours !== head || undefined } });
+    await moveResult(workspace, record, head, run);
   }
 }

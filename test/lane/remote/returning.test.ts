@@ -70,16 +70,51 @@ describeWithRedis('coming back to remote lanes', () => {
     await run(names.map((name) => ({ name, command, check: '! test -e bad' })));
     write(flags, { again: '' });
     git(repo, 'branch', '-f', 'hermes/some', 'hermes/some~');
-    expect((await resume(repo, '--retry-failed')).stderr).toContain('hermes/some has commits on origin that it lacks');
+    const { stderr } = await resume(repo, '--retry-failed');
+    expect(stderr).toContain('hermes/some has commits on origin that it lacks');
+    git(repo, .../git (push --force-with-lease.*)/.exec(stderr)[1].split(' '));
     git(repo, 'branch', '-f', 'hermes/all', 'main');
     git(repo, 'branch', '-D', 'hermes/deleted');
-    git(repo, 'push', '-qf', 'origin', 'hermes/some', 'hermes/all', ':hermes/deleted');
+    git(repo, 'push', '-qf', 'origin', 'hermes/all', ':hermes/deleted');
     expect((await resume(repo, '--retry-failed')).exitCode).toBe(0);
     expect(names.map((name) => git(remote, 'diff', '--name-only', 'main', `hermes/${name}`))).toEqual([
       'kept',
       'good',
       'good',
     ]);
+  });
+
+  test("what is done to a branch on the remote alone, or to a need's, counts too", async () => {
+    const [{ repo, remote, run }, flags] = [await servedFleet(), scratch()];
+    const twice = (name) => `touch ${name}; git add .; git commit -qm Kept; touch bad-${name}`;
+    const failing = (name) => ({
+      name,
+      command: `test -e ${flags}/again || { ${twice(name)}; }`,
+      check: `test -e ${flags}/again`,
+    });
+    await run([
+      ...['there', 'both', 'gone'].map(failing),
+      { name: 'need', command: twice('need') },
+      { name: 'after', command: `test -e ${flags}/again && touch after`, needs: 'need' },
+    ]);
+    write(flags, { again: '' });
+    const kept = git(remote, 'rev-parse', 'hermes/gone');
+    for (const name of ['there', 'both', 'need']) git(remote, 'branch', '-f', `hermes/${name}`, `hermes/${name}~`);
+    git(repo, 'branch', '-D', 'hermes/there', 'hermes/need');
+    git(remote, 'branch', '-D', 'hermes/gone');
+    const { stderr } = await resume(repo, '--retry-failed');
+    expect(stderr).toContain('hermes/both has commits here that were dropped on origin');
+    git(repo, .../git (branch --force \S+ \w+)/.exec(stderr)[1].split(' '));
+    expect((await resume(repo, '--retry-failed')).stderr).toContain(
+      'hermes/gone has been deleted on origin, but not here',
+    );
+    git(repo, 'push', '-q', 'origin', `${kept}:refs/heads/hermes/gone`);
+    expect((await resume(repo, '--retry-failed')).exitCode).toBe(0);
+    expect(
+      ['there', 'both', 'after'].map((name) => git(remote, 'diff', '--name-only', 'main', `hermes/${name}`)),
+    ).toEqual(['there', 'both', 'after\nneed']);
+    expect(await land(repo, 'after')).toMatchObject([{ name: 'need', status: 'landed' }, { status: 'landed' }]);
+    expect(git(repo, 'ls-files', 'need', 'bad-*')).toBe('need');
   });
 
   test('a lane that had only merged its needs goes on without that commit', async () => {

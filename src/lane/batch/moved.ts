@@ -1,0 +1,35 @@
+/** A lane's result is its branch, to which the user may have added commits since it passed, or from which dropped some. */
+import { firstFew } from '../../base/text.js';
+import { readChanges } from '../../git/changes.js';
+import { HEADS, readRefs } from '../../git/refs.js';
+import { BRANCH_PREFIX } from '../../worktree/names.js';
+import type { Workspace } from '../../worktree/workspace.js';
+import { type LaneRecord, writeRecord } from '../board/record.js';
+import { diffstatOf } from '../board/survey.js';
+
+export const awaitsLanding = ({ status, state }: LaneRecord): boolean => status === 'passed' && state !== 'landed';
+
+/** Its check was of another commit, so it no longer has one. `run` has all the lanes of its run. */
+export async function moveResult(
+  { repo, tell }: Workspace,
+  record: LaneRecord,
+  head: string,
+  run: readonly LaneRecord[],
+): Promise<void> {
+  const [changes = []] = await readChanges(repo.git, [{ from: record.base?.commit ?? head, to: head }]);
+  writeRecord(repo, Object.assign(record, { head, diffstat: diffstatOf(changes), check: undefined }));
+  tell('info', `${record.branch} has changed since it passed. It is taken as it is now, with no new check.`);
+  const begun = run.filter(({ needs, base }) => base && needs.includes(record.name)).map(({ name }) => name);
+  if (begun.length > 0)
+    tell('warning', `What ${firstFew(begun)} has done so far still builds on the earlier commits of ${record.name}.`);
+}
+
+/** For a run on this machine that is resumed. */
+export async function followResults(workspace: Workspace, run: readonly LaneRecord[]): Promise<void> {
+  const passed = run.filter(awaitsLanding);
+  const refs = passed.length > 0 ? await readRefs(workspace.repo.git, HEADS + BRANCH_PREFIX) : undefined;
+  for (const record of passed) {
+    const head = refs?.get(HEADS + record.branch)?.oid;
+    if (head && head !== record.head) await moveResult(workspace, record, head, run);
+  }
+}
