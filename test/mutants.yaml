@@ -1155,7 +1155,7 @@
   test: test/worktree/spares.test.ts
   name: "a secret is no longer ignored"
 - file: src/lane/land/advance.ts
-  from: "    await refuseIfInTheWay(git, where, old, to);\n"
+  from: "    await refuseIfInTheWay(repo, { path: where, gitDir }, old, to);\n"
   to: ""
   test: test/lane/land/land.test.ts
   name: "an edit comes during the check"
@@ -1185,7 +1185,7 @@
   test: test/worktree/spares.test.ts
   name: "what a refill is making"
 - file: src/lane/land/in-the-way.ts
-  from: ", ...others]"
+  from: ", ...occupants(checkout.path, steps, added)]"
   to: "]"
   test: test/lane/land/land.test.ts
   name: "an ignored file is in the way"
@@ -1440,15 +1440,15 @@
   test: test/lane/remote/returning.test.ts
   name: "cannot leave a worker"
 - file: src/lane/land/in-the-way.ts
-  from: "...submodules, "
-  to: ""
+  from: "submodules.has(folder)"
+  to: "false"
   test: test/lane/land/land.test.ts
   name: "a submodule that is checked out becomes"
 - file: src/lane/land/in-the-way.ts
-  from: "touched.has(file) || isDisplaced(file)"
-  to: "touched.has(file)"
+  from: "names.includes('.git') ? [file]"
+  to: "names.includes('.git') ? []"
   test: test/lane/land/land.test.ts
-  name: "a new file is staged"
+  name: "git overlooks"
 - file: src/lane/land/begin-merge.ts
   from: "if (hidden.length > 0)"
   to: "if (false)"
@@ -1470,7 +1470,7 @@
   test: test/lane/batch/push.test.ts
   name: "the pre-push hook"
 - file: src/git/remote.ts
-  from: "isFound ? new"
+  from: "where ? new"
   to: "false ? new"
   test: test/lane/batch/push.test.ts
   name: "the pre-push hook"
@@ -1495,12 +1495,52 @@
   test: test/lane/batch/push.test.ts
   name: "neither lands nor is pushed"
 - file: src/lane/remote/resume.ts
-  from: "!pushed || !theirs || theirs === pushed"
+  from: "!pushed || !theirs || theirs === head"
   to: "true"
   test: test/lane/remote/returning.test.ts
   name: "on the remote alone"
 - file: src/lane/remote/resume.ts
-  from: "for (const record of needs)"
+  from: "for (const record of results)"
   to: "for (const record of [])"
+  test: test/lane/remote/returning.test.ts
+  name: "on the remote alone"
+- file: src/lane/land/in-the-way.ts
+  from: "assumeUnchanged || skipWorktree || "
+  to: ""
+  test: test/lane/land/land.test.ts
+  name: "git overlooks"
+- file: src/lane/land/in-the-way.ts
+  from: "(filters.get(file) ?? 'lfs') !== 'lfs'"
+  to: "false"
+  test: test/lane/land/land.test.ts
+  name: "git overlooks"
+- file: src/lane/land/begin-merge.ts
+  from: "of submodules)"
+  to: "of [])"
+  test: test/lane/land/land.test.ts
+  name: "undoes no hidden edit"
+- file: src/lane/land/fix.ts
+  from: ": leaked()"
+  to: ": undefined"
+  test: test/lane/land/land.test.ts
+  name: "undoes no hidden edit"
+- file: src/git/remote.ts
+  from: " && !isInside(repo.treesDir, repo.here.path)"
+  to: ""
+  test: test/lane/batch/push.test.ts
+  name: "never that of an agent"
+- file: src/lane/batch/moved.ts
+  from: "[record] : attempts"
+  to: "[record] : []"
+  test: test/lane/batch/push.test.ts
+  name: "the attempt that landed"
+- file: src/lane/land/queue.ts
+  from: "head: lane.record.head"
+  to: "head: group.record.head"
+  test: test/lane/batch/push.test.ts
+  name: "the attempt that landed"
+- file: src/api/queued-run.ts
+  from: "run.push || "
+  to: ""
   test: test/lane/remote/returning.test.ts
   name: "on the remote alone"

@@ -205,10 +205,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
       const claims = await claimLanes(workspace, claiming);
       for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);
-      await followResults(
-        workspace,
-        claims.map(({ record }) => record),
-      );
+      await followResults(workspace, claims);
       const owner = await ownerName();
       signal.throwIfAborted();
       return {

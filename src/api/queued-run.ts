@@ -5,6 +5,7 @@ import { count } from '../base/text.js';
 import type { prepareAftercare } from '../lane/batch/aftercare.js';
 import { type Claim, type Claiming, claimLanes, isFinished, membersOf } from '../lane/batch/claim.js';
 import type { Crew } from '../lane/batch/crew.js';
+import { resultsOf } from '../lane/batch/moved.js';
 import { byMerit } from '../lane/batch/rank.js';
 import { isAway, isBusy, isGood, type LaneRecord, readRecord, writeRecord } from '../lane/board/record.js';
 import type { Address } from '../lane/remote/address.js';
@@ -28,6 +29,8 @@ export interface QueuedRun extends Omit<Following, 'names'> {
   retryFailed?: boolean;
   /** Return once the lanes are on the queue. */
   detach?: boolean;
+  push?: boolean;
+  pullRequests?: boolean;
   aftercare: Awaited<ReturnType<typeof prepareAftercare>>;
   onPlanned(claims: readonly Claim[]): unknown;
 }
@@ -76,11 +79,19 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
         const claims = await find();
         const isUnderWay = ({ record }: Claim): boolean => isAway(record);
         const chosen = claims.filter((claim) => !isUnderWay(claim) && isDue(claim, claims));
+        const due = chosen.flatMap(membersOf).filter((one) => !isFinished(one, retryFailed));
+        const needed = new Set(due.flatMap(({ needs }) => needs));
+        const isUsed = (claim: Claim): boolean =>
+          !isUnderWay(claim) &&
+          Boolean(run.push || run.pullRequests || chosen.includes(claim) || needed.has(claim.record.name));
+        await followBranches(workspace, address.remote, {
+          due,
+          results: claims.filter(isUsed).flatMap(resultsOf),
+          run: claims,
+        });
         if (chosen[0]) {
           const { commit, description } = chosen[0].record.run.base;
           await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
-          const due = chosen.flatMap(membersOf).filter((one) => !isFinished(one, retryFailed));
-          await followBranches(workspace, address.remote, { due, run: claims.map(({ record }) => record) });
           const workers = await requireWorker(line);
           signal?.throwIfAborted();
           await submit(repo, line, { claims, chosen, owner, retryFailed, budget: run.budget });

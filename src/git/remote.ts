@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { isInside, lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
 import { HEADS } from './refs.js';
@@ -82,9 +82,11 @@ export function pushCommit(repo: Repository, remote: string, commit: string, bra
 
 /** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
 export async function pushRef(repo: Repository, remote: string, refspec: string, signal?: AbortSignal): Promise<void> {
+  // The hook is that of the user's checkout, and never one that an agent could have written in a tree.
+  const isOwn = repo.here && !isInside(repo.treesDir, repo.here.path);
+  const where = (isOwn && repo.here?.path) || (!repo.bare && gitDirOf(repo.root) === repo.commonDir && repo.root);
   // Naming the git directory would put it in the hook's environment, where a test suite's own git commands would use it.
-  const isFound = !repo.bare && gitDirOf(repo.root) === repo.commonDir;
-  const git = isFound ? new Git(repo.root) : (mainGit(repo) ?? repo.git);
+  const git = where ? new Git(where) : (mainGit(repo) ?? repo.git);
   await git.text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], { ...TRANSFER, signal, hooks: true });
 }
 

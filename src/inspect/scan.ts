@@ -2,6 +2,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
+import { lstatIfAny } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { FIELDS } from './walk.js';
 import { type Walkers, walkHere } from './walkers.js';
@@ -57,6 +58,22 @@ const KINDS: Record<number, ScanEntry['kind']> = {
   [fs.constants.S_IFDIR]: 'folder',
   [fs.constants.S_IFLNK]: 'link',
 };
+
+/** One entry, as a walk would give it. */
+export function statEntry(root: string, name: string): ScanEntry | undefined {
+  const stats = lstatIfAny(path.join(root, name));
+  if (!stats) return undefined;
+  const { size, mode, ino, mtimeMs, ctimeMs } = stats;
+  return {
+    name,
+    kind: KINDS[mode & fs.constants.S_IFMT] ?? 'special',
+    size,
+    mode: mode & 0o7777,
+    ino,
+    mtimeMs,
+    ctimeMs,
+  };
+}
 
 /** Throws if a folder cannot be read. */
 export async function scanTree(root: string, walkers?: Walkers): Promise<Scan> {

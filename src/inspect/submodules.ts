@@ -73,32 +73,9 @@ export async function inspectSubmodules(
   return { checkedOut, work: inHistory ?? inFiles };
 }
 
-/** Nobody else could check out a change that points at a submodule's commit which only that tree has. */
-export async function strandedSubmodule(
-  repo: Repository,
-  tree: string,
-  from: string,
-  to: string,
-): Promise<string | undefined> {
-  const adminDir = gitDirOf(path.join(repo.treesDir, tree));
-  if (!adminDir || submoduleRepositories(adminDir).length === 0) return undefined;
-  const changes = await repo.git.lines(['diff-tree', '-r', '--raw', '--ignore-submodules=none', from, to]);
-  // `:OLD_MODE NEW_MODE OLD NEW …`
-  const commits = changes
-    .map((line) => line.split(' '))
-    .flatMap(([, mode, , oid = '']) => (mode === GITLINK ? oid : []));
-  for (const gitDir of commits.length > 0 ? submoduleRepositories(adminDir) : []) {
-    if (await hasOwnCommits(repo.git.at(gitDir, gitDir), gitDir, commits))
-      return `it points at a commit of the submodule ${nameOf(adminDir, gitDir)} that has not been pushed`;
-  }
-  return undefined;
-}
-
-const nameOf = (adminDir: string, gitDir: string): string => path.relative(path.join(adminDir, 'modules'), gitDir);
-
 async function workInSubmoduleHistory(repo: Repository, adminDir: string): Promise<string | undefined> {
   for (const gitDir of submoduleRepositories(adminDir)) {
-    const name = nameOf(adminDir, gitDir);
+    const name = path.relative(path.join(adminDir, 'modules'), gitDir);
     // Naming any work tree stops git from looking for one that `deinit` has removed.
     const git = repo.git.at(gitDir, gitDir);
     const operation = await operationUnderWay(git, gitDir);
@@ -111,7 +88,7 @@ async function workInSubmoduleHistory(repo: Repository, adminDir: string): Promi
 }
 
 /** Of the remote-tracking refs only the default branch's is believed: any other branch may have been deleted since. */
-async function hasOwnCommits(
+export async function hasOwnCommits(
   git: Git,
   gitDir: string,
   among = ['--exclude=refs/remotes/*', '--all', '--reflog'],

@@ -42,10 +42,13 @@ export async function commitWork(
   const staged = suspect.filter((file) => !fromTrunk?.has(file));
   if (staged.length > 0)
     await git.text(['update-index', '--force-remove', '-z', '--stdin'], { input: linesOf(staged, '\0') });
-  const leftOut = [...staged, ...state.untracked.filter((file) => file.endsWith('/') || mayBeSecret(file))];
-  if (leftOut.length > 0)
-    tell('warning', `${tree.name}: not committed, as it may be secret or is a repository: ${firstFew(leftOut)}.`);
-  if (state.changed + state.untracked.length === leftOut.length && !isOurMerge) return state.head;
+  // One that was staged by force is ignored again now, and `git add` refuses to hear its name.
+  const { changed, untracked } = staged.length > 0 ? await readState(git) : state;
+  const leftOut = untracked.filter((file) => file.endsWith('/') || mayBeSecret(file));
+  const named = [...new Set([...staged, ...leftOut])];
+  if (named.length > 0)
+    tell('warning', `${tree.name}: not committed, as it may be secret or is a repository: ${firstFew(named)}.`);
+  if (changed + untracked.length === leftOut.length && !isOurMerge) return state.head;
   const input = linesOf(['.', ...leftOut.map((file) => `:(exclude,literal)${file}`)], '\0');
   await git.text(['add', '--all', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], { input });
   // It exits with 1 if the changes came to nothing, as when a file was staged and then put back.

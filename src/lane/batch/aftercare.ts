@@ -3,7 +3,7 @@ import path from 'node:path';
 import pLimit from 'p-limit';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { branchHead } from '../../git/refs.js';
-import { isGood, type LaneRecord } from '../board/record.js';
+import { hasCommits, isGood, type LaneRecord } from '../board/record.js';
 import { archiveLane, saveArtifacts } from './artifacts.js';
 import type { Crew } from './crew.js';
 import { findDestination, openPullRequest, pushLane } from './publish.js';
@@ -50,6 +50,8 @@ export async function prepareAftercare(
     if (destination && record.status === 'passed' && record.kind === 'batch') {
       await attempt('publish', () =>
         network(async () => {
+          if (!hasCommits(record))
+            return workspace.tell('warning', `${record.name} is not pushed, since it has no commits left.`);
           if (record.pushed !== record.head) {
             if (!(await branchHead(workspace.repo.git, record.branch)))
               return workspace.tell(

@@ -4,7 +4,7 @@ import { fenced } from '../../base/markup.js';
 import { withoutUrlCredentials } from '../../base/text.js';
 import { pushCommit } from '../../git/remote.js';
 import { findTrunk, remotesOf } from '../../git/trunk.js';
-import { strandedSubmodule } from '../../inspect/submodules.js';
+import { strandedSubmodule } from '../../inspect/stranded.js';
 import { childEnvironment } from '../../process/environment.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
@@ -50,10 +50,10 @@ export async function findDestination(workspace: Workspace, pullRequests: boolea
 export async function pushLane(
   { repo }: Workspace,
   { remote }: Destination,
-  { name, tree, run, head = '' }: LaneRecord,
+  { name, run, head = '' }: LaneRecord,
 ): Promise<void> {
-  const stranded = await strandedSubmodule(repo, tree, run?.base.commit ?? head, head);
-  if (stranded) throw new Error(`${stranded}; push that from its tree first`);
+  const stranded = await strandedSubmodule(repo, run?.base.commit ?? head, head);
+  if (stranded) throw new Error(stranded);
   await pushCommit(repo, remote, head, BRANCH_PREFIX + name);
 }
 

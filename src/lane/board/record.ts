@@ -91,7 +91,7 @@ export interface LaneRecord {
   head?: string;
   /** When `land --fix` began a merge in its tree that is not finished, by the clock of its files. */
   merged_at?: number;
-  /** Paths that were ignored in its tree until `land --fix` merged in other rules. They are never committed. */
+  /** Paths in its tree that were ignored, or submodules, until `land --fix` merged trunk in. They are never committed. */
   kept_out?: string[];
   /** When it last ended. Unix milliseconds. */
   ended_at?: number;

@@ -13,7 +13,7 @@ import { DURABLE, type Git, linesOf } from '../../git/run.js';
 import { readIndex } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
 import { scratchParent, withScratch } from '../../worktree/workspace.js';
-import { filesInTheWay } from './in-the-way.js';
+import { filesInTheWay, readSteps } from './in-the-way.js';
 
 /** Trunk cannot move now, through no fault of the lane's. */
 export class Blocked extends HermesError {
@@ -38,9 +38,9 @@ async function checkoutOf(repo: Repository, branch: string): Promise<Checkout | 
   return { path: where, gitDir };
 }
 
-async function refuseIfInTheWay(git: Git, where: string, from: string, to: string): Promise<void> {
-  const blockers = await filesInTheWay(git, where, from, to);
-  if (blockers.length > 0) throw new Blocked(`local changes in ${where} are in the way: ${firstFew(blockers)}`);
+async function refuseIfInTheWay(repo: Repository, checkout: Checkout, from: string, to: string): Promise<void> {
+  const blockers = await filesInTheWay(repo, checkout, await readSteps(repo.git, from, to));
+  if (blockers.length > 0) throw new Blocked(`local changes in ${checkout.path} are in the way: ${firstFew(blockers)}`);
 }
 
 /** After a checkout that failed half way, as on a filter: undoes the files that hold exactly what it wrote, and no other. */
@@ -68,7 +68,7 @@ async function putBack(repo: Repository, git: Git, where: string, from: string, 
 /** Throws `Blocked` if `advanceTrunk` would. Changes nothing. */
 export async function checkWayIsClear(repo: Repository, branch: string, from: string, to: string): Promise<void> {
   const checkout = await checkoutOf(repo, branch);
-  if (checkout) await refuseIfInTheWay(repo.git.at(checkout.gitDir, checkout.path), checkout.path, from, to);
+  if (checkout) await refuseIfInTheWay(repo, checkout, from, to);
 }
 
 /**
@@ -94,9 +94,9 @@ export async function advanceTrunk(
     yield Buffer.from(`start\n${from ? `update ${ref} ${to} ${from}` : `create ${ref} ${to}`}\nprepare\n`);
     yield Buffer.from(`${await decided}\n`);
   }
-  const moveFiles = async ({ path: where }: Checkout, old: string): Promise<void> => {
+  const moveFiles = async ({ path: where, gitDir }: Checkout, old: string): Promise<void> => {
     if ((await currentBranch(git)) !== branch) throw new Blocked(`${where} has just left ${branch}`);
-    await refuseIfInTheWay(git, where, old, to);
+    await refuseIfInTheWay(repo, { path: where, gitDir }, old, to);
     const move = ['read-tree', '-m', '-u', '--no-recurse-submodules'];
     try {
       await git.text(['update-index', '-q', '--refresh'], { allow: [1] });

@@ -3,48 +3,84 @@ import path from 'node:path';
 import { firstFew } from '../../base/text.js';
 import { asUser } from '../../git/commits.js';
 import { mergeCommits } from '../../git/merges.js';
-import type { Checkout, Repository } from '../../git/repository.js';
-import { readIndex, readStatus } from '../../git/status.js';
-import { findHiddenChanges } from '../../inspect/hidden-changes.js';
-import { scanTree } from '../../inspect/scan.js';
+import { resolveCommit } from '../../git/refs.js';
+import { TRANSFER } from '../../git/remote.js';
+import { type Checkout, gitDirOf, type Repository } from '../../git/repository.js';
+import type { Git } from '../../git/run.js';
+import { GITLINK, readStatus } from '../../git/status.js';
 import { Blocked } from './advance.js';
-import { filesInTheWay } from './in-the-way.js';
+import { filesInTheWay, hiddenEdits, readSteps, type Step } from './in-the-way.js';
 
-/** A merge that fails resets the tree, and with it every file that is assumed to be unchanged. */
-async function hiddenEditsAtRisk(repo: Repository, tree: Checkout, touched: ReadonlySet<string>): Promise<string[]> {
-  const [index, scan] = await Promise.all([readIndex(repo.git.at(tree.gitDir, tree.path)), scanTree(tree.path)]);
-  const atRisk = new Map([...index].filter(([file, { assumeUnchanged }]) => assumeUnchanged || touched.has(file)));
-  return findHiddenChanges(repo, { ...tree, entryOf: (file) => scan.entries.get(file) }, atRisk);
+/** A folder with more ignored files than this is remembered as a whole. */
+const MAX_LISTED = 200;
+
+async function refuseIfInTheWay(repo: Repository, checkout: Checkout, steps: readonly Step[]): Promise<void> {
+  const blockers = await filesInTheWay(repo, checkout, steps);
+  if (blockers.length > 0)
+    throw new Blocked(
+      `the merge would write over files in ${checkout.path}, so move them first: ${firstFew(blockers)}`,
+    );
+  // A merge that fails resets the tree, and with it every file that is assumed to be unchanged.
+  const hidden = await hiddenEdits(repo, checkout, (_, { assumeUnchanged }) => assumeUnchanged);
+  if (hidden.length > 0) {
+    throw new Blocked(
+      `the merge could undo edits in ${checkout.path} that \`git status\` does not show, so commit or undo them first: ${firstFew(hidden)}`,
+    );
+  }
+}
+
+/** A merge leaves a submodule's files behind, and the next `git add` would then take trunk's change of it back. */
+async function submodulesToMove(repo: Repository, where: string, steps: readonly Step[]): Promise<[Git, string][]> {
+  const moves: [Git, string][] = [];
+  for (const { file, before, after } of steps) {
+    const folder = path.join(where, file);
+    const gitDir = before?.mode === GITLINK && after?.mode === GITLINK && gitDirOf(folder);
+    if (!gitDir) continue;
+    const git = repo.git.at(gitDir, folder);
+    if (!(await resolveCommit(git, after.oid))) {
+      await git.text(['fetch', '--quiet', '--no-recurse-submodules', 'origin', after.oid], TRANSFER).catch(() => {
+        throw new Blocked(`the submodule ${folder} lacks trunk's commit ${after.oid}, so fetch that first`);
+      });
+    }
+    await refuseIfInTheWay(repo, { path: folder, gitDir }, await readSteps(git, 'HEAD', after.oid));
+    moves.push([git, after.oid]);
+  }
+  return moves;
+}
+
+/** The files that are ignored now, but need not be after the merge, and the submodules that it removes. */
+async function exposedBy(git: Git, steps: readonly Step[]): Promise<string[]> {
+  const exposed = steps.filter(({ before, after }) => before?.mode === GITLINK && !after).map(({ file }) => file);
+  if (!steps.some(({ file }) => path.basename(file) === '.gitignore')) return exposed;
+  for (const root of (await readStatus(git, { untracked: 'normal', ignored: true })).ignored) {
+    const files = root.endsWith('/')
+      ? await git.fields(['ls-files', '-z', '--others', '--', `:(literal)${root}`])
+      : [root];
+    exposed.push(...(files.length > MAX_LISTED ? [root] : files));
+  }
+  return exposed.map((file) => file.replace(/\/$/, ''));
 }
 
 /**
  * Throws `Blocked`, having changed nothing, if the merge would cost a file: git's `--no-overwrite-ignore` only guards a
- * fast-forward. If the merge changes what is ignored, `onExposed` is first given the paths that have been so far.
+ * fast-forward. `keepOut` is first given what must not be committed afterwards.
  */
 export async function beginMerge(
   repo: Repository,
   checkout: Checkout,
   side: string,
-  onExposed: (paths: string[]) => void,
+  keepOut: (paths: string[]) => void,
 ): Promise<void> {
-  const where = checkout.path;
-  const git = repo.git.at(checkout.gitDir, where);
-  const { changed, ignored } = await readStatus(git, { untracked: 'normal', ignored: true });
+  const git = repo.git.at(checkout.gitDir, checkout.path);
+  const { changed } = await readStatus(git, { untracked: 'no' });
   if (changed.length > 0) throw new Blocked(`its tree has uncommitted changes: ${firstFew(changed)}`);
   // By the names that the real merge is given, since a file that a folder displaces is named after them.
   const [{ tree = '' } = {}] = await mergeCommits(git, [['HEAD', side]]);
-  const blockers = await filesInTheWay(git, where, 'HEAD', tree);
-  if (blockers.length > 0)
-    throw new Blocked(`the merge would write over files in ${where}, so move them first: ${firstFew(blockers)}`);
-  const touched = await git.fields(['diff-tree', '-r', '-z', '--name-only', '--no-renames', 'HEAD', tree, '--']);
-  const hidden = await hiddenEditsAtRisk(repo, checkout, new Set(touched));
-  if (hidden.length > 0) {
-    throw new Blocked(
-      `the merge could undo edits in ${where} that \`git status\` does not show, so commit or undo them first: ${firstFew(hidden)}`,
-    );
-  }
-  if (touched.some((file) => path.basename(file) === '.gitignore'))
-    onExposed(ignored.map((file) => file.replace(/\/$/, '')));
+  const steps = await readSteps(git, 'HEAD', tree);
+  await refuseIfInTheWay(repo, checkout, steps);
+  const submodules = await submodulesToMove(repo, checkout.path, steps);
+  keepOut(await exposedBy(git, steps));
   const flags = ['--quiet', '--no-ff', '--no-commit', '--no-autostash', '--no-verify-signatures'];
   await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
+  for (const [inner, commit] of submodules) await inner.text(['checkout', '--quiet', '--detach', commit, '--']);
 }

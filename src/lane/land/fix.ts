@@ -8,6 +8,7 @@ import { treeGit } from '../../git/registrations.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
 import { ownerName } from '../../session/owners.js';
 import { baseOf } from '../../worktree/base.js';
+import { isUnder } from '../../worktree/patterns.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import { returnToLane } from '../batch/attempt.js';
 import type { Crew } from '../batch/crew.js';
@@ -74,6 +75,16 @@ export async function fixLane(
       const mergedAt =
         (isOpenAlready && before.merged_at) || conflicted.reduce((last, file) => Math.max(last, stampOf(file) ?? 0), 1);
       tracker.update({ merged_at: mergedAt });
+      // An agent may commit by itself.
+      const leaked = async (): Promise<string | undefined> => {
+        const keptOut = new Set(tracker.record.kept_out);
+        if (keptOut.size === 0) return undefined;
+        const log = ['log', '-z', '-c', '--format=', '--name-only', '--no-renames', 'HEAD', '--not', head, side, '--'];
+        const files = new Set((await git.fields(log)).filter((file) => isUnder(keptOut, file)));
+        return files.size > 0
+          ? `the new commits must be amended to leave out what was ignored: ${firstFew([...files])}`
+          : undefined;
+      };
       const unresolved = async (): Promise<string | undefined> => {
         const unmerged = new Set(await git.fields(['diff-files', '-z', '--name-only', '--diff-filter=U']));
         // A binary or deleted file has no markers, so one that nobody touched or staged is not resolved.
@@ -82,7 +93,7 @@ export async function fixLane(
           (lstatIfAny(path.join(lane.tree.path, file))?.isFile() === true &&
             /^(<{7}|>{7}) /m.test(readIfAny(path.join(lane.tree.path, file)) ?? ''));
         const open = conflicted.filter(isOpen);
-        return open.length > 0 ? `conflicts are unresolved in ${firstFew(open)}` : undefined;
+        return open.length > 0 ? `conflicts are unresolved in ${firstFew(open)}` : leaked();
       };
       const task =
         conflicted.length > 0 || !failed

@@ -6,7 +6,7 @@ import { isAncestor, mergeBase } from '../../git/merges.js';
 import { reachable, readGraph } from '../../git/objects.js';
 import { branchHead, shortOid } from '../../git/refs.js';
 import type { Trunk } from '../../git/trunk.js';
-import { strandedSubmodule } from '../../inspect/submodules.js';
+import { strandedSubmodule } from '../../inspect/stranded.js';
 import { REDACTED } from '../../process/secrets.js';
 import type { Crew } from '../batch/crew.js';
 import { type Landed, landedPartsOf, readLanded, writeLanded } from '../board/landed.js';
@@ -160,8 +160,8 @@ export class Queue {
     }
 
     const { commit } = combined;
-    const stranded = lane.tree && (await strandedSubmodule(repo, lane.tree.name, combining.onto, commit));
-    if (stranded) throw new Blocked(`${stranded}; push that from its tree first`);
+    const stranded = await strandedSubmodule(repo, combining.onto, commit);
+    if (stranded) throw new Blocked(stranded);
     const real = await branchHead(repo.git, trunk.branch);
     if (real) await checkWayIsClear(repo, trunk.branch, real, commit);
     const commands = this.#checksFor(lane);
@@ -198,7 +198,14 @@ export class Queue {
     try {
       const group = board.lanes.find(({ record }) => record?.attempts?.includes(lane.name));
       // Whichever attempt has landed, the lane has.
-      if (group?.record) group.record = { ...group.record, state: 'landed' };
+      if (group?.record)
+        group.record = {
+          ...group.record,
+          state: 'landed',
+          status: 'passed',
+          reason: undefined,
+          head: lane.record.head,
+        };
       for (const record of dryRun ? [] : [lane.record, group?.record])
         if (record) writeRecord(crew.workspace.repo, record);
     } catch (error) {

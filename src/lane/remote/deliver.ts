@@ -5,7 +5,7 @@ import { commitTree } from '../../git/commits.js';
 import { isAncestor } from '../../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
-import { strandedSubmodule } from '../../inspect/submodules.js';
+import { strandedSubmodule } from '../../inspect/stranded.js';
 import type { Base } from '../../worktree/base.js';
 import type { Crew } from '../batch/crew.js';
 import { treeOf } from '../board/lanes.js';
@@ -78,7 +78,7 @@ export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): P
       const [changes = []] = await readChanges(repo.git, [{ from: base.commit, to: head }]);
       tracker.note({ head, diffstat: diffstatOf(changes) });
     }
-    const stranded = head && (await strandedSubmodule(repo, tracker.record.tree, base.commit, head));
+    const stranded = head && (await strandedSubmodule(repo, base.commit, head));
     await lease.confirm();
     if (head && head !== data.base.commit) {
       tracker.update({ activity: 'pushing its result' });

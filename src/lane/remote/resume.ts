@@ -6,8 +6,8 @@ import { HEADS, readRefs } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
-import { type Claiming, runToResume } from '../batch/claim.js';
-import { awaitsLanding, moveResult } from '../batch/moved.js';
+import { type Claim, type Claiming, runToResume } from '../batch/claim.js';
+import { moveResult } from '../batch/moved.js';
 import { hasCommits, isAway, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
 import { type Address, withPassword } from './address.js';
 import { branchesOn, checkOnRemote, obtain } from './code.js';
@@ -50,14 +50,16 @@ async function tipOf(
   const refusal = (problem: string, hint: string): HermesError =>
     new HermesError('usage', `${branch} has commits ${problem}. Nothing was submitted.`, { hint });
   if (ours && ours !== head && !(queue?.is_behind && (await holds(repo, head, ours)))) {
+    if (theirs && !(await holds(repo, ours, theirs))) {
+      throw refusal(
+        `on ${remote} that it lacks here`,
+        `Pull them, or drop them there too: git push --force-with-lease=${branch}:${theirs} ${shellWord(remote)} ${branch}`,
+      );
+    }
     await checkOnRemote(repo, remote, { commit: ours, description: `your commits on ${branch}` });
-    if (!theirs || (await holds(repo, ours, theirs))) return ours;
-    throw refusal(
-      `on ${remote} that it lacks here`,
-      `Pull them, or drop them there too: git push --force-with-lease=${branch}:${theirs} ${shellWord(remote)} ${branch}`,
-    );
+    return ours;
   }
-  if (!pushed || !theirs || theirs === pushed) return undefined;
+  if (!pushed || !theirs || theirs === head) return undefined;
   await obtain(repo, remote, [theirs]);
   if (!ours || (await holds(repo, theirs, ours))) return theirs;
   throw refusal(
@@ -66,19 +68,15 @@ async function tipOf(
   );
 }
 
-/** Lanes that are `due` go on from their branches, or start from those of their needs, which are among `run`. */
+/** Lanes that are `due` go on from their branches, and the `results` of others are theirs. All are of `run`. */
 export async function followBranches(
   workspace: Workspace,
   remote: string,
-  { due, run }: Record<'due' | 'run', readonly LaneRecord[]>,
+  { due, results, run }: Record<'due' | 'results', readonly LaneRecord[]> & { run: readonly Claim[] },
 ): Promise<void> {
   const { repo } = workspace;
-  const needed = new Set(due.flatMap(({ needs }) => needs));
-  const [begun, needs] = [
-    due.filter(({ head }) => head),
-    run.filter((one) => needed.has(one.name) && awaitsLanding(one)),
-  ];
-  if (begun.length + needs.length === 0) return;
+  const begun = due.filter(({ head }) => head);
+  if (begun.length + results.length === 0) return;
   const [here, there] = await Promise.all([
     readRefs(repo.git, HEADS + BRANCH_PREFIX),
     branchesOn(repo, remote, BRANCH_PREFIX),
@@ -99,11 +97,15 @@ export async function followBranches(
       });
     }
   }
-  for (const record of needs) {
+  for (const record of results) {
     const [ours, theirs] = tipsOf(record);
     const head = await tipOf(repo, remote, record, [ours, theirs]);
     if (!head) continue;
-    Object.assign(record, { pushed: theirs, queue: { ...record.queue, is_behind: ours !== head || undefined } });
+    // A best-of-N lane is published under its own name, though its branch is its best attempt's.
+    Object.assign(record, {
+      pushed: there.get(record.name),
+      queue: { ...record.queue, is_behind: ours !== head || undefined },
+    });
     await moveResult(workspace, record, head, run);
   }
 }

@@ -235,3 +235,9 @@ test('status, logs and diff show a lane at work, and a plain -w run is a lane to
   expect([(await run).exitCode, read(repo, '.worktrees/solo/new.txt')]).toEqual([130, 'new\x1b[2J\n']);
   expect((await following).stdout).toMatch(/\$ printf[\s\S]*\[cancelled\]$/);
 });
+
+test('an ignored .env that was staged by force is left out, and the rest is committed', async () => {
+  const repo = makeRepo({ files: { '.gitignore': '.env\n' } });
+  expect((await runShellLanes(repo, { a: 'touch .env a; git add -f .env' })).ok).toBe(true);
+  expect(git(repo, 'diff', '--name-only', 'main', 'hermes/a')).toBe('a');
+});

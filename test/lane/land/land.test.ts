@@ -1,7 +1,10 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { openRepository } from '../../../src/git/repository.ts';
+import { Git } from '../../../src/git/run.ts';
 import { findLaneConflicts, landLanes, restoreTree, runLanes } from '../../../src/index.ts';
+import { filesInTheWay, readSteps } from '../../../src/lane/land/in-the-way.ts';
 import { hermes } from '../../fixtures/cli.ts';
 import { gate } from '../../fixtures/gateway.ts';
 import { editLine, runShellLanes, statusesOf } from '../../fixtures/lanes.ts';
@@ -120,6 +123,27 @@ describe('nothing moves', () => {
     expect(ownStateOf(repo)).toEqual(before);
     git(repo, 'submodule', '-q', 'deinit', '-f', 'deps/lib');
     expect(statusesOf(await landLanes({ repo, lanes: ['a'] }))).toEqual({ a: 'landed' });
+  });
+
+  test('when git overlooks what is in the way: in another repository, behind a flag, or stripped by a filter', async () => {
+    const repo = makeRepo({
+      files: { flagged: 'base\n', book: 'base\n', '.gitattributes': 'book filter=strip\n', '.gitignore': 'vendor\n' },
+    });
+    const tree = addTree(repo, 'a');
+    git(tree, 'rm', '-rq', 'src');
+    commit(tree, { flagged: '', book: '', src: '', 'vendor/lib.c': '', '.gitignore': '' });
+    git(repo, 'config', 'filter.strip.clean', 'sed /mine/d');
+    git(repo, 'update-index', '--skip-worktree', 'flagged');
+    git(write(repo, { flagged: 'mine\n', book: 'base\nmine\n', 'vendor/lib.c': 'mine\n' }), 'add', 'book');
+    for (const folder of ['src', 'vendor']) git(repo, 'init', '-q', '--template=', folder);
+    const blockers = await filesInTheWay(
+      await openRepository(repo),
+      { path: repo, gitDir: join(repo, '.git') },
+      await readSteps(new Git(repo), 'main', 'hermes/a'),
+    );
+    expect(blockers.map((one) => one.split(' ')[0])).toEqual(['book', 'flagged', 'src', 'vendor/lib.c']);
+    const before = ownStateOf(repo);
+    expect([statusesOf(await landLanes({ repo, lanes: ['a'] })), ownStateOf(repo)]).toEqual([{ a: 'blocked' }, before]);
   });
 
   test('when a new file is staged where a file or a folder comes', async () => {
@@ -244,28 +268,39 @@ test('--fix writes over no ignored file, and goes on once that is out of the way
   });
 });
 
-test('--fix undoes no hidden edit, and commits no file that trunk has stopped ignoring', async () => {
+test("--fix undoes no hidden edit nor trunk's move of a submodule, and commits nothing that was ignored", async () => {
   await useModel(({ messages }) => {
-    const { role, content } = messages.at(-1);
-    return role === 'tool'
-      ? { text: 'Done.' }
-      : shellCall(/^Your work/.test(content) ? 'echo both >README.md; git add -A' : content);
+    const [{ role, content }, task] = [messages.at(-1), messages[1].content];
+    const more = task.includes('eager') ? 'git commit -qm Fixed' : task.includes('out/mine') ? 'touch out/new' : '';
+    if (role === 'tool') return { text: 'Done.' };
+    return shellCall(content === task ? task : `echo "both $PWD" >README.md; git add -A; ${more}`);
   });
-  const repo = makeRepo({ files: { '.gitignore': 'creds.json\nout\n', conf: 'start\n' } });
-  const first = 'echo first | tee README.md conf >.gitignore; mkdir out; touch out/theirs';
+  const [repo, lib] = [makeRepo({ files: { '.gitignore': 'creds.json\nout\n', conf: 'start\n' } }), makeRepo()];
+  git(repo, 'submodule', '-q', 'add', lib, 'lib');
+  commit(repo, {});
   const lanes = [
     { name: 'hidden', prompt: 'git update-index --assume-unchanged conf; echo mine | tee README.md >conf' },
-    { name: 'exposed', prompt: 'mkdir out; echo mine | tee README.md out/mine >creds.json' },
+    { name: 'eager', prompt: 'echo eager | tee README.md >creds.json', retries: 0 },
+    {
+      name: 'exposed',
+      prompt: 'git submodule update --init; mkdir out; echo mine | tee README.md out/mine >creds.json',
+    },
   ];
-  await runLanes({ repo, lanes: [{ name: 'first', command: first }, ...lanes] });
+  await runLanes({ repo, lanes });
+  const newer = commit(lib, { newer: '' });
+  git(join(repo, 'lib'), 'pull', '-q');
+  commit(repo, { 'README.md': 'trunk\n', '.gitignore': '', 'out/theirs': '', '.env': '' });
   const before = stateOf(join(repo, '.worktrees/hidden'));
-  const report = await landLanes({ repo, lanes: ['first', 'hidden', 'exposed'], fix: true });
-  expect(report.lanes.slice(1)).toMatchObject([
+  expect((await landLanes({ repo, lanes: lanes.map(({ name }) => name), fix: true })).lanes).toMatchObject([
     { reason: expect.stringMatching(/not show.*: conf$/) },
+    { reason: expect.stringMatching(/leave out what was ignored: creds.json$/) },
     { status: 'landed' },
   ]);
   expect(stateOf(join(repo, '.worktrees/hidden'))).toEqual(before);
-  expect(git(repo, 'ls-files', 'out', 'creds.json')).toBe('out/theirs');
+  expect([git(repo, 'ls-files', 'out', 'creds.json', '.env'), head(repo, 'main:lib')]).toEqual([
+    '.env\nout/new\nout/theirs',
+    newer,
+  ]);
   expect(read((await restoreTree('exposed', { repo })).path, 'creds.json')).toBe('mine\n');
 });
 

@@ -113,6 +113,10 @@ describeWithRedis('coming back to remote lanes', () => {
     expect(
       ['there', 'both', 'after'].map((name) => git(remote, 'diff', '--name-only', 'main', `hermes/${name}`)),
     ).toEqual(['there', 'both', 'after\nneed']);
+    git(remote, 'branch', '-f', 'hermes/gone', 'hermes/gone~');
+    expect((await resume(repo, '--resume', '--push')).stderr).toContain(
+      'hermes/gone has commits here that were dropped',
+    );
     expect(await land(repo, 'after')).toMatchObject([{ name: 'need', status: 'landed' }, { status: 'landed' }]);
     expect(git(repo, 'ls-files', 'need', 'bad-*')).toBe('need');
   });
