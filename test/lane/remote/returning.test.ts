@@ -122,14 +122,16 @@ describeWithRedis('coming back to remote lanes', () => {
   });
 
   test('a lane that had only merged its needs goes on without that commit', async () => {
-    const [{ repo, remote, run, worker }, flags] = [await servedFleet(), scratch()];
+    const [{ repo, remote, run, worker, startWorker }, flags] = [await servedFleet(), scratch()];
     const both = { name: 'both', command: `test -e ${flags}/again && cat a b >c`, needs: ['a', 'b'] };
     await run([{ name: 'a', command: 'echo a >a' }, { name: 'b', command: 'echo b >b' }, both]);
-    await until(() => refsUnder(worker.clone, 'refs/heads').length === 1);
+    process.kill(worker.pid, 'SIGTERM');
+    await worker.ended();
     const parked = refsUnder(remote, 'refs/hermes/results');
     expect(parked).toHaveLength(1);
     git(remote, 'update-ref', '-d', parked[0]);
-    for (const place of [remote, worker.clone]) git(place, 'prune', '--expire=now');
+    git(remote, 'prune', '--expire=now');
+    await startWorker(['--allow-commands']);
     write(flags, { again: '' });
     expect((await resume(repo, '--retry-failed')).exitCode).toBe(0);
     expect(git(remote, 'show', 'hermes/both:c')).toBe('a\nb');
