@@ -1295,7 +1295,7 @@
   test: test/lane/land/history.test.ts
   name: "check applies though"
 - file: src/lane/board/landed.ts
-  from: "!(await isAncestor(repo.git, as, trunk).catch(() => false))"
+  from: "!(await isKnownAncestor(repo.git, as, trunk))"
   to: "false"
   test: test/lane/land/history.test.ts
   name: "reverted stays so"

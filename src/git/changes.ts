@@ -1,4 +1,5 @@
 import { type Git, type GitOptions, linesOf } from './run.js';
+import type { TreeEntry } from './status.js';
 
 /** A rename is a deletion and an addition. */
 export interface Change {
@@ -44,4 +45,22 @@ export async function readChanges(
   if (answers.length !== asked.length)
     throw new Error(`git diff-tree answered ${answers.length} of ${asked.length} questions`);
   return ranges.map(({ from, to }) => (from === to ? [] : [...(answers.shift()?.values() ?? [])]));
+}
+
+/** What becomes of one path. */
+export interface Step {
+  file: string;
+  before?: TreeEntry;
+  after?: TreeEntry;
+}
+
+/** Between two commits or trees. */
+export async function readSteps(git: Git, from: string, to: string): Promise<Step[]> {
+  const diff = ['diff-tree', '-r', '-z', '--raw', '--no-renames', '--ignore-submodules=none', from, to, '--'];
+  const fields = await git.fields(diff);
+  const entry = (mode = '', oid = ''): TreeEntry | undefined => (Number(mode) ? { mode, oid } : undefined);
+  return Array.from({ length: fields.length / 2 }, (_, at) => {
+    const [oldMode, newMode, oldOid, newOid] = fields[2 * at]?.slice(1).split(' ') ?? [];
+    return { file: fields[2 * at + 1] ?? '', before: entry(oldMode, oldOid), after: entry(newMode, newOid) };
+  });
 }

@@ -37,3 +37,8 @@ export async function mergeBase(git: Git, one: string, other: string): Promise<s
 export async function isAncestor(git: Git, older: string, newer: string): Promise<boolean> {
   return older === newer || (await mergeBase(git, older, newer)) === older;
 }
+
+/** For commits that this clone may lack. The answer is then no. */
+export function isKnownAncestor(git: Git, older: string, newer: string): Promise<boolean> {
+  return isAncestor(git, older, newer).catch(() => false);
+}

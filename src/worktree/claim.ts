@@ -4,6 +4,7 @@ import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { deleteFolder, exists } from '../base/files.js';
 import { firstFew } from '../base/text.js';
+import { readSteps } from '../git/changes.js';
 import { changeRefs, HEADS } from '../git/refs.js';
 import { type Location, treeGit } from '../git/registrations.js';
 import { GITLINK } from '../git/status.js';
@@ -59,15 +60,14 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
   const git = treeGit(repo, spare);
   const { base, included = [], spare: prepared } = readTreeRecord(spare.adminDir);
   if (!base || !prepared) throw new Error('its record cannot be read');
-  const diff = ['diff-tree', '-r', '-z', '--raw', '--no-renames', '--ignore-submodules=none', base, commit];
-  const [{ digest, extras }, fields, wanted] = await Promise.all([
+  const [{ digest, extras }, steps, wanted] = await Promise.all([
     readSpareState(workspace, spare),
-    base === commit ? [] : git.fields(diff),
+    base === commit ? [] : readSteps(git, base, commit),
     findIncluded(workspace),
   ]);
   if (digest !== prepared.state) throw new Error('someone has worked in it');
 
-  const changed = fields.filter((_, at) => at % 2 === 1);
+  const changed = steps.map(({ file }) => file);
   const sources = new Map(Object.entries(prepared.included));
   const stale = included.filter(
     (name) => !wanted.includes(name) || sources.get(name) !== stampFiles(workspace, repo.root, [name]),
@@ -91,7 +91,7 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
 
   const { commands } = await hookOf(workspace, 'setup', spare.path);
   if (stale.length + copied.length > 0 || JSON.stringify(commands) !== JSON.stringify(prepared.setup)) return false;
-  const movesSubmodule = fields.some((field, at) => at % 2 === 0 && field.slice(0, 15).includes(GITLINK));
+  const movesSubmodule = steps.some(({ before, after }) => before?.mode === GITLINK || after?.mode === GITLINK);
   return !movesSubmodule && !changed.some(await setupInputMatcher(workspace, spare.path, commands));
 }
 

@@ -1,11 +1,10 @@
 /** A lane's result is its branch, to which the user may have added commits since it passed, or from which dropped some. */
 import { firstFew } from '../../base/text.js';
-import { readChanges } from '../../git/changes.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { type LaneRecord, writeRecord } from '../board/record.js';
-import { diffstatOf } from '../board/survey.js';
+import { readDiffstat } from '../board/survey.js';
 import type { Claim } from './claim.js';
 
 const awaitsLanding = ({ status, state }: LaneRecord): boolean => status === 'passed' && state !== 'landed';
@@ -23,8 +22,14 @@ export async function moveResult(
   head: string,
   run: readonly Claim[],
 ): Promise<void> {
-  const [changes = []] = await readChanges(repo.git, [{ from: record.base?.commit ?? head, to: head }]);
-  writeRecord(repo, Object.assign(record, { head, diffstat: diffstatOf(changes), check: undefined }));
+  writeRecord(
+    repo,
+    Object.assign(record, {
+      head,
+      diffstat: await readDiffstat(repo, record.base?.commit ?? head, head),
+      check: undefined,
+    }),
+  );
   tell('info', `${record.branch} has changed since it passed. It is taken as it is now, with no new check.`);
   const begun = run
     .map((one) => one.record)

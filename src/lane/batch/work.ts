@@ -2,11 +2,10 @@
 import type { AgentEvent } from '../../agent/events.js';
 import { messageOf } from '../../base/errors.js';
 import { count, duration } from '../../base/text.js';
-import { readChanges } from '../../git/changes.js';
 import { childEnvironment } from '../../process/environment.js';
 import { describeEnd, runUnattended } from '../../process/shell.js';
 import { type CheckResult, endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
-import { diffstatOf } from '../board/survey.js';
+import { readDiffstat } from '../board/survey.js';
 import { Stopped, type Tracker } from '../board/tracker.js';
 import { runChecks } from '../check.js';
 import { commitWork, subjectOf } from '../commit-work.js';
@@ -180,7 +179,6 @@ class Rounds {
       merging: unresolved !== undefined,
       keptOut: kept_out,
     });
-    const [changes = []] = await readChanges(crew.workspace.repo.git, [{ from: lane.tree.base.commit, to: head }]);
-    tracker.note({ head, diffstat: diffstatOf(changes) });
+    tracker.note({ head, diffstat: await readDiffstat(crew.workspace.repo, lane.tree.base.commit, head) });
   }
 }

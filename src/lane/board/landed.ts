@@ -5,7 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { readJsonIfSound, writeAtomically } from '../../base/files.js';
-import { isAncestor } from '../../git/merges.js';
+import { isAncestor, isKnownAncestor } from '../../git/merges.js';
 import type { Repository } from '../../git/repository.js';
 
 export interface Landed {
@@ -53,7 +53,7 @@ export async function landedPartsOf(
   for (const { as, commits } of ledger) {
     const shared = commits.filter((commit) => own.has(commit));
     // `git gc` may have deleted a commit that trunk never got.
-    if (shared.length === 0 || !(await isAncestor(repo.git, as, trunk).catch(() => false))) continue;
+    if (shared.length === 0 || !(await isKnownAncestor(repo.git, as, trunk))) continue;
     const isMerged = await isAncestor(repo.git, as, head);
     for (const commit of shared) for (const set of isMerged ? [all] : [all, hidden]) set.add(commit);
   }

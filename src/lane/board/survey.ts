@@ -48,6 +48,11 @@ export interface Survey {
 
 const AT_ONCE = 2 * Math.min(4, os.availableParallelism());
 
+export async function readDiffstat(repo: Repository, from: string, to: string): Promise<Diffstat> {
+  const [changes = []] = await readChanges(repo.git, [{ from, to }]);
+  return diffstatOf(changes);
+}
+
 export function diffstatOf(changes: readonly Change[]): Diffstat {
   const total = (key: 'added' | 'deleted'): number => changes.reduce((sum, change) => sum + change[key], 0);
   return { files: changes.length, added: total('added'), deleted: total('deleted') };

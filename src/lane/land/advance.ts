@@ -4,7 +4,7 @@ import path from 'node:path';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { lstatIfAny, removeIfEmpty } from '../../base/files.js';
 import { firstFew } from '../../base/text.js';
-import { readChanges } from '../../git/changes.js';
+import { readChanges, readSteps } from '../../git/changes.js';
 import { refLockFiles, withLockFiles } from '../../git/lock-files.js';
 import { branchHead, currentBranch, HEADS } from '../../git/refs.js';
 import { branchesInUse, readHeads } from '../../git/registrations.js';
@@ -13,7 +13,7 @@ import { DURABLE, type Git, linesOf } from '../../git/run.js';
 import { readIndex } from '../../git/status.js';
 import { operationUnderWay } from '../../inspect/git-state.js';
 import { scratchParent, withScratch } from '../../worktree/workspace.js';
-import { filesInTheWay, readSteps } from './in-the-way.js';
+import { filesInTheWay } from './in-the-way.js';
 
 /** Trunk cannot move now, through no fault of the lane's. */
 export class Blocked extends HermesError {

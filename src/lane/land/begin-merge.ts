@@ -1,6 +1,7 @@
 /** Merges trunk into a lane's tree, for its agent to finish. */
 import path from 'node:path';
 import { firstFew } from '../../base/text.js';
+import { readSteps, type Step } from '../../git/changes.js';
 import { asUser } from '../../git/commits.js';
 import { mergeCommits } from '../../git/merges.js';
 import { resolveCommit } from '../../git/refs.js';
@@ -9,7 +10,7 @@ import { type Checkout, gitDirOf, type Repository } from '../../git/repository.j
 import type { Git } from '../../git/run.js';
 import { GITLINK, readStatus } from '../../git/status.js';
 import { Blocked } from './advance.js';
-import { filesInTheWay, hiddenEdits, readSteps, type Step } from './in-the-way.js';
+import { filesInTheWay, hiddenEdits } from './in-the-way.js';
 
 /** A folder with more ignored files than this is remembered as a whole. */
 const MAX_LISTED = 200;

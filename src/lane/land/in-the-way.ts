@@ -4,30 +4,12 @@
  */
 import path from 'node:path';
 import { lstatIfAny, namesIn } from '../../base/files.js';
+import type { Step } from '../../git/changes.js';
 import type { Checkout, Repository } from '../../git/repository.js';
-import type { Git } from '../../git/run.js';
-import { GITLINK, type IndexEntry, readIndex, readStatus, type TreeEntry } from '../../git/status.js';
+import { GITLINK, type IndexEntry, readIndex, readStatus } from '../../git/status.js';
 import { filtersOf, findHiddenChanges } from '../../inspect/hidden-changes.js';
 import { statEntry } from '../../inspect/scan.js';
 import { foldersOf, isUnder } from '../../worktree/patterns.js';
-
-/** What becomes of one path. */
-export interface Step {
-  file: string;
-  before?: TreeEntry;
-  after?: TreeEntry;
-}
-
-/** Between two commits or trees. */
-export async function readSteps(git: Git, from: string, to: string): Promise<Step[]> {
-  const diff = ['diff-tree', '-r', '-z', '--raw', '--no-renames', '--ignore-submodules=none', from, to, '--'];
-  const fields = await git.fields(diff);
-  const entry = (mode = '', oid = ''): TreeEntry | undefined => (Number(mode) ? { mode, oid } : undefined);
-  return Array.from({ length: fields.length / 2 }, (_, at) => {
-    const [oldMode, newMode, oldOid, newOid] = fields[2 * at]?.slice(1).split(' ') ?? [];
-    return { file: fields[2 * at + 1] ?? '', before: entry(oldMode, oldOid), after: entry(newMode, newOid) };
-  });
-}
 
 /** What stands where new files and their folders are to come, other than tracked files that go. */
 function occupants(where: string, steps: readonly Step[], added: ReadonlySet<string>): string[] {

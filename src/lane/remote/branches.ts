@@ -1,5 +1,5 @@
 /** Moves the branches of remote lanes, in the submitter's clone, to their results. Nothing here loads Redis. */
-import { isAncestor } from '../../git/merges.js';
+import { isKnownAncestor } from '../../git/merges.js';
 import { changeRefs, HEADS, type RefChange, readRefs } from '../../git/refs.js';
 import { branchesInUse } from '../../git/registrations.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
@@ -16,13 +16,12 @@ export function advanceBranches({ repo, tell }: Workspace, arrivals: readonly Ar
   return withLock(repo, 'registry', async () => {
     const [refs, used] = await Promise.all([readRefs(repo.git, HEADS + BRANCH_PREFIX), branchesInUse(repo)]);
     const [changes, left] = [[] as RefChange[], new Set<string>()];
-    const holds = (newer: string, older: string): Promise<boolean> =>
-      isAncestor(repo.git, older, newer).catch(() => false);
     for (const { branch, head } of arrivals) {
       const [ref, from] = [HEADS + branch, refs.get(HEADS + branch)?.oid];
       if (!from) changes.push({ create: ref, oid: head });
-      else if (from === head || (await holds(from, head))) continue;
-      else if (!used.has(branch) && (await holds(head, from))) changes.push({ move: ref, from, oid: head });
+      else if (from === head || (await isKnownAncestor(repo.git, head, from))) continue;
+      else if (!used.has(branch) && (await isKnownAncestor(repo.git, from, head)))
+        changes.push({ move: ref, from, oid: head });
       else {
         left.add(branch);
         const why = used.has(branch) ? 'is checked out' : 'has other commits';

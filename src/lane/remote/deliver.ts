@@ -1,6 +1,5 @@
 /** Gets what an attempt did out of the worker's clone, or else says where it has stayed. */
 import { messageOf } from '../../base/errors.js';
-import { readChanges } from '../../git/changes.js';
 import { commitTree } from '../../git/commits.js';
 import { isAncestor } from '../../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../../git/refs.js';
@@ -10,7 +9,7 @@ import type { Base } from '../../worktree/base.js';
 import type { Crew } from '../batch/crew.js';
 import { treeOf } from '../board/lanes.js';
 import { endedAs, isGood, type LaneRecord } from '../board/record.js';
-import { diffstatOf } from '../board/survey.js';
+import { readDiffstat } from '../board/survey.js';
 import type { Tracker } from '../board/tracker.js';
 import { commitWork } from '../commit-work.js';
 import { park } from './code.js';
@@ -75,8 +74,7 @@ export async function deliver(delivery: Delivery, ended: Partial<LaneRecord>): P
     }
     head &&= await onTopOf(repo, branch, head, earlier?.head === base.commit ? undefined : earlier?.head);
     if (head && head !== tracker.record.head) {
-      const [changes = []] = await readChanges(repo.git, [{ from: base.commit, to: head }]);
-      tracker.note({ head, diffstat: diffstatOf(changes) });
+      tracker.note({ head, diffstat: await readDiffstat(repo, base.commit, head) });
     }
     const stranded = head && (await strandedSubmodule(repo, base.commit, head));
     await lease.confirm();

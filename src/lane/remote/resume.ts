@@ -1,7 +1,7 @@
 /** What may have changed since a run was last sent to its queue: the server, and the lanes' branches. */
 import { HermesError } from '../../base/errors.js';
 import { shellWord } from '../../base/text.js';
-import { isAncestor } from '../../git/merges.js';
+import { isKnownAncestor } from '../../git/merges.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
 import { BRANCH_PREFIX } from '../../worktree/names.js';
@@ -34,9 +34,6 @@ export async function moveTo(workspace: Workspace, { url }: Address, { specs }: 
   });
 }
 
-const holds = (repo: Repository, newer: string, older: string): Promise<boolean> =>
-  isAncestor(repo.git, older, newer).catch(() => false);
-
 /**
  * Where the user has left a lane's branch, here and on the remote. The two must agree, since a worker gets it from
  * there, and never pushes by force. `undefined` if neither has been moved, or the remote's has only been deleted.
@@ -49,8 +46,8 @@ async function tipOf(
 ): Promise<string | undefined> {
   const refusal = (problem: string, hint: string): HermesError =>
     new HermesError('usage', `${branch} has commits ${problem}. Nothing was submitted.`, { hint });
-  if (ours && ours !== head && !(queue?.is_behind && (await holds(repo, head, ours)))) {
-    if (theirs && !(await holds(repo, ours, theirs))) {
+  if (ours && ours !== head && !(queue?.is_behind && (await isKnownAncestor(repo.git, ours, head)))) {
+    if (theirs && !(await isKnownAncestor(repo.git, theirs, ours))) {
       throw refusal(
         `on ${remote} that it lacks here`,
         `Pull them, or drop them there too: git push --force-with-lease=${branch}:${theirs} ${shellWord(remote)} ${branch}`,
@@ -61,7 +58,7 @@ async function tipOf(
   }
   if (!pushed || !theirs || theirs === head) return undefined;
   await obtain(repo, remote, [theirs]);
-  if (!ours || (await holds(repo, theirs, ours))) return theirs;
+  if (!ours || (await isKnownAncestor(repo.git, ours, theirs))) return theirs;
   throw refusal(
     `here that were dropped on ${remote}`,
     `Push them again, or drop them here too: git branch --force ${branch} ${theirs}`,
@@ -89,7 +86,11 @@ export async function followBranches(
   for (const record of begun) {
     const [{ base, branch, pushed }, [ours, theirs]] = [record, tipsOf(record)];
     const head = await tipOf(repo, remote, record, [ours, theirs]);
-    if (head) Object.assign(record, base && (await holds(repo, base.commit, head)) ? anew : { head, pushed: theirs });
+    if (head)
+      Object.assign(
+        record,
+        base && (await isKnownAncestor(repo.git, head, base.commit)) ? anew : { head, pushed: theirs },
+      );
     else if (!ours && (!hasCommits(record) || (pushed && !theirs))) Object.assign(record, anew);
     else if (pushed && !theirs) {
       throw new HermesError('usage', `${branch} has been deleted on ${remote}, but not here. Nothing was submitted.`, {

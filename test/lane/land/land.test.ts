@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { readSteps } from '../../../src/git/changes.ts';
 import { openRepository } from '../../../src/git/repository.ts';
 import { Git } from '../../../src/git/run.ts';
 import { findLaneConflicts, landLanes, restoreTree, runLanes } from '../../../src/index.ts';
-import { filesInTheWay, readSteps } from '../../../src/lane/land/in-the-way.ts';
+import { filesInTheWay } from '../../../src/lane/land/in-the-way.ts';
 import { hermes } from '../../fixtures/cli.ts';
 import { gate } from '../../fixtures/gateway.ts';
 import { editLine, runShellLanes, statusesOf } from '../../fixtures/lanes.ts';
