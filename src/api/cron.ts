@@ -150,9 +150,9 @@ export function pauseJob(name: string, paused: boolean, options: HomeOptions): P
 
 /** Its results and its tree stay, and a run that is under way goes on. */
 export function removeJob(name: string, options: HomeOptions): Promise<JobInfo> {
-  return withStore(options, (store) => {
+  return withStore(options, async (store) => {
     const job = findJob(store, name);
-    releaseJobTree(resolveHome(options), job);
+    await releaseJobTree(resolveHome(options), job);
     deleteJob(store, name);
     return describeJob(store, job);
   });

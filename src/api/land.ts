@@ -1,4 +1,3 @@
-import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';
 import { isAncestor } from '../git/merges.js';
@@ -6,6 +5,7 @@ import { branchHead, currentBranch } from '../git/refs.js';
 import { readRegistration } from '../git/registrations.js';
 import { fetchTrunk, pushCommit } from '../git/remote.js';
 import { gitDirOf } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 import { type Trunk, tipsOf } from '../git/trunk.js';
 import { Crew, type CrewOptions } from '../lane/batch/crew.js';
 import { type Board, findLane, type KnownLane, needsOf, readBoard } from '../lane/board/lanes.js';
@@ -258,7 +258,7 @@ async function reclaim(workspace: Workspace, { name, record, tree: own, branch, 
   const main = own?.name ?? record?.tree ?? name;
   let removed = false;
   for (const one of new Set([main, ...(record?.attempts ?? [])])) {
-    const adminDir = gitDirOf(path.join(repo.treesDir, one));
+    const adminDir = gitDirOf(treePath(repo, one));
     const tree = adminDir && (await readRegistration(repo, adminDir));
     if (!tree) continue;
     tell('progress', `Removing ${one}`);

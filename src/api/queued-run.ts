@@ -18,7 +18,6 @@ import { followBranches, moveTo } from '../lane/remote/resume.js';
 import { submit } from '../lane/remote/submit.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
-import { BRANCH_PREFIX } from '../worktree/names.js';
 import { withLock } from '../worktree/workspace.js';
 
 export interface QueuedRun extends Omit<Following, 'names'> {
@@ -111,7 +110,7 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
       await moveTo(workspace, address, claiming);
       await mirror.pass();
     }
-    const elsewhere = new Set((await branchesOn(repo, address.remote, BRANCH_PREFIX)).keys());
+    const elsewhere = new Set((await branchesOn(repo, address.remote, repo.branchPrefix)).keys());
     let { claims } = await send(
       () => claimLanes(workspace, { ...claiming, elsewhere }),
       ({ record }) => !isFinished(record, retryFailed),

@@ -2,8 +2,7 @@
 import path from 'node:path';
 import { lookUp } from '../git/objects.js';
 import { isBranchName } from '../git/refs.js';
-import type { Repository } from '../git/repository.js';
-import { BRANCH_PREFIX } from '../worktree/names.js';
+import { DEFAULT_BRANCH_PREFIX, type Repository } from '../git/repository.js';
 import { ARCHIVE_REFS, type ArchiveMeta, jsonOf, UNDO_REFS, type UndoMeta } from './format.js';
 
 export interface ArchiveInfo {
@@ -92,7 +91,7 @@ export function matchSaved(all: readonly Saved[], wanted: string): Saved[] {
   const tests: ((saved: Saved) => boolean)[] = [
     ({ name, branch }) => name === wanted || branch === wanted,
     ({ ref }) => ref === ARCHIVE_REFS + wanted || ref === UNDO_REFS + wanted,
-    ({ branch }) => branch === BRANCH_PREFIX + wanted,
+    ({ branch }) => branch === DEFAULT_BRANCH_PREFIX + wanted,
     ({ oid }) => wanted.length >= 7 && oid.startsWith(wanted),
   ];
   const candidates = [all.filter(({ ref }) => ref === wanted), ...tests.map((test) => distinct.filter(test))];

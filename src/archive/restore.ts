@@ -5,6 +5,7 @@ import { firstFew, shellWord } from '../base/text.js';
 import { branchHead, changeRefs, HEADS, readRefs, shortOid } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
+import { treePath, treesDirOf } from '../git/trees-dirs.js';
 import { buildTree, refuseIfTaken, type StartingPoint } from '../worktree/build.js';
 import { announceTree, checkOut } from '../worktree/create.js';
 import { safeName } from '../worktree/names.js';
@@ -99,7 +100,7 @@ async function restoreTree(
 ): Promise<Done> {
   const { repo } = workspace;
   const target = given === undefined ? homeOf(repo, saved) : realPath(given);
-  if (target === repo.treesDir || (isInside(repo.commonDir, target) && !isInside(repo.treesDir, target))) {
+  if (repo.treesDirs.includes(target) || (isInside(repo.commonDir, target) && !treesDirOf(repo, target))) {
     throw new HermesError('usage', `A tree cannot be put at ${target}. Nothing was changed.`);
   }
   try {
@@ -134,14 +135,14 @@ async function restoreTree(
   return { path: tree.path, branch: tree.branch, ...done };
 }
 
-/** Always under this repository's `.worktrees/`: the recorded path may be another machine's. */
+/** Always among this repository's trees: the recorded path may be another machine's. */
 function homeOf(repo: Repository, { name }: Saved): string {
   const target = path.join(repo.treesDir, name);
   const usable = path.relative(repo.treesDir, target) === name && !/(^|\/)\.|\0/.test(name) && name !== '';
   // A name with a slash must not lead into another tree, or out through a link.
   const isTree = (folder: string): boolean => exists(path.join(repo.treesDir, folder, '.git'));
   const direct = usable && realPath(target) === target && ![...foldersOf([name])].some(isTree);
-  return direct ? target : path.join(repo.treesDir, safeName(name));
+  return treePath(repo, direct ? name : safeName(name));
 }
 
 async function chooseStart(

@@ -86,8 +86,9 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   for (const [folder] of stored.filter(([, { mode }]) => mode === GITLINK)) writer.folder(folder);
 
   // Before the filters, which may need a key from among these.
-  const inMain = state.from_main.filter((file) => !repo.bare && !isThere(file) && exists(path.join(repo.root, file)));
-  await copyFromMain(repo.root, tree.path, inMain);
+  const main = repo.main?.path;
+  const inMain = main ? state.from_main.filter((file) => !isThere(file) && exists(path.join(main, file))) : [];
+  if (main) await copyFromMain(main, tree.path, inMain);
 
   if (state.filtered.length > 0) {
     try {

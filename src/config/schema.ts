@@ -61,7 +61,14 @@ const sessions = {
   min_interval_hours: loose(asNumber, z.unknown()),
 };
 const idleHours = { auto: amount, named: amount };
+/** A repository may set these, and the user's config gives their defaults. */
+const forTrees = {
+  dependencies: loose(asMode, z.enum(['link', 'copy', 'off'], 'link, copy or off')),
+  branch_prefix: text,
+};
 const worktrees = {
+  ...forTrees,
+  root: text,
   idle_hours: section(idleHours),
   archive_dirty: flag,
   archive_max_file_mb: amount,
@@ -94,7 +101,7 @@ const config = {
 };
 const configSchema = z.object(config, 'a mapping of settings');
 
-const repoConfig = { setup: list, setup_inputs: list, teardown: list, check: list, trunk: text };
+const repoConfig = { setup: list, setup_inputs: list, teardown: list, check: list, trunk: text, ...forTrees };
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
 
 export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.output<typeof configSchema>> {

@@ -5,6 +5,8 @@ import { CONTEXT_FILE_CHARS } from './limits.js';
 import type { parseConfig } from './schema.js';
 import type { Warn } from './yaml-settings.js';
 
+export type DependencyMode = 'link' | 'copy' | 'off';
+
 export interface SweepSettings {
   idleHours: { auto: number; named: number };
   archiveDirty: boolean;
@@ -13,6 +15,9 @@ export interface SweepSettings {
   maxTotalGb: number;
   disposable: string[];
   spares: number;
+  root?: string;
+  dependencies: DependencyMode;
+  branchPrefix?: string;
 }
 
 /** What Enter does while the agent works. */
@@ -62,12 +67,15 @@ export interface RepoSettings {
   teardown: string[];
   check: string[];
   trunk?: string;
+  dependencies?: DependencyMode;
+  branchPrefix?: string;
 }
 
 /** Ignored paths that a build or an install makes again. */
 const DISPOSABLE = `node_modules/ .venv/ venv/ __pycache__/ *.pyc *.egg-info/ .pytest_cache/ .mypy_cache/ .ruff_cache/
   .tox/ target/ dist/ build/ coverage/ .nyc_output/ .next/ .nuxt/ .svelte-kit/ .turbo/ .parcel-cache/ .gradle/
-  .eslintcache *.tsbuildinfo .DS_Store`.split(/\s+/);
+  .eslintcache *.tsbuildinfo .DS_Store .pnp.cjs .pnp.loader.mjs .pnp.data.json **/.yarn/install-state.gz
+  **/.yarn/unplugged/ **/.yarn/cache/`.split(/\s+/);
 
 /** The file that was not read may keep more than the defaults do, so all that it could keep is kept. */
 const UNREAD: ReturnType<typeof parseConfig>['values'] = {
@@ -141,6 +149,9 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       maxTotalGb: worktrees?.max_total_gb ?? 0,
       disposable: worktrees?.disposable ?? DISPOSABLE,
       spares: worktrees?.spares ?? 0,
+      root: worktrees?.root,
+      dependencies: worktrees?.dependencies ?? 'link',
+      branchPrefix: worktrees?.branch_prefix,
     },
     origins: parsed?.origins,
   };
@@ -162,6 +173,8 @@ export async function parseRepoSettings(file: string, text: string, warn: Warn):
     teardown = [],
     check = [],
     trunk,
+    dependencies,
+    branch_prefix,
   } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
-  return { setup, setupInputs: setup_inputs, teardown, check, trunk };
+  return { setup, setupInputs: setup_inputs, teardown, check, trunk, dependencies, branchPrefix: branch_prefix };
 }

@@ -1,8 +1,9 @@
 /** A job that works in a named tree holds it, for as long as it has runs to come. */
-import path from 'node:path';
+
 import { createHash } from '../base/hash.js';
 import type { Home } from '../config/home.js';
-import { gitDirOf, TREES_FOLDER } from '../git/repository.js';
+import { gitDirOf, openRepository } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 import type { Lane } from '../lane/lane.js';
 import { reopenLane } from '../lane/reopen.js';
 import type { Job } from '../session/jobs.js';
@@ -21,7 +22,9 @@ export async function enterJobTree(workspace: Workspace, job: Job, tree: string,
   return lane;
 }
 
-export function releaseJobTree(home: Home, job: Job): void {
-  const adminDir = job.tree === null ? undefined : gitDirOf(path.join(job.repo, TREES_FOLDER, job.tree));
+export async function releaseJobTree(home: Home, job: Job): Promise<void> {
+  if (job.tree === null) return;
+  const repo = await openRepository(job.repo).catch(() => undefined);
+  const adminDir = repo && gitDirOf(treePath(repo, job.tree));
   if (adminDir) dropHold(adminDir, holdId(home, job));
 }

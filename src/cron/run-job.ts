@@ -85,7 +85,7 @@ export async function runJob(
     error: messageOf(error),
   }));
   stopHeartbeat();
-  if ((lookUpJob(store, job.name)?.next_at ?? null) === null) releaseJobTree(home, job);
+  if ((lookUpJob(store, job.name)?.next_at ?? null) === null) await releaseJobTree(home, job);
   return describeRun(endRun(store, run.id, result.status, result));
 }
 

@@ -1,16 +1,18 @@
 /** A registration is git's record of a linked worktree: the folder `<git dir>/worktrees/<id>`, here called `adminDir`. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exists, isInside, lstatIfAny, namesIn, readIfAny, realPath, writeAtomically } from '../base/files.js';
 import { branchOf, currentBranch, HEADS, resolveCommit } from './refs.js';
-import { gitDirOf, type Repository, TREES_FOLDER } from './repository.js';
+import { gitDirOf, type Repository, recordedPath, TREES_FOLDER } from './repository.js';
 import type { Git } from './run.js';
+import { isStaged, treesDirOf } from './trees-dirs.js';
 
 export interface Location {
   adminDir: string;
   path: string;
-  /** Its path below `.worktrees/`, or its folder's name if it is external. */
+  /** Its path below its folder of trees, or its folder's name if it is external. */
   name: string;
   /** `staging`: being created or restored. */
   place: 'tree' | 'external' | 'staging';
@@ -26,17 +28,9 @@ export interface Registration extends Location {
   branch: string | null;
 }
 
-export const STAGING_PREFIX = '.hermes-staging-';
-
 export function adminDirsOf(repo: Repository): string[] {
   const parent = path.join(repo.commonDir, 'worktrees');
   return namesIn(parent).map((id) => path.join(parent, id));
-}
-
-/** Where git believes the worktree to be. */
-export function recordedPath(adminDir: string): string | undefined {
-  const dotGit = readIfAny(`${adminDir}/gitdir`)?.trimEnd();
-  return dotGit ? path.dirname(path.resolve(adminDir, dotGit)) : undefined;
 }
 
 export function locate(repo: Repository, adminDir: string, recorded = recordedPath(adminDir)): Location | undefined {
@@ -46,7 +40,7 @@ export function locate(repo: Repository, adminDir: string, recorded = recordedPa
   let moved = false;
   try {
     const parent = path.dirname(recorded);
-    if (parent !== repo.treesDir) where = path.join(realPath(parent), path.basename(recorded));
+    if (!repo.treesDirs.includes(parent)) where = path.join(realPath(parent), path.basename(recorded));
     const stats = lstatIfAny(where);
     if (stats?.isDirectory() && gitDirOf(where, adminDir) === adminDir) folder = 'linked';
     else {
@@ -58,21 +52,21 @@ export function locate(repo: Repository, adminDir: string, recorded = recordedPa
   } catch {
     // A folder that we may not read is not known to be missing.
   }
-  const inside = where !== repo.treesDir && isInside(repo.treesDir, where);
-  const staging = path.basename(path.dirname(where)).startsWith(STAGING_PREFIX);
-  const name = inside ? where.slice(repo.treesDir.length + 1) : path.basename(where);
-  return { adminDir, path: where, name, place: staging ? 'staging' : inside ? 'tree' : 'external', folder, moved };
+  const treesDir = treesDirOf(repo, path.dirname(where));
+  const name = treesDir ? where.slice(treesDir.length + 1) : path.basename(where);
+  const place = isStaged(where) ? 'staging' : treesDir ? 'tree' : 'external';
+  return { adminDir, path: where, name, place, folder, moved };
 }
 
 /**
- * A folder that leads to this registration, or to where it was before the repository moved: one in `.worktrees/`, or
+ * A folder that leads to this registration, or to where it was before the repository moved: one among the trees, or
  * an external worktree that moved along with the repository, inside it or beside it.
  */
 function findMoved(repo: Repository, adminDir: string, recorded: string): string | undefined {
   const sameName = recorded.split(`/${TREES_FOLDER}/`).slice(1).slice(-1);
   const tails = recorded.split('/').map((_, at, parts) => parts.slice(at).join('/'));
-  return [...sameName, ...namesIn(repo.treesDir)]
-    .map((name) => path.join(repo.treesDir, name))
+  return repo.treesDirs
+    .flatMap((dir) => [...sameName, ...namesIn(dir)].map((name) => path.join(dir, name)))
     .concat(tails.flatMap((tail) => [path.join(repo.root, tail), path.join(repo.root, '..', tail)]))
     .find((candidate) => {
       const target = lstatIfAny(candidate)?.isDirectory() ? gitDirOf(candidate) : undefined;

@@ -1,11 +1,12 @@
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { isInside, lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
 import { HEADS } from './refs.js';
 import { gitDirOf, mainGit, type Repository } from './repository.js';
 import { Git, type GitOptions } from './run.js';
+import { treesDirOf } from './trees-dirs.js';
 import { type Trunk, trackingRef } from './trunk.js';
 
 const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
@@ -83,8 +84,9 @@ export function pushCommit(repo: Repository, remote: string, commit: string, bra
 /** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
 export async function pushRef(repo: Repository, remote: string, refspec: string, signal?: AbortSignal): Promise<void> {
   // The hook is that of the user's checkout, and never one that an agent could have written in a tree.
-  const isOwn = repo.here && !isInside(repo.treesDir, repo.here.path);
-  const where = (isOwn && repo.here?.path) || (!repo.bare && gitDirOf(repo.root) === repo.commonDir && repo.root);
+  const isOwn = repo.here && !treesDirOf(repo, repo.here.path);
+  const { main } = repo;
+  const where = (isOwn && repo.here?.path) || (main && gitDirOf(main.path) === main.gitDir && main.path);
   // Naming the git directory would put it in the hook's environment, where a test suite's own git commands would use it.
   const git = where ? new Git(where) : (mainGit(repo) ?? repo.git);
   await git.text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], { ...TRANSFER, signal, hooks: true });

@@ -1,10 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { exists, isInside, readIfAny, realPath, unlessMissing } from '../base/files.js';
+import { exists, isInside, namesIn, readIfAny, realPath, unlessMissing } from '../base/files.js';
 import { Git } from './run.js';
+import { isStaged, recordedTreesDirs, treesDirOf } from './trees-dirs.js';
 
 export const TREES_FOLDER = '.worktrees';
+export const DEFAULT_BRANCH_PREFIX = 'hermes/';
 
 export type ObjectFormat = 'sha1' | 'sha256';
 
@@ -17,14 +19,21 @@ export interface Repository {
   /** The main checkout, or the folder that stands for it in a bare layout. */
   root: string;
   commonDir: string;
+  /** Where new trees go. */
   treesDir: string;
+  /** Every folder of trees: that one, `.worktrees/`, and those that `worktrees.root` has named before. */
+  treesDirs: readonly string[];
+  /** What the names of new trees' branches begin with. */
+  branchPrefix: string;
   /** Our locks, journal and log. */
   stateDir: string;
   bare: boolean;
+  /** The user's own checkout: `root`, or in a bare layout the worktree that has the default branch. */
+  main?: Checkout;
   /** The checkout that the command was run in, if any. */
   here?: Checkout;
   objectFormat: ObjectFormat;
-  /** The last value of each key, as it was when the repository was opened. The git runner's own settings override the user's. */
+  /** The last value of each key, as it was when the repository was opened. The git runner's own settings override the user's, except for hooks. */
   config: ReadonlyMap<string, string>;
   /** LFS filters are configured, but the program is not installed. */
   lfsMissing: boolean;
@@ -83,12 +92,17 @@ async function discover(start: string): Promise<Repository> {
   }
   const lfsMissing = await isLfsMissing(probe, config);
   const overrides = [...withoutHooks(config), ...(lfsMissing ? WITHOUT_LFS : [])];
+  const stateDir = path.join(commonDir, 'hermes');
+  const treesDirs = [...new Set([linked, ...recordedTreesDirs(stateDir)])];
   return {
     root,
     commonDir,
     treesDir: linked,
-    stateDir: path.join(commonDir, 'hermes'),
+    treesDirs,
+    branchPrefix: DEFAULT_BRANCH_PREFIX,
+    stateDir,
     bare,
+    main: bare ? findMainWorktree(commonDir, treesDirs, here) : { path: root, gitDir: commonDir },
     here,
     objectFormat: objectFormat === 'sha256' ? 'sha256' : 'sha1',
     config,
@@ -109,6 +123,25 @@ function findRoot(commonDir: string, here: Checkout | undefined, bare: boolean, 
   });
 }
 
+/** A bare repository's HEAD names its default branch. If no worktree has that, the one that the user stands in will do. */
+function findMainWorktree(commonDir: string, treesDirs: readonly string[], here?: Checkout): Checkout | undefined {
+  const own = namesIn(path.join(commonDir, 'worktrees'))
+    .map((id) => path.join(commonDir, 'worktrees', id))
+    .map((gitDir) => ({ gitDir, path: recordedPath(gitDir) ?? '' }))
+    .filter(({ path: dir }) => dir && !treesDirOf({ treesDirs }, dir) && !isStaged(dir))
+    .filter(({ path: dir, gitDir }) => gitDirOf(dir) === gitDir);
+  const headOf = (gitDir: string): string | undefined => readIfAny(path.join(gitDir, 'HEAD'));
+  const onDefault = own.filter(({ gitDir }) => headOf(gitDir) === headOf(commonDir));
+  const choices = onDefault.length > 0 ? onDefault : own;
+  return choices.find(({ gitDir }) => gitDir === here?.gitDir) ?? choices[0];
+}
+
+/** Where git believes a linked worktree to be. */
+export function recordedPath(adminDir: string): string | undefined {
+  const dotGit = readIfAny(`${adminDir}/gitdir`)?.trimEnd();
+  return dotGit ? path.dirname(path.resolve(adminDir, dotGit)) : undefined;
+}
+
 function aboveTrees(dir: string): string | undefined {
   const at = `${dir}/`.lastIndexOf(`/${TREES_FOLDER}/`);
   return at < 0 ? undefined : dir.slice(0, at) || '/';
@@ -125,7 +158,7 @@ export function gitDirOf(checkout: string, likely?: string): string | undefined 
 }
 
 export async function readConfig(git: Git, ...scope: string[]): Promise<Map<string, string>> {
-  const entries = await git.fields(['config', ...scope, '--list', '-z']);
+  const entries = await git.fields(['config', ...scope, '--list', '-z'], { hooks: true });
   return new Map(
     entries.map((entry) => {
       const end = entry.indexOf('\n');
@@ -168,7 +201,17 @@ export function isPartialClone(repo: Repository): boolean {
   return [...repo.config.keys()].some((key) => /^(extensions\.partialclone|remote\..+\.promisor)$/.test(key));
 }
 
-/** Git for the main checkout. A bare layout has none. */
-export function mainGit(repo: Repository): Git | undefined {
-  return repo.bare ? undefined : repo.git.at(repo.commonDir, repo.root);
+/** Git for the main checkout. A bare layout may have none. */
+export function mainGit({ git, main }: Repository): Git | undefined {
+  return main && git.at(main.gitDir, main.path);
+}
+
+/** Where the user's own settings, ignored files and installs are looked for. */
+export function mainFolder({ main, root }: Repository): string {
+  return main?.path ?? root;
+}
+
+/** Git for merges in memory. They take their attributes from a checkout, which a bare repository is not. */
+export function mergingGit(repo: Repository): Git {
+  return (repo.bare && mainGit(repo)) || repo.git;
 }

@@ -1,6 +1,6 @@
 import { HermesError } from '../base/errors.js';
 import { HEADS, isBranchName, type Ref, readRefs } from './refs.js';
-import type { Repository } from './repository.js';
+import { DEFAULT_BRANCH_PREFIX, type Repository } from './repository.js';
 
 export interface Trunk {
   branch: string;
@@ -60,7 +60,9 @@ export function trunkAmong(repo: Repository, refs: ReadonlyMap<string, Ref>, con
 
   // With a choice of branches, a guess could make trunk of a throw-away one, and the real one "merged".
   const ordinary = (prefix: string): string[] =>
-    branchesUnder(refs, prefix).filter((branch) => !branch.startsWith('hermes/'));
+    branchesUnder(refs, prefix).filter(
+      (branch) => ![DEFAULT_BRANCH_PREFIX, repo.branchPrefix].some((ours) => branch.startsWith(ours)),
+    );
   const onRemotes = remotes.flatMap((remote) => ordinary(trackingRef(remote, '')));
   const [only, another] = onRemotes.length > 0 ? onRemotes : ordinary(HEADS);
   return only && !another ? named(only) : undefined;

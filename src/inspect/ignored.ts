@@ -1,8 +1,11 @@
 /** Sorts the files that git does not show into those that can be had again and those that cannot. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { chunksOf, sameBytes } from '../base/file-bytes.js';
 import { isInside, lstatIfAny, realPath } from '../base/files.js';
+import type { Repository } from '../git/repository.js';
+import { treesDirOf } from '../git/trees-dirs.js';
 import { linkDestination } from '../worktree/copy.js';
 import { foldersOf, isUnder } from '../worktree/patterns.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -52,7 +55,7 @@ export function sortIgnored({ repo, settings }: Workspace, tree: string, scan: S
     // People keep settings beside their build output.
     if (inOutput && !path.basename(file).startsWith('.env') && !included.has(file)) continue;
     if (!sorting.isIgnored(file) || matches(file, false) || (entry.kind === 'link' && matches(file, true))) continue;
-    const same = !repo.bare && equalsMainCopy(repo.root, repo.treesDir, tree, file, entry);
+    const same = equalsMainCopy(repo, tree, file, entry);
     (same ? sorted.sameAsMain : sorted.precious).push(file);
   }
   return sorted;
@@ -64,18 +67,20 @@ function isCacheFolder(tree: string, scan: Scan, folder: string): boolean {
   return start?.toString('latin1', 0, CACHE_SIGNATURE.length) === CACHE_SIGNATURE;
 }
 
-function equalsMainCopy(root: string, treesDir: string, tree: string, file: string, entry: ScanEntry): boolean {
+function equalsMainCopy(repo: Repository, tree: string, file: string, entry: ScanEntry): boolean {
+  const root = repo.main?.path;
+  if (!root) return false;
   try {
     // A link in the main checkout may lead to this very folder, or to one in another tree.
     const original = path.join(realPath(path.dirname(path.join(root, file))), path.basename(file));
-    if (isInside(treesDir, original)) return false;
+    if (treesDirOf(repo, original)) return false;
     if (entry.kind === 'link') {
       return fs.lstatSync(original).isSymbolicLink() && linkDestination(root, file) === linkDestination(tree, file);
     }
     // A link out of the checkout is copied, and restored, as the file that it leads to.
     const leadsOut = lstatIfAny(original)?.isSymbolicLink() && path.isAbsolute(linkDestination(root, file));
     const content = leadsOut ? realPath(original) : original;
-    if (leadsOut && (isInside(root, content) || isInside(treesDir, content))) return false;
+    if (leadsOut && (isInside(root, content) || treesDirOf(repo, content))) return false;
     return lstatIfAny(content)?.isFile() === true && sameBytes(content, path.join(tree, file));
   } catch {
     return false;

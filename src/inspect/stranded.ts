@@ -2,8 +2,8 @@
 import path from 'node:path';
 import { readSteps } from '../git/changes.js';
 import { resolveCommit } from '../git/refs.js';
-import { adminDirsOf, recordedPath } from '../git/registrations.js';
-import type { Repository } from '../git/repository.js';
+import { adminDirsOf } from '../git/registrations.js';
+import { type Repository, recordedPath } from '../git/repository.js';
 import { GITLINK } from '../git/status.js';
 import { submoduleRepositories } from './git-state.js';
 import { hasOwnCommits } from './submodules.js';

@@ -12,6 +12,7 @@ import { loadSettings, type Settings } from '../config/settings.js';
 import { projectsOf } from '../extension/scope.js';
 import { branchHead } from '../git/refs.js';
 import { locate } from '../git/registrations.js';
+import { treePath } from '../git/trees-dirs.js';
 import { withMutex } from '../process/mutex.js';
 import { secretsOf } from '../process/secrets.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
@@ -247,7 +248,7 @@ async function whereToResume(
     throw new HermesError('usage', `The session ${session.id} works in ${session.dir}, and that cannot change.`);
   }
   if (repo && session.tree) {
-    const [{ tree }, dir] = [session, path.join(repo.treesDir, session.tree)];
+    const [{ tree }, dir] = [session, treePath(repo, session.tree)];
     const [saved, head] = await Promise.all([readSaved(repo), session.branch && branchHead(repo.git, session.branch)]);
     // It is the same repository, in another place.
     if (frozen && (exists(dir) || head || saved.some(({ name }) => name === tree))) {

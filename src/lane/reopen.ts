@@ -1,11 +1,14 @@
 /** Returns to a tree that was used before, and brings it back if it has been removed since. */
+
 import path from 'node:path';
 import { readSaved } from '../archive/catalog.js';
 import { restoreSaved } from '../archive/restore.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { HEADS, readRefs, resolveCommit } from '../git/refs.js';
-import { adminDirsOf, branchesInUse, type Registration, readRegistration, recordedPath } from '../git/registrations.js';
+import { adminDirsOf, branchesInUse, type Registration, readRegistration } from '../git/registrations.js';
+import { recordedPath } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 import { markRun } from '../process/leftovers.js';
 import { readLog, writeLog } from '../sweep/log.js';
 import { rulesFor } from '../sweep/plan.js';
@@ -14,7 +17,7 @@ import { removeTree } from '../sweep/remove.js';
 import { type Base, baseOf } from '../worktree/base.js';
 import { checkOutTree } from '../worktree/create.js';
 import { dropHold, type Hold, holdWhileAlive, putHold, readHolds } from '../worktree/holds.js';
-import { BRANCH_PREFIX } from '../worktree/names.js';
+import { isOnOwnBranch } from '../worktree/names.js';
 import { retireSpare } from '../worktree/spares.js';
 import { checkCone } from '../worktree/sparse.js';
 import { ownLockReason, readTreeLock, releaseLock, replaceLock } from '../worktree/tree-lock.js';
@@ -53,13 +56,9 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
     const archive = found ? undefined : await bringBack(workspace, wanted);
     const tree = found ?? (await findRegistration(workspace, wanted.name));
     if (tree?.folder !== 'linked') {
-      throw new HermesError(
-        'failed',
-        `${path.join(repo.treesDir, wanted.name)} is no longer a worktree that can be used.`,
-        {
-          hint: 'See `hermes worktree list`.',
-        },
-      );
+      throw new HermesError('failed', `${treePath(repo, wanted.name)} is no longer a worktree that can be used.`, {
+        hint: 'See `hermes worktree list`.',
+      });
     }
     refuseNamesake(tree, wanted);
     if (!readTreeRecord(tree.adminDir).id) updateTreeRecord(tree.adminDir, { id: newTreeId() });
@@ -109,7 +108,8 @@ async function clearIfStranded(workspace: Workspace, wanted: Return): Promise<Ho
 }
 
 async function findRegistration({ repo }: Workspace, name: string): Promise<Registration | undefined> {
-  const adminDir = adminDirsOf(repo).find((dir) => recordedPath(dir) === path.join(repo.treesDir, name));
+  const places = repo.treesDirs.map((dir) => path.join(dir, name));
+  const adminDir = adminDirsOf(repo).find((dir) => places.includes(recordedPath(dir) ?? ''));
   return adminDir === undefined ? undefined : readRegistration(repo, adminDir);
 }
 
@@ -163,7 +163,7 @@ async function bringBack(
     return ref;
   }
 
-  const own = BRANCH_PREFIX + name;
+  const own = branch && isOnOwnBranch(repo, { name, branch }) ? branch : repo.branchPrefix + name;
   const choices = [records[0]?.branch, branch, own].filter((one) => typeof one === 'string');
   const existing = choices.find((one) => refs.has(HEADS + one) && (one === own || !used.has(one)));
   if (existing && (used.has(existing) || namesake?.branch === existing)) {

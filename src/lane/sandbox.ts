@@ -2,11 +2,14 @@
  * Keeps what runs in a tree from writing to the main checkout and to other trees. All else stays as it is, so that
  * package managers find their caches: this contains mistakes, and would not stop a program that means to get out.
  */
+
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { exists, realPath } from '../base/files.js';
 import type { Settings } from '../config/settings.js';
-import { adminDirsOf, type Location, recordedPath } from '../git/registrations.js';
+import { adminDirsOf, type Location } from '../git/registrations.js';
+import { recordedPath } from '../git/repository.js';
+import { treesDirOf } from '../git/trees-dirs.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 /** Root would otherwise keep the right to undo the mounts. */
@@ -55,10 +58,10 @@ export async function confinementOf(
   if (settings.terminal.sandbox === 'off' || (await sandboxProblem())) return [];
   const external = adminDirsOf(repo)
     .flatMap((dir) => recordedPath(dir) ?? [])
-    .filter((dir) => !dir.startsWith(`${repo.treesDir}/`));
+    .filter((dir) => !treesDirOf(repo, dir));
   const closed = [
     repo.root,
-    repo.treesDir,
+    ...repo.treesDirs,
     ...external,
     path.join(home.dir, 'archive'),
     path.join(tree.path, '.git'),

@@ -1,9 +1,11 @@
 /** Makes and removes spares. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { HermesError, messageOf } from '../base/errors.js';
 import { allSettled } from '../base/tasks.js';
 import { type Location, readRegistration, treeGit } from '../git/registrations.js';
+import { mainFolder } from '../git/repository.js';
 import { scanTree } from '../inspect/scan.js';
 import { markRun } from '../process/leftovers.js';
 import { rulesFor } from '../sweep/plan.js';
@@ -37,7 +39,10 @@ export function fillSpares(workspace: Workspace, wanted: number, signal?: AbortS
     while (lacking() > 0) {
       const base = await defaultBase(workspace, signal);
       // Stamped before they are copied, so that a change in between shows as one.
-      const stamps = (await findIncluded(workspace)).map((name) => [name, stampFiles(workspace, repo.root, [name])]);
+      const stamps = (await findIncluded(workspace)).map((name) => [
+        name,
+        stampFiles(workspace, mainFolder(repo), [name]),
+      ]);
       const tasks = Array.from({ length: Math.min(AT_ONCE, lacking()) }, async () => {
         const tree = await checkOutTree(workspace, { name: autoName(), base, signal, isSpare: true });
         await prepare(workspace, tree, { allowed, included: Object.fromEntries(stamps), signal });
@@ -75,6 +80,7 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
         state: (await readSpareState(workspace, tree)).digest,
         setup: stopped > 0 ? [] : commands,
         included,
+        branch_prefix: repo.branchPrefix,
       },
     });
     holdAsSpare(tree.adminDir);

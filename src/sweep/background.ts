@@ -1,10 +1,12 @@
 /** The unattended sweep that a launch starts, and the notice that `.worktrees/` has grown. */
+
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { namesIn, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { count, GB, MINUTE_MS, size } from '../base/text.js';
 import { MAX_SPARES } from '../config/limits.js';
 import type { Repository } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 import { scanTree } from '../inspect/scan.js';
 import { findSpares } from '../worktree/spares.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
@@ -21,7 +23,8 @@ interface Usage {
 }
 
 const usageFile = (repo: Repository): string => path.join(repo.stateDir, 'usage.json');
-const treeNames = (repo: Repository): string[] => namesIn(repo.treesDir).filter((name) => !name.startsWith('.'));
+const treeNames = (repo: Repository): string[] =>
+  repo.treesDirs.flatMap(namesIn).filter((name) => !name.startsWith('.'));
 
 /** Exact only where that decides whether there are many. */
 const countBesideSpares = (repo: Repository, { length }: readonly string[]): number =>
@@ -60,7 +63,7 @@ async function measureUsage(repo: Repository): Promise<void> {
   const unmeasured = names.filter((name) => !Object.hasOwn(fresh.kb, name));
   if (unmeasured.length === 0) return;
   for (const name of unmeasured) {
-    const scan = await scanTree(path.join(repo.treesDir, name)).catch(() => undefined);
+    const scan = await scanTree(treePath(repo, name)).catch(() => undefined);
     fresh.kb[name] = Math.round((scan?.bytes ?? 0) / 1024);
   }
   writeAtomically(usageFile(repo), JSON.stringify(fresh));
@@ -74,5 +77,6 @@ export function growthNotice(repo: Repository): string | undefined {
   const bytes = names.reduce((sum, name) => sum + (Number(kb[name]) || 0) * 1024, 0);
   if (trees <= MANY_TREES && bytes <= MANY_BYTES) return undefined;
   const held = `${count(trees, 'tree')}${bytes > MANY_BYTES ? ` (${size(bytes)})` : ''}`;
-  return `.worktrees/ holds ${held}. See them with \`hermes worktree list\`; reclaim with \`hermes worktree prune\`.`;
+  const where = repo.treesDirs.length > 1 ? 'This repository' : '.worktrees/';
+  return `${where} holds ${held}. See them with \`hermes worktree list\`; reclaim with \`hermes worktree prune\`.`;
 }

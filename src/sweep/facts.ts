@@ -15,7 +15,7 @@ import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { readLivingHolds } from '../worktree/holds.js';
 import { pathsInTransit } from '../worktree/journal.js';
-import { BRANCH_PREFIX } from '../worktree/names.js';
+import { isOnOwnBranch } from '../worktree/names.js';
 import { isAsPrepared } from '../worktree/spare-state.js';
 import { readTreeLock } from '../worktree/tree-lock.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
@@ -164,7 +164,7 @@ async function findMerges({ workspace, view, alsoProve = [] }: Hearing, cases: r
     doubting([facts], async () => {
       facts.merge = mergeOf(tree.head ?? '');
       // Any other branch at that commit is someone's work, however little this tree added to it.
-      if (tree.branch !== BRANCH_PREFIX + tree.name) return;
+      if (!isOnOwnBranch(workspace.repo, tree)) return;
       const { base, borrowed } = readTreeRecord(tree.adminDir);
       if (tree.head !== base) return;
       if (facts.merge.state === 'ancestor' || borrowed) {

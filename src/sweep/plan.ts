@@ -1,8 +1,10 @@
 /** Judges every tree and branch of a repository. `list`, `--dry-run`, `prune` and the sweep all start from this. */
+
 import path from 'node:path';
 import { isInside, namesIn } from '../base/files.js';
 import { GB } from '../base/text.js';
-import { type Registration, readHeads, readRegistrations, STAGING_PREFIX } from '../git/registrations.js';
+import { type Registration, readHeads, readRegistrations } from '../git/registrations.js';
+import { STAGING_PREFIX } from '../git/trees-dirs.js';
 import { loadProofCache, saveProofCache } from '../proof/proof-cache.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type BranchVerdict, judgeBranches, openBranchCases } from './branches.js';
@@ -79,7 +81,7 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
     trees: judged.filter(({ tree }) => tree.place === 'tree'),
     orphans: judged.filter(({ tree }) => tree.place === 'external'),
     external,
-    strays: options.trees ? findStrays(repo.treesDir, registrations) : [],
+    strays: options.trees ? repo.treesDirs.flatMap((dir) => findStrays(dir, registrations)) : [],
     branches,
     anyMoved: registrations.some(({ moved }) => moved),
   };
@@ -105,7 +107,7 @@ async function applyBudget(hearing: Hearing, judged: JudgedCase[], rules: Rules,
 function findStrays(treesDir: string, registrations: readonly Registration[]): string[] {
   const paths = new Set(registrations.map((tree) => tree.path));
   return namesIn(treesDir)
-    .filter((name) => name !== '.trash' && name !== '.DS_Store' && !name.startsWith(STAGING_PREFIX))
+    .filter((name) => !['.trash', '.snapshots', '.DS_Store'].includes(name) && !name.startsWith(STAGING_PREFIX))
     .map((name) => path.join(treesDir, name))
     .filter((dir) => !paths.has(dir) && !registrations.some((tree) => isInside(dir, tree.path)))
     .sort();

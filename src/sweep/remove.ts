@@ -21,13 +21,14 @@ import { deleteFolder, exists, moveFolder, randomHex } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
 import { fire } from '../hooks/fire.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } from '../worktree/journal.js';
-import { BRANCH_PREFIX } from '../worktree/names.js';
+import { isOnOwnBranch } from '../worktree/names.js';
 import { lockReasonOf, ownLockReason, replaceLock } from '../worktree/tree-lock.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { whyProtected } from './branches.js';
@@ -213,9 +214,10 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
     path: tree.path,
     adminDir: tree.adminDir,
     lock: await ownLockReason(),
-    trash: path.join(trashDir(repo), randomHex(12)),
+    trash: path.join(trashDir(repo, tree.path), randomHex(12)),
     refs: [],
-    deleteBranch: tree.branch && takesBranch(hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
+    deleteBranch:
+      tree.branch && takesBranch(repo, hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
   });
 
   const putBack = (): Promise<void> => endOrAbandon(workspace, removal, rollBack(workspace, removal));
@@ -265,12 +267,15 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
 }
 
 /** A branch with commits that are not merged outlives its tree, unless it is the tree's own and is discarded. */
-function takesBranch({ tree, verdict, view }: Judged, { rules, keepBranch, takePushedBranch }: RemoveOptions): boolean {
+function takesBranch(
+  repo: Repository,
+  { tree, verdict, view }: Judged,
+  { rules, keepBranch, takePushedBranch }: RemoveOptions,
+): boolean {
   if (keepBranch || tree.place !== 'tree' || whyProtected(tree.branch ?? '', view.trunk)) return false;
-  if (verdict.verdict === 'reap-keep-branch')
-    return takePushedBranch === true && tree.branch === BRANCH_PREFIX + tree.name;
+  if (verdict.verdict === 'reap-keep-branch') return takePushedBranch === true && isOnOwnBranch(repo, tree);
   if (verdict.verdict !== 'reap-archive') return verdict.verdict === 'reap';
-  return verdict.merged || (rules.occasion === 'discard' && tree.branch === BRANCH_PREFIX + tree.name);
+  return verdict.merged || (rules.occasion === 'discard' && isOnOwnBranch(repo, tree));
 }
 
 /** Steps 3 to 6. Returns a verdict if the tree must be put back. */

@@ -1,12 +1,16 @@
 /** Deleting the files of trees that have been removed. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { deleteFolder, namesIn, removeIfEmpty } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
+import { treesDirOf } from '../git/trees-dirs.js';
 import { startDetached } from '../process/detached.js';
 import { childEnvironment } from '../process/environment.js';
 
-export const trashDir = (repo: Repository): string => path.join(repo.treesDir, '.trash');
+/** Beside the tree, since it gets there by a rename. */
+export const trashDir = (repo: Repository, tree: string): string =>
+  path.join(treesDirOf(repo, tree) ?? repo.treesDir, '.trash');
 
 /** Marks a folder in the trash whose removal is complete, so that anyone may delete it. */
 const SPENT = '.spent';
@@ -29,8 +33,10 @@ export async function deleteInBackground(dir: string): Promise<void> {
 }
 
 export async function emptyTrash(repo: Repository): Promise<void> {
-  for (const name of namesIn(trashDir(repo)).filter((one) => one.endsWith(SPENT))) {
-    await deleteLargeFolder(path.join(trashDir(repo), name)).catch(() => {});
+  for (const trash of repo.treesDirs.map((dir) => trashDir(repo, dir))) {
+    for (const name of namesIn(trash).filter((one) => one.endsWith(SPENT))) {
+      await deleteLargeFolder(path.join(trash, name)).catch(() => {});
+    }
+    removeIfEmpty(trash);
   }
-  removeIfEmpty(trashDir(repo));
 }

@@ -4,32 +4,17 @@
  * It is registered (locked) and filled in a hidden staging folder, then renamed into place. So nobody can meet, or
  * work in, half a tree, and whatever a crash leaves in staging can be deleted without asking what it is.
  */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import {
-  deleteFolder,
-  exists,
-  isInside,
-  lstatIfAny,
-  moveFolder,
-  namesIn,
-  randomHex,
-  readIfAny,
-} from '../base/files.js';
+import { deleteFolder, exists, isInside, lstatIfAny, moveFolder, namesIn, randomHex } from '../base/files.js';
 import { refLockFiles, runLocking } from '../git/lock-files.js';
 import { HEADS } from '../git/refs.js';
-import {
-  adminDirsOf,
-  locate,
-  pointAt,
-  type Registration,
-  recordedPath,
-  STAGING_PREFIX,
-  treeGit,
-} from '../git/registrations.js';
-import { gitDirOf, type Repository, TREES_FOLDER } from '../git/repository.js';
+import { adminDirsOf, locate, pointAt, type Registration, treeGit } from '../git/registrations.js';
+import { gitDirOf, type Repository, recordedPath } from '../git/repository.js';
 import type { Git } from '../git/run.js';
+import { STAGING_PREFIX } from '../git/trees-dirs.js';
 import { deleteBranches } from './branches.js';
 import {
   abandonOperation,
@@ -40,6 +25,7 @@ import {
   pathsInTransit,
 } from './journal.js';
 import { registerRepository } from './known-repos.js';
+import { registerTreesDir, scratchTreesDir } from './places.js';
 import { assignPorts } from './ports.js';
 import { lockReasonOf, ownLockReason } from './tree-lock.js';
 import { type Workspace, withLock } from './workspace.js';
@@ -84,14 +70,18 @@ export function buildTree(workspace: Workspace, plan: BuildPlan): Promise<BuiltT
   });
 }
 
-/** Lends a detached tree, with no files yet, that never leaves staging. It is deleted afterwards, with no record. */
+/** Lends a detached tree outside the checkout, with no files yet, that never leaves staging. It is deleted afterwards, with no record. */
 export function withScratchTree<T>(
   workspace: Workspace,
   head: string,
   work: (tree: StagedTree) => Promise<T>,
 ): Promise<T> {
   const choose = async (): Promise<StartingPoint> => ({ head, branch: null, createBranch: false });
-  return whileStaged(workspace, { path: path.join(workspace.repo.treesDir, `scratch-${randomHex(8)}`), choose }, work);
+  return whileStaged(
+    workspace,
+    { path: path.join(scratchTreesDir(workspace.repo), `scratch-${randomHex(8)}`), choose },
+    work,
+  );
 }
 
 async function whileStaged<T>(
@@ -110,7 +100,7 @@ async function whileStaged<T>(
       plan.signal?.throwIfAborted();
       refuseIfTaken(repo, plan.path);
       const start = await plan.choose();
-      if (isInside(repo.treesDir, plan.path)) excludeTreesFolder(repo);
+      if (isInside(repo.treesDir, plan.path)) registerTreesDir(repo);
       const newBranch = start.createBranch && start.branch ? { name: start.branch, head: start.head } : undefined;
       const entry: BuildEntry = { version: 1, op: 'build', root: repo.root, path: plan.path, lock, staging, newBranch };
       operation = await beginOperation(repo, entry);
@@ -147,21 +137,12 @@ export function refuseIfTaken(repo: Repository, target: string): void {
   }
 }
 
-function excludeTreesFolder(repo: Repository): void {
-  const file = path.join(repo.commonDir, 'info', 'exclude');
-  // A pattern that ends in a slash does not match a symbolic link.
-  const pattern = `/${TREES_FOLDER}${repo.treesDir === path.join(repo.root, TREES_FOLDER) ? '/' : ''}`;
-  const text = readIfAny(file) ?? '';
-  if (text.split(/\r?\n/).includes(pattern)) return;
-  fs.mkdirSync(path.dirname(file), { recursive: true });
-  fs.appendFileSync(file, `${text === '' || text.endsWith('\n') ? '' : '\n'}${pattern}\n`);
-}
-
 async function register(repo: Repository, staged: string, start: StartingPoint, lock: string): Promise<string> {
   // --no-track: tracking would write to the repository's config, and aim a bare `git push` at trunk.
   const how = start.branch === null ? ['--detach'] : start.createBranch ? ['--no-track', '-b', start.branch] : [];
   const from = start.branch === null || start.createBranch ? start.head : start.branch;
-  fs.mkdirSync(path.dirname(staged), { recursive: true });
+  fs.mkdirSync(path.dirname(path.dirname(staged)), { recursive: true });
+  fs.mkdirSync(path.dirname(staged), { mode: 0o700 });
   await runLocking(
     repo.git,
     refLockFiles(start.branch === null ? [] : [HEADS + start.branch], { deleting: false }),

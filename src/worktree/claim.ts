@@ -1,4 +1,5 @@
 /** Turns a spare into the tree that a fresh checkout of the base would have been, or passes it over. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
@@ -7,13 +8,14 @@ import { firstFew } from '../base/text.js';
 import { readSteps } from '../git/changes.js';
 import { changeRefs, HEADS } from '../git/refs.js';
 import { type Location, treeGit } from '../git/registrations.js';
+import { DEFAULT_BRANCH_PREFIX, mainFolder } from '../git/repository.js';
 import { GITLINK } from '../git/status.js';
+import { treesDirOf } from '../git/trees-dirs.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import type { Base } from './base.js';
 import type { BuiltTree } from './build.js';
 import { hookOf } from './hooks.js';
 import { copyIncluded, findIncluded, stampFiles } from './include.js';
-import { BRANCH_PREFIX } from './names.js';
 import { foldersOf, isUnder } from './patterns.js';
 import { setupInputMatcher } from './setup-inputs.js';
 import { readSpareState } from './spare-state.js';
@@ -42,7 +44,7 @@ export async function claimSpare(workspace: Workspace, base: Base): Promise<Clai
     untried.delete(tree.path);
     try {
       const spare = (await bringUpToDate(workspace, tree, base.commit)) ? 'ready' : 'needs-setup';
-      return { ...tree, head: base.commit, branch: BRANCH_PREFIX + tree.name, lock, spare };
+      return { ...tree, head: base.commit, branch: repo.branchPrefix + tree.name, lock, spare };
     } catch (error) {
       // What does not suit this launch's own base may suit the next. What does not suit trunk is left to the sweep.
       if (error instanceof Unsuitable) holdAsSpare(tree.adminDir, base.source === 'given' ? undefined : 0);
@@ -67,10 +69,14 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
   ]);
   if (digest !== prepared.state) throw new Error('someone has worked in it');
 
+  if ((prepared.branch_prefix ?? DEFAULT_BRANCH_PREFIX) !== repo.branchPrefix)
+    throw new Unsuitable('branch_prefix has changed');
+  if (treesDirOf(repo, spare.path) !== repo.treesDir) throw new Unsuitable('worktrees.root has changed');
+
   const changed = steps.map(({ file }) => file);
   const sources = new Map(Object.entries(prepared.included));
   const stale = included.filter(
-    (name) => !wanted.includes(name) || sources.get(name) !== stampFiles(workspace, repo.root, [name]),
+    (name) => !wanted.includes(name) || sources.get(name) !== stampFiles(workspace, mainFolder(repo), [name]),
   );
   const shadowed = wanted.find((name) => !sources.has(name) && exists(path.join(spare.path, name)));
   if (shadowed) throw new Unsuitable(`it has a ${shadowed} that is not the main checkout's`);
@@ -78,7 +84,7 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
 
   if (base !== commit) {
     await git.text(['read-tree', '-m', '-u', '--no-recurse-submodules', base, commit]);
-    await changeRefs(git, [{ move: HEADS + BRANCH_PREFIX + spare.name, from: base, oid: commit }]);
+    await changeRefs(git, [{ move: HEADS + repo.branchPrefix + spare.name, from: base, oid: commit }]);
   }
   updateTreeRecord(spare.adminDir, { base: commit, spare: undefined });
   for (const name of stale) await deleteFolder(path.join(spare.path, name));

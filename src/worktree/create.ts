@@ -7,13 +7,14 @@ import { duration, firstFew, shellWord } from '../base/text.js';
 import { branchHead, HEADS, isBranchName, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 import { remotesOf, trackingRef } from '../git/trunk.js';
 import { fire } from '../hooks/fire.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
 import { type ClaimedTree, claimSpare } from './claim.js';
 import { copyIncluded, findIncluded } from './include.js';
-import { autoName, BRANCH_PREFIX, checkName, safeName } from './names.js';
+import { autoName, checkName, safeName } from './names.js';
 import { checkCone, isInCone, setCone } from './sparse.js';
 import { newTreeId, readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
@@ -45,8 +46,8 @@ const SLOW_CHECKOUT_MS = 2000;
 /** Makes a tree, or takes a spare, locked by this process and with its included files. On any failure nothing is left. */
 export async function makeTree(workspace: Workspace, request: TreeRequest, useSpares = true): Promise<NewTree> {
   const { repo, tell } = workspace;
-  const name = chooseName(request);
-  const target = path.join(repo.treesDir, name);
+  const name = chooseName(repo, request);
+  const target = treePath(repo, name);
   if (exists(path.join(target, '.git'))) {
     throw new HermesError('exists', `The tree ${name} already exists, at ${target}.`, {
       hint: `Choose another name, work in it there, or run \`hermes worktree remove ${name}\`.`,
@@ -91,11 +92,11 @@ export async function checkOutTree(
   const { repo, tell } = workspace;
   tell('progress', `Checking out ${name}`);
   const tree = await buildTree(workspace, {
-    path: path.join(repo.treesDir, name),
+    path: treePath(repo, name),
     signal,
     choose: () =>
       branch === undefined
-        ? startNewBranch(repo, BRANCH_PREFIX + name, base.commit)
+        ? startNewBranch(repo, repo.branchPrefix + name, base.commit)
         : startExistingBranch(repo, branch, base.commit),
     async fill(staged) {
       if (cone) await setCone(repo, staged, cone);
@@ -138,14 +139,14 @@ export async function checkOut({ repo, tell }: Workspace, { git }: StagedTree, s
   }
 }
 
-function chooseName({ name, base, branch, pr }: TreeRequest): string {
+function chooseName({ branchPrefix }: Repository, { name, base, branch, pr }: TreeRequest): string {
   if ([base, branch, pr].filter((given) => given !== undefined).length > 1) {
     throw new HermesError('usage', 'Give only one of --base, --branch and --pr.');
   }
   if (pr !== undefined && !(Number.isSafeInteger(pr) && pr > 0)) {
     throw new HermesError('usage', `A pull request number is a whole number, 1 or more, not ${pr}.`);
   }
-  const fromBranch = branch && safeName(branch.startsWith(BRANCH_PREFIX) ? branch.slice(BRANCH_PREFIX.length) : branch);
+  const fromBranch = branch && safeName(branch.startsWith(branchPrefix) ? branch.slice(branchPrefix.length) : branch);
   const chosen = name ?? (fromBranch || (pr === undefined ? autoName() : `pr-${pr}`));
   checkName(chosen);
   return chosen;

@@ -16,9 +16,13 @@ export async function findTree(repo: Repository, wanted: string): Promise<Regist
   if (found) return found;
   const external = all.find((other) => other.place === 'external' && (other.path === place || other.name === wanted));
   if (external) {
-    throw new HermesError('not-found', `${external.path} is outside ${repo.treesDir}, so it is left alone.`, {
-      hint: 'Use `git worktree` for it.',
-    });
+    throw new HermesError(
+      'not-found',
+      `${external.path} is outside ${repo.treesDirs.join(' and ')}, so it is left alone.`,
+      {
+        hint: 'Use `git worktree` for it.',
+      },
+    );
   }
   const names = trees.map(({ name }) => name);
   throw new HermesError('not-found', `There is no tree "${wanted}" in ${repo.root}.`, {

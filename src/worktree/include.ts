@@ -1,11 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { exists, isInside, lstatIfAny, namesIn, readSettingsFile, unlessMissing } from '../base/files.js';
+import { exists, lstatIfAny, namesIn, readSettingsFile, unlessMissing } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { firstFew } from '../base/text.js';
-import { mainGit } from '../git/repository.js';
+import { mainFolder, mainGit } from '../git/repository.js';
 import { linesOf } from '../git/run.js';
 import { readStatus } from '../git/status.js';
+import { treesDirOf } from '../git/trees-dirs.js';
 import type { StagedTree } from './build.js';
 import { copyFromMain } from './copy.js';
 import { matcherFor } from './patterns.js';
@@ -16,7 +17,7 @@ const INCLUDE_FILE = '.worktreeinclude';
 /** The main checkout's ignored files and folders that `.worktreeinclude` matches. */
 export async function findIncluded(workspace: Workspace): Promise<string[]> {
   const main = mainGit(workspace.repo);
-  const patterns = main && readSettingsFile(path.join(workspace.repo.root, INCLUDE_FILE));
+  const patterns = main && readSettingsFile(path.join(mainFolder(workspace.repo), INCLUDE_FILE));
   if (!main || !patterns?.trim()) return [];
   return select(workspace, patterns, (await readStatus(main, { untracked: 'normal', ignored: true })).ignored);
 }
@@ -32,7 +33,7 @@ export async function copyIncluded(
   if (wanted.length === 0) return [];
 
   // A file that the tree does not ignore is one `git add -A` from being published.
-  const asked = (name: string): string => `./${name}${isFolder(path.join(repo.root, name)) ? '/' : ''}`;
+  const asked = (name: string): string => `./${name}${isFolder(path.join(mainFolder(repo), name)) ? '/' : ''}`;
   const reachable = wanted.filter((name) => !throughLink(tree.path, name));
   const answers = await tree.git.fields(['check-ignore', '-z', '--stdin', '--no-index'], {
     input: linesOf(reachable.map(asked), '\0'),
@@ -48,7 +49,7 @@ export async function copyIncluded(
   }
   const names = wanted.filter((name) => ignoredInTree.has(asked(name)));
   tell('progress', `Copying ${firstFew(names)}`);
-  await copyFromMain(repo.root, tree.path, names);
+  await copyFromMain(mainFolder(repo), tree.path, names);
   return names;
 }
 
@@ -66,7 +67,7 @@ export function stampFiles({ repo, settings }: Workspace, root: string, names: r
   for (const name of names) {
     const file = path.join(root, name);
     // A link in the main checkout is copied as what it leads to. One in a tree may lead to anything.
-    visit(name, root === repo.root ? unlessMissing(() => fs.statSync(file)) : lstatIfAny(file), false);
+    visit(name, root === mainFolder(repo) ? unlessMissing(() => fs.statSync(file)) : lstatIfAny(file), false);
   }
   return hash.digest('hex');
 }
@@ -75,8 +76,8 @@ function select({ repo, settings }: Workspace, patterns: string, ignored: readon
   const matches = matcherFor(patterns);
   const disposable = matcherFor(settings.worktrees.disposable);
   const visit = (name: string): string[] => {
-    const file = path.join(repo.root, name);
-    if (name === '.worktrees' || isInside(repo.treesDir, file)) return [];
+    const file = path.join(mainFolder(repo), name);
+    if (name === '.worktrees' || treesDirOf(repo, file)) return [];
     if (matches(name, isFolder(file))) return [name];
     if (!lstatIfAny(file)?.isDirectory() || exists(path.join(file, '.git'))) return [];
     // `.env` should not mean every `.env` under node_modules.

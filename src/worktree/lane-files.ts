@@ -3,6 +3,7 @@ import path from 'node:path';
 import { exists, lstatIfAny, namesIn, readJsonIfSound } from '../base/files.js';
 import { DAY_MS } from '../base/text.js';
 import type { Repository } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
 
 const KEPT_MS = 30 * DAY_MS;
 
@@ -14,7 +15,7 @@ export function forgetOldLanes(repo: Repository): void {
     const file = path.join(lanesFolder(repo), name);
     if (Date.now() - (lstatIfAny(file)?.mtimeMs ?? Date.now()) < KEPT_MS) continue;
     const { tree } = readJsonIfSound<{ tree: string }>(file) ?? {};
-    if (typeof tree !== 'string' || exists(path.join(repo.treesDir, tree))) continue;
+    if (typeof tree !== 'string' || exists(treePath(repo, tree))) continue;
     for (const one of [file.replace(/json$/, 'log'), file]) fs.rmSync(one, { force: true });
   }
 }

@@ -3,12 +3,28 @@ import { randomHex } from '../base/files.js';
 import { HOUR_MS } from '../base/text.js';
 import type { SweepSettings } from '../config/settings.js';
 import { isBranchName } from '../git/refs.js';
+import { DEFAULT_BRANCH_PREFIX, type Repository } from '../git/repository.js';
 
-export const BRANCH_PREFIX = 'hermes/';
 const MAX_NAME_BYTES = 100;
 
 export function autoName(): string {
   return `hermes-${randomHex(8)}`;
+}
+
+/** The `branch_prefix` setting. One that ends in a letter or digit gets a slash. */
+export function checkBranchPrefix(given = DEFAULT_BRANCH_PREFIX): string {
+  const prefix = /[\p{L}\p{N}]$/u.test(given) ? `${given}/` : given;
+  if (isBranchPrefix(prefix)) return prefix;
+  throw new HermesError('config', `The branch_prefix "${given}" cannot begin the name of a branch.`, {
+    hint: 'Use one such as agents/.',
+  });
+}
+
+export const isBranchPrefix = (prefix: string): boolean => prefix !== '' && isBranchName(`${prefix}a`);
+
+/** Whether a tree is on the branch that was made for it, under today's prefix or the default one. */
+export function isOnOwnBranch(repo: Repository, { name, branch }: { name: string; branch: string | null }): boolean {
+  return branch === repo.branchPrefix + name || branch === DEFAULT_BRANCH_PREFIX + name;
 }
 
 export function belongsToKanban(name: string): boolean {
@@ -28,7 +44,7 @@ export function checkName(name: string): void {
     refuse('use letters, digits and _ . + @ -, starting with a letter or digit');
   }
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) refuse(`the limit is ${MAX_NAME_BYTES} bytes`);
-  if (!isBranchName(BRANCH_PREFIX + name)) refuse('git allows no "..", and no "." or ".lock" at the end');
+  if (!isBranchName(DEFAULT_BRANCH_PREFIX + name)) refuse('git allows no "..", and no "." or ".lock" at the end');
   if (belongsToKanban(name)) refuse('names like t_<hex> belong to Hermes Agent');
 }
 

@@ -27,6 +27,7 @@ export interface SpareRecord {
   setup: string[];
   /** A stamp of each name in the main checkout that `.worktreeinclude` matched. */
   included: Record<string, string>;
+  branch_prefix?: string;
 }
 
 export const newTreeId = (): string => randomHex(16);

@@ -5,6 +5,8 @@ import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
 import { openRepository, type Repository } from '../git/repository.js';
 import { disown, isHeld, ownedName, withFairMutex, withMutex } from '../process/mutex.js';
+import { checkBranchPrefix } from './names.js';
+import { treesDirFor } from './places.js';
 
 /** `progress` replaces the previous progress line; an empty message clears it. `output` is a command's own text. */
 export interface Notice {
@@ -43,11 +45,19 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
   const tell: Workspace['tell'] = (level, message) => options.onNotice?.({ level, message });
   const warn = (message: string): void => tell('warning', message);
   const home = resolveHome(options);
-  const [settings, repo] = await Promise.all([
+  const [settings, found] = await Promise.all([
     loaded ?? loadSettings(home, warn),
     openRepository(options.repo ?? process.cwd()),
   ]);
-  const repoSettings = await loadRepoSettings(repo.bare ? (repo.here?.path ?? repo.root) : repo.root, warn);
+  const whereUserStands = found.bare ? await loadRepoSettings(found.here?.path ?? found.root, warn) : undefined;
+  const repoSettings = whereUserStands ?? (found.main && (await loadRepoSettings(found.main.path, warn)));
+  const treesDir = treesDirFor(found, settings.worktrees.root);
+  const repo = {
+    ...found,
+    treesDir,
+    treesDirs: [...new Set([treesDir, ...found.treesDirs])],
+    branchPrefix: checkBranchPrefix(repoSettings?.branchPrefix ?? settings.worktrees.branchPrefix),
+  };
   return {
     repo,
     home,

@@ -1,12 +1,12 @@
-import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
 import { firstFew } from '../../base/text.js';
 import { branchHead } from '../../git/refs.js';
 import { readRegistration, treeGit } from '../../git/registrations.js';
 import { gitDirOf } from '../../git/repository.js';
+import { treePath } from '../../git/trees-dirs.js';
 import { baseOf } from '../../worktree/base.js';
 import { readLivingHolds } from '../../worktree/holds.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
+import { isOnOwnBranch } from '../../worktree/names.js';
 import { readTreeLock } from '../../worktree/tree-lock.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import type { Workspace } from '../../worktree/workspace.js';
@@ -15,9 +15,9 @@ import { isBusy, type LaneRecord, readRecord } from '../board/record.js';
 /** What a new task takes over from the tree of that name, if there is one. Throws unless that is ours, and idle. */
 export async function adoptTree(workspace: Workspace, name: string): Promise<Partial<LaneRecord> | undefined> {
   const { repo } = workspace;
-  const adminDir = gitDirOf(path.join(repo.treesDir, name));
+  const adminDir = gitDirOf(treePath(repo, name));
   const tree = adminDir && (await readRegistration(repo, adminDir));
-  if (!tree && (await branchHead(repo.git, BRANCH_PREFIX + name)))
+  if (!tree && (await branchHead(repo.git, repo.branchPrefix + name)))
     throw new HermesError(
       'exists',
       `${name} has a branch but no tree. Restore the lane first, or choose another name.`,
@@ -31,7 +31,7 @@ export async function adoptTree(workspace: Workspace, name: string): Promise<Par
   ]);
   if ((record && isBusy(record.state)) || /live|foreign/.test(lock.state) || holds.length > 0)
     throw new HermesError('busy', `The tree ${name} is in use, or locked. Nothing was started.`);
-  if (!id || !base || tree.branch !== BRANCH_PREFIX + name)
+  if (!id || !base || !tree.branch || !isOnOwnBranch(repo, tree))
     throw new HermesError('exists', `The tree ${name} is not on a lane's branch. Nothing was started.`);
   // The lane's commit takes the files, so a version that is only in the index would be lost.
   const entries = await treeGit(repo, tree).fields([
@@ -51,6 +51,7 @@ export async function adoptTree(workspace: Workspace, name: string): Promise<Par
   const session = earlier?.kind === 'batch' ? earlier.session : undefined;
   return {
     tree_id: id,
+    branch: tree.branch,
     base: earlier?.base ?? baseOf('its base', base, 'given'),
     session,
     phase: 'adopted',

@@ -1,17 +1,17 @@
 /** Gives each lane of a run its name and its record, before anything starts. With `resume`, those that it had before. */
 
-import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
 import { exists, randomHex } from '../../base/files.js';
 import { firstFew } from '../../base/text.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import { gitDirOf } from '../../git/repository.js';
+import { treePath } from '../../git/trees-dirs.js';
 import { REDACTED, type Redact, redactAll } from '../../process/secrets.js';
 import type { Base } from '../../worktree/base.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { isTreeOf } from '../board/lanes.js';
 import {
+  branchPrefixOf,
   forgetLane,
   isAway,
   isBusy,
@@ -67,7 +67,7 @@ export async function claimLanes(
   const { repo } = workspace;
   const adopted = new Map<string, Partial<LaneRecord> | undefined>();
   for (const { key } of (adopt && specs) || []) adopted.set(key, await adoptTree(workspace, key));
-  const [all, refs] = await Promise.all([readRecords(repo), readRefs(repo.git, HEADS + BRANCH_PREFIX)]);
+  const [all, refs] = await Promise.all([readRecords(repo), readRefs(repo.git, `${HEADS}${repo.branchPrefix}*`)]);
   const earlier = resume ? all.filter(isBatch) : [];
   const ofRun = runToResume(earlier, specs);
   const newest = ofRun[0]?.run;
@@ -80,8 +80,8 @@ export async function claimLanes(
     busy.has(name) ||
     elsewhere?.has(name) ||
     given.has(name) ||
-    refs.has(HEADS + BRANCH_PREFIX + name) ||
-    exists(path.join(repo.treesDir, name));
+    refs.has(HEADS + repo.branchPrefix + name) ||
+    exists(treePath(repo, name));
   const now = Date.now();
   const clashes: string[] = [];
   const fresh: string[] = [];
@@ -90,7 +90,12 @@ export async function claimLanes(
     const blank = (name: string, kind: LaneRecord['kind']): BatchRecord => {
       fresh.push(name);
       given.add(name);
-      return { ...newRecord(name, kind), created_at: now, spec, run: { ...run, position } };
+      return {
+        ...newRecord(name, kind, before ? branchPrefixOf(before) : repo.branchPrefix),
+        created_at: now,
+        spec,
+        run: { ...run, position },
+      };
     };
     if (before) {
       if (
@@ -108,7 +113,7 @@ export async function claimLanes(
         (name) => earlier.find((one) => one.name === name && one.run.id === run.id) ?? blank(name, 'attempt'),
       );
       for (const one of [before, ...attempts]) {
-        const adminDir = gitDirOf(path.join(repo.treesDir, one.name));
+        const adminDir = gitDirOf(treePath(repo, one.name));
         if (one.state !== 'landed' && adminDir && !isTreeOf(one, { adminDir })) clashes.push(one.name);
       }
       return { record: { ...before, spec }, attempts: attempts.map((one) => ({ ...one, spec })) };
@@ -120,7 +125,12 @@ export async function claimLanes(
       !taken.spec.repository_check && { check: taken.spec.check, repository_check: undefined };
     if (taken)
       return {
-        record: { ...newRecord(spec.key, 'batch'), ...taken, spec: { ...spec, ...kept }, run: { ...run, position } },
+        record: {
+          ...newRecord(spec.key, 'batch', repo.branchPrefix),
+          ...taken,
+          spec: { ...spec, ...kept },
+          run: { ...run, position },
+        },
         attempts: [],
       };
     let name = spec.key;

@@ -8,6 +8,7 @@ import { type ModelConfig, resolveModel } from '../../agent/model-config.js';
 import type { Approve } from '../../agent/tools/tool.js';
 import { loadEnvFile, loadProjectEnvFiles } from '../../config/env-file.js';
 import { extensionSecrets } from '../../extension/secrets.js';
+import { mainFolder } from '../../git/repository.js';
 import { childEnvironment } from '../../process/environment.js';
 import { type Redact, redactor, secretsOf } from '../../process/secrets.js';
 import type { SessionStore } from '../../session/store.js';
@@ -60,7 +61,7 @@ export class Crew {
     const [ofExtensions, variables, files] = await Promise.all([
       extensionSecrets(workspace, process.env),
       loadEnvFile(workspace.home),
-      loadProjectEnvFiles(workspace.repo.root),
+      loadProjectEnvFiles(mainFolder(workspace.repo)),
     ]);
     return new Crew(workspace, options, variables, [...files.flatMap(secretsOf), ...ofExtensions, ...more], more);
   }

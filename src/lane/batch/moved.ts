@@ -1,7 +1,6 @@
 /** A lane's result is its branch, to which the user may have added commits since it passed, or from which dropped some. */
 import { firstFew } from '../../base/text.js';
 import { HEADS, readRefs } from '../../git/refs.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { type LaneRecord, writeRecord } from '../board/record.js';
 import { readDiffstat } from '../board/survey.js';
@@ -42,7 +41,7 @@ export async function moveResult(
 /** For a run on this machine that is resumed. */
 export async function followResults(workspace: Workspace, run: readonly Claim[]): Promise<void> {
   const passed = run.flatMap(resultsOf);
-  const refs = passed.length > 0 ? await readRefs(workspace.repo.git, HEADS + BRANCH_PREFIX) : undefined;
+  const refs = passed.length > 0 ? await readRefs(workspace.repo.git, HEADS) : undefined;
   for (const record of passed) {
     const head = refs?.get(HEADS + record.branch)?.oid;
     if (head && head !== record.head) await moveResult(workspace, record, head, run);

@@ -1,7 +1,7 @@
 import { firstFew } from '../../base/text.js';
 import { commitTree } from '../../git/commits.js';
 import { isAncestor, mergeCommits } from '../../git/merges.js';
-import type { Repository } from '../../git/repository.js';
+import { mergingGit, type Repository } from '../../git/repository.js';
 import { type Base, baseOf } from '../../worktree/base.js';
 import { endedAs, isGood, type LaneRecord } from '../board/record.js';
 
@@ -25,7 +25,7 @@ export async function mergeNeeds(
   for (const { head = commit } of results) {
     if (await isAncestor(repo.git, commit, head)) commit = head;
     else if (!(await isAncestor(repo.git, head, commit))) {
-      const [{ tree = '', conflicts } = {}] = await mergeCommits(repo.git, [[commit, head]]);
+      const [{ tree = '', conflicts } = {}] = await mergeCommits(mergingGit(repo), [[commit, head]]);
       if (conflicts) return endedAs('failed', `the lanes that it needs conflict in ${firstFew(conflicts)}`);
       commit = await commitTree(repo, {
         tree,

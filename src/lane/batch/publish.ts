@@ -6,9 +6,8 @@ import { pushCommit } from '../../git/remote.js';
 import { findTrunk, remotesOf } from '../../git/trunk.js';
 import { strandedSubmodule } from '../../inspect/stranded.js';
 import { childEnvironment } from '../../process/environment.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { Workspace } from '../../worktree/workspace.js';
-import type { LaneRecord } from '../board/record.js';
+import { branchPrefixOf, type LaneRecord } from '../board/record.js';
 import { subjectOf } from '../commit-work.js';
 
 export interface Destination {
@@ -47,14 +46,11 @@ export async function findDestination(workspace: Workspace, pullRequests: boolea
   return { remote, trunk: repoSettings?.trunk ? trunk?.branch : undefined };
 }
 
-export async function pushLane(
-  { repo }: Workspace,
-  { remote }: Destination,
-  { name, run, head = '' }: LaneRecord,
-): Promise<void> {
+export async function pushLane({ repo }: Workspace, { remote }: Destination, record: LaneRecord): Promise<void> {
+  const { name, run, head = '' } = record;
   const stranded = await strandedSubmodule(repo, run?.base.commit ?? head, head);
   if (stranded) throw new Error(stranded);
-  await pushCommit(repo, remote, head, BRANCH_PREFIX + name);
+  await pushCommit(repo, remote, head, branchPrefixOf(record) + name);
 }
 
 /** Returns its URL. One that is open already is left as it is. */
@@ -65,7 +61,7 @@ export async function openPullRequest(
   title: string,
 ): Promise<string> {
   const { name, answer, check, needs } = record;
-  const head = `--head=${BRANCH_PREFIX}${name}`;
+  const head = `--head=${branchPrefixOf(record)}${name}`;
   const [open] = JSON.parse(await gh(workspace, ['pr', 'list', head, '--state=open', '--json=url'])) as {
     url: string;
   }[];

@@ -1,10 +1,11 @@
 /** A run's result, and the same as JUnit XML and as Markdown. */
-import path from 'node:path';
+
 import type { Usage } from '../../agent/messages.js';
 import { exists } from '../../base/files.js';
 import { escapeMarkup, fenced, inline } from '../../base/markup.js';
 import { printable, printableLine } from '../../base/text.js';
 import type { Repository } from '../../git/repository.js';
+import { treePath } from '../../git/trees-dirs.js';
 import type { Base } from '../../worktree/base.js';
 import {
   type CheckResult,
@@ -54,8 +55,7 @@ export interface RunReport {
 }
 
 export function reportLane(repo: Repository, record: LaneRecord, attempts: readonly LaneRecord[] = []): LaneReport {
-  const tree =
-    record.base && exists(path.join(repo.treesDir, record.tree)) ? path.join(repo.treesDir, record.tree) : null;
+  const tree = record.base && exists(treePath(repo, record.tree)) ? treePath(repo, record.tree) : null;
   const hasBranch = tree || (record.state !== 'landed' && hasCommits(record));
   return {
     ...{

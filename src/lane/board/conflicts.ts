@@ -1,7 +1,9 @@
 /** Which lanes would conflict. Only those whose paths meet are really merged, each as it would stand on trunk. */
+
 import type { Change } from '../../git/changes.js';
 import { mergeCommits } from '../../git/merges.js';
 import { lookUp } from '../../git/objects.js';
+import { mergingGit } from '../../git/repository.js';
 import { foldersOf } from '../../worktree/patterns.js';
 import { type Board, type KnownLane, needsOf } from './lanes.js';
 import type { Survey, Surveyed } from './survey.js';
@@ -80,7 +82,7 @@ export async function findConflicts(board: Board, survey: Survey): Promise<Confl
   const [trunkTree] = tip && nearTrunk.length > 0 ? await lookUp(repo.git, [`${tip}^{tree}`]) : [];
   if (tip && trunkTree) {
     const pairs = nearTrunk.map(({ one }) => [survey.commit(trunkTree, [tip, ...one.landed]), one.commit] as const);
-    const merges = await mergeCommits(repo.git, pairs, inLab);
+    const merges = await mergeCommits(mergingGit(repo), pairs, inLab);
     for (const [at, { one, shared }] of nearTrunk.entries()) {
       const { tree = '', conflicts } = merges[at] ?? {};
       if (conflicts) stuck.set(one, conflicts);
@@ -98,7 +100,7 @@ export async function findConflicts(board: Board, survey: Survey): Promise<Confl
     }),
   );
   const merges = await mergeCommits(
-    repo.git,
+    mergingGit(repo),
     pairs.map(({ a, b }) => [commits.get(a) ?? '', commits.get(b) ?? '']),
     inLab,
   );

@@ -30,7 +30,9 @@ export async function followTurn<T extends TurnResult>(
     const isSame =
       earlier !== undefined && (earlier.queue?.is_back ? isTreeOf(earlier, tree) : earlier.tree_id === tree_id);
     if (!isSame) forgetLane(repo, tree.name);
-    const record = isSame ? earlier : { ...newRecord(tree.name, kind), tree_id, base: tree.base, session, agent };
+    const record = isSame
+      ? earlier
+      : { ...newRecord(tree.name, kind, repo.branchPrefix), tree_id, base: tree.base, session, agent };
     const anew = { state: 'working', status: undefined, reason: undefined, check: undefined } as const;
     tracker = new Tracker(
       repo,

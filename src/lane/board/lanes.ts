@@ -1,11 +1,11 @@
 /** Every lane of a repository: those with a record, and any other tree. */
 
-import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
 import { firstFew } from '../../base/text.js';
 import { HEADS } from '../../git/refs.js';
 import { type Registration, readRegistration, readRegistrations } from '../../git/registrations.js';
 import { gitDirOf, type Repository } from '../../git/repository.js';
+import { treePath } from '../../git/trees-dirs.js';
 import { readBranchRefs, type Trunk, trunkAmong } from '../../git/trunk.js';
 import { findSpares } from '../../worktree/spares.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
@@ -35,7 +35,7 @@ export function isTreeOf(record: LaneRecord, tree: Pick<Registration, 'adminDir'
 }
 
 export async function treeOf(repo: Repository, record: LaneRecord): Promise<Registration | undefined> {
-  const adminDir = gitDirOf(path.join(repo.treesDir, record.tree));
+  const adminDir = gitDirOf(treePath(repo, record.tree));
   return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
 }
 

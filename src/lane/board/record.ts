@@ -5,11 +5,10 @@ import path from 'node:path';
 import { noUsage, type Usage } from '../../agent/messages.js';
 import { lstatIfAny, namesIn, readJsonIfSound, writeAtomically } from '../../base/files.js';
 import { MINUTE_MS } from '../../base/text.js';
-import type { Repository } from '../../git/repository.js';
+import { DEFAULT_BRANCH_PREFIX, type Repository } from '../../git/repository.js';
 import { liveness, parseIdentity } from '../../process/identity.js';
 import type { Base } from '../../worktree/base.js';
 import { lanesFolder } from '../../worktree/lane-files.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import type { AgentFlags } from '../frozen.js';
 import type { QueuePlace } from '../remote/address.js';
 
@@ -141,7 +140,7 @@ export const logFileOf = (repo: Repository, name: string): string => path.join(l
 /** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */
 export const requestsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.requests');
 
-export function newRecord(name: string, kind: LaneRecord['kind']): LaneRecord {
+export function newRecord(name: string, kind: LaneRecord['kind'], branchPrefix: string): LaneRecord {
   const blank = { needs: [], usage: noUsage(), duration_ms: 0 };
   return {
     version: 1,
@@ -150,9 +149,14 @@ export function newRecord(name: string, kind: LaneRecord['kind']): LaneRecord {
     created_at: Date.now(),
     state: 'queued',
     tree: name,
-    branch: BRANCH_PREFIX + name,
+    branch: branchPrefix + name,
     ...blank,
   };
+}
+
+/** The `branch_prefix` under which the lane began. It keeps that, whatever the setting is now. */
+export function branchPrefixOf({ branch, tree }: LaneRecord): string {
+  return branch.endsWith(tree) && branch !== tree ? branch.slice(0, -tree.length) : DEFAULT_BRANCH_PREFIX;
 }
 
 export function writeRecord(repo: Repository, record: LaneRecord): void {

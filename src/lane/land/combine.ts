@@ -1,7 +1,7 @@
 /** Makes the commit that trunk would move to. */
 import { commitTree } from '../../git/commits.js';
 import { isAncestor, mergeCommits } from '../../git/merges.js';
-import type { Repository } from '../../git/repository.js';
+import { mergingGit, type Repository } from '../../git/repository.js';
 import type { LandedParts } from '../board/landed.js';
 import { subjectOf } from '../commit-work.js';
 import type { Bench } from './bench.js';
@@ -37,7 +37,7 @@ export async function combine(
 ): Promise<Combined> {
   const { name, head, onto, landed } = lane;
   const [[{ tree = '', conflicts } = {}], ontoTree] = await Promise.all([
-    mergeCommits(repo.git, [[await trunkSide(repo, lane), head]]),
+    mergeCommits(mergingGit(repo), [[await trunkSide(repo, lane), head]]),
     repo.git.line(['rev-parse', '--verify', `${onto}^{tree}`]),
   ]);
   if (conflicts) return { conflicts };

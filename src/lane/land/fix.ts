@@ -40,7 +40,10 @@ export async function fixLane(
   if (known.record?.spec?.command) throw new Error('it runs a command, and has no agent');
   if (!branch || !head || name.includes('/')) throw new Error('it has no branch or name of its own');
   const start = (tree && readTreeRecord(tree.adminDir).base) ?? head;
-  const before = known.record ?? { ...newRecord(name, 'session'), base: baseOf('its start', start, 'given') };
+  const before = known.record ?? {
+    ...newRecord(name, 'session', repo.branchPrefix),
+    base: baseOf('its start', start, 'given'),
+  };
   const usual = {
     key: name,
     named: true,

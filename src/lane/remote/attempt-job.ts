@@ -115,6 +115,7 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
     ...workspace.repoSettings,
     setup: ofBase?.setup ?? [],
     setupInputs: ofBase?.setupInputs ?? [],
+    dependencies: ofBase?.dependencies,
   };
   const crew = await Crew.gather({ ...workspace, repoSettings }, post.flags, password ? [password] : []);
   const spec = specFor(post, data);

@@ -2,7 +2,6 @@
 import { isKnownAncestor } from '../../git/merges.js';
 import { changeRefs, HEADS, type RefChange, readRefs } from '../../git/refs.js';
 import { branchesInUse } from '../../git/registrations.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
 
 export interface Arrival {
@@ -14,7 +13,7 @@ export interface Arrival {
 /** Only ever forward, and never one that is checked out. Returns those that still lack their result. */
 export function advanceBranches({ repo, tell }: Workspace, arrivals: readonly Arrival[]): Promise<Set<string>> {
   return withLock(repo, 'registry', async () => {
-    const [refs, used] = await Promise.all([readRefs(repo.git, HEADS + BRANCH_PREFIX), branchesInUse(repo)]);
+    const [refs, used] = await Promise.all([readRefs(repo.git, HEADS), branchesInUse(repo)]);
     const [changes, left] = [[] as RefChange[], new Set<string>()];
     for (const { branch, head } of arrivals) {
       const [ref, from] = [HEADS + branch, refs.get(HEADS + branch)?.oid];

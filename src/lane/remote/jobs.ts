@@ -7,9 +7,11 @@
  * lease. The result job then picks the best of those outcomes, and only it pushes branches. A gate stands in for a
  * needed lane's result, since a job can have only one parent. All is checked on arrival, and unknown keys are dropped.
  */
+
 import * as z from 'zod/mini';
 import { TOOLSETS } from '../../agent/toolsets.js';
-import { checkName } from '../../worktree/names.js';
+import { DEFAULT_BRANCH_PREFIX } from '../../git/repository.js';
+import { checkName, isBranchPrefix } from '../../worktree/names.js';
 
 const text = z.string();
 const some = <T extends z.ZodMiniType>(schema: T): z.ZodMiniOptional<T> => z.optional(schema);
@@ -110,6 +112,7 @@ export const RESULT_JOB = z.object({
   round,
   name,
   base,
+  branch_prefix: z._default(text.check(z.refine(isBranchPrefix)), DEFAULT_BRANCH_PREFIX),
   members: z.array(z.object({ name, earlier: some(OUTCOME), isFinished: z.boolean() })).check(z.minLength(1)),
   /** The gates that wait for it. */
   gates: z.array(text),

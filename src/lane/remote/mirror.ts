@@ -8,10 +8,10 @@ import { messageOf } from '../../base/errors.js';
 import { namesIn } from '../../base/files.js';
 import { printable } from '../../base/text.js';
 import { remoteTips } from '../../git/remote.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
 import { announceEnd } from '../board/announce.js';
 import {
+  branchPrefixOf,
   endedAs,
   isAway,
   isBusy,
@@ -163,8 +163,8 @@ export class Mirror {
   /** The queue has forgotten it, but it may have got as far as its branch. */
   async #forgotten(record: Remote): Promise<Result> {
     const result = asItWas(record, 'cancelled', 'the queue does not have it');
-    this.#branches ??= branchesOn(this.#workspace.repo, this.#line.address.remote, BRANCH_PREFIX);
-    const head = (await this.#branches).get(record.name);
+    this.#branches ??= branchesOn(this.#workspace.repo, this.#line.address.remote, '');
+    const head = (await this.#branches).get(branchPrefixOf(record) + record.name);
     if (!head || head === record.pushed || (record.spec?.attempts ?? 1) > 1) return result;
     const reason = `${result.reason}, but the remote has its work`;
     return { ...result, reason, head, pushed: head, base: record.base ?? record.run?.base };
@@ -210,8 +210,8 @@ export class Mirror {
             ]);
     const pairs = ended.flatMap(pairsOf);
     const lost = await this.#fetch([...new Set(pairs.flatMap(([, { head }]) => head ?? []))]);
-    const arrivals = pairs.flatMap(([{ name }, { head, base }]) =>
-      head && head !== base?.commit && !lost.has(head) ? { branch: BRANCH_PREFIX + name, head } : [],
+    const arrivals = pairs.flatMap(([record, { head, base }]) =>
+      head && head !== base?.commit && !lost.has(head) ? { branch: branchPrefixOf(record) + record.name, head } : [],
     );
     const behind = await advanceBranches(this.#workspace, arrivals);
     await Promise.all(pairs.map(([record]) => this.#copyLog(record)));
@@ -224,7 +224,11 @@ export class Mirror {
       } = one;
       for (const [member, outcome] of attempts.length > 0 ? pairsOf(one) : []) this.#end(member, outcome, lost, behind);
       const best = ranked[0]?.name;
-      const won = best && { tree: best, branch: BRANCH_PREFIX + best, attempts: ranked.map(({ name }) => name) };
+      const won = best && {
+        tree: best,
+        branch: branchPrefixOf(record) + best,
+        attempts: ranked.map(({ name }) => name),
+      };
       this.#end(record, { ...result, ...won }, lost, behind);
       announceEnd(this.#workspace, record);
     }

@@ -1,7 +1,6 @@
 /** The jobs that take no lane's place: a lane's result, and the gates that wait for it. Each is safe to run twice. */
 import { DelayedError, type Job } from 'bullmq';
 import { noUsage } from '../../agent/messages.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { byMerit, spentBy } from '../batch/rank.js';
 import { announceEnd } from '../board/announce.js';
 import { newRecord } from '../board/record.js';
@@ -18,7 +17,7 @@ async function passGate({ line }: Post, job: Job): Promise<unknown> {
 }
 
 async function settleLane({ workspace: { repo }, line, abandon }: Post, job: Job): Promise<Result> {
-  const { round, name: lane, base, members } = readJob(RESULT_JOB, job.data);
+  const { round, name: lane, base, members, branch_prefix } = readJob(RESULT_JOB, job.data);
   const [accepted, faults, { isInterrupted }] = await Promise.all([
     job.getChildrenValues<unknown>(),
     job.getIgnoredChildrenFailures(),
@@ -28,7 +27,7 @@ async function settleLane({ workspace: { repo }, line, abandon }: Post, job: Job
     const { head: commit, status } = outcome;
     // One that changed nothing gets no branch. If it merged its needs, that commit stays parked for those that need it.
     if (!commit || commit === base.commit || commit === outcome.base?.commit) return outcome;
-    const branch = BRANCH_PREFIX + name;
+    const branch = branch_prefix + name;
     const problem = await publish(repo, line.address.remote, { branch, commit, job: parkedBy }, abandon);
     if (!problem) return { ...outcome, pushed: commit };
     const where = parkedBy ? `; its work is on the remote as ${parkedRef(parkedBy, commit)}` : '';
@@ -78,8 +77,11 @@ export function runSmallJob(post: Post, job: Job): Promise<unknown> {
 /** Once the queue has accepted a result. */
 export async function afterResult(post: Post, job: Job, value: unknown): Promise<void> {
   if (job.name !== 'result') return;
-  const [{ name, gates }, { attempts: _, ...result }] = [readJob(RESULT_JOB, job.data), readJob(RESULT, value)];
-  announceEnd(post.workspace, { ...newRecord(name, 'batch'), ...result });
+  const [{ name, gates, branch_prefix }, { attempts: _, ...result }] = [
+    readJob(RESULT_JOB, job.data),
+    readJob(RESULT, value),
+  ];
+  announceEnd(post.workspace, { ...newRecord(name, 'batch', branch_prefix), ...result });
   // One that is not waiting just now will look by itself.
   await Promise.all(gates.map(async (id) => (await post.line.results.getJob(id))?.promote().catch(() => {})));
 }

@@ -4,11 +4,10 @@ import { shellWord } from '../../base/text.js';
 import { isKnownAncestor } from '../../git/merges.js';
 import { HEADS, readRefs } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
-import { BRANCH_PREFIX } from '../../worktree/names.js';
 import { type Workspace, withLock } from '../../worktree/workspace.js';
 import { type Claim, type Claiming, runToResume } from '../batch/claim.js';
 import { moveResult } from '../batch/moved.js';
-import { hasCommits, isAway, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
+import { branchPrefixOf, hasCommits, isAway, type LaneRecord, readRecords, writeRecord } from '../board/record.js';
 import { type Address, withPassword } from './address.js';
 import { branchesOn, checkOnRemote, obtain } from './code.js';
 import { Line } from './line.js';
@@ -74,14 +73,8 @@ export async function followBranches(
   const { repo } = workspace;
   const begun = due.filter(({ head }) => head);
   if (begun.length + results.length === 0) return;
-  const [here, there] = await Promise.all([
-    readRefs(repo.git, HEADS + BRANCH_PREFIX),
-    branchesOn(repo, remote, BRANCH_PREFIX),
-  ]);
-  const tipsOf = ({ branch }: LaneRecord): (string | undefined)[] => [
-    here.get(HEADS + branch)?.oid,
-    there.get(branch.slice(BRANCH_PREFIX.length)),
-  ];
+  const [here, there] = await Promise.all([readRefs(repo.git, HEADS), branchesOn(repo, remote, '')]);
+  const tipsOf = ({ branch }: LaneRecord): (string | undefined)[] => [here.get(HEADS + branch)?.oid, there.get(branch)];
   const anew = { head: undefined, pushed: undefined, diffstat: undefined, check: undefined, phase: undefined };
   for (const record of begun) {
     const [{ base, branch, pushed }, [ours, theirs]] = [record, tipsOf(record)];
@@ -104,7 +97,7 @@ export async function followBranches(
     if (!head) continue;
     // A best-of-N lane is published under its own name, though its branch is its best attempt's.
     Object.assign(record, {
-      pushed: there.get(record.name),
+      pushed: there.get(branchPrefixOf(record) + record.name),
       queue: { ...record.queue, is_behind: ours !== head || undefined },
     });
     await moveResult(workspace, record, head, run);

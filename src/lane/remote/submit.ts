@@ -4,7 +4,7 @@ import { type FlowJob, FlowProducer } from 'bullmq';
 import { randomHex } from '../../base/files.js';
 import type { Repository } from '../../git/repository.js';
 import { type BatchRecord, type Claim, isFinished, membersOf } from '../batch/claim.js';
-import { isAway, type LaneRecord, requestsFolder, writeRecord } from '../board/record.js';
+import { branchPrefixOf, isAway, type LaneRecord, requestsFolder, writeRecord } from '../board/record.js';
 import { queuedMark } from './catch-up.js';
 import {
   ATTEMPT,
@@ -99,7 +99,15 @@ export async function submit(
         earlier: earlierOf(one),
         isFinished: !isDue(one),
       }));
-      const data: ResultJob = { version: 1, round, name, base: run.base, members, gates: gates.get(name) ?? [] };
+      const data: ResultJob = {
+        version: 1,
+        round,
+        name,
+        base: run.base,
+        branch_prefix: branchPrefixOf(claim.record),
+        members,
+        gates: gates.get(name) ?? [],
+      };
       return {
         name: 'result',
         queueName: line.results.name,
