@@ -28,6 +28,7 @@ import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
+import { offersAt } from '../worktree/dependencies/offer.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 
@@ -177,6 +178,8 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
         ? defaultBase(workspace, options.signal)
         : givenBase(repo, options.base));
       tell('info', `Starting from ${found.description}.`);
+      if (options.approveHook && !address)
+        for (const offer of await offersAt(workspace, found.commit).catch(() => [])) await mayRun(workspace, offer);
       const missing = await describeLeftBehind(repo, found).catch(() => undefined);
       if (missing) tell('info', missing.replace('this tree', 'these trees'));
       return found;

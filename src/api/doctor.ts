@@ -6,24 +6,24 @@ import { count, withoutUrlCredentials } from '../base/text.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
 import { configFile, loadSettings, type Settings } from '../config/settings.js';
+import { resolveCommit } from '../git/refs.js';
 import { readRegistrations } from '../git/registrations.js';
 import { isShallow } from '../git/repository.js';
 import { Git } from '../git/run.js';
 import { findTrunk } from '../git/trunk.js';
+import { describeReadiness, type Finding } from '../inspect/readiness.js';
 import { checkSandbox, sandboxProblem } from '../lane/sandbox.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import { openSessionStore } from '../session/store.js';
 import { hookOf, isApproved } from '../worktree/hooks.js';
 import { operationDirs } from '../worktree/journal.js';
-import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface Check {
   name: string;
   status: 'ok' | 'warning' | 'failed';
   detail: string;
 }
-
-type Finding = string | { warning: string };
 
 /** A check that throws has failed. One that needs an earlier check's result is left out when that failed. */
 export async function runChecks(options: WorkspaceOptions & { offline?: boolean }): Promise<Check[]> {
@@ -75,6 +75,8 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
     return `${model.model} at ${withoutUrlCredentials(model.baseUrl)}${options.offline ? ' (not called)' : ' answers'}`;
   });
   await check('repository', () => checkRepository(options, settings));
+  const workspace = await openWorkspace({ ...options, onNotice() {} }, settings).catch(() => undefined);
+  if (workspace) await check('new trees', () => checkNewTrees(workspace));
   return checks;
 }
 
@@ -115,4 +117,12 @@ async function checkRepository(options: WorkspaceOptions, settings: Settings): P
   const trunkName = trunk ? `, trunk ${trunk.remoteTip ? `${trunk.remote}/` : ''}${trunk.branch}` : '';
   const summary = `${repo.root}${trunkName}, ${count(trees.length, 'tree')}`;
   return [summary, ...warnings.flatMap((warning) => (warning ? { warning } : []))];
+}
+
+/** They start from the remote's trunk as it was last fetched, or else from HEAD. */
+async function checkNewTrees(workspace: Workspace): Promise<Finding[]> {
+  const { repo, settings, repoSettings } = workspace;
+  const remoteTip = settings.worktreeSync ? (await findTrunk(repo, repoSettings?.trunk))?.remoteTip : undefined;
+  const commit = remoteTip ?? (await resolveCommit(repo.git, 'HEAD'));
+  return commit ? describeReadiness(workspace, commit) : [];
 }

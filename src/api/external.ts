@@ -7,10 +7,9 @@ import { resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import { Crew } from '../lane/batch/crew.js';
 import { followTurn } from '../lane/board/follow-turn.js';
-import { openLane, thenEnd } from '../lane/lane.js';
+import { openLane, startingFolder, thenEnd } from '../lane/lane.js';
 import type { LaneResult } from '../lane/leave.js';
 import type { Launch, TreeChoice } from '../lane/open-session.js';
-import { childEnvironment } from '../process/environment.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface AgentChoice extends WorkspaceOptions {
@@ -42,14 +41,14 @@ export async function launchExternal(
   task: ExternalTask,
   { onCreated }: Launch,
 ): Promise<TurnResult & LaneResult & { session_id: null }> {
-  const { prompt, name, base, sparse, signal } = task;
+  const { prompt, name, base, branch, sparse, signal } = task;
   if (!prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
   const workspace = await openWorkspace(task);
   const found = findAgent(task.agent, workspace.settings, task);
   const agent = { ...found, headless: [...found.headless, ...task.extra] };
   checkInstalled(agent, agent.headless);
   const crew = await Crew.gather(workspace, {});
-  const lane = await openLane(workspace, { name, base, sparse, signal, onCreated });
+  const lane = await openLane(workspace, { name, base, branch, sparse, signal, onCreated });
   return thenEnd(lane, async () => {
     const redact = await crew.redactorFor(lane.tree.path);
     const turn = await followTurn(
@@ -58,7 +57,7 @@ export async function launchExternal(
       { kind: 'task', prompt, redact, agent: agent.name },
       (tracker) =>
         runExternal(agent, prompt, {
-          ...{ cwd: lane.tree.path, env: { ...childEnvironment(), ...lane.env }, redact },
+          ...{ cwd: startingFolder(workspace, lane.tree, task), env: { ...lane.inherit(), ...lane.env }, redact },
           signal: tracker ? AbortSignal.any([signal, tracker.signal]) : signal,
           onEvent(event) {
             tracker?.onEvent(event);

@@ -6,7 +6,7 @@ import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import { socketFile } from '../gateway/address.js';
 import { type HostOptions, type HostResult, host } from '../lane/host.js';
-import { openLane, thenEnd } from '../lane/lane.js';
+import { openLane, startingFolder, thenEnd } from '../lane/lane.js';
 import type { LaneResult } from '../lane/leave.js';
 import type { Launch, TreeChoice } from '../lane/open-session.js';
 import type { TaskOptions, TaskResult } from '../lane/task.js';
@@ -48,10 +48,15 @@ export async function launchTask(
 
 export async function launchCommand(options: CommandOptions, { onCreated }: Launch = {}): Promise<CommandResult> {
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
-  const { name, base, sparse, signal, spareLeftovers } = options;
-  const lane = await openLane(await openWorkspace(options), { name, base, sparse, signal, spareLeftovers, onCreated });
+  const { name, base, branch, sparse, signal, spareLeftovers } = options;
+  const workspace = await openWorkspace(options);
+  const lane = await openLane(workspace, { name, base, branch, sparse, signal, spareLeftovers, onCreated });
   return thenEnd(lane, async () => {
-    const result = await host(lane.tree.path, lane.env, options);
+    const result = await host(
+      startingFolder(workspace, lane.tree, options),
+      { ...lane.inherit(), ...lane.env },
+      options,
+    );
     if (result.error) lane.neverStarted();
     return result;
   });

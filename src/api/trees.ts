@@ -1,14 +1,15 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Registration } from '../git/registrations.js';
-import { type LaneOptions, mayStartAfresh, setUpTree } from '../lane/lane.js';
+import { type LaneOptions, mayStartAfresh } from '../lane/lane.js';
+import { prepareTree } from '../lane/prepare.js';
 import type { KeepCode, Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
 import { removeTree as removeJudged } from '../sweep/remove.js';
 import type { Base } from '../worktree/base.js';
 import { makeTree, type TreeRequest } from '../worktree/create.js';
+import { treeEnvironment } from '../worktree/environment.js';
 import { findTree } from '../worktree/find.js';
-import { treeEnvironment } from '../worktree/ports.js';
 import { lockByHand, lockReasonOf, releaseLock, startHeartbeat, unlockByHand } from '../worktree/tree-lock.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
@@ -19,7 +20,7 @@ export interface TreeInfo {
   head: string | null;
   /** The reason in its lock, or `null` if it is not locked. */
   lock: string | null;
-  /** `HERMES_TREE`, `HERMES_TREE_PATH`, `HERMES_BRANCH` and `HERMES_PORT`. */
+  /** `HERMES_TREE`, `HERMES_TREE_PATH`, `HERMES_BRANCH`, `HERMES_PORT` and `COMPOSE_PROJECT_NAME`. */
   env: Record<string, string>;
 }
 
@@ -45,7 +46,7 @@ export async function launchTree(
   try {
     await onCreated?.(workspace);
     await tree.told;
-    await setUpTree(workspace, tree, { signal: options.signal });
+    await prepareTree(workspace, tree, { signal: options.signal });
   } catch (cause) {
     options.signal?.throwIfAborted();
     if (mayStartAfresh(workspace, tree, cause)) {

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { HermesError } from '../base/errors.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { exists, isInside, realPath } from '../base/files.js';
 import { firstFew, shellWord } from '../base/text.js';
 import { branchHead, changeRefs, HEADS, readRefs, shortOid } from '../git/refs.js';
@@ -10,6 +10,7 @@ import { buildTree, refuseIfTaken, type StartingPoint } from '../worktree/build.
 import { announceTree, checkOut } from '../worktree/create.js';
 import { safeName } from '../worktree/names.js';
 import { foldersOf } from '../worktree/patterns.js';
+import { supplyTree } from '../worktree/supply.js';
 import { releaseLock } from '../worktree/tree-lock.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { matchSaved, readSaved, type Saved } from './catalog.js';
@@ -122,10 +123,16 @@ async function restoreTree(
       return start;
     },
     async fill(staged) {
-      if (!saved.snapshot) return checkOut(workspace, staged, signal);
-      const { missing, notes } = await unpackSnapshot(workspace, saved.snapshot, staged);
-      done.missing = missing;
-      done.notes.push(...notes);
+      if (saved.snapshot) {
+        const { missing, notes } = await unpackSnapshot(workspace, saved.snapshot, staged);
+        done.missing = missing;
+        done.notes.push(...notes);
+      } else await checkOut(workspace, staged, signal);
+      // The work matters more than what it needs to run.
+      await supplyTree(workspace, { ...staged, finalPath: target }, { setup: [], signal }).catch((error: unknown) => {
+        signal?.throwIfAborted();
+        done.notes.push(messageOf(error));
+      });
     },
   }).finally(() => workspace.tell('progress', ''));
   releaseLock(tree.adminDir, tree.lock);

@@ -1,4 +1,5 @@
 /** Fills a registered, empty folder from a snapshot. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
@@ -11,6 +12,7 @@ import { linesOf } from '../git/run.js';
 import { EXECUTABLE, GITLINK, readTree, SYMLINK, type TreeEntry } from '../git/status.js';
 import type { StagedTree } from '../worktree/build.js';
 import { copyFromMain } from '../worktree/copy.js';
+import { linkFilterKeys } from '../worktree/filter-keys.js';
 import { updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { type ArchiveMeta, GIT_DIR_PREFIX, jsonOf, type TreeState, usualMode } from './format.js';
@@ -86,6 +88,7 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   for (const [folder] of stored.filter(([, { mode }]) => mode === GITLINK)) writer.folder(folder);
 
   // Before the filters, which may need a key from among these.
+  linkFilterKeys(repo, tree.adminDir);
   const main = repo.main?.path;
   const inMain = main ? state.from_main.filter((file) => !isThere(file) && exists(path.join(main, file))) : [];
   if (main) await copyFromMain(main, tree.path, inMain);
@@ -111,8 +114,6 @@ export async function unpackSnapshot(workspace: Workspace, commit: string, tree:
   const gone = state.from_main.filter((file) => !isThere(file));
   result.missing.push(...gone);
   if (gone.length > 0) result.notes.push(`The main checkout no longer has its copy of ${firstFew(gone)}.`);
-  if (state.submodules.length > 0)
-    result.notes.push('Run `git submodule update --init --recursive` for its submodules.');
   if (state.dropped.length > 0) result.notes.push(`Disposable, so not saved: ${firstFew(state.dropped)}.`);
   const skipped = (meta.skipped_untracked ?? []).map((file) => file.path);
   if (skipped.length > 0) result.notes.push(`Too large to have been saved: ${firstFew(skipped)}.`);

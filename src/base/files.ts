@@ -82,7 +82,11 @@ export function flush(file: string): void {
 }
 
 /** Replaces a file so that a reader sees the old or the new content, never a part. `durable` outlasts a power cut. */
-export function writeAtomically(file: string, data: string, options: { mode?: number; durable?: boolean } = {}): void {
+export function writeAtomically(
+  file: string,
+  data: string | Uint8Array,
+  options: { mode?: number; durable?: boolean } = {},
+): void {
   const temporary = `${file}.${randomHex(8)}.tmp`;
   try {
     fs.writeFileSync(temporary, data, { mode: options.mode, flush: options.durable });
@@ -112,6 +116,18 @@ export function createAtomically(file: string, data: string): boolean {
     throw error;
   } finally {
     fs.rmSync(temporary, { force: true });
+  }
+}
+
+/** Copies where there can be no hard link: across file systems, on one that has none, or past its limit for one file. */
+export function linkOrCopy(from: string, to: string): 'linked' | 'copied' {
+  try {
+    fs.linkSync(from, to);
+    return 'linked';
+  } catch (error) {
+    if (!hasCode(error, 'EXDEV', 'EMLINK', 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
+    fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);
+    return 'copied';
   }
 }
 

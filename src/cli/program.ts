@@ -40,6 +40,7 @@ function withRunOptions(command: Command): Command {
     .option('--no-worktree', 'work right here, whatever the config says')
     .option('--name <name>', "the new tree's name")
     .option('--base <ref>', "what it starts from (default: the remote's trunk)", nonEmpty)
+    .option('--branch <name>', 'the branch to work on, which is created if there is none', nonEmpty)
     .addOption(
       new Option('-z, --prompt <text>', 'run one prompt and print the answer').conflicts(['query', 'queryFile']),
     )
@@ -106,6 +107,13 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),
   );
+  withRepo(program.command('init').description("propose the repository's settings, and prove them in a scratch tree"))
+    .option('-y, --yes', 'do not ask')
+    .option('--check <command>', 'the check to use; give it again for more', (one, earlier: string[] = []) => [
+      ...earlier,
+      nonEmpty(one),
+    ])
+    .action(async (_, command) => (await import('./commands/init.js')).init(flagsOf(command)));
   withRepo(program.command('doctor').description('check git, the settings, the model and the repository'))
     .option('--offline', 'do not call the model')
     .action(async (_, command) => (await import('./commands/doctor.js')).doctor(flagsOf(command)));

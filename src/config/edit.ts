@@ -1,12 +1,23 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { isAlias, isMap, isScalar, type Pair, parseDocument, YAMLMap } from 'yaml';
+import { type Document, isAlias, isMap, isScalar, type Pair, parseDocument, YAMLMap } from 'yaml';
 import { HermesError, messageOf } from '../base/errors.js';
 import { lstatIfAny, readSettingsFile, realPath, unlessMissing, writeAtomically } from '../base/files.js';
 import { privateFolder } from './home.js';
 
 /** The text of a config file with these keys of its `model` section set, or removed where `undefined`. */
 export function withModelSettings(file: string, values: Record<string, string | undefined>): string {
+  return edited(file, (root, document) => setModel(root, document, values));
+}
+
+/** The text of a settings file with these keys set. */
+export function withSettings(file: string, values: Record<string, unknown>): string {
+  return edited(file, (root) => {
+    for (const [name, value] of Object.entries(values)) root.set(pairNamed(root, name)?.key ?? name, value);
+  });
+}
+
+function edited(file: string, edit: (root: YAMLMap, document: Document) => void): string {
   const source = readSettingsFile(file) ?? '';
   const document = parseDocument(source, { uniqueKeys: false, intAsBigInt: true, prettyErrors: false });
   const refuse = (offset: number, problem: string): HermesError =>
@@ -21,6 +32,11 @@ export function withModelSettings(file: string, values: Record<string, string | 
   const root = isMap(contents) ? contents : new YAMLMap();
   if (isScalar(contents)) root.commentBefore = [contents.commentBefore, contents.comment].filter(Boolean).join('\n');
   Object.assign(document, { contents: root });
+  edit(root, document);
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false, indentSeq: !/^- /m.test(source) });
+}
+
+function setModel(root: YAMLMap, document: Document, values: Record<string, string | undefined>): void {
   const old = pairNamed(root, 'model')?.value;
   // An alias gets a copy of its own: the anchor's other users must not change.
   const inherited = isAlias(old) ? old.resolve(document)?.clone() : old;
@@ -34,7 +50,6 @@ export function withModelSettings(file: string, values: Record<string, string | 
     if (value !== undefined) section.set(pair?.key ?? name, value);
     else if (pair) removeKeepingComments(section, pair);
   }
-  return document.toString({ lineWidth: 0, flowCollectionPadding: false, indentSeq: !/^- /m.test(source) });
 }
 
 /** Matches keys as loosely as the loader does, or an edit would leave one set twice. */

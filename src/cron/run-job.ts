@@ -23,7 +23,7 @@ import { enterJobTree, releaseJobTree } from './job-tree.js';
 import { nextTime } from './schedule.js';
 
 /** Stored as JSON in `jobs.settings`. What is not given comes from the config, as it is at each run. */
-export type JobSettings = Omit<AgentFlags, 'apiKey'> & Omit<TreeChoice, 'name'>;
+export type JobSettings = Omit<AgentFlags, 'apiKey'> & Omit<TreeChoice, 'name' | 'branch'>;
 
 export interface JobRun extends Partial<Omit<TaskResult, 'status'>> {
   id: number;

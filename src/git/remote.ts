@@ -9,7 +9,7 @@ import { Git, type GitOptions } from './run.js';
 import { treesDirOf } from './trees-dirs.js';
 import { type Trunk, trackingRef } from './trunk.js';
 
-const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
+export const NETWORK: GitOptions = { timeoutMs: 5000, env: { SSH_ASKPASS_REQUIRE: 'never' } };
 const FRESH_MS = 5 * MINUTE_MS;
 
 export type FetchOutcome = { state: 'fetched' | 'fresh' } | { state: 'failed'; cause: string };
@@ -33,16 +33,16 @@ export async function fetchRef(
 
 /**
  * Updates the remote-tracking ref of trunk. Whoever waited while another process fetched takes that outcome, so
- * simultaneous launches fetch once.
+ * simultaneous launches fetch once. Each remote needs a `stamp` of its own.
  */
 export async function fetchTrunk(
   repo: Repository,
   trunk: Trunk & { remote: string },
-  { reuseFresh, signal }: { reuseFresh: boolean; signal?: AbortSignal },
+  { reuseFresh, signal, stamp = 'fetch' }: { reuseFresh: boolean; signal?: AbortSignal; stamp?: string },
 ): Promise<FetchOutcome> {
   const asked = Date.now();
   const ref = trackingRef(trunk.remote, trunk.branch);
-  const stampFile = path.join(repo.stateDir, 'fetch.json');
+  const stampFile = path.join(repo.stateDir, `${stamp}.json`);
   const earlier = (): FetchOutcome | undefined => {
     const stamp = readJsonIfSound<FetchStamp>(stampFile);
     if (stamp?.ref !== ref || stamp.at > Date.now()) return undefined;
@@ -52,7 +52,7 @@ export async function fetchTrunk(
   if (reuseFresh && userJustFetched(repo, trunk)) return { state: 'fresh' };
   return (
     earlier() ??
-    withMutex(path.join(repo.stateDir, 'locks', 'fetch'), async () => {
+    withMutex(path.join(repo.stateDir, 'locks', stamp), async () => {
       const shared = earlier();
       if (shared) return shared;
       const refspec = `+${HEADS}${trunk.branch}:${ref}`;

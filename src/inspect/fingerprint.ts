@@ -12,7 +12,9 @@ export function registrationFingerprint(adminDir: string): string {
       const stats = lstatIfAny(file);
       // Merely reading a split index touches its shared half.
       if (name === 'locked' || !stats || stats.isDirectory() || /(^|\/)sharedindex\./.test(name)) return [];
-      const state = name === 'index' ? unlessMissing(() => sha256Of(file)) : `${stats.size} ${stats.ctimeMs}`;
+      // An object is named after its bytes, and other trees link to it.
+      const changed = /^modules\/.*\/objects\/([0-9a-f]{2}|pack)\//.test(name) ? '' : stats.ctimeMs;
+      const state = name === 'index' ? unlessMissing(() => sha256Of(file)) : `${stats.size} ${changed}`;
       return `${name} ${state}`;
     })
     .join('\n');

@@ -7,7 +7,7 @@ import { isInside, lstatIfAny, realPath } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
 import { treesDirOf } from '../git/trees-dirs.js';
 import { linkDestination } from '../worktree/copy.js';
-import { foldersOf, isUnder } from '../worktree/patterns.js';
+import { CACHE_SIGNATURE, foldersOf, isUnder } from '../worktree/patterns.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { disposableMatcher, isCommonWord } from './disposable.js';
 import type { Scan, ScanEntry } from './scan.js';
@@ -21,9 +21,6 @@ export interface IgnoredFiles {
   /** Folders that are. */
   dropped: string[];
 }
-
-/** The Cache Directory Tagging Specification requires this at the start of the file. */
-const CACHE_SIGNATURE = 'Signature: 8a477f597d28d172789f06886806bc55';
 
 const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore)$/;
 

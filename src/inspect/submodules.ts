@@ -1,4 +1,5 @@
 /** An archive holds only a submodule's commit name, and its repository goes with the tree. So it must hold no work. */
+
 import path from 'node:path';
 import { namesIn } from '../base/files.js';
 import { resolveCommit } from '../git/refs.js';
@@ -7,6 +8,7 @@ import { remoteTips } from '../git/remote.js';
 import { gitDirOf, type Repository, shallowCuts } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
+import { givenCommits } from '../worktree/submodules.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { disposableMatcher, isCommonWord } from './disposable.js';
 import { operationUnderWay, submoduleRepositories } from './git-state.js';
@@ -81,7 +83,7 @@ async function workInSubmoduleHistory(repo: Repository, adminDir: string): Promi
     const operation = await operationUnderWay(git, gitDir);
     if (operation) return `the submodule ${name} has ${operation} under way`;
     if (namesIn(path.join(gitDir, 'worktrees')).length > 0) return `the submodule ${name} has worktrees`;
-    if (await hasOwnCommits(git, gitDir))
+    if (await hasOwnCommits(git, gitDir, undefined, givenCommits(gitDir)))
       return `the submodule ${name} has commits that its remote is not known to have`;
   }
   return undefined;
@@ -92,6 +94,7 @@ export async function hasOwnCommits(
   git: Git,
   gitDir: string,
   among = ['--exclude=refs/remotes/*', '--all', '--reflog'],
+  heldElsewhere: readonly string[] = [],
 ): Promise<boolean> {
   const beyond = async (fetched: Iterable<string>): Promise<boolean> => {
     const args = ['rev-list', '-1', '--ignore-missing', '--stdin', ...among];
@@ -99,7 +102,7 @@ export async function hasOwnCommits(
     return (await git.line([...args, '--not', '--remotes=*/HEAD'], { input })) !== '';
   };
   // A commit at which history is cut off can only have been fetched.
-  const cuts = shallowCuts(gitDir);
+  const cuts = [...shallowCuts(gitDir), ...heldElsewhere];
   if (!(await beyond(cuts))) return false;
   const tips = await remoteTips(git, 'origin', { tags: true }).catch(() => []);
   return beyond([...cuts, ...tips]);

@@ -35,7 +35,10 @@ export function* walk({ lstatSync, readdirSync }: typeof fs, root: string): Gene
         const stats = lstatSync(dir + name, quietly);
         if (!stats) continue;
         found.names.push(file);
-        found.numbers.push(stats.ino, stats.mode, stats.size, stats.blocks, stats.mtimeMs, stats.ctimeMs);
+        // A read-only file with several links is a snapshot's: it takes no space here, and each new link changes its ctime.
+        const isShared = stats.nlink > 1 && (stats.mode & 0o170222) === 0o100000;
+        const { ino, mode, size, blocks, mtimeMs, ctimeMs } = stats;
+        found.numbers.push(ino, mode, size, isShared ? 0 : blocks, mtimeMs, isShared ? mtimeMs : ctimeMs);
         if (file === '.git' || !stats.isDirectory()) continue;
         if (stats.dev === dev) pending.push(`${file}/`);
         else found.mounts.push(file);

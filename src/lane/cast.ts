@@ -21,4 +21,6 @@ export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> &
   Pick<SessionParts, 'delegate' | 'confinement'> & {
     /** Ours in the repository's git directory. */
     stateDir?: string;
+    /** In a tree: takes out of an environment what leads to the main checkout. */
+    inherit?(base?: Environment): Environment;
   };

@@ -2,14 +2,15 @@ import { stripVTControlCharacters } from 'node:util';
 import { shellEnvironment } from '../agent/shell-environment.js';
 import { clip, OutputBuffer } from '../agent/tools/clip.js';
 import { HermesError } from '../base/errors.js';
-import { MINUTE_MS } from '../base/text.js';
+import { firstFew, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
-import { childEnvironment } from '../process/environment.js';
 import type { Redact } from '../process/secrets.js';
 import { describeEnd, runShell } from '../process/shell.js';
+import { inheritedIn } from '../worktree/environment.js';
 import { hookOf, mayRun, TIMEOUT_MINUTES } from '../worktree/hooks.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { CheckResult } from './board/record.js';
+import { isolate, repairShared } from './prepare.js';
 import { confinementOf } from './sandbox.js';
 
 export interface Checking {
@@ -21,8 +22,41 @@ export interface Checking {
 
 const KEPT_OUTPUT = 8000;
 
-/** A check runs an agent's code, so it gets no more than the agent's shell does. Stops at the first that fails. */
+const MAX_RUNS = 3;
+
+/** Checks the tree's own code, on sound dependencies: a run during which a shared file was written to does not count. */
 export async function runChecks(
+  workspace: Workspace,
+  tree: Pick<Location, 'path' | 'adminDir'>,
+  commands: readonly string[],
+  checking: Checking,
+): Promise<CheckResult | undefined> {
+  const repair = async (): Promise<boolean> => {
+    const repaired = await repairShared(workspace, tree);
+    if (repaired.length > 0)
+      workspace.tell('warning', `Put back ${firstFew(repaired)}, which trees share and one had written to.`);
+    return repaired.length > 0;
+  };
+  try {
+    await isolate(workspace, tree);
+    await repair();
+    for (let run = 1; run <= MAX_RUNS; run++) {
+      const result = await runOnce(workspace, tree, commands, checking);
+      if (!(await repair())) return result;
+    }
+    throw new HermesError('failed', 'Shared dependencies were written to during each run.', {
+      hint: 'Set `dependencies: copy` in .hermes/worktrees.yaml.',
+    });
+  } catch (error) {
+    if (!(error instanceof HermesError && error.code === 'failed') || checking.signal?.aborted) throw error;
+    const output = checking.redact(`${error.message} ${error.hint ?? ''}`.trimEnd());
+    checking.onOutput?.(`${output}\n`);
+    return { command: checking.redact(commands[0] ?? ''), passed: false, exit_code: null, output };
+  }
+}
+
+/** A check runs an agent's code, so it gets no more than the agent's shell does. Stops at the first that fails. */
+async function runOnce(
   workspace: Workspace,
   tree: Pick<Location, 'path' | 'adminDir'>,
   commands: readonly string[],
@@ -38,7 +72,7 @@ export async function runChecks(
         '',
         workspace.settings.terminal.envPassthrough,
         { ...env, PWD: tree.path },
-        childEnvironment(),
+        inheritedIn(workspace.repo, tree),
       ),
       within: await confinementOf(workspace, tree),
       timeoutMs: TIMEOUT_MINUTES.check * MINUTE_MS,

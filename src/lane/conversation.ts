@@ -202,7 +202,7 @@ export class Conversation {
     const agent = buildAgent(options, {
       ...(await this.#equipment.parts(session, hide, keep)),
       history: store.messages(session.id),
-      environment,
+      environment: this.#place.inherit?.(environment) ?? environment,
       compact,
       inbox: this.inbox,
       isYolo: () => frozenOf(this.session)?.yolo ?? false,

@@ -72,7 +72,12 @@ export class Equipment {
     this.#pool ??= new Pool(servers, (message) => this.#scope.warn(redactor(known)(message).slice(0, 600)));
     const ground = {
       cwd: dir,
-      env: shellEnvironment(model.apiKey, settings.terminal.envPassthrough, env, environment),
+      env: shellEnvironment(
+        model.apiKey,
+        settings.terminal.envPassthrough,
+        env,
+        this.#place.inherit?.(environment) ?? environment,
+      ),
       within: () => confinement?.(false),
     };
     // Since the session began, a plugin may have been disabled, or replaced by one that nobody has enabled.

@@ -1,5 +1,5 @@
 import os from 'node:os';
-import { childEnvironment } from '../process/environment.js';
+import type { Environment } from '../process/environment.js';
 
 export interface HostOptions {
   /** The program and its arguments. No shell reads them. */
@@ -20,13 +20,13 @@ export interface HostResult {
 }
 
 /** Runs a program with our own terminal, so that it can be interactive. */
-export async function host(cwd: string, env: Record<string, string>, options: HostOptions): Promise<HostResult> {
+export async function host(cwd: string, env: Environment, options: HostOptions): Promise<HostResult> {
   const [program = '', ...args] = options.command;
   const { execa } = await import('execa');
   options.signal?.throwIfAborted();
   const child = execa(program, args, {
     cwd,
-    env: { ...childEnvironment(), ...env, PWD: cwd },
+    env: { ...env, PWD: cwd },
     extendEnv: false,
     stdio: ['inherit', options.stdoutToStderr ? 2 : 'inherit', 'inherit'],
     cancelSignal: options.signal,

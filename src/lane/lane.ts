@@ -1,20 +1,27 @@
 /** The life cycle of one task in one tree: create, set up, work, then remove the tree if nothing in it needs keeping. */
+
+import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import type { Registration } from '../git/registrations.js';
+import { isInside, lstatIfAny, realPath } from '../base/files.js';
+import type { Environment } from '../process/environment.js';
 import { markRun, type RunMarker } from '../process/leftovers.js';
 import { recover } from '../sweep/recover.js';
 import { makeTree, type NewTree, type TreeRequest } from '../worktree/create.js';
+import { inheritedIn, treeEnvironment } from '../worktree/environment.js';
 import { holdWhileAlive } from '../worktree/holds.js';
-import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
-import { treeEnvironment } from '../worktree/ports.js';
 import { releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type LaneResult, type LaneTree, leave, summarize } from './leave.js';
+import { prepareTree } from './prepare.js';
 
 export interface Lane {
   tree: LaneTree;
   /** To add to the environment of whatever runs in the tree. */
   env: Record<string, string>;
+  /** An environment, or else ours, with nothing in it that leads to the main checkout. */
+  inherit(base?: Environment): Environment;
+  /** What the tree lacks, a sentence each. */
+  notReady?: string[];
   /** The token in `env` that marks those processes. */
   marker: string;
   /** Says that nothing was done, so the tree may go whatever `setup` wrote in it. */
@@ -37,16 +44,6 @@ export interface LaneOptions extends TreeRequest {
   onCreated?: (workspace: Workspace) => Promise<void>;
   /** Leave running what the work started. The tree then stays while they use it. */
   spareLeftovers?: boolean;
-}
-
-export async function setUpTree(
-  workspace: Workspace,
-  tree: Registration & Pick<NewTree, 'spare'>,
-  options: { env?: Record<string, string>; signal?: AbortSignal },
-): Promise<void> {
-  if (tree.spare === 'ready') return;
-  const hook = await hookOf(workspace, 'setup', tree.path);
-  if (await mayRun(workspace, hook)) await runHook(workspace, hook, tree, options);
 }
 
 /** A setup that fails on what its first run left in a spare may well work in a new checkout. */
@@ -82,6 +79,7 @@ export function occupy(workspace: Workspace, tree: LaneTree, { setup, spareLefto
     stopLeftovers: () => run.stopLeftovers(),
     release: () => windDown().finally(unlock),
     env: { ...treeEnvironment(tree), ...run.env },
+    inherit: (base) => inheritedIn(workspace.repo, tree, base),
     marker: run.token,
     neverStarted() {
       started = false;
@@ -125,7 +123,7 @@ export async function settleIn(
   });
   try {
     await options.onCreated?.(workspace);
-    await setUpTree(workspace, tree, { env: setup.env, signal: options.signal });
+    lane.notReady = (await prepareTree(workspace, tree, { env: setup.env, signal: options.signal })).notReady;
     return lane;
   } catch (error) {
     lane.neverStarted();
@@ -137,7 +135,7 @@ export async function settleIn(
 /** Makes a tree and sets it up. */
 export async function openLane(workspace: Workspace, options: LaneOptions, useSpares = true): Promise<Lane> {
   await recover(workspace, { wait: false });
-  const tree = await makeTree(workspace, options, useSpares);
+  const tree = await makeTree(workspace, { ...options, createBranch: true }, useSpares);
   return settleIn(workspace, tree, options).catch((error: unknown) => {
     if (!mayStartAfresh(workspace, tree, error, options.signal)) throw error;
     return openLane(workspace, options, false);
@@ -151,4 +149,15 @@ export async function thenEnd<T>(open: Pick<Lane, 'end'>, work: () => Promise<T>
     throw error;
   });
   return { ...result, ...(await open.end()) };
+}
+
+/** The tree's counterpart of the folder that the user stands in. `repo` names a repository and no place in it. */
+export function startingFolder(
+  { repo: { here } }: Workspace,
+  tree: Pick<LaneTree, 'path'>,
+  { repo, dir }: { repo?: string; dir?: string },
+): string {
+  const from = repo === undefined ? realPath(dir ?? process.cwd()) : undefined;
+  const folder = here && from && isInside(here.path, from) && path.join(tree.path, path.relative(here.path, from));
+  return folder && lstatIfAny(folder)?.isDirectory() && realPath(folder) === folder ? folder : tree.path;
 }

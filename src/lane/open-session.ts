@@ -21,7 +21,7 @@ import { checkTitle, setTitle, titleKey } from '../session/titles.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 import type { Cast } from './cast.js';
 import { type AgentFlags, type Frozen, freeze, frozenModel, frozenOf, refuseChanges, settingsOf } from './frozen.js';
-import { type LaneOptions, openLane } from './lane.js';
+import { type LaneOptions, openLane, startingFolder } from './lane.js';
 import { reopenLane } from './reopen.js';
 import { checkSandbox } from './sandbox.js';
 import { createSessionAt, type Seat, seatInOwnTree, seatInPlace, seatInSharedTree, workspaceIfAny } from './seat.js';
@@ -31,12 +31,14 @@ export interface TreeChoice {
   name?: string;
   /** What the new tree starts from. */
   base?: string;
+  /** The branch to work on. It is created if there is none of that name, here or on a remote. */
+  branch?: string;
   /** The only folders to check out. */
   sparse?: readonly string[];
 }
 
 export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags {
-  /** Work in a new tree. Defaults to true if `name`, `base` or `sparse` is given, and otherwise to the `worktree` setting. */
+  /** Work in a new tree. Defaults to true if `name`, `base`, `branch` or `sparse` is given, and otherwise to the `worktree` setting. */
   worktree?: boolean;
   /** Continue the session with this id or title, or with `latest` the newest of this repository or folder. */
   resume?: string;
@@ -119,10 +121,10 @@ async function findOrCreate(opening: Opening): Promise<OpenSession> {
       return found ? reopen(opening, found) : create(opening, resume);
     });
   }
-  if (options.worktree || (options.name ?? options.base ?? options.sparse) !== undefined) {
+  if (options.worktree || (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined) {
     throw new HermesError(
       'usage',
-      'A resumed session works where it did before, so it takes no -w, --name, --base or --sparse.',
+      'A resumed session works where it did before, so it takes no -w, --name, --base, --branch or --sparse.',
     );
   }
   return reopen(opening, resume === 'latest' ? await findLatest(opening) : findSession(store(), resume));
@@ -158,9 +160,9 @@ function castOf({ options, home, settings, variables, store }: Opening, model: C
 
 async function create(opening: Opening, title?: string): Promise<OpenSession> {
   const { options, launch, home, settings, variables } = opening;
-  const named = (options.name ?? options.base ?? options.sparse) !== undefined;
+  const named = (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined;
   if (named && options.worktree === false)
-    throw new HermesError('usage', '--name, --base and --sparse need a new tree.');
+    throw new HermesError('usage', '--name, --base, --branch and --sparse need a new tree.');
   const insists = named || options.worktree;
   const workspace = await (insists
     ? openWorkspace({ ...options, repo: options.dir ?? options.repo }, settings)
@@ -202,13 +204,13 @@ async function chooseSeat(
   frozen: Frozen,
 ): Promise<Seat> {
   const { options, launch, settings } = opening;
-  const { name, base, sparse, signal } = options;
+  const { name, base, branch, sparse, signal } = options;
   const standsIn = treeHere(workspace);
   // Someone who stands in a tree means to carry on there.
   if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
-    const lane = await openLane(workspace, { name, base, sparse, signal, onCreated: launch.onCreated });
+    const lane = await openLane(workspace, { name, base, branch, sparse, signal, onCreated: launch.onCreated });
     frozen.own_tree = { base: lane.tree.base, sparse };
-    return seatInOwnTree(workspace, lane);
+    return seatInOwnTree(workspace, lane, startingFolder(workspace, lane.tree, options));
   }
   if (!workspace || !standsIn) return seatInPlace(workspace, folderOf(options));
   const guest = { name: standsIn, branch: null, since: Date.now(), reason: 'an open session', spareLeftovers: true };

@@ -23,8 +23,9 @@ import { checkCone } from '../worktree/sparse.js';
 import { ownLockReason, readTreeLock, releaseLock, replaceLock } from '../worktree/tree-lock.js';
 import { newTreeId, readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
-import { type Lane, occupy, setUpTree } from './lane.js';
+import { type Lane, occupy } from './lane.js';
 import { noticingOverwrites } from './overwrites.js';
+import { prepareTree } from './prepare.js';
 
 export interface Return {
   name: string;
@@ -77,7 +78,10 @@ export async function reopenLane(workspace: Workspace, wanted: Return): Promise<
   );
   // What setup installs is not archived. The work matters more, so a failure does not end the session.
   if (isBack) {
-    const setUp = (): Promise<void> => setUpTree(workspace, tree, { env: setup.env, signal: wanted.signal });
+    const setUp = async (): Promise<void> => {
+      const options = { env: setup.env, signal: wanted.signal, restored: archive !== undefined };
+      lane.notReady = (await prepareTree(workspace, tree, options)).notReady;
+    };
     await (archive ? noticingOverwrites(workspace, tree, archive, setUp) : setUp()).catch((error: unknown) =>
       tell('warning', messageOf(error)),
     );

@@ -11,6 +11,7 @@ import { adminDirsOf, type Location } from '../git/registrations.js';
 import { recordedPath } from '../git/repository.js';
 import { treesDirOf } from '../git/trees-dirs.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { disposableHooks, withGitShim } from './sandbox-git.js';
 
 /** Root would otherwise keep the right to undo the mounts. */
 const BWRAP = ['bwrap', '--cap-drop', 'CAP_SYS_ADMIN', '--dev-bind', '/', '/'];
@@ -71,5 +72,13 @@ export async function confinementOf(
   for (const place of [repo.commonDir, tree.adminDir, tree.path]) mounts.set(place, '--bind');
   // A later mount covers an earlier one, so parents come first.
   const ordered = [...mounts].sort(([one], [other]) => one.length - other.length);
-  return [...BWRAP, ...ordered.flatMap(([place, how]) => [how, place, place]), '--'];
+  const hooks = disposableHooks(repo, tree);
+  const overHooks = hooks ? ['--bind', hooks, path.join(repo.commonDir, 'hooks')] : [];
+  return [
+    ...BWRAP,
+    ...ordered.flatMap(([place, how]) => [how, place, place]),
+    ...overHooks,
+    '--',
+    ...withGitShim(tree),
+  ];
 }

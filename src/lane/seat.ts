@@ -35,17 +35,28 @@ const confinementIn =
   async (approved) =>
     approved && workspace.settings.terminal.sandbox !== 'on' ? [] : confinementOf(workspace, tree);
 
-export function seatInOwnTree(workspace: Workspace, lane: Lane): Seat {
+const folderOr = (tree: LaneTree, cwd = tree.path): string => (lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path);
+
+export function seatInOwnTree(workspace: Workspace, lane: Lane, cwd?: string): Seat {
   const { repo } = workspace;
-  const { tree, env } = lane;
+  const { tree, env, inherit, notReady = [] } = lane;
   const notes =
     `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
     `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
-    `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.`;
+    `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.` +
+    notReady.map((line) => ` ${line.replace(/, or let hermes.*/, '.')}`).join('');
   return {
     ...lane,
     ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },
-    place: { dir: tree.path, env, notes, stateDir: repo.stateDir, confinement: confinementIn(workspace, tree) },
+    place: {
+      dir: tree.path,
+      cwd: folderOr(tree, cwd),
+      env,
+      inherit,
+      notes,
+      stateDir: repo.stateDir,
+      confinement: confinementIn(workspace, tree),
+    },
   };
 }
 
@@ -57,8 +68,9 @@ export function seatInSharedTree(workspace: Workspace, lane: Lane, cwd: string):
     ...{ workspace, repo: workspace.repo.root, tree: tree.name, branch: tree.branch },
     place: {
       dir: tree.path,
-      cwd: lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path,
+      cwd: folderOr(tree, cwd),
       env,
+      inherit: lane.inherit,
       stateDir: workspace.repo.stateDir,
       confinement: confinementIn(workspace, tree),
     },
@@ -144,6 +156,6 @@ export async function returnToSeat({ store, settings }: Cast, session: Session, 
     spareLeftovers: !frozen?.own_tree,
     signal: options.signal,
   });
-  if (frozen?.own_tree) return seatInOwnTree(workspace, lane);
-  return seatInSharedTree(workspace, lane, path.join(lane.tree.path, path.relative(session.dir, cwd)));
+  const inTree = path.join(lane.tree.path, path.relative(session.dir, cwd));
+  return (frozen?.own_tree ? seatInOwnTree : seatInSharedTree)(workspace, lane, inTree);
 }

@@ -12,7 +12,7 @@ import { rulesFor } from '../sweep/plan.js';
 import { removeTree } from '../sweep/remove.js';
 import { defaultBase } from '../worktree/base.js';
 import { checkOutTree, type NewTree } from '../worktree/create.js';
-import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
+import { mayRun } from '../worktree/hooks.js';
 import { findIncluded, stampFiles } from '../worktree/include.js';
 import { autoName } from '../worktree/names.js';
 import { isAsPrepared, readSpareState } from '../worktree/spare-state.js';
@@ -20,6 +20,7 @@ import { findSpares, holdAsSpare, retireSpare, takeSpare } from '../worktree/spa
 import { ownLockReason, releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
 import { updateTreeRecord } from '../worktree/tree-record.js';
 import { type HookRequest, type Workspace, withLock } from '../worktree/workspace.js';
+import { prepareTree } from './prepare.js';
 
 const AT_ONCE = 4;
 
@@ -66,9 +67,7 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   const marker = markRun();
   try {
-    const hook = await hookOf(workspace, 'setup', tree.path);
-    const commands = (await allowed(hook)) ? hook.commands : [];
-    await runHook(workspace, { kind: 'setup', commands }, tree, { env: marker.env, signal });
+    const { setup, notReady } = await prepareTree(workspace, tree, { env: marker.env, signal, allowed });
     // A server that setup starts belongs to the run, so then setup has to run again for it.
     const stopped = await marker.stopLeftovers();
     // Git reads again every file that is from the same second as the index.
@@ -78,7 +77,8 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
       spare: {
         files: (await scanTree(tree.path)).fingerprint(),
         state: (await readSpareState(workspace, tree)).digest,
-        setup: stopped > 0 ? [] : commands,
+        setup: stopped > 0 ? [] : setup,
+        not_ready: notReady.length > 0 || undefined,
         included,
         branch_prefix: repo.branchPrefix,
       },

@@ -6,8 +6,10 @@ import { namesIn, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { count, GB, MINUTE_MS, size } from '../base/text.js';
 import { MAX_SPARES } from '../config/limits.js';
 import type { Repository } from '../git/repository.js';
+import { gitDirOf } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { scanTree } from '../inspect/scan.js';
+import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { findSpares } from '../worktree/spares.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { writeLog } from './log.js';
@@ -64,7 +66,7 @@ async function measureUsage(repo: Repository): Promise<void> {
   if (unmeasured.length === 0) return;
   for (const name of unmeasured) {
     const scan = await scanTree(treePath(repo, name)).catch(() => undefined);
-    fresh.kb[name] = Math.round((scan?.bytes ?? 0) / 1024);
+    fresh.kb[name] = Math.round(ownBytes(gitDirOf(treePath(repo, name)) ?? '', scan?.bytes ?? 0) / 1024);
   }
   writeAtomically(usageFile(repo), JSON.stringify(fresh));
 }

@@ -1,4 +1,5 @@
 /** Gathers the facts that the judge asks for, for all trees at once, until each has a verdict. Changes nothing. */
+
 import os from 'node:os';
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
@@ -13,6 +14,7 @@ import { type Glance, glanceAt } from '../inspect/glance.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
 import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
+import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { readLivingHolds } from '../worktree/holds.js';
 import { pathsInTransit } from '../worktree/journal.js';
 import { isOnOwnBranch } from '../worktree/names.js';
@@ -133,7 +135,7 @@ export async function lookInside(
       const { tree, facts } = one;
       await doubting([facts], async () => {
         const scan = tree.folder === 'linked' ? await scanTree(tree.path, walkers) : EMPTY_SCAN;
-        one.bytes = scan.bytes;
+        one.bytes = ownBytes(tree.adminDir, scan.bytes);
         facts.lastChange = Math.max(facts.lastChange, scan.lastChange);
         facts.walked = true;
         if (forRemoval) one.evidence = { scan };

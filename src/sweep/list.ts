@@ -2,6 +2,7 @@ import path from 'node:path';
 import { type ArchiveInfo, describeArchives, readSaved } from '../archive/catalog.js';
 import { lstatIfAny } from '../base/files.js';
 import { DAY_MS } from '../base/text.js';
+import { sharedBytes } from '../worktree/dependencies/snapshot-list.js';
 import { lockReasonOf } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Verdict } from './judge.js';
@@ -38,6 +39,8 @@ export interface Listing {
   external_trees: { path: string; branch: string | null; locked: boolean; missing: boolean }[];
   branches: BranchListing[];
   archives: ArchiveInfo[];
+  /** The dependencies that trees share, which no tree's size counts. */
+  shared_mb: number;
 }
 
 export const STRAY_REASON = 'not a worktree of this repository; never touched';
@@ -96,5 +99,6 @@ export async function listRepository(workspace: Workspace): Promise<Listing> {
     })),
     branches: plan.branches.map(({ name, verdict, reason }) => ({ name, verdict, reason })),
     archives,
+    shared_mb: megabytes(sharedBytes(repo)),
   };
 }

@@ -6,6 +6,7 @@ import { GB } from '../base/text.js';
 import { type Registration, readHeads, readRegistrations } from '../git/registrations.js';
 import { STAGING_PREFIX } from '../git/trees-dirs.js';
 import { loadProofCache, saveProofCache } from '../proof/proof-cache.js';
+import { SNAPSHOTS_FOLDER, sharedBytes } from '../worktree/dependencies/snapshot-list.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type BranchVerdict, judgeBranches, openBranchCases } from './branches.js';
 import { type Case, decide, type Hearing, lookInside, openCases } from './facts.js';
@@ -89,7 +90,10 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
 
 /** Makes young trees due early, oldest first, until what would remain fits the budget. */
 async function applyBudget(hearing: Hearing, judged: JudgedCase[], rules: Rules, budget: number): Promise<void> {
-  let total = judged.reduce((sum, { bytes = 0, verdict }) => sum + (verdict.verdict === 'keep' ? bytes : 0), 0);
+  let total = judged.reduce(
+    (sum, { bytes = 0, verdict }) => sum + (verdict.verdict === 'keep' ? bytes : 0),
+    sharedBytes(hearing.workspace.repo),
+  );
   if (total <= budget) return;
   const young = judged
     .filter(({ verdict, bytes }) => verdict.code === 'skip-young' && bytes)
@@ -107,7 +111,7 @@ async function applyBudget(hearing: Hearing, judged: JudgedCase[], rules: Rules,
 function findStrays(treesDir: string, registrations: readonly Registration[]): string[] {
   const paths = new Set(registrations.map((tree) => tree.path));
   return namesIn(treesDir)
-    .filter((name) => !['.trash', '.snapshots', '.DS_Store'].includes(name) && !name.startsWith(STAGING_PREFIX))
+    .filter((name) => !['.trash', SNAPSHOTS_FOLDER, '.DS_Store'].includes(name) && !name.startsWith(STAGING_PREFIX))
     .map((name) => path.join(treesDir, name))
     .filter((dir) => !paths.has(dir) && !registrations.some((tree) => isInside(dir, tree.path)))
     .sort();

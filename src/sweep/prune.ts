@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { dropSaved, findExpired } from '../archive/expire.js';
 import { messageOf } from '../base/errors.js';
-import { HOUR_MS } from '../base/text.js';
+import { HOUR_MS, size } from '../base/text.js';
 import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
 import { fire } from '../hooks/fire.js';
@@ -14,6 +14,7 @@ import { megabytes, writeLog } from './log.js';
 import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
 import { clearDebris, repairMoved, settleInterrupted } from './recover.js';
 import { type Outcome, removeTrees } from './remove.js';
+import { dropUnusedSnapshots, unusedSnapshots } from './snapshots.js';
 
 export interface SweepEntry {
   name: string;
@@ -102,6 +103,8 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
     if (!signal?.aborted) await step().catch((error: unknown) => report.errors.push(`${what}: ${messageOf(error)}`));
   };
   await attempt('Could not delete merged branches', () => pruneBranches(workspace, plan, report));
+  if (options.trees)
+    await attempt('Could not drop unused snapshots', () => pruneSnapshots(workspace, plan, options, report));
   await attempt('Could not expire old records', () => expire(workspace, options, report));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
   tell('progress', '');
@@ -169,6 +172,25 @@ async function pruneBranches(workspace: Workspace, plan: Plan, report: PruneRepo
     report.branches.push({ name, verdict, reason });
     if (verdict === 'delete')
       report.actions.push(`${report.dry_run ? 'Would delete' : 'Deleted'} the branch ${name} (${reason})`);
+  }
+}
+
+async function pruneSnapshots(
+  workspace: Workspace,
+  plan: Plan,
+  options: SweepOptions,
+  report: PruneReport,
+): Promise<void> {
+  const isUnattended = options.occasion === 'sweep';
+  const leaving = plan.trees.filter(({ verdict }) => verdict.verdict !== 'keep').map(({ tree }) => tree.adminDir);
+  const unused = report.dry_run
+    ? unusedSnapshots(workspace, isUnattended, leaving)
+    : await dropUnusedSnapshots(workspace, isUnattended);
+  for (const { bytes } of unused) {
+    report.actions.push(
+      `${report.dry_run ? 'Would drop' : 'Dropped'} a snapshot of dependencies that no tree uses (${size(bytes)})`,
+    );
+    report.freed_mb += megabytes(bytes);
   }
 }
 

@@ -11,6 +11,7 @@ import { type Repository, recordedPath } from '../git/repository.js';
 import { findLastingUsers } from '../process/folder-users.js';
 import { isAbandoned } from '../process/mutex.js';
 import { settleBuild } from '../worktree/build.js';
+import { snapshotParents } from '../worktree/dependencies/snapshot-list.js';
 import {
   droppedRegistration,
   endOperation,
@@ -119,7 +120,12 @@ export async function repairMoved(workspace: Workspace): Promise<void> {
 export async function clearDebris({ repo, home }: Workspace): Promise<void> {
   const owned = /^(hermes-)?[0-9a-f]{12},pid=/;
   const mutexes = [repo.stateDir, path.join(home.root, 'run'), path.join(home.dir, 'run')];
-  for (const parent of [scratchParent(repo), ...mutexes.map((dir) => path.join(dir, 'locks')), os.tmpdir()]) {
+  for (const parent of [
+    scratchParent(repo),
+    ...snapshotParents(repo),
+    ...mutexes.map((dir) => path.join(dir, 'locks')),
+    os.tmpdir(),
+  ]) {
     for (const name of namesIn(parent).filter((one) => owned.test(one))) {
       const dir = path.join(parent, name);
       if (await isAbandoned(dir, 24 * HOUR_MS)) await deleteFolder(dir).catch(() => {});

@@ -26,10 +26,12 @@ import { fire } from '../hooks/fire.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { scanTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
+import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } from '../worktree/journal.js';
 import { isOnOwnBranch } from '../worktree/names.js';
 import { lockReasonOf, ownLockReason, replaceLock } from '../worktree/tree-lock.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { whyProtected } from './branches.js';
 import { decide, openCases } from './facts.js';
@@ -207,6 +209,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
   const { repo } = workspace;
   const { tree, verdict, view, scan } = hearing;
   const by = options.rules.occasion;
+  const bytes = ownBytes(tree.adminDir, scan.bytes);
   const removal = await beginOperation<RemoveEntry>(repo, {
     version: 1,
     op: 'remove',
@@ -252,7 +255,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
     head,
     reason: verdict.reason,
     ref,
-    size_mb: megabytes(scan.bytes),
+    size_mb: megabytes(bytes),
   });
   const told = { repo: workspace.repo.root, name, path: tree.path, branch, head, ref, reason: verdict.reason };
   if (saved.archive) fire(workspace, 'worktree:archive', told);
@@ -262,7 +265,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
   const lost = hearing.contents.obstacles.map(({ reason }) => reason);
   return {
     rest: { removal, erase },
-    outcome: { status: 'removed', verdict, tree, bytes: scan.bytes, branchDeleted: false, lost, ...saved },
+    outcome: { status: 'removed', verdict, tree, bytes, branchDeleted: false, lost, ...saved },
   };
 }
 
@@ -273,6 +276,7 @@ function takesBranch(
   { rules, keepBranch, takePushedBranch }: RemoveOptions,
 ): boolean {
   if (keepBranch || tree.place !== 'tree' || whyProtected(tree.branch ?? '', view.trunk)) return false;
+  if (readTreeRecord(tree.adminDir).keeps_branch) return false;
   if (verdict.verdict === 'reap-keep-branch') return takePushedBranch === true && isOnOwnBranch(repo, tree);
   if (verdict.verdict !== 'reap-archive') return verdict.verdict === 'reap';
   return verdict.merged || (rules.occasion === 'discard' && isOnOwnBranch(repo, tree));

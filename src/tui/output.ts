@@ -1,4 +1,3 @@
-/** Results go to stdout and everything else to stderr. Text from anywhere else is made printable on the way. */
 import { printable, printableLine } from '../base/text.js';
 import type { HookRequest, Notice } from '../worktree/workspace.js';
 
@@ -64,9 +63,9 @@ export function complain(level: 'warning' | 'error', message: string): void {
 
 export const HOOK_QUESTION = 'Run it, now and whenever it has this text?';
 
-export function describeHook({ kind, commands }: HookRequest): string {
+export function describeHook({ kind, commands, origin = '.hermes/worktrees.yaml' }: HookRequest): string {
   const lines = commands.flatMap((command) => printable(command).split('\n')).map((line) => `    ${line}\n`);
-  return `The repository's ${kind}, from .hermes/worktrees.yaml:\n${lines.join('')}`;
+  return `The repository's ${kind}, from ${printableLine(origin)}:\n${lines.join('')}`;
 }
 
 export function showNotice({ level, message }: Notice): void {

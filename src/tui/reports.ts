@@ -25,7 +25,8 @@ const VERDICT_STYLES: Record<TreeListing['verdict'], Style> = {
   'reap-archive': 'yellow',
 };
 
-export async function renderListing({ repo, trees, external_trees, branches, archives }: Listing): Promise<string[]> {
+export async function renderListing(listing: Listing): Promise<string[]> {
+  const { repo, trees, external_trees, branches, archives, shared_mb } = listing;
   const section = (title: string, table: string[], rows: number): string[] =>
     rows === 0 ? [] : ['', paint('bold', title), ...table];
   const treeTable = await renderTable(
@@ -74,6 +75,7 @@ export async function renderListing({ repo, trees, external_trees, branches, arc
     : [];
   return [
     ...(trees.length > 0 ? treeTable : await wrap(printableLine(`No trees in ${repo}. \`hermes -w\` makes one.`))),
+    ...(shared_mb > 0 ? await wrap(`The trees also share ${size(shared_mb * MB)} of dependencies.`) : []),
     ...section('External trees', externalTable, external_trees.length),
     ...section('Other branches', branchTable, loose.length),
     ...section('Archives', await archiveTable(archives), archives.length),

@@ -80,8 +80,27 @@ export async function pullRequestBase({ repo, tell }: Workspace, number: number,
   return baseOf(`pull request ${number} of ${remote}`, commit, 'pull-request');
 }
 
-/** What the user has where they stand that the new tree will not have, if anything. */
+/** What the user has where they stand, or a fork's upstream has, that the new tree will not have, if anything. */
 export async function describeLeftBehind(repo: Repository, base: Base): Promise<string | undefined> {
+  const parts = await Promise.all([describeLocalWork(repo, base), describeUpstream(repo, base)]);
+  return parts.filter(Boolean).join(' ') || undefined;
+}
+
+async function describeUpstream(repo: Repository, { ref, commit, source }: Base): Promise<string | undefined> {
+  const remotes = remotesOf(repo);
+  const own = remotes.find((remote) => ref.startsWith(`${remote}/`));
+  if (!remotes.includes('upstream') || !own || own === 'upstream' || !['fetched', 'fresh', 'cached'].includes(source))
+    return undefined;
+  const branch = ref.slice(own.length + 1);
+  if (source !== 'cached')
+    await fetchTrunk(repo, { branch, remote: 'upstream' }, { reuseFresh: true, stamp: 'fetch-upstream' });
+  const args = ['rev-list', '--count', '--ignore-missing', trackingRef('upstream', branch), `^${commit}`, '--'];
+  const ahead = Number(await repo.git.line(args));
+  if (ahead === 0) return undefined;
+  return `upstream/${branch} is ${count(ahead, 'commit')} ahead of ${ref}. Pass --base upstream/${branch} to start from it.`;
+}
+
+async function describeLocalWork(repo: Repository, base: Base): Promise<string | undefined> {
   if (!repo.here || base.source === 'branch' || base.source === 'pull-request') return undefined;
   const git = gitHere(repo);
   const [commits, status] = await Promise.all([

@@ -25,7 +25,7 @@ import {
   pathsInTransit,
 } from './journal.js';
 import { registerRepository } from './known-repos.js';
-import { registerTreesDir, scratchTreesDir } from './places.js';
+import { composeProject, registerTreesDir, scratchTreesDir } from './places.js';
 import { assignPorts } from './ports.js';
 import { lockReasonOf, ownLockReason } from './tree-lock.js';
 import { type Workspace, withLock } from './workspace.js';
@@ -105,7 +105,7 @@ async function whileStaged<T>(
       const entry: BuildEntry = { version: 1, op: 'build', root: repo.root, path: plan.path, lock, staging, newBranch };
       operation = await beginOperation(repo, entry);
       const adminDir = await register(repo, staged, start, lock);
-      await assignPorts(workspace, adminDir, plan.path);
+      await assignPorts(workspace, adminDir, plan.path, { compose_project: composeProject(repo, plan.path) });
       return { start, adminDir };
     });
     return await work({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) }, start, lock);

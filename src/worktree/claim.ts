@@ -14,6 +14,7 @@ import { treesDirOf } from '../git/trees-dirs.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import type { Base } from './base.js';
 import type { BuiltTree } from './build.js';
+import { hooksFolder, isExecutable } from './git-hooks.js';
 import { hookOf } from './hooks.js';
 import { copyIncluded, findIncluded, stampFiles } from './include.js';
 import { foldersOf, isUnder } from './patterns.js';
@@ -96,8 +97,15 @@ async function bringUpToDate(workspace: Workspace, spare: Location, commit: stri
   fs.utimesSync(spare.path, new Date(), new Date());
 
   const { commands } = await hookOf(workspace, 'setup', spare.path);
-  if (stale.length + copied.length > 0 || JSON.stringify(commands) !== JSON.stringify(prepared.setup)) return false;
+  if (
+    prepared.not_ready ||
+    stale.length + copied.length > 0 ||
+    JSON.stringify(commands) !== JSON.stringify(prepared.setup)
+  )
+    return false;
   const movesSubmodule = steps.some(({ before, after }) => before?.mode === GITLINK || after?.mode === GITLINK);
+  // A `post-checkout` hook expects to hear of each move.
+  if (base !== commit && isExecutable(path.join(hooksFolder(repo, spare.path), 'post-checkout'))) return false;
   return !movesSubmodule && !changed.some(await setupInputMatcher(workspace, spare.path, commands));
 }
 

@@ -6,6 +6,7 @@ import { allSettled } from '../base/tasks.js';
 import { duration, firstFew, shellWord } from '../base/text.js';
 import { branchHead, HEADS, isBranchName, readRefs } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
+import { fetchRef, NETWORK } from '../git/remote.js';
 import type { Repository } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { remotesOf, trackingRef } from '../git/trunk.js';
@@ -13,9 +14,12 @@ import { fire } from '../hooks/fire.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
 import { type ClaimedTree, claimSpare } from './claim.js';
+import { linkFilterKeys } from './filter-keys.js';
 import { copyIncluded, findIncluded } from './include.js';
 import { autoName, checkName, safeName } from './names.js';
+import { noteNesting } from './nesting.js';
 import { checkCone, isInCone, setCone } from './sparse.js';
+import { type Supplied, supplyTree } from './supply.js';
 import { newTreeId, readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
 
@@ -37,16 +41,32 @@ export interface NewTree extends BuiltTree {
   base: Base;
   /** If it was a spare. */
   spare?: ClaimedTree['spare'];
+  /** If it was checked out just now. */
+  supplied?: Supplied;
   /** Settles once the user has been told what they have that it lacks. */
   told?: Promise<void>;
 }
 
 const SLOW_CHECKOUT_MS = 2000;
 
-/** Makes a tree, or takes a spare, locked by this process and with its included files. On any failure nothing is left. */
-export async function makeTree(workspace: Workspace, request: TreeRequest, useSpares = true): Promise<NewTree> {
+/**
+ * Makes a tree, or takes a spare, locked by this process and with what the main checkout can give it. On any failure
+ * nothing is left. With `createBranch`, a `branch` that is nowhere to be found is made.
+ */
+export async function makeTree(
+  workspace: Workspace,
+  asked: TreeRequest & { createBranch?: boolean },
+  useSpares = true,
+): Promise<NewTree> {
   const { repo, tell } = workspace;
-  const name = chooseName(repo, request);
+  const newBranch =
+    asked.createBranch && asked.branch !== undefined && !(await fetchBranch(repo, asked.branch, asked.signal))
+      ? asked.branch
+      : undefined;
+  if (newBranch !== undefined && !isBranchName(newBranch))
+    throw new HermesError('usage', `"${newBranch}" cannot name a branch. Nothing was created.`);
+  const name = chooseName(repo, newBranch ? { ...asked, base: undefined } : asked);
+  const request = newBranch ? { ...asked, branch: undefined } : asked;
   const target = treePath(repo, name);
   if (exists(path.join(target, '.git'))) {
     throw new HermesError('exists', `The tree ${name} already exists, at ${target}.`, {
@@ -57,11 +77,13 @@ export async function makeTree(workspace: Workspace, request: TreeRequest, useSp
   const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
 
   // A spare cannot be renamed, since its setup may have written its path into files.
-  const anyWillDo = useSpares && [request.name, request.branch, request.pr, cone].every((given) => given === undefined);
+  const anyWillDo = useSpares && [asked.name, asked.branch, asked.pr, cone].every((given) => given === undefined);
   const spare = anyWillDo ? await claimSpare(workspace, base) : undefined;
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
-  const tree = spare ?? (await checkOutTree(workspace, { ...request, name, base, cone }));
+  const tree =
+    spare ??
+    (await checkOutTree(workspace, { ...request, name, base, cone, newBranch, keepsBranch: asked.createBranch }));
   if (spare) announceTree(workspace, spare);
   const took = Date.now() - began;
 
@@ -80,6 +102,10 @@ interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
   id?: string;
   base: Base;
   borrowed?: boolean;
+  /** The name of its new branch, if not the usual one. */
+  newBranch?: string;
+  /** A `branch` that was there before stays when the tree goes. */
+  keepsBranch?: boolean;
   cone?: readonly string[];
   /** Hooks hear of a spare only when it is taken. */
   isSpare?: boolean;
@@ -87,18 +113,33 @@ interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {
 
 export async function checkOutTree(
   workspace: Workspace,
-  { name, id = newTreeId(), base, borrowed, branch, cone, signal, isSpare }: Order,
+  {
+    name,
+    id = newTreeId(),
+    base,
+    borrowed,
+    branch,
+    newBranch = workspace.repo.branchPrefix + name,
+    keepsBranch,
+    cone,
+    signal,
+    isSpare,
+  }: Order,
 ): Promise<NewTree> {
   const { repo, tell } = workspace;
   tell('progress', `Checking out ${name}`);
+  const finalPath = treePath(repo, name);
+  let supplied: Supplied | undefined;
+  let nesting: Promise<void> | undefined;
   const tree = await buildTree(workspace, {
-    path: treePath(repo, name),
+    path: finalPath,
     signal,
     choose: () =>
       branch === undefined
-        ? startNewBranch(repo, repo.branchPrefix + name, base.commit)
+        ? startNewBranch(repo, newBranch, base.commit)
         : startExistingBranch(repo, branch, base.commit),
     async fill(staged) {
+      nesting = noteNesting(workspace);
       if (cone) await setCone(repo, staged, cone);
       const [found] = await allSettled([findIncluded(workspace), checkOut(workspace, staged, signal)]);
       const included = await copyIncluded(
@@ -106,12 +147,36 @@ export async function checkOutTree(
         staged,
         found.filter((one) => !cone || isInCone(cone, one)),
       );
-      const start = branch === undefined ? { base: base.commit, borrowed } : {};
+      const start = branch === undefined ? { base: base.commit, borrowed } : { keeps_branch: keepsBranch };
       updateTreeRecord(staged.adminDir, { id, ...start, included });
+      supplied = await supplyTree(workspace, { ...staged, finalPath }, { signal });
     },
-  }).finally(() => tell('progress', ''));
+  })
+    .catch(async (error: unknown) => {
+      throw (branch === undefined && (await branchInTheWay(repo, newBranch))) || error;
+    })
+    .finally(() => tell('progress', ''));
   if (!isSpare) announceTree(workspace, tree);
-  return { ...tree, base };
+  await nesting;
+  return { ...tree, base, supplied };
+}
+
+/** Git cannot have both a branch `a` and a branch `a/b`. */
+async function branchInTheWay(repo: Repository, branch: string): Promise<HermesError | undefined> {
+  const heads = await readRefs(repo.git, HEADS + branch.split('/')[0]).catch(() => undefined);
+  const names = [...(heads?.keys() ?? [])].map((ref) => ref.slice(HEADS.length));
+  const other = names.find((one) => branch.startsWith(`${one}/`) || one.startsWith(`${branch}/`));
+  if (!other) return undefined;
+  const way = branch.startsWith(repo.branchPrefix)
+    ? 'set another branch_prefix in .hermes/worktrees.yaml'
+    : 'choose another name';
+  return new HermesError(
+    'exists',
+    `Git cannot make the branch ${branch}, because there is a branch ${other}. Nothing was created.`,
+    {
+      hint: `Rename that with \`git branch -m ${shellWord(other)} NAME\`, or ${way}.`,
+    },
+  );
 }
 
 export function announceTree(workspace: Workspace, { name, path, branch, head }: BuiltTree, restored = false): void {
@@ -129,7 +194,12 @@ function hintAtSpares({ repo, settings, tell }: Workspace, tookMs: number): void
   tell('info', `That checkout took ${duration(tookMs)}. ${hint}`);
 }
 
-export async function checkOut({ repo, tell }: Workspace, { git }: StagedTree, signal?: AbortSignal): Promise<void> {
+export async function checkOut(
+  { repo, tell }: Workspace,
+  { git, adminDir }: StagedTree,
+  signal?: AbortSignal,
+): Promise<void> {
+  linkFilterKeys(repo, adminDir);
   // Writing files is partly waiting, so two for each core are faster than one.
   const workers = Math.min(8, 2 * os.availableParallelism());
   const config = repo.config.has('checkout.workers') ? [] : [`checkout.workers=${workers}`];
@@ -157,15 +227,32 @@ async function chooseBase(workspace: Workspace, { base, branch, pr, signal }: Tr
   if (base !== undefined) return givenBase(repo, base);
   if (pr !== undefined) return pullRequestBase(workspace, pr, signal);
   if (branch === undefined) return defaultBase(workspace, signal);
+  const found = await findBranch(repo, branch);
+  if (found) return found;
+  throw new HermesError('not-found', `There is no branch "${branch}", here or on a remote. Nothing was created.`, {
+    hint: 'Give its name without the remote, and fetch it first if it is new.',
+  });
+}
+
+/** Here, or on a remote as of the last fetch. */
+async function findBranch(repo: Repository, branch: string): Promise<Base | undefined> {
   const choices = [HEADS + branch, ...remotesOf(repo).map((remote) => trackingRef(remote, branch))];
   const refs = isBranchName(branch) ? await readRefs(repo.git, ...choices) : undefined;
   for (const ref of choices) {
     const found = refs?.get(ref);
     if (found) return baseOf(ref.replace(/^refs\/\w+\//, ''), found.oid, 'branch');
   }
-  throw new HermesError('not-found', `There is no branch "${branch}", here or on a remote. Nothing was created.`, {
-    hint: 'Give its name without the remote, and fetch it first if it is new.',
-  });
+  return undefined;
+}
+
+/** Whether there is such a branch. The remote is asked too, or a new one could hide someone's work of the same name. */
+async function fetchBranch(repo: Repository, branch: string, signal?: AbortSignal): Promise<boolean> {
+  const [remote] = remotesOf(repo);
+  if (remote && isBranchName(branch) && !(await branchHead(repo.git, branch))) {
+    const refspec = `+${HEADS}${branch}:${trackingRef(remote, branch)}`;
+    await fetchRef(repo, remote, refspec, { ...NETWORK, signal }).catch(() => signal?.throwIfAborted());
+  }
+  return (await findBranch(repo, branch)) !== undefined;
 }
 
 async function startNewBranch(repo: Repository, branch: string, head: string): Promise<StartingPoint> {

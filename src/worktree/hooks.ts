@@ -8,9 +8,8 @@ import { MINUTE_MS } from '../base/text.js';
 import { privateFolder } from '../config/home.js';
 import { loadRepoSettings } from '../config/settings.js';
 import type { Registration } from '../git/registrations.js';
-import { childEnvironment } from '../process/environment.js';
 import { describeEnd, runShell } from '../process/shell.js';
-import { treeEnvironment } from './ports.js';
+import { inheritedIn, treeEnvironment } from './environment.js';
 import type { HookRequest, Workspace } from './workspace.js';
 
 export const TIMEOUT_MINUTES = { setup: 30, teardown: 5, check: 60 };
@@ -40,7 +39,13 @@ export async function hookOf(workspace: Workspace, kind: HookRequest['kind'], tr
   return { kind, commands: settings?.[kind].filter(Boolean) ?? [] };
 }
 
-/** Whether there is something to run, and leave to run it. Asks if it can, and warns if the answer is no. */
+/** The `setup` commands that may run with no question. */
+export async function approvedSetup(workspace: Workspace, tree: string): Promise<string[]> {
+  const hook = await hookOf(workspace, 'setup', tree);
+  return hook.commands.length > 0 && (workspace.acceptHooks || isApproved(workspace, hook)) ? hook.commands : [];
+}
+
+/** Whether there is something to run, and leave to run it. Asks if it can, and warns if the repository's own is refused. */
 export async function mayRun(workspace: Workspace, request: HookRequest): Promise<boolean> {
   if (request.commands.length === 0) return false;
   if (workspace.acceptHooks || isApproved(workspace, request)) return true;
@@ -48,6 +53,7 @@ export async function mayRun(workspace: Workspace, request: HookRequest): Promis
     rememberApproval(workspace, request);
     return true;
   }
+  if (request.origin) return false;
   workspace.tell(
     'warning',
     `Skipped the repository's ${request.kind}, which is not approved: ${request.commands.join('; ')}. ` +
@@ -61,14 +67,14 @@ export async function runHook(
   workspace: Workspace,
   { kind, commands }: HookRequest,
   tree: Registration,
-  { env, signal }: { env?: Record<string, string>; signal?: AbortSignal } = {},
+  { env, signal, within }: { env?: Record<string, string>; signal?: AbortSignal; within?: readonly string[] } = {},
 ): Promise<void> {
   for (const command of commands) {
     workspace.tell('info', `Running ${kind}: ${command}`);
     const result = await runShell(command, {
       cwd: tree.path,
       env: {
-        ...childEnvironment(),
+        ...inheritedIn(workspace.repo, tree),
         ...treeEnvironment(tree),
         HERMES_REPO: workspace.repo.root,
         PWD: tree.path,
@@ -76,6 +82,7 @@ export async function runHook(
       },
       timeoutMs: TIMEOUT_MINUTES[kind] * MINUTE_MS,
       signal,
+      within,
       onOutput: (text) => workspace.tell('output', text),
     });
     signal?.throwIfAborted();

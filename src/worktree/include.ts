@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { exists, lstatIfAny, namesIn, readSettingsFile, unlessMissing } from '../base/files.js';
+import { exists, lstatIfAny, namesIn, readIfAny, readSettingsFile, unlessMissing } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { firstFew } from '../base/text.js';
 import { mainFolder, mainGit } from '../git/repository.js';
@@ -12,7 +12,7 @@ import { copyFromMain } from './copy.js';
 import { matcherFor } from './patterns.js';
 import type { Workspace } from './workspace.js';
 
-const INCLUDE_FILE = '.worktreeinclude';
+export const INCLUDE_FILE = '.worktreeinclude';
 
 /** The main checkout's ignored files and folders that `.worktreeinclude` matches. */
 export async function findIncluded(workspace: Workspace): Promise<string[]> {
@@ -28,9 +28,30 @@ export async function copyIncluded(
   tree: StagedTree,
   found: readonly string[],
 ): Promise<string[]> {
-  const { repo, tell } = workspace;
+  const { copied, refused } = await copyIgnored(workspace, tree, found);
+  if (refused.length > 0) {
+    const advice = 'Commit or push the .gitignore rule.';
+    workspace.tell('warning', `Did not copy ${firstFew(refused)}: not ignored in the new tree. ${advice}`);
+  }
+  return copied;
+}
+
+/** Copies those of the main checkout's ignored files that the tree lacks, and ignores too. */
+export async function copyIgnored(
+  { repo, tell }: Workspace,
+  tree: StagedTree,
+  found: readonly string[],
+): Promise<Record<'copied' | 'refused', string[]>> {
   const wanted = found.filter((name) => !exists(path.join(tree.path, name)));
-  if (wanted.length === 0) return [];
+  if (wanted.length === 0) return { copied: [], refused: [] };
+  // A generated folder often ignores itself.
+  const rules = wanted
+    .map((name) => (path.basename(name) === '.gitignore' ? name : `${name}/.gitignore`))
+    .filter((name) => lstatIfAny(path.join(mainFolder(repo), name))?.isFile() && !throughLink(tree.path, name))
+    .filter((name) => !exists(path.join(tree.path, path.dirname(name))))
+    .filter((name) => /^\*\r?$/m.test(readIfAny(path.join(mainFolder(repo), name)) ?? ''));
+  await copyFromMain(mainFolder(repo), tree.path, rules);
+  const selfIgnoring = new Set(rules.map(path.dirname));
 
   // A file that the tree does not ignore is one `git add -A` from being published.
   const asked = (name: string): string => `./${name}${isFolder(path.join(mainFolder(repo), name)) ? '/' : ''}`;
@@ -40,17 +61,10 @@ export async function copyIncluded(
     allow: [1],
   });
   const ignoredInTree = new Set(answers);
-  const refused = wanted.filter((name) => !ignoredInTree.has(asked(name)));
-  if (refused.length > 0) {
-    tell(
-      'warning',
-      `Did not copy ${firstFew(refused)}: not ignored in the new tree. Commit or push the .gitignore rule.`,
-    );
-  }
-  const names = wanted.filter((name) => ignoredInTree.has(asked(name)));
-  tell('progress', `Copying ${firstFew(names)}`);
-  await copyFromMain(mainFolder(repo), tree.path, names);
-  return names;
+  const copied = wanted.filter((name) => ignoredInTree.has(asked(name)) || selfIgnoring.has(name));
+  tell('progress', `Copying ${firstFew(copied)}`);
+  await copyFromMain(mainFolder(repo), tree.path, copied);
+  return { copied, refused: wanted.filter((name) => !copied.includes(name)) };
 }
 
 /** Differs after a change to any of the files or folders. Of a disposable folder only the top level counts. */

@@ -1,5 +1,8 @@
 import ignore from 'ignore';
 
+/** The Cache Directory Tagging Specification requires this at the start of a `CACHEDIR.TAG`. */
+export const CACHE_SIGNATURE = 'Signature: 8a477f597d28d172789f06886806bc55';
+
 /** Tells whether gitignore patterns match a relative path, or a folder above it. */
 export type PathMatcher = (file: string, isFolder: boolean) => boolean;
 

@@ -10,7 +10,7 @@ import { mainFolder, type Repository, TREES_FOLDER } from '../git/repository.js'
 import { recordTreesDir } from '../git/trees-dirs.js';
 
 /** The repository's name, and enough of a hash to tell it from another clone of that name. */
-export function repositoryLabel({ root, commonDir }: Repository): string {
+function repositoryLabel({ root, commonDir }: Repository): string {
   return `${path.basename(root).replace(/^\.+/, '')}-${createHash('sha1').update(commonDir).digest('hex').slice(0, 8)}`;
 }
 
@@ -63,4 +63,10 @@ export function scratchTreesDir(repo: Repository): string {
     // A service's user may have no home to write in.
   }
   return realPath(os.tmpdir());
+}
+
+/** Compose allows only lower-case letters, digits, `_` and `-`. The hash keeps apart the names that this makes alike. */
+export function composeProject(repo: Repository, tree: string): string {
+  const words = `${path.basename(repo.root)}-${path.basename(tree)}`.toLowerCase().replace(/[^a-z0-9_]+/g, '-');
+  return `${words}-${createHash('sha1').update(tree).digest('hex').slice(0, 6)}`.replace(/^[-_]+/, '');
 }

@@ -5,9 +5,9 @@ import { HermesError, hasCode } from '../base/errors.js';
 import { readIfAny } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { privateFolder } from '../config/home.js';
-import { adminDirsOf, type Registration } from '../git/registrations.js';
+import { adminDirsOf } from '../git/registrations.js';
 import { withMutex } from '../process/mutex.js';
-import { readTreeRecord, updateTreeRecord } from './tree-record.js';
+import { readTreeRecord, type TreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
 
 const BLOCK = 10;
@@ -17,9 +17,14 @@ const BLOCKS = 1276;
 
 /**
  * Gives a tree ten ports that no other tree has, in this repository or in any that shares this home, and on which
- * nothing listens. The same path tends to get the same block. The caller holds the registry lock.
+ * nothing listens. The same path tends to get the same block. `more` is recorded with it. The caller holds the registry lock.
  */
-export async function assignPorts({ repo, home }: Workspace, adminDir: string, treePath: string): Promise<void> {
+export async function assignPorts(
+  { repo, home }: Workspace,
+  adminDir: string,
+  treePath: string,
+  more: TreeRecord,
+): Promise<void> {
   const claims = privateFolder(home.root, 'run', 'ports');
   const taken = new Set(adminDirsOf(repo).map((dir) => readTreeRecord(dir).port));
   const start = createHash('sha1').update(treePath).digest().readUInt32BE();
@@ -30,7 +35,7 @@ export async function assignPorts({ repo, home }: Workspace, adminDir: string, t
       const holder = readIfAny(claim);
       if (taken.has(port) || (holder && readTreeRecord(holder).port === port) || (await anyInUse(port))) continue;
       fs.writeFileSync(claim, adminDir);
-      updateTreeRecord(adminDir, { port });
+      updateTreeRecord(adminDir, { ...more, port });
       return;
     }
     throw new HermesError('failed', `All ${BLOCKS} port blocks are taken.`, { hint: 'Run `hermes worktree prune`.' });
@@ -44,17 +49,4 @@ async function anyInUse(first: number): Promise<boolean> {
       server.listen(port, '127.0.0.1', () => server.close(() => resolve(false)));
     });
   return (await Promise.all(Array.from({ length: BLOCK }, (_, offset) => inUse(first + offset)))).includes(true);
-}
-
-/** The variables that a tree's agent, hosted command, setup and teardown get. */
-export function treeEnvironment(
-  tree: Pick<Registration, 'adminDir' | 'name' | 'path' | 'branch'>,
-): Record<string, string> {
-  const { port } = readTreeRecord(tree.adminDir);
-  return {
-    HERMES_TREE: tree.name,
-    HERMES_TREE_PATH: tree.path,
-    HERMES_BRANCH: tree.branch ?? '',
-    ...(port === undefined ? {} : { HERMES_PORT: String(port) }),
-  };
 }

@@ -13,8 +13,29 @@ export interface TreeRecord {
   borrowed?: boolean;
   /** What `.worktreeinclude` copied. These never enter git objects, even if the tree stops ignoring them. */
   included?: string[];
+  installs?: InstallRecord[];
+  /** Its folders that go on `PYTHONPATH`. */
+  python_path?: string[];
+  /** Its `COMPOSE_PROJECT_NAME`. */
+  compose_project?: string;
+  /** Its branch was there before it, and stays when it goes. */
+  keeps_branch?: boolean;
   /** Until a launch takes it. */
   spare?: SpareRecord;
+}
+
+/** The dependencies that a tree was given for one project. */
+export interface InstallRecord {
+  project: string;
+  /** The project's key at the time. Empty while they are incomplete. */
+  key: string;
+  /** The topmost files and folders. */
+  tops: string[];
+  /** Those of them that came from elsewhere than the same place in the main checkout. */
+  moved?: { from: string; to: string }[];
+  snapshot?: string;
+  /** The bytes that reflinks share. */
+  cloned?: number;
 }
 
 /** How a spare stood when it was ready. */
@@ -28,6 +49,8 @@ export interface SpareRecord {
   /** A stamp of each name in the main checkout that `.worktreeinclude` matched. */
   included: Record<string, string>;
   branch_prefix?: string;
+  /** It lacks dependencies, which the main checkout may have by now. */
+  not_ready?: boolean;
 }
 
 export const newTreeId = (): string => randomHex(16);

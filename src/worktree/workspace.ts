@@ -17,6 +17,8 @@ export interface Notice {
 export interface HookRequest {
   kind: 'setup' | 'teardown' | 'check';
   commands: string[];
+  /** Where they are from, if not from `.hermes/worktrees.yaml`. */
+  origin?: string;
 }
 
 export interface WorkspaceOptions extends HomeOptions {
@@ -79,9 +81,11 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  * - `land`: the one merge queue.
  * - `lanes`: the claiming of lanes' names.
  * - `queue`: the copying of remote lanes' states into their records.
+ * - `snapshots`: the making, repair and dropping of dependency snapshots.
  * - `teardown-*`: one tree, from before its teardown until it is gone.
  */
-export type LockName = 'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | 'queue' | `teardown-${string}`;
+export type LockName =
+  'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | 'queue' | 'snapshots' | `teardown-${string}`;
 
 function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);

@@ -46,12 +46,14 @@ export function readBytes(file: string): Buffer {
 /** By renaming: a crash leaves no half file, and a hard link to elsewhere (as pnpm makes) is not written through. */
 export function writeBytes(file: string, bytes: Buffer): void {
   const old = regularFileAt(file);
-  if (old) fs.accessSync(file, fs.constants.W_OK);
+  // A dependency that trees share is read-only just so that nothing writes through it.
+  const isShared = old !== undefined && old.nlink > 1 && /\/(node_modules|site-packages)\//.test(file);
+  if (old && !isShared) fs.accessSync(file, fs.constants.W_OK);
   fs.mkdirSync(path.dirname(file), { recursive: true });
   const temporary = path.join(path.dirname(file), `.hermes-${randomHex(8)}.tmp`);
   try {
     fs.writeFileSync(temporary, bytes, { flag: 'wx', mode: old ? 0o600 : 0o666 });
-    if (old) fs.chmodSync(temporary, old.mode & 0o7777);
+    if (old) fs.chmodSync(temporary, (old.mode & 0o7777) | (isShared ? 0o200 : 0));
     fs.renameSync(temporary, file);
   } catch (error) {
     fs.rmSync(temporary, { force: true });

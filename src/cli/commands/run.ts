@@ -20,6 +20,7 @@ interface RunFlags extends CommonFlags, Omit<AgentFlags, 'toolsets'> {
   worktree?: boolean;
   name?: string;
   base?: string;
+  branch?: string;
   sparse?: string[];
   prompt?: string;
   query?: string;
@@ -151,6 +152,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       ...workspaceOptions(flags, signal),
       name: flags.name,
       base: flags.base,
+      branch: flags.branch,
       sparse: flags.sparse,
       command,
       signal,

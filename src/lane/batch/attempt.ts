@@ -1,4 +1,5 @@
 /** One tree of a run, from its creation to its release. */
+
 import { messageOf } from '../../base/errors.js';
 import { markRun } from '../../process/leftovers.js';
 import type { Base } from '../../worktree/base.js';
@@ -7,7 +8,8 @@ import { checkCone } from '../../worktree/sparse.js';
 import { newTreeId } from '../../worktree/tree-record.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
-import { type Lane, settleIn, setUpTree } from '../lane.js';
+import { type Lane, settleIn } from '../lane.js';
+import { prepareTree } from '../prepare.js';
 import { reopenLane } from '../reopen.js';
 import { checkFailure, endedBy, type Job, workLane } from './work.js';
 
@@ -65,7 +67,7 @@ async function enter(workspace: Workspace, { spec, tracker, base, borrowed, sign
   }
   const lane = await returnToLane(workspace, tracker.record, spec, signal);
   if (phase !== 'setup') return lane;
-  await setUpTree(workspace, lane.tree, { env: lane.env, signal }).catch(async (error: unknown) => {
+  await prepareTree(workspace, lane.tree, { env: lane.env, signal }).catch(async (error: unknown) => {
     await lane.release();
     throw error;
   });

@@ -9,7 +9,6 @@ import type { Approve } from '../../agent/tools/tool.js';
 import { loadEnvFile, loadProjectEnvFiles } from '../../config/env-file.js';
 import { extensionSecrets } from '../../extension/secrets.js';
 import { mainFolder } from '../../git/repository.js';
-import { childEnvironment } from '../../process/environment.js';
 import { type Redact, redactor, secretsOf } from '../../process/secrets.js';
 import type { SessionStore } from '../../session/store.js';
 import type { Workspace } from '../../worktree/workspace.js';
@@ -119,7 +118,7 @@ export class Crew {
     if (spec.agent !== BUILT_IN) {
       const { runExternal } = await import('../../agent/external/run.js');
       const agent = findAgent(spec.agent, workspace.settings, spec.flags);
-      const run = { cwd: lane.tree.path, env: { ...childEnvironment(), ...lane.env }, redact: tracker.redact, onEvent };
+      const run = { cwd: lane.tree.path, env: { ...lane.inherit(), ...lane.env }, redact: tracker.redact, onEvent };
       const output = tracker.output();
       return {
         remembers: false,

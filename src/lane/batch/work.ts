@@ -2,7 +2,6 @@
 import type { AgentEvent } from '../../agent/events.js';
 import { messageOf } from '../../base/errors.js';
 import { count, duration } from '../../base/text.js';
-import { childEnvironment } from '../../process/environment.js';
 import { describeEnd, runUnattended } from '../../process/shell.js';
 import { type CheckResult, endedAs, type LaneRecord, type LaneSpec } from '../board/record.js';
 import { readDiffstat } from '../board/survey.js';
@@ -130,7 +129,7 @@ class Rounds {
       const output = tracker.output();
       const options = {
         cwd: lane.tree.path,
-        env: { ...childEnvironment(), ...lane.env, PWD: lane.tree.path },
+        env: { ...lane.inherit(), ...lane.env, PWD: lane.tree.path },
         signal,
         onOutput: output.add,
       };

@@ -1,4 +1,5 @@
 /** The scratch tree in which a landing rebases and checks. It is set up once, and again only where a lane calls for that. */
+
 import path from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { deleteFolder } from '../../base/files.js';
@@ -11,14 +12,17 @@ import { markRun } from '../../process/leftovers.js';
 import type { Redact } from '../../process/secrets.js';
 import type { StagedTree } from '../../worktree/build.js';
 import { checkOut } from '../../worktree/create.js';
+import { treeEnvironment } from '../../worktree/environment.js';
 import { hookOf, mayRun, runHook } from '../../worktree/hooks.js';
 import { copyIncluded, findIncluded } from '../../worktree/include.js';
 import { isUnder } from '../../worktree/patterns.js';
-import { treeEnvironment } from '../../worktree/ports.js';
 import { setupInputMatcher } from '../../worktree/setup-inputs.js';
-import type { Workspace } from '../../worktree/workspace.js';
+import { fillSubmodules } from '../../worktree/submodules.js';
+import { updateTreeRecord } from '../../worktree/tree-record.js';
+import type { HookRequest, Workspace } from '../../worktree/workspace.js';
 import type { CheckResult } from '../board/record.js';
 import { runChecks } from '../check.js';
+import { prepareTree } from '../prepare.js';
 
 export class Bench {
   readonly #workspace: Workspace;
@@ -30,7 +34,7 @@ export class Bench {
   #filled = false;
   #hooked = false;
   /** The commit at which setup last ran, and what it left that git does not track. */
-  #prepared: { commit: string; commands: string[]; extras: Map<string, string> } | undefined;
+  #prepared: { commit: string; commands: string[]; notReady: string[]; extras: Map<string, string> } | undefined;
 
   constructor(workspace: Workspace, staged: StagedTree, redact: Redact, signal?: AbortSignal) {
     this.#workspace = workspace;
@@ -116,7 +120,9 @@ export class Bench {
     if (before && JSON.stringify(before.commands) === JSON.stringify(hook.commands)) {
       const [changes = []] = await readChanges(workspace.repo.git, [{ from: before.commit, to: commit }]);
       const isInput = await setupInputMatcher(workspace, tree.path, hook.commands);
-      if (!changes.some((one) => isInput(one.path))) return;
+      // A check may have written in a submodule, where git's list of extras does not reach.
+      if (!changes.some((one) => isInput(one.path)))
+        return void (await fillSubmodules(workspace.repo, { ...this.#staged, finalPath: tree.path }, this.#signal));
     }
     if (before) {
       // What it installed for a lane that was then set aside must not stay.
@@ -124,15 +130,23 @@ export class Bench {
       await this.#moveTo(commit);
     }
     await this.#setupMarker.stopLeftovers();
-    await copyIncluded(workspace, this.#staged, await findIncluded(workspace));
-    if (await mayRun(workspace, hook)) {
-      this.#hooked = true;
-      await runHook(workspace, hook, tree, { env: this.#setupMarker.env, signal: this.#signal });
-    }
-    this.#prepared = { commit, commands: hook.commands, extras: await this.#extras() };
+    const included = await copyIncluded(workspace, this.#staged, await findIncluded(workspace));
+    updateTreeRecord(tree.adminDir, { included });
+    const allowed = async (request: HookRequest): Promise<boolean> => {
+      const may = await mayRun(workspace, request);
+      this.#hooked ||= may && !request.origin;
+      return may;
+    };
+    const { notReady } = await prepareTree(workspace, tree, {
+      env: this.#setupMarker.env,
+      signal: this.#signal,
+      allowed,
+    });
+    this.#prepared = { commit, commands: hook.commands, notReady, extras: await this.#extras() };
   }
 
-  async check(commit: string, commands: readonly string[]): Promise<CheckResult | undefined> {
+  /** `alter` may change the files once they are set up. */
+  async check(commit: string, commands: readonly string[], alter?: () => void): Promise<CheckResult | undefined> {
     await this.#moveTo(commit);
     try {
       await this.#setUp(commit);
@@ -140,6 +154,7 @@ export class Bench {
       this.#signal?.throwIfAborted();
       return { command: 'setup', passed: false, exit_code: null, output: this.#redact(messageOf(error)) };
     }
+    alter?.();
     const marker = markRun();
     const env = { ...treeEnvironment(this.#tree), ...marker.env };
     return runChecks(this.#workspace, this.#tree, commands, {
@@ -147,6 +162,11 @@ export class Bench {
       redact: this.#redact,
       signal: this.#signal,
     }).finally(marker.stopLeftovers);
+  }
+
+  /** What the tree lacked at its last check, a sentence each. */
+  get notReady(): string[] {
+    return this.#prepared?.notReady ?? [];
   }
 
   async close(): Promise<void> {

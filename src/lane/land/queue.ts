@@ -169,7 +169,14 @@ export class Queue {
     const check = (commands.length > 0 && (await bench?.check(commit, commands))) || null;
     if (check?.passed === false) {
       const alone = record?.check?.passed && record.head === head ? 'it passed alone, but ' : '';
-      return { status: 'check-failed', check, reason: `${alone}with ${trunk.branch} this fails: ${check.command}` };
+      const lacking = bench?.notReady.length
+        ? ' (in a tree that had no dependencies; see `hermes worktree approve`)'
+        : '';
+      return {
+        status: 'check-failed',
+        check,
+        reason: `${alone}with ${trunk.branch} this fails: ${check.command}${lacking}`,
+      };
     }
     this.#options.signal.throwIfAborted();
     this.#remember(commit, combining.own);

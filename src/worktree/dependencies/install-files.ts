@@ -1,0 +1,56 @@
+/** The files of an install, sorted into those that trees can share and those that each needs for itself. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import { realPath } from '../../base/files.js';
+import { MB } from '../../base/text.js';
+import type { Part } from './project.js';
+
+export interface InstallFile {
+  /** From the top of the tree. */
+  name: string;
+  from: string;
+  kind: 'folder' | 'link' | 'own' | 'shared';
+  size: number;
+  mode: number;
+  mtimeMs: number;
+}
+
+/** Caches, which may hold the main checkout's code in a compiled form, and repositories, which would keep a tree from the sweep. */
+const LEFT_OUT = /\/(__pycache__|\.git|node_modules\/\.(cache|tmp|vite|vite-temp|vitest))$/;
+
+/** What package managers rewrite in place, or write paths into. */
+const OWN = new RegExp(
+  [
+    String.raw`(^|/)node_modules/([^/]+|\.bin/[^/]+|\.pnpm/[^/]+|\.prisma/.+)$`,
+    String.raw`(^|/)(\.pnp\.[^/]+|\.yarn/install-state\.gz)$`,
+    String.raw`/site-packages/([^/]+\.(pth|egg-link)|_[^/]*editable[^/]*\.py|[^/]+\.dist-info/(direct_url|uv_cache)\.json)$`,
+  ].join('|'),
+);
+
+/** The settings and scripts at the top of a virtual environment. Its large programs hold no paths. */
+const OWN_IN_VENV = /^\/(bin\/)?[^/]+$/;
+
+/** Parents first. It asks for sizes and times only if `withStats`. */
+export async function listInstall(parts: readonly Part[], withStats = true): Promise<InstallFile[]> {
+  const files: InstallFile[] = [];
+  for (const part of parts) {
+    const top = realPath(part.from);
+    const isVenv = fs.existsSync(path.join(top, 'pyvenv.cfg'));
+    const pending: [string, Pick<fs.Dirent, 'isDirectory' | 'isFile' | 'isSymbolicLink'>][] = [['', fs.statSync(top)]];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      const [below, type] = next;
+      const [name, from] = [part.to + below, top + below];
+      if (LEFT_OUT.test(`/${name}`) || !(type.isDirectory() || type.isFile() || type.isSymbolicLink())) continue;
+      const mayBeOwn = type.isFile() && isVenv && OWN_IN_VENV.test(below);
+      const { size = 0, mode = 0, mtimeMs = 0 } = type.isFile() && (withStats || mayBeOwn) ? fs.lstatSync(from) : {};
+      const isOwn = mayBeOwn ? size < MB : OWN.test(name);
+      const kind = type.isDirectory() ? 'folder' : type.isSymbolicLink() ? 'link' : isOwn ? 'own' : 'shared';
+      if (files.push({ name, from, kind, size, mode: mode & 0o777, mtimeMs }) % 5000 === 0) await breathe();
+      if (kind === 'folder')
+        for (const entry of fs.readdirSync(from, { withFileTypes: true }))
+          pending.push([`${below}/${entry.name}`, entry]);
+    }
+  }
+  return files;
+}
