@@ -8,6 +8,7 @@ import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANE_ROWS } from './bench/lanes.js';
 import { QUEUE_ROWS } from './bench/queue.js';
+import { readyRow } from './bench/ready.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
 import { TERMINAL_ROWS } from './bench/terminal.js';
@@ -16,11 +17,12 @@ const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
 const FIGURE_ROWS = [...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
-const ids = [...ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS].map(({ id }) => id);
-const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--runs N] [--scale] [--keep]
+const ids = [...ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS].map(({ id }) => id).concat('ready');
+const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--project DIR]… [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
   --peer    the wt program of @nekocode/agent-worktree
+  --project an installed npm or pnpm project, for the row ready (default: this one)
   --runs    rounds for each median (default: 3)
   --scale   also run the rows at ten times the usual size
   --keep    leave the scratch repositories, to profile in`;
@@ -29,13 +31,21 @@ function readArguments(): {
   named: string[];
   mirror?: string;
   peer?: string;
+  project?: string[];
   runs: number;
   scale?: boolean;
   keep?: boolean;
 } {
   try {
     const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
-    const options = { mirror: text, peer: text, runs: text, scale: flag, keep: flag };
+    const options = {
+      mirror: text,
+      peer: text,
+      project: { ...text, multiple: true } as const,
+      runs: text,
+      scale: flag,
+      keep: flag,
+    };
     const { values, positionals } = parseArgs({ allowPositionals: true, options });
     const unknown = positionals.find((id) => !ids.includes(id));
     if (unknown) throw new Error(`There is no row "${unknown}".`);
@@ -48,7 +58,8 @@ function readArguments(): {
   }
 }
 
-const { named, mirror, peer, runs, scale, keep } = readArguments();
+const { named, mirror, peer, project, runs, scale, keep } = readArguments();
+const projects = (project ?? [path.join(process.env.HERMES_BIN ?? '', '../..')]).map((dir) => path.resolve(dir));
 const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-bench-')));
 process.on('SIGINT', () => process.exit(130));
 process.on('exit', () =>
@@ -111,7 +122,9 @@ for (const row of rows) {
   ]);
 }
 
-const gatewayRows = FIGURE_ROWS.filter(({ id }) => named.length === 0 || named.includes(id));
+const gatewayRows = [readyRow(projects, runs), ...FIGURE_ROWS].filter(
+  ({ id }) => named.length === 0 || named.includes(id),
+);
 if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
 for (const row of gatewayRows) {
   const figures = await measure(row.id, 1, async (lab) => () => row.measure(lab));
