@@ -15,7 +15,7 @@ import { releaseLock } from '../worktree/tree-lock.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { matchSaved, readSaved, type Saved } from './catalog.js';
 import { UNDO_DAYS } from './format.js';
-import { type Unpacked, unpackSnapshot } from './unpack.js';
+import { readSnapshot, type Unpacked, unpackSnapshot } from './unpack.js';
 
 export interface RestoreResult {
   name: string;
@@ -123,16 +123,20 @@ async function restoreTree(
       return start;
     },
     async fill(staged) {
+      let submodules: string[] | undefined;
       if (saved.snapshot) {
+        ({ submodules } = (await readSnapshot(workspace, saved.snapshot)).state);
         const { missing, notes } = await unpackSnapshot(workspace, saved.snapshot, staged);
         done.missing = missing;
         done.notes.push(...notes);
       } else await checkOut(workspace, staged, signal);
       // The work matters more than what it needs to run.
-      await supplyTree(workspace, { ...staged, finalPath: target }, { setup: [], signal }).catch((error: unknown) => {
-        signal?.throwIfAborted();
-        done.notes.push(messageOf(error));
-      });
+      await supplyTree(workspace, { ...staged, finalPath: target, submodules }, { setup: [], signal }).catch(
+        (error: unknown) => {
+          signal?.throwIfAborted();
+          done.notes.push(messageOf(error));
+        },
+      );
     },
   }).finally(() => workspace.tell('progress', ''));
   releaseLock(tree.adminDir, tree.lock);

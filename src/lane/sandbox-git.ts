@@ -13,7 +13,7 @@ const GIT_SHIM = `#!/bin/sh
 own=\${0%/*} rest=:$PATH:
 while case $rest in *":$own:"*) true ;; *) false ;; esac; do rest=\${rest%%":$own:"*}:\${rest#*":$own:"}; done
 rest=\${rest#:}; PATH=\${rest%:}
-[ "$1" = config ] && [ -n "$npm_lifecycle_event" ] || exec git "$@"
+case $1:$npm_lifecycle_event in config:*install | config:*prepare) ;; *) exec git "$@" ;; esac
 { said=$(git "$@" 2>&1 >&3); status=$?; } 3>&1
 [ $status != 4 ] || exit 0
 [ -z "$said" ] || printf '%s\\n' "$said" >&2

@@ -22,8 +22,12 @@ export async function nestingProblem(repo: Repository): Promise<string | undefin
   return `Trees are inside the checkout, so ${problem.join(', and ')}. Set worktrees.root in the config, such as to ~/worktrees, to move them out.`;
 }
 
+const asked = new WeakSet<Repository>();
+
 /** Once for each repository. */
 export async function noteNesting({ repo, tell }: Workspace): Promise<void> {
+  if (asked.has(repo)) return;
+  asked.add(repo);
   const mark = path.join(repo.stateDir, 'hinted-nesting');
   try {
     const problem = exists(mark) ? undefined : await nestingProblem(repo);

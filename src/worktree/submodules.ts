@@ -19,6 +19,8 @@ interface Parent {
   finalPath: string;
   /** The same folder in the main checkout. */
   original: string;
+  /** If given, the only ones to fill. */
+  submodules?: readonly string[];
 }
 
 export interface Unfilled {
@@ -37,7 +39,7 @@ export const givenCommits = (gitDir: string): string[] =>
 /** Brings each to the commit that the index names, whatever it held. So it is for trees that nobody has worked in. */
 export function fillSubmodules(
   repo: Repository,
-  tree: { git: Git; adminDir: string; path: string; finalPath: string },
+  tree: { git: Git; adminDir: string; path: string; finalPath: string; submodules?: readonly string[] },
   signal?: AbortSignal,
 ): Promise<Unfilled[]> {
   return fillIn(repo, { ...tree, gitDir: tree.adminDir, original: mainFolder(repo) }, signal);
@@ -55,6 +57,7 @@ async function fillIn(repo: Repository, parent: Parent, signal?: AbortSignal): P
     const entry = index.get(name);
     const [dir, modules] = [path.join(parent.path, name), path.join(parent.gitDir, 'modules')];
     if (!id || entry?.mode !== GITLINK || entry.skipWorktree || !exists(dir) || realPath(dir) !== dir) continue;
+    if (parent.submodules?.includes(name) === false) continue;
     const gitDir = path.join(modules, id);
     const original = path.join(parent.original, name);
     const source = exists(path.join(original, '.git')) && gitDirOf(original);
@@ -66,7 +69,10 @@ async function fillIn(repo: Repository, parent: Parent, signal?: AbortSignal): P
     if (namesIn(dir).length > 0 && !exists(path.join(gitDir, GIVEN_FILE))) continue;
     const git = repo.git.at(gitDir, dir);
     const finalPath = path.join(parent.finalPath, name);
-    const child = { git, gitDir, path: dir, finalPath, original };
+    const submodules = parent.submodules?.flatMap((one) =>
+      one.startsWith(`${name}/`) ? one.slice(name.length + 1) : [],
+    );
+    const child = { git, gitDir, path: dir, finalPath, original, submodules };
     try {
       await fill(child, source, entry.oid, signal);
       const below = await fillIn(repo, child, signal);

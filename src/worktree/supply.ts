@@ -20,7 +20,7 @@ export interface Supplied {
 /** Fills submodules, and gives dependencies and generated hooks. It can be repeated, in a tree that nobody has worked in since. */
 export async function supplyTree(
   workspace: Workspace,
-  tree: Destination & { git: Git },
+  tree: Destination & { git: Git; submodules?: readonly string[] },
   { signal, ...given }: { setup?: readonly string[]; signal?: AbortSignal },
 ): Promise<Supplied> {
   const { repo, tell } = workspace;
@@ -30,7 +30,7 @@ export async function supplyTree(
   if (unknown.length > 0)
     tell(
       'info',
-      `The submodule ${firstFew(unknown)} is empty, as in the main checkout. \`git submodule update --init\` fills it.`,
+      `The submodule ${firstFew(unknown)} is empty, as in the main checkout. \`git submodule update --init --recursive\` fills it.`,
     );
 
   const setup = given.setup ?? (await approvedSetup(workspace, tree.path));

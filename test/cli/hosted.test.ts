@@ -71,7 +71,8 @@ test('a launch says once that .worktrees/ has passed 10 trees', async () => {
 });
 
 test('the notice also comes past 5 GB, counting only trees that are still there', () => {
-  const repo = { treesDir: scratch(), stateDir: scratch() };
+  const treesDir = scratch();
+  const repo = { treesDir, treesDirs: [treesDir], stateDir: scratch() };
   write(repo.stateDir, { 'usage.json': JSON.stringify({ kb: { a: 3 << 20, b: 3 << 20 } }) });
   mkdirSync(join(repo.treesDir, 'a'));
   expect(growthNotice(repo)).toBeUndefined();

@@ -23,7 +23,7 @@ test('stdout is the answer alone, stderr says where the work is, and every messa
   const [branch] = branches(repo);
   expect(branch).toMatch(/^hermes\/hermes-[0-9a-f]{8}$/);
   const tree = join(repo, '.worktrees', branch.slice('hermes/'.length));
-  expect(git(repo, 'show', `${branch}:fix.txt`)).toBe('fix');
+  expect(git(repo, 'show', `${branch}:src/fix.txt`)).toBe('fix');
   expect(run.stderr).toContain(`Kept ${tree} on ${branch}: 1 unmerged commit.`);
   expect(run.stderr).toContain('│ Looking.');
   expect(storedRows('SELECT status, repo, branch, cwd, total_tokens FROM sessions')).toEqual([

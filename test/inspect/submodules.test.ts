@@ -77,13 +77,13 @@ test.for([
   expect((await pruneTrees({ repo })).sweep).toMatchObject([{ action: 'remove' }]);
 });
 
-test('pristine submodules go, and the command that the restore gives brings them back', async () => {
+test('pristine submodules go, and come back', async () => {
   const { repo, tree } = withSubmodule(true);
   sh(tree, INIT);
+  sh(repo, INIT);
   const before = filesIn(tree);
   expect((await pruneTrees({ repo })).sweep).toMatchObject([{ action: 'remove' }]);
   expect(existsSync(join(tree, 'lib'))).toBe(false);
-  const { notes } = await restoreTree('work', { repo });
-  sh(tree, /`(git submodule .*)`/.exec(notes.join('\n'))[1]);
+  await restoreTree('work', { repo });
   expect(filesIn(tree)).toEqual(before);
 });

@@ -103,10 +103,10 @@ test('a remote that wants a password gets none, and the cached ref is used', asy
   expect((await create(repo)).said).toMatch(/origin\/main \(\w{7}, cached: /);
 });
 
-test('checkout runs no hook and no fsmonitor', async () => {
+test('checkout runs no other hook than post-checkout, and no fsmonitor', async () => {
   const { repo } = makeClone();
   const ran = join(scratch(), 'ran');
-  const hooks = ['post-checkout', 'reference-transaction', 'post-index-change'];
+  const hooks = ['reference-transaction', 'post-index-change'];
   write(repo, Object.fromEntries(hooks.map((name) => [`.git/hooks/${name}`, `#!/bin/sh\ntouch '${ran}'\n`])));
   for (const name of hooks) chmodSync(join(repo, '.git/hooks', name), 0o755);
   git(repo, 'config', 'core.fsmonitor', script(`touch '${ran}'; exit 1`));

@@ -202,7 +202,7 @@ describe('branches', () => {
       'theirs\nTheirs',
     ]);
     expect(await current('based', '--base', 'theirs')).toBe('based\nTheirs');
-    expect(branches(repo)).toEqual(['main', 'mine', 'theirs']);
+    expect(branches(repo)).toEqual(['based', 'main', 'mine', 'theirs']);
     for (const [name, said] of [
       ['main', 'is checked out'],
       ['a..b', 'cannot name a branch'],
@@ -216,7 +216,7 @@ describe('branches', () => {
     git(repo, 'branch', 'hermes');
     expect((await inTree(repo, 'true')).stderr).toMatch(/git branch -m hermes NAME.*branch_prefix/);
     commit(repo, { '.hermes/worktrees.yaml': 'branch_prefix: agents\n' });
-    await runShellLanes(repo, { one: 'touch one', two: { command: 'test -e one', needs: ['one'] } });
+    await runShellLanes(repo, { one: 'touch one', two: { command: 'cp one two', needs: ['one'] } });
     expect(branches(repo)).toEqual(['agents/one', 'agents/two', 'hermes', 'main']);
     await landLanes({ repo, lanes: ['one'] });
     expect(existsSync(join(repo, 'one'))).toBe(true);

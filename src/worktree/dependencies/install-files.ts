@@ -35,9 +35,10 @@ const OWN_IN_VENV = /^\/(bin\/)?[^/]+$/;
 export async function listInstall(parts: readonly Part[], withStats = true): Promise<InstallFile[]> {
   const files: InstallFile[] = [];
   for (const part of parts) {
-    const top = realPath(part.from);
+    // An install may be behind a link. A link inside one stays a link.
+    const top = /(^|\/)node_modules\//.test(part.to) ? part.from : realPath(part.from);
     const isVenv = fs.existsSync(path.join(top, 'pyvenv.cfg'));
-    const pending: [string, Pick<fs.Dirent, 'isDirectory' | 'isFile' | 'isSymbolicLink'>][] = [['', fs.statSync(top)]];
+    const pending: [string, Pick<fs.Dirent, 'isDirectory' | 'isFile' | 'isSymbolicLink'>][] = [['', fs.lstatSync(top)]];
     for (let next = pending.pop(); next; next = pending.pop()) {
       const [below, type] = next;
       const [name, from] = [part.to + below, top + below];

@@ -1,7 +1,8 @@
 /** Makes sure that the installs in a tree are sound and its own, however they got there. */
+
 import fs from 'node:fs';
 import path from 'node:path';
-import { lstatIfAny, realPath, unlessMissing } from '../../base/files.js';
+import { exists, lstatIfAny, namesIn, realPath, unlessMissing } from '../../base/files.js';
 import { mainFolder } from '../../git/repository.js';
 import { PathMap } from '../path-map.js';
 import { isNested } from '../places.js';
@@ -9,7 +10,7 @@ import { readTreeRecord } from '../tree-record.js';
 import type { Workspace } from '../workspace.js';
 import { linkOwnPackages, refreshLocalCopies } from './local-packages.js';
 import { readManifests } from './node.js';
-import { isWithin, type ProjectFiles } from './project.js';
+import { isWithin, type Part, type ProjectFiles } from './project.js';
 import { isVenv, VENV_NAMES } from './python-sites.js';
 import { relocateInPlace } from './relocate.js';
 import { repairTree } from './snapshots.js';
@@ -52,15 +53,30 @@ export async function isolateInstalls(
   const installs = [...folders, ...venvs].filter((name) => !committed.some((file) => isWithin(name, file)));
 
   for (const to of dependencyMode(workspace) === 'off' ? [] : installs) {
-    const from = realPath(at(to));
-    if (!lstatIfAny(at(to))?.isSymbolicLink() || map.text(from) === from) continue;
+    const parts = unlinkBorrowed(map, to);
+    if (parts.length === 0) continue;
     const ecosystem = venvs.includes(to) ? 'python' : 'node';
     const key = projectsIn(workspace, files).find((one) => one.ecosystem === ecosystem)?.key ?? '0';
-    fs.unlinkSync(at(to));
-    await give(workspace, { ...tree, finalPath: tree.path }, { ecosystem, dir: path.dirname(to), key }, [{ from, to }]);
+    await give(workspace, { ...tree, finalPath: tree.path }, { ecosystem, dir: path.dirname(to), key }, parts);
   }
   const isOwn = (name: string): boolean => realPath(at(name)) === at(name);
   await relocateInPlace(map, installs.filter(isOwn));
   refreshLocalCopies(tree.path, manifests);
   if (isNested(repo, tree.path) && isOwn('node_modules')) linkOwnPackages(tree.path, mainFolder(repo), manifests);
+}
+
+/** Deletes the links by which a tree uses another checkout's install, whole or package by package. Returns what to give it instead. */
+function unlinkBorrowed(map: PathMap, install: string): Part[] {
+  const borrowedFrom = (name: string): string | undefined => {
+    const link = path.join(map.tree, name);
+    const target = lstatIfAny(link)?.isSymbolicLink() ? path.resolve(path.dirname(link), fs.readlinkSync(link)) : link;
+    if (target === link || map.text(target) !== link || !exists(target)) return undefined;
+    fs.unlinkSync(link);
+    return target;
+  };
+  const whole = borrowedFrom(install);
+  if (whole) return [{ from: whole, to: install }];
+  const [first] = namesIn(path.join(map.tree, install)).flatMap((name) => borrowedFrom(`${install}/${name}`) ?? []);
+  const folder = first && path.dirname(first);
+  return folder ? namesIn(folder).map((name) => ({ from: `${folder}/${name}`, to: `${install}/${name}` })) : [];
 }

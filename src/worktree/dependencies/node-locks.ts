@@ -30,7 +30,7 @@ const pnpm: Comparison = async (lock, dir) => {
   const installed = readText(path.join(dir, 'node_modules/.pnpm/lock.yaml'));
   if (installed === undefined) return undefined;
   if (installed === lock) return true;
-  const { parseAllDocuments } = await import('yaml');
+  const { parseAllDocuments } = (await import('yaml')).default;
   const [wanted, have] = [lock, installed].map(
     (text): Record<string, object | undefined> => parseAllDocuments(text).at(-1)?.toJS() ?? {},
   );

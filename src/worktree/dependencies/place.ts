@@ -47,7 +47,7 @@ export async function placeInstall({ tree, map, tops, files, snapshot, signal }:
     await breathe();
     signal?.throwIfAborted();
   }
-  for (const name of tops)
+  for (const name of tops.filter((one) => !/(^|\/)node_modules\//.test(one)))
     markAsInstall(
       path.join(tree, name),
       files.some((one) => one.name === `${name}/pyvenv.cfg`),
