@@ -27,7 +27,7 @@ test('stdout is the answer alone, stderr says where the work is, and every messa
   expect(run.stderr).toContain(`Kept ${tree} on ${branch}: 1 unmerged commit.`);
   expect(run.stderr).toContain('│ Looking.');
   expect(storedRows('SELECT status, repo, branch, cwd, total_tokens FROM sessions')).toEqual([
-    { status: 'done', repo, branch, cwd: tree, total_tokens: 30 },
+    { status: 'done', repo, branch, cwd: join(tree, 'src'), total_tokens: 30 },
   ]);
   expect(storedRows('SELECT role, content FROM messages ORDER BY id')).toMatchObject([
     { role: 'user', content: 'Fix issue' },
