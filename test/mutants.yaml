@@ -1544,3 +1544,28 @@
   to: ""
   test: test/lane/remote/returning.test.ts
   name: "on the remote alone"
+- file: src/lane/check.ts
+  from: "if (!(await repair())) return result;"
+  to: "return result;"
+  test: test/worktree/dependencies/sharing.test.ts
+  name: "during which a shared file is written to"
+- file: src/worktree/dependencies/snapshots.ts
+  from: "if (suspects.length === 0) return [];"
+  to: "return [];"
+  test: test/worktree/dependencies/sharing.test.ts
+  name: "a write through a link reaches neither"
+- file: src/inspect/walk.ts
+  from: "isShared ? mtimeMs : ctimeMs"
+  to: "ctimeMs"
+  test: test/worktree/dependencies/sharing.test.ts
+  name: "linking changes neither"
+- file: src/sweep/snapshots.ts
+  from: "one.users.every((user) => leaving.includes(user))"
+  to: "true"
+  test: test/worktree/dependencies/sharing.test.ts
+  name: "the sweep drops a snapshot"
+- file: src/lane/prepare.ts
+  from: "tree.base?.source === 'pull-request'"
+  to: "false"
+  test: test/worktree/git-setup.test.ts
+  name: "post-checkout runs as for"

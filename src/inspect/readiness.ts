@@ -24,7 +24,8 @@ export async function describeReadiness(workspace: Workspace, commit: string): P
   const ofProjects = projects.map((one): Finding | undefined => {
     const { why, gets, project } = one;
     if (!why) return gets && `a new tree gets its own ${gets}`;
-    if (toOffer([one], setup).length === 0) return `left to the repository's setup: ${why}`;
+    if (toOffer([one], setup).length === 0)
+      return { warning: `A new tree is ready only if the repository's setup installs its dependencies: ${why}.` };
     if (isApproved(workspace, offerOf(one))) return `a new tree runs \`${project.install}\`: ${why}`;
     return {
       warning: `A new tree would not be ready: ${why}. Run \`${project.install}\` in an up-to-date checkout, or \`hermes init\`.`,

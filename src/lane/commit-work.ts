@@ -48,6 +48,11 @@ export async function commitWork(
   const named = [...new Set([...staged, ...leftOut])];
   if (named.length > 0)
     tell('warning', `${tree.name}: not committed, as it may be secret or is a repository: ${firstFew(named)}.`);
+  if (state.editedSubmodules.length > 0)
+    tell(
+      'warning',
+      `${tree.name}: edits in the submodule ${firstFew(state.editedSubmodules)} are not committed, and stay in the tree.`,
+    );
   if (changed + untracked.length === leftOut.length && !isOurMerge) return state.head;
   const input = linesOf(['.', ...leftOut.map((file) => `:(exclude,literal)${file}`)], '\0');
   await git.text(['add', '--all', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], { input });
@@ -64,6 +69,8 @@ interface State {
   head: string;
   branch: string;
   changed: number;
+  /** Their files have changed, which no commit of the tree's can hold. */
+  editedSubmodules: string[];
   /** Staged, and not in HEAD. */
   added: string[];
   conflicted: string[];
@@ -78,15 +85,26 @@ async function readState(git: Git): Promise<State> {
     '-z',
     '--no-renames',
     '--untracked-files=all',
-    '--ignore-submodules=dirty',
+    '--ignore-submodules=untracked',
   ];
   const records = await git.fields(['status', ...flags]);
   const after = (start: string): string[] =>
     records.filter((one) => one.startsWith(start)).map((one) => one.slice(start.length));
   const conflicted = after('u ').map((one) => one.replace(/^(\S+ ){9}/, ''));
   const added = after('1 A').map((one) => one.replace(/^(\S+ ){7}/, ''));
+  const edited = after('1 ').filter((one) => /^.. S.M/.test(one));
+  const onlyEdited = edited.filter((one) => one.startsWith('.M S.'));
+  const editedSubmodules = edited.map((one) => one.replace(/^(\S+ ){7}/, ''));
   const [[head = ''], [branch = '']] = [after('# branch.oid '), after('# branch.head ')];
-  return { head, branch, changed: after('1 ').length + conflicted.length, added, conflicted, untracked: after('? ') };
+  return {
+    head,
+    branch,
+    changed: after('1 ').length - onlyEdited.length + conflicted.length,
+    editedSubmodules,
+    added,
+    conflicted,
+    untracked: after('? '),
+  };
 }
 
 /** Agents like to make a branch of their own. If the work there builds on the lane's, the lane's branch takes it. */

@@ -1,7 +1,8 @@
 /** Turns a checkout into a working copy: for launches, spares, resumed lanes, workers and landing's check tree alike. */
+
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { isInside } from '../base/files.js';
+import { exists, isInside } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import { type Location, type Registration, treeGit } from '../git/registrations.js';
 import type { NewTree } from '../worktree/create.js';
@@ -60,6 +61,13 @@ export async function prepareTree(workspace: Workspace, tree: Tree, options: Pre
   }
   for (const line of lacking) workspace.tell('warning', line);
   if (!isReady) await runHook(workspace, { kind: 'setup', commands: setup }, tree, { env, signal });
+  const leftToSetup = toOffer(unsupplied, hook.commands).length === 0 ? unsupplied : [];
+  for (const one of leftToSetup.filter(
+    ({ project }) => !project.marks.some((mark) => exists(path.join(tree.path, mark))),
+  )) {
+    lacking.push(notReady(one, 'add it to `setup`'));
+    workspace.tell('warning', lacking.at(-1) ?? '');
+  }
   ranCode ||= !isReady && setup.length > 0;
 
   const mayLeadBack =

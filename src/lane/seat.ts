@@ -44,7 +44,7 @@ export function seatInOwnTree(workspace: Workspace, lane: Lane, cwd?: string): S
     `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
     `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
     `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.` +
-    notReady.map((line) => ` ${line.replace(/, or let hermes.*/, '.')}`).join('');
+    notReady.map((line) => ` ${line.replace(/(?<= in the tree), or .*/, '.')}`).join('');
   return {
     ...lane,
     ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },

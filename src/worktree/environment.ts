@@ -58,7 +58,9 @@ export function inheritedIn(
     env[name] = [...new Set([...entries, ...(env[name]?.split(':') ?? [])])].join(':');
   };
   if (env.VIRTUAL_ENV && isInside(tree.path, env.VIRTUAL_ENV) && !isVenv(env.VIRTUAL_ENV)) delete env.VIRTUAL_ENV;
-  const own = env.VIRTUAL_ENV ? undefined : VENV_NAMES.map((name) => path.join(tree.path, name)).find(isVenv);
+  // One from outside that has the checkout's code must give way to the tree's own.
+  const staysActive = env.VIRTUAL_ENV && (isInside(tree.path, env.VIRTUAL_ENV) || python_path.length === 0);
+  const own = staysActive ? undefined : VENV_NAMES.map((name) => path.join(tree.path, name)).find(isVenv);
   if (own) {
     env.VIRTUAL_ENV = own;
     prepend('PATH', [path.join(own, 'bin')]);

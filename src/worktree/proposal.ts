@@ -53,7 +53,9 @@ function checksOf(workspace: Workspace, files: ProjectFiles, tracked: readonly s
     if (!test || /no test specified/.test(test)) return [];
     // In `setup` it would run once, and a later check would test what an earlier commit had built.
     const needsBuild =
-      build && !/build|tsc/.test(`${pretest} ${test}`) && [...manifests].some((one) => isBuilt(...one, folders));
+      build &&
+      !/(^|\s)(build|tsc)(\s|$)/.test(`${pretest} ${test}`) &&
+      [...manifests].some((one) => isBuilt(...one, folders));
     return [...(needsBuild ? ['build'] : []), 'test'].map((script) =>
       inFolder(dir, `${manager.replace('berry', 'yarn')} run ${script}`),
     );

@@ -51,3 +51,22 @@ test.each([
   expect([exitCode, read(repo, 'index.js'), existsSync(join(repo, '.worktreeinclude'))]).toEqual([1, '', false]);
   expect(stderr).toMatch(said);
 });
+
+test("a build comes first in the check, where a package's entry point needs one", async () => {
+  const scripts = {
+    test: 'npm run test-build',
+    'test-build': 'node -e "require(\'./dist\')"',
+    build: 'mkdir dist; cp src/a.js dist/index.js',
+  };
+  const repo = makeRepo({
+    files: {
+      '.gitignore': 'dist/\n',
+      'src/a.js': '',
+      'package.json': JSON.stringify({ main: 'dist/index.js', scripts }),
+    },
+  });
+  expect(await hermesJson(repo, ['init', '--yes'])).toMatchObject({
+    check: ['npm run build', 'npm run test'],
+    tests_own_code: true,
+  });
+});

@@ -118,6 +118,15 @@ describe('submodules', () => {
     expect((await inTree(repo, check, '--base', 'hermes/bump')).exitCode).toBe(0);
   });
 
+  test('a lane says that its edits in one are not committed', async () => {
+    const { repo } = withSubmodules();
+    const { stderr } = await hermes(repo, ['run', '-'], {
+      input: '{"name": "one", "command": "echo more >> vendor/lib/README.md"}',
+    });
+    expect(stderr).toContain('one: edits in the submodule vendor/lib are not committed');
+    expect(read(repo, '.worktrees/one/vendor/lib/README.md')).toContain('more');
+  });
+
   test('one that the main checkout has not filled stays empty, and the launch says so', async () => {
     const { repo } = withSubmodules();
     git(repo, 'submodule', '-q', 'deinit', '--all');

@@ -92,7 +92,12 @@ function describe(files: ProjectFiles, main: string, dir: string, manifests: Map
     dir,
     manager,
     manifests,
-    key: keyOf(process.versions.modules, lock, [...manifests.values()].map(whatToInstall), patches.map(files.read)),
+    key: keyOf(
+      process.versions.modules,
+      lock,
+      [...manifests.values()].map((one) => [one.name, whatToInstall(one)]),
+      patches.map(files.read),
+    ),
     marks: ['node_modules', '.pnp.cjs'].map((name) => path.join(dir, name)),
     install: (dir === '.' ? '' : `cd ${shellWord(`./${dir}`)} && `) + INSTALLS[manager][lock ? 0 : 1],
     async source() {
@@ -103,6 +108,8 @@ function describe(files: ProjectFiles, main: string, dir: string, manifests: Map
         lock && (used ?? locked) === locked ? await MATCHES_LOCK[manager](lock.text, path.join(main, dir)) : undefined;
       const other = (lock && !(agrees ?? !differs(lock.name)) && lock.name) || patches.find(differs);
       if (other) return `the main checkout's install does not match this ${other}`;
+      const edited = lock && !differs(lock.name) && editedManifest(project, main);
+      if (edited) return `${edited} asks for other packages than the main checkout's, with the same ${lock.name}`;
       return (await unmetIn(project, main, Boolean(lock))) ?? parts;
     },
   };
@@ -115,8 +122,27 @@ function whatToInstall(manifest: Manifest | undefined): unknown[] {
   return [dependencies, devDependencies, optionalDependencies, overrides, resolutions, workspaces, pnpm];
 }
 
+/** A manifest that has changed without its lock file. */
+function editedManifest({ dir: top, manifests }: NodeProject, main: string): string | undefined {
+  const locked = (dir: string, { name, dependencies, devDependencies, optionalDependencies }: Manifest): unknown[] => [
+    dir !== top && name,
+    { ...devDependencies, ...dependencies, ...optionalDependencies },
+  ];
+  for (const [dir, manifest] of manifests) {
+    const theirs = parseJson(readText(path.join(main, dir, 'package.json')));
+    const isInstalled =
+      theirs && (isLinked(main, top, theirs) || exists(path.join(main, dir, 'node_modules')) || dir === top);
+    if (isInstalled && !isDeepStrictEqual(locked(dir, manifest), locked(dir, theirs)))
+      return path.join(dir, 'package.json');
+  }
+  return undefined;
+}
+
+const isLinked = (main: string, top: string, { name }: Manifest): boolean =>
+  typeof name === 'string' && lstatIfAny(path.join(main, top, 'node_modules', name))?.isSymbolicLink() === true;
+
 function partsOf({ dir, manager, manifests }: NodeProject, main: string): Part[] {
-  const folders = [...manifests.keys()].map((one) => path.join(one, 'node_modules'));
+  const folders = [...new Set([dir, ...manifests.keys()])].map((one) => path.join(one, 'node_modules'));
   const holdsPackages = (name: string): boolean =>
     namesIn(path.join(main, name)).some((one) => !one.startsWith('.') || one === '.bin');
   const ofYarn = manager === 'berry' ? YARN_PARTS.map((name) => path.join(dir, name)) : [];
@@ -134,11 +160,8 @@ async function unmetIn(
 ): Promise<string | undefined> {
   if (exists(path.join(main, top, '.pnp.cjs'))) return undefined;
   const { satisfies, validRange } = (await import('semver')).default;
-  const isMember = (dir: string, { name }: Manifest): boolean =>
-    dir === top ||
-    (typeof name === 'string' && lstatIfAny(path.join(main, top, 'node_modules', name))?.isSymbolicLink() === true);
   const { overrides, resolutions } = manifests.get(top) ?? {};
-  for (const [dir, manifest] of [...manifests].filter((one) => isMember(...one))) {
+  for (const [dir, manifest] of [...manifests].filter(([dir, one]) => dir === top || isLinked(main, top, one))) {
     const file = path.join(dir, 'package.json');
     if (
       !isLocked &&

@@ -19,8 +19,8 @@ export const offerOf = ({ project }: Pick<Unsupplied, 'project'>): HookRequest =
   origin: 'its manifests and lock files',
 });
 
-export function notReady({ project, why }: Unsupplied): string {
-  return `Not ready: ${why}. Run \`${project.install}\` in the tree, or let hermes do so: \`hermes worktree approve\`.`;
+export function notReady({ project, why }: Unsupplied, remedy = 'let hermes do so: `hermes worktree approve`'): string {
+  return `Not ready: ${why}. Run \`${project.install}\` in the tree, or ${remedy}.`;
 }
 
 export interface Readiness extends Partial<Pick<Unsupplied, 'why'>>, Pick<Unsupplied, 'project'> {

@@ -1,4 +1,5 @@
 /** The projects of pip, uv and Poetry. */
+
 import os from 'node:os';
 import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -7,12 +8,14 @@ import { createHash } from '../../base/hash.js';
 import { shellWord } from '../../base/text.js';
 import { keyOf, type Project, type ProjectFiles, readText } from './project.js';
 import {
+  activeVenv,
   ambientSites,
   copiedFolders,
   editableFolders,
   installedIn,
   isVenv,
   normalName,
+  seesSystem,
   sitesOfVenv,
   VENV_NAMES,
 } from './python-sites.js';
@@ -27,8 +30,8 @@ interface Pyproject {
 
 export interface PythonProject extends Project {
   manager: 'uv' | 'poetry' | 'pip';
-  /** The folders to put on `PYTHONPATH`, because an install would otherwise give the main checkout's code. */
-  importFolders(): Promise<string[]>;
+  /** The main checkout's virtual environment for it. */
+  venv?: string;
 }
 
 async function parsePyproject(text: string | undefined): Promise<Pyproject> {
@@ -54,7 +57,7 @@ export function pythonProjects(files: ProjectFiles, main: string): PythonProject
 /** The active one, if it belongs to the project, else one of the usual names, else Poetry's. */
 function findVenv(main: string, dir: string, usesPoetry: boolean): string | undefined {
   const top = path.join(main, dir);
-  const active = process.env.VIRTUAL_ENV && isVenv(process.env.VIRTUAL_ENV) && realPath(process.env.VIRTUAL_ENV);
+  const active = activeVenv();
   const usual = VENV_NAMES.map((name) => path.join(top, name)).find(isVenv);
   if (active && usual && realPath(usual) === active) return usual;
   if (active && path.dirname(active) === top) return active;
@@ -86,8 +89,6 @@ function describe(files: ProjectFiles, main: string, dir: string, venv: string |
   const inputs =
     manager === 'pip' ? own.filter((name) => MANIFEST.test(path.basename(name))) : [path.join(dir, `${manager}.lock`)];
   const to = venv && isInside(main, venv) ? path.relative(main, venv) : path.join(dir, '.venv');
-  let ambient: Promise<string[]> | undefined;
-  const sites = (): Promise<string[]> => (ambient ??= ambientSites());
   const pyproject = (): Promise<Pyproject> => parsePyproject(files.read(path.join(dir, 'pyproject.toml')));
   const requirements = ['requirements.txt', 'requirements-dev.txt'].filter(has);
   const isPackage =
@@ -105,26 +106,49 @@ function describe(files: ProjectFiles, main: string, dir: string, venv: string |
     key: keyOf(venv && readIfAny(path.join(venv, 'pyvenv.cfg')), inputs.map(files.read)),
     marks: [to, ...VENV_NAMES.map((name) => path.join(dir, name))].map((one) => path.join(one, 'pyvenv.cfg')),
     install: (dir === '.' ? '' : `cd ${shellWord(`./${dir}`)} && `) + installs[manager],
+    venv,
     async source() {
+      const [declared, listed] = [await pyproject(), files.read(path.join(dir, 'requirements.txt'))];
       if (!venv) {
-        const required = requiredBy(await pyproject(), files.read('requirements.txt'));
-        const installed = required.length > 0 ? installedIn(await sites()) : undefined;
-        const missing = required.find((name) => !installed?.has(normalName(name)));
-        return missing ? `the main checkout has no virtual environment, and python3 lacks ${missing}` : [];
+        const required = requiredBy(declared, listed, declared['dependency-groups']?.dev);
+        const unmet = required.length > 0 && unmetIn(await ambientSites(main), required);
+        return unmet ? `the main checkout has no virtual environment, and python3 ${unmet}` : [];
       }
+      const label = isInside(main, venv) ? `the main checkout's ${to}` : venv;
       for (const name of inputs) {
         const [ours, theirs] = await Promise.all(
           [files.read(name), readText(path.join(main, name))].map((text) => whatToInstall(name, text)),
         );
-        if (!isDeepStrictEqual(ours, theirs)) return `the main checkout's ${to} does not match this ${name}`;
+        if (!isDeepStrictEqual(ours, theirs)) return `${label} does not match this ${name}`;
       }
-      return [{ from: venv, to }];
-    },
-    async importFolders() {
-      if (venv) return copiedFolders(sitesOfVenv(venv), main);
-      return [...editableFolders(await sites(), main), ...copiedFolders(await sites(), main)];
+      const unmet =
+        !seesSystem(venv) && unmetIn(sitesOfVenv(venv), requiredBy(declared, manager === 'pip' ? listed : ''));
+      if (unmet) return `${label} ${unmet}`;
+      // `setup.py develop` keeps a package's metadata beside its source.
+      const metadata = editableFolders(sitesOfVenv(venv), main).flatMap((folder) =>
+        namesIn(path.join(main, folder)).flatMap((name) => (name.endsWith('.egg-info') ? path.join(folder, name) : [])),
+      );
+      return [{ from: venv, to }, ...metadata.map((name) => ({ from: path.join(main, name), to: name }))];
     },
   };
+}
+
+/**
+ * The folders to put on `PYTHONPATH`, because a Python that a tree may use would otherwise import the main checkout's
+ * code. Only a virtual environment in the checkout is sure to be out of its reach.
+ */
+export async function importFolders(files: ProjectFiles, main: string): Promise<string[]> {
+  const venvs = pythonProjects(files, main).flatMap(({ venv }) => venv ?? []);
+  if (venvs.length === 0 && !files.names.some((name) => MANIFEST.test(path.basename(name)))) return [];
+  const active = activeVenv();
+  const outside = active && isInside(main, active) && !seesSystem(active) ? [] : await ambientSites(main);
+  const reachable = [...outside, ...venvs.filter((venv) => !isInside(main, venv)).flatMap(sitesOfVenv)];
+  return [
+    ...new Set([
+      ...editableFolders(reachable, main),
+      ...copiedFolders([...reachable, ...venvs.flatMap(sitesOfVenv)], main),
+    ]),
+  ];
 }
 
 async function whatToInstall(name: string, text: string | undefined): Promise<unknown> {
@@ -139,13 +163,32 @@ async function whatToInstall(name: string, text: string | undefined): Promise<un
   ];
 }
 
-/** The names of those that are needed on every platform. */
-function requiredBy({ project, tool, 'dependency-groups': groups }: Pyproject, requirements = ''): string[] {
+interface Requirement {
+  name: string;
+  /** The one version that it allows. */
+  pinned?: string;
+}
+
+/** Those that are needed on every platform. */
+function requiredBy({ project, tool }: Pyproject, requirements = '', more: unknown = []): Requirement[] {
   const ofPoetry = Object.entries(tool?.poetry?.dependencies ?? {}).filter(
     ([name, range]) => name !== 'python' && typeof range === 'string',
   );
-  const lines = [project?.dependencies, groups?.dev, ofPoetry.map(([name]) => name), requirements.split('\n')].flat();
-  return lines.flatMap(
-    (line) => (typeof line === 'string' && /^([a-z0-9][\w.-]*)\s*([[<>=!~@][^;]*|#.*)?$/i.exec(line.trim())?.[1]) || [],
-  );
+  const lines = [project?.dependencies, more, ofPoetry.map(([name]) => name), requirements.split('\n')].flat();
+  return lines.flatMap((line) => {
+    const [, name, rest = ''] = /^([a-z0-9][\w.-]*)\s*([[<>=!~@][^;]*|#.*)?$/i.exec(String(line).trim()) ?? [];
+    return typeof line === 'string' && name ? { name, pinned: /^(?:\[.*])?== *([\d.]+)(?:\s|$)/.exec(rest)?.[1] } : [];
+  });
+}
+
+/** Such as `lacks requests`. */
+function unmetIn(sites: readonly string[], required: readonly Requirement[]): string | undefined {
+  const installed = installedIn(sites);
+  const release = (version: string): string => version.replace(/\+.*/, '').replace(/(\.0)+$/, '');
+  for (const { name, pinned } of required) {
+    if (!installed.has(normalName(name))) return `lacks ${name}`;
+    const version = installed.get(normalName(name));
+    if (pinned && version && release(version) !== release(pinned)) return `has ${name} ${version}, not ${pinned}`;
+  }
+  return undefined;
 }

@@ -1,4 +1,5 @@
 /** Gives a tree its dependencies from the main checkout's install. None of the repository's code runs. */
+
 import path from 'node:path';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { deleteFolder, exists } from '../../base/files.js';
@@ -11,7 +12,7 @@ import { refreshLocalCopies } from './local-packages.js';
 import { type NodeProject, nodeProjects } from './node.js';
 import { placeInstall } from './place.js';
 import type { Part, Project, ProjectFiles } from './project.js';
-import { type PythonProject, pythonProjects } from './python.js';
+import { importFolders, type PythonProject, pythonProjects } from './python.js';
 import { snapshotOf } from './snapshots.js';
 import { dependencyMode, installsItself } from './wanted.js';
 
@@ -79,8 +80,8 @@ export async function supplyDependencies(
     else if (source.length > 0) await give(workspace, tree, project, source, signal);
     if ('manifests' in project) refreshLocalCopies(tree.path, project.manifests);
   }
-  const imported = await Promise.all(projects.map((one) => ('importFolders' in one ? one.importFolders() : [])));
-  if (imported.flat().length > 0) updateTreeRecord(tree.adminDir, { python_path: [...new Set(imported.flat())] });
+  const python_path = await importFolders(files, mainFolder(workspace.repo));
+  if (python_path.length > 0) updateTreeRecord(tree.adminDir, { python_path });
   return unsupplied;
 }
 
@@ -95,7 +96,7 @@ export async function give(
   const { repo, tell } = workspace;
   const [id, main] = [idOf(project), mainFolder(repo)];
   const fits = ({ to }: Part): boolean =>
-    !to.endsWith('/node_modules') || exists(path.join(tree.path, path.dirname(to)));
+    !/\/(node_modules|[^/]+\.egg-info)$/.test(to) || exists(path.join(tree.path, path.dirname(to)));
   const tops = source.filter((part) => fits(part) && !exists(path.join(tree.path, part.to))).map(({ to }) => to);
   const moved = source.filter(({ from, to }) => from !== path.join(main, to));
   // It gets its key last, so that what a killed process leaves is known to be incomplete.

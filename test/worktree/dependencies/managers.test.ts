@@ -90,3 +90,24 @@ test('a project in a subfolder gets its install, and manifests with a byte order
   expect(await sh(join(path, 'web app'), 'node_modules/.bin/dep')).toBe(`${path}/web app/node_modules/dep/cli.js`);
   expect(git(path, 'status', '--short')).toBe('');
 });
+
+test('a lane that changes a manifest without the lock file does not land on the old install', async () => {
+  const repo = await makeWorkspace();
+  await runShellLanes(repo, {
+    drop: 'npm pkg delete dependencies.dep',
+    rename: 'cd packages/lib; npm pkg set name=other',
+    script: 'npm pkg set scripts.a=b',
+  });
+  const { lanes } = await landLanes({ repo, lanes: ['drop', 'rename', 'script'], check: ['node test.js'] });
+  expect(lanes.map(({ status }) => status)).toEqual(['check-failed', 'check-failed', 'landed']);
+});
+
+test('a setup that installs nothing does not hide that the tree is not ready', async () => {
+  const repo = await makeWorkspace({
+    files: { '.hermes/worktrees.yaml': 'setup: touch .env' },
+    install: 'npm install; rm -r node_modules',
+  });
+  expect((await hermes(repo, ['worktree', 'new', '--accept-hooks'])).stderr).toContain(
+    'Run `npm ci` in the tree, or add it to `setup`.',
+  );
+});

@@ -131,3 +131,61 @@ test.skipIf(lacks('poetry'))('Poetry, with its environment in its cache', async 
   commit(repo, {});
   await expectOwnCode(repo, 'poetry run app');
 });
+
+test.each([
+  ['is on the PATH alone', (venv) => Object.assign(process.env, { PATH: `${venv}/bin:${process.env.PATH}` })],
+  [
+    'is behind a shim',
+    async (venv) =>
+      Object.assign(process.env, {
+        PATH: `${await sh(scratch(), `printf '#!/bin/sh\\nexec ${venv}/bin/python3 "$@"' > python3; chmod +x python3; pwd`)}:${process.env.PATH}`,
+      }),
+  ],
+  ['is active and not given', (venv) => activate(venv) && writeConfig('worktrees: { dependencies: off }')],
+])('an environment outside the checkout that %s does not lead back', async (_, use) => {
+  const repo = makeProject();
+  await use(await makeVenv(join(repo, '../outside'), pth(repo)));
+  await expectOwnCode(repo, 'python3 -c "import app; app.main()"');
+});
+
+test("a lane that changes the requirements is not checked on the checkout's code, and an install of its own is active", async () => {
+  const repo = makeProject({ 'requirements.txt': '' });
+  activate(await makeVenv(join(repo, '../outside'), pth(repo)));
+  await runShellLanes(repo, { bad: 'echo "# more" > requirements.txt; echo "TWO = 3" >> src/app/__init__.py' });
+  expect((await landLanes({ repo, lanes: ['bad'], check: ['app'] })).lanes[0].status).toBe('check-failed');
+  write(repo, { '.hermes/worktrees.yaml': 'setup: python3 -m venv --without-pip .venv' });
+  const { stdout } = await hermes(repo, [
+    '-w',
+    '--name',
+    'one',
+    '--base',
+    'hermes/bad',
+    '--accept-hooks',
+    '--',
+    'sh',
+    '-c',
+    'command -v python',
+  ]);
+  expect(stdout).toBe(`${repo}/.worktrees/one/.venv/bin/python`);
+});
+
+test.each([
+  ['more\n', 'lacks more'],
+  ['\ufeffMy.Lib[x]==2.0 # pinned\r\n', 'has My.Lib 1.0.0, not 2.0'],
+  ['my-lib==1.0\nother; os_name == "nt"\n-r more.txt\n', undefined],
+])('an environment is compared with the requirements %j', async (text, problem) => {
+  const repo = makeProject({ 'requirements.txt': text });
+  await makeVenv(join(repo, '.venv'), { 'my_lib-1.0.0.dist-info/METADATA': '' });
+  expect(
+    /Not ready: the main checkout's \.venv (.*?)\. Run/.exec((await hermes(repo, ['worktree', 'new'])).stderr)?.[1],
+  ).toBe(problem);
+});
+
+test('the metadata of a `setup.py develop` comes along', async () => {
+  const repo = write(makeProject(), { 'src/app.egg-info/PKG-INFO': 'Name: app\nVersion: 7\n' });
+  await makeVenv(join(repo, '.venv'), { 'easy-install.pth': `${repo}/src\n` });
+  const { path } = await createTree({ repo });
+  expect(
+    await sh(path, `.venv/bin/python -c "import importlib.metadata as m; print(m.version('app'))"; git status --short`),
+  ).toBe('7');
+});
