@@ -40,8 +40,8 @@
   test: test/archive/restore.test.ts
   name: "a destination that is not empty"
 - file: src/archive/restore.ts
-  from: "direct ? target :"
-  to: "usable ? realPath(target) :"
+  from: "treePath(repo, direct ? name : safeName(name))"
+  to: "usable ? realPath(target) : treePath(repo, safeName(name))"
   test: test/archive/format.test.ts
   name: "through its name, path or branch"
 - file: src/archive/restore.ts
@@ -510,7 +510,7 @@
   test: test/inspect/ignored.test.ts
   name: "a CACHEDIR.TAG without the signature"
 - file: src/inspect/ignored.ts
-  from: "if (isInside(treesDir, original)) return false;"
+  from: "if (treesDirOf(repo, original)) return false;"
   to: ""
   test: test/inspect/ignored.test.ts
   name: "lies in a link to this very folder"
@@ -535,7 +535,7 @@
   test: test/inspect/scan.test.ts
   name: "a deep edit or a commit"
 - file: src/inspect/submodules.ts
-  from: "await hasOwnCommits(git, gitDir)"
+  from: "await hasOwnCommits(git, gitDir, undefined, givenCommits(gitDir))"
   to: "false"
   test: test/inspect/submodules.test.ts
   name: "a commit after deinit"
@@ -975,8 +975,8 @@
   test: test/worktree/bootstrap.test.ts
   name: "setup runs only once"
 - file: src/worktree/include.ts
-  from: "wanted.filter((name) => ignoredInTree.has(asked(name)))"
-  to: "wanted"
+  from: "ignoredInTree.has(asked(name)) || selfIgnoring.has(name)"
+  to: "true"
   test: test/worktree/bootstrap.test.ts
   name: "a copied secret"
 - file: src/worktree/journal.ts
@@ -1070,7 +1070,7 @@
   test: test/inspect/ignored.test.ts
   name: "an archive keeps its own copy"
 - file: src/sweep/facts.ts
-  from: "if (tree.branch !== BRANCH_PREFIX + tree.name) return;"
+  from: "if (!isOnOwnBranch(workspace.repo, tree)) return;"
   to: ""
   test: test/proof/looks-merged.test.ts
   name: "switched to the unmerged branch"
@@ -1525,7 +1525,7 @@
   test: test/lane/land/land.test.ts
   name: "undoes no hidden edit"
 - file: src/git/remote.ts
-  from: " && !isInside(repo.treesDir, repo.here.path)"
+  from: " && !treesDirOf(repo, repo.here.path)"
   to: ""
   test: test/lane/batch/push.test.ts
   name: "never that of an agent"
