@@ -47,7 +47,7 @@ runs:
     - name: Build hermes
       shell: bash
       working-directory: ${{ github.action_path }}
-      run: npm ci --include=dev --no-audit --no-fund
+      run: node scripts/launch.mjs cli --version
     - id: run
       name: Run the lanes
       shell: bash

@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
+import { CACHE_ROW } from './bench/cache.js';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANE_ROWS } from './bench/lanes.js';
@@ -16,7 +17,7 @@ import { TERMINAL_ROWS } from './bench/terminal.js';
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const FIGURE_ROWS = [...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
+const FIGURE_ROWS = [CACHE_ROW, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
 const ids = [...ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS].map(({ id }) => id).concat('ready');
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--project DIR]… [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}

@@ -60,7 +60,7 @@ export async function buildCli(outdir) {
     ...minify,
     entryPoints: ['src/cli/main.ts'],
     outdir: path.join(outdir, 'cli'),
-    external: ['better-sqlite3', 'bufferutil', 'utf-8-validate', 'msgpackr-extract', 'pg', '@valkey/valkey-glide'],
+    external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract', 'pg', '@valkey/valkey-glide'],
     plugins: [lazyUnicode],
     metafile: true,
     write: false,

@@ -10,15 +10,35 @@ const at = (...parts) => path.join(root, ...parts);
 const changed = (file) => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const packagesIn = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')).packages : {});
 
+function npm(args, env = {}) {
+  const { status } = spawnSync('npm', args, { cwd: root, stdio: ['ignore', 2, 2], env: { ...process.env, ...env } });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+/** See src/session/sqlite.ts. */
+const sqlite = Number(process.versions.napi) >= 10 ? 'better-sqlite3-13' : 'better-sqlite3';
+
 function install() {
   const installed = packagesIn(at('node_modules', '.package-lock.json'));
   const wanted = Object.entries(packagesIn(at('package-lock.json'))).filter(
-    ([name, { optional }]) => name && !optional,
+    ([name, { optional }]) => name && (!optional || name === `node_modules/${sqlite}`),
   );
-  if (wanted.every(([name, { version }]) => installed[name]?.version === version)) return;
-  process.stderr.write('Installing dependencies. SQLite may have to be compiled, which takes about two minutes.\n');
-  const { status } = spawnSync('npm', ['ci', '--include=dev'], { cwd: root, stdio: ['ignore', 2, 2] });
-  if (status !== 0) process.exit(status ?? 1);
+  if (!wanted.every(([name, { version }]) => installed[name]?.version === version)) {
+    process.stderr.write('Installing dependencies.\n');
+    npm(['ci', '--include=dev', '--include=optional', '--ignore-scripts', '--no-audit', '--no-fund']);
+  }
+  if (
+    sqlite !== 'better-sqlite3' ||
+    spawnSync(process.execPath, ['-e', `require('${sqlite}')(':memory:')`], { cwd: root }).status === 0
+  )
+    return;
+  process.stderr.write('Setting up SQLite for this Node.\n');
+  // Where it has to be compiled, optimising it would take minutes.
+  npm(['run', '--silent', 'install', '--prefix', at('node_modules', sqlite)], {
+    CFLAGS: '-O0',
+    CXXFLAGS: '-O0',
+    JOBS: 'max',
+  });
 }
 
 async function buildIfStale() {

@@ -5,13 +5,14 @@ import { CONTEXT_FILE_CHARS } from '../config/limits.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
 import { redactAll, redactor, secretsOf } from '../process/secrets.js';
 import type { AgentEvent, Delta } from './events.js';
-import { estimateTokens, withEveryResult } from './history.js';
+import { asNote, estimateTokens, withEveryResult } from './history.js';
 import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
-import { connect } from './model/client.js';
+import type { Reply } from './model/client.js';
 import { oneLine } from './model/failure.js';
-import type { Reply } from './model/reply.js';
-import { askWithRetries, RETRY_POLICY, type RetryPolicy } from './model/retry.js';
+import { Models } from './model/models.js';
+import { RETRY_POLICY, type RetryPolicy } from './model/retry.js';
 import type { ModelConfig } from './model-config.js';
+import { keysOf } from './model-config.js';
 import { type Additions, systemPrompt } from './prompt.js';
 import { Rules } from './rules.js';
 import { shellEnvironment } from './shell-environment.js';
@@ -83,9 +84,21 @@ export interface SessionParts
   noteFor?(text: string): string | undefined;
   /** In place of this process's own. */
   environment?: Environment;
-  /** Asked before each reply, with the size of the request in tokens. May give a shorter history. */
-  compact?(history: Message[], tokens: number, signal: AbortSignal): Promise<Message[] | undefined>;
+  /** Asked before each reply, with the sizes of the request and, if known, of the context. May give a shorter history. */
+  compact?(
+    history: Message[],
+    size: { tokens: number; context?: number },
+    signal: AbortSignal,
+  ): Promise<Message[] | undefined>;
 }
+
+/** How often in a row a reply that is cut off at the output limit is continued. */
+const MOST_CONTINUATIONS = 3;
+
+const CUT_OFF = asNote(
+  'Your reply was cut off at the output limit.',
+  'No tool call in it was run. Go on from where it stopped, and write anything long in several smaller calls.',
+);
 
 export function createAgent(options: AgentOptions): Agent {
   return buildAgent(options, {});
@@ -95,7 +108,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
   const { environment = childEnvironment(), searchSessions, delegate, confinement, ask, inbox, onBackground } = parts;
   const { viewSkill, remember, rulesChars = CONTEXT_FILE_CHARS } = parts;
   const { model, maxTurns = 90 } = options;
-  const redact = redactor([model.apiKey, ...secretsOf(environment), ...(options.secrets ?? [])]);
+  const redact = redactor([...keysOf(model), ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: Workspace = {
     dir: realPath(options.dir),
     cwd: realPath(options.cwd ?? options.dir),
@@ -131,7 +144,9 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     if (delta.kind === 'text') draft += delta.text;
     parts.onDelta?.(delta);
   };
-  const client = connect(model, { redact, silenceMs: policy.silenceMs, onDelta });
+  /** The present turn's. */
+  let notify = (_text: string): void => {};
+  const models = new Models(model, { redact, silenceMs: policy.silenceMs, onDelta, onNotice: (text) => notify(text) });
   const { dir, cwd } = workspace;
   const rules = rulesChars > 0 ? new Rules(dir, rulesChars, parts.warn) : undefined;
   const build = (additions: Additions): string =>
@@ -147,6 +162,8 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     const signal = interrupt ? AbortSignal.any([interrupt, listenerFailed.signal]) : listenerFailed.signal;
     let usage = noUsage();
     let steps = 0;
+    /** The text of each reply in a row that was cut off. */
+    let cutOff: string[] = [];
 
     const emit = (event: AgentEvent): void => {
       if (event.type === 'step' || event.type === 'retry') draft = '';
@@ -155,6 +172,11 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       } catch (error) {
         listenerFailed.abort(error);
       }
+    };
+    notify = (text) => emit({ type: 'notice', text });
+    const spend = (spent: Usage): void => {
+      usage = addUsage(usage, spent);
+      emit({ type: 'usage', usage: spent, cost: spent.cost_usd ?? undefined });
     };
     const add = (message: Message): void => {
       history.push(message);
@@ -182,10 +204,10 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       return texts.length > 0;
     };
     /** `undefined` if the user broke in. */
-    const askModel = async (): Promise<Reply | undefined> => {
+    const askModel = async (tokens: number): Promise<Reply | undefined> => {
       const stop = inbox ? AbortSignal.any([signal, inbox.bell]) : signal;
       try {
-        return await askWithRetries(client, { system, history, tools }, { policy, signal: stop, emit });
+        return await models.ask({ system, history, tools }, { policy, signal: stop, emit, tokens, spend });
       } catch (error) {
         if (signal.aborted || !stop.aborted) throw error;
         if (draft.trim()) add({ role: 'assistant', content: draft });
@@ -193,33 +215,51 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       }
     };
 
+    models.returnToFirst();
     hear([...(inbox?.takeNotes() ?? []), prompt]);
     try {
       while (steps < maxTurns) {
         signal.throwIfAborted();
         hear(inbox && [...inbox.takeNotes(), ...inbox.takeLetters()]);
-        const tokens = counted
-          ? counted.tokens + estimateTokens(history.slice(counted.messages))
-          : estimateTokens([system, history]);
-        history = (await parts.compact?.(history, tokens, signal)) ?? history;
-        counted = undefined;
         tools = [...ownTools, ...(parts.moreTools?.() ?? [])];
+        const sizeOf = (): number =>
+          counted
+            ? counted.tokens + estimateTokens(history.slice(counted.messages))
+            : estimateTokens([system, tools, history]);
+        const shorter = await parts.compact?.(
+          history,
+          { tokens: sizeOf(), context: await models.current.context() },
+          signal,
+        );
+        if (shorter) [history, counted] = [shorter, undefined];
+        const tokens = sizeOf();
+        counted = undefined;
         emit({ type: 'step', step: steps + 1 });
-        const reply = await askModel();
+        const reply = await askModel(tokens);
         if (!reply) continue;
         steps += 1;
-        usage = addUsage(usage, reply.usage);
-        emit({ type: 'usage', usage: reply.usage, cost: reply.cost });
         add(reply.message);
         const { input_tokens, output_tokens } = reply.usage;
         if (input_tokens > 0) counted = { tokens: input_tokens + output_tokens, messages: history.length };
-        if (reply.truncated) emit({ type: 'notice', text: "The reply was cut off at the model's output limit." });
+        if (reply.finish === 'refused') return unanswered('failed', "The provider's content filter stopped the reply.");
+        if (reply.finish === 'length') {
+          if (cutOff.push(reply.message.content) > MOST_CONTINUATIONS)
+            return unanswered(
+              'failed',
+              `The reply was cut off at the model's output limit ${cutOff.length} times in a row.`,
+            );
+          notify("The reply was cut off at the model's output limit, so it is asked to go on.");
+          add({ role: 'user', content: CUT_OFF });
+          continue;
+        }
 
+        const written = [...cutOff, reply.message.content].join('');
+        cutOff = [];
         const calls = reply.message.tool_calls ?? [];
         if (calls.length === 0) {
           if (steps < maxTurns && hear(inbox?.takeLetters())) continue;
-          const answer = redact(reply.message.content);
-          if (!answer.trim()) return unanswered('empty', 'The model gave an empty answer.');
+          const answer = redact(written);
+          if (!reply.message.content.trim()) return unanswered('empty', 'The model gave an empty answer.');
           return { status: 'done', answer, steps, usage };
         }
         // One after another: calls that a model sends together often still depend on their order.

@@ -1,25 +1,63 @@
 import { HermesError, messageOf } from '../base/errors.js';
+import { randomHex } from '../base/files.js';
 import { redactor } from '../process/secrets.js';
-import { connect } from './model/client.js';
-import type { ModelConfig } from './model-config.js';
+import type { Message } from './messages.js';
+import { ModelClient } from './model/client.js';
+import { oneLine } from './model/failure.js';
+import { LEAST_USEFUL_CONTEXT, OLLAMA_ADVICE } from './model/models.js';
+import { keysOf, type ModelConfig } from './model-config.js';
+import { toolsOf } from './tools/table.js';
+import { TOOLSETS } from './toolsets.js';
+
+const clientOf = (config: ModelConfig, silenceMs: number): ModelClient =>
+  new ModelClient(config, { redact: redactor(keysOf(config)), silenceMs });
+
+export interface ModelCheck {
+  context?: number;
+  /** Why it would work badly. */
+  warning?: string;
+}
 
 /**
- * Proves the endpoint, the key and the model by starting one tiny reply, with no retry. A list of models would prove
- * less: some providers show theirs to anyone.
+ * Proves the endpoint, the key and the model by one round trip with the agent's whole list of tools, and no retry.
+ * The model's call is not run: its result is made up. A local model may take a minute to load.
  */
-export async function checkModel(config: ModelConfig, timeoutMs = 15_000): Promise<void> {
-  const redact = redactor([config.apiKey]);
-  const deadline = AbortSignal.timeout(timeoutMs);
+export async function checkModel(config: ModelConfig, timeoutMs = 120_000): Promise<ModelCheck> {
+  const [client, deadline, word] = [clientOf(config, 2 * timeoutMs), AbortSignal.timeout(timeoutMs), randomHex(8)];
+  const history: Message[] = [
+    { role: 'user', content: 'Read the file word.txt with your tool, and answer with the word in it.' },
+  ];
+  const conversation = { system: 'You are being checked. Be brief.', history, tools: toolsOf(TOOLSETS) };
   try {
-    await connect(config, { redact, silenceMs: 2 * timeoutMs }).ask(
-      { system: 'Answer in one word.', history: [{ role: 'user', content: 'Say OK.' }], tools: [] },
-      deadline,
-      true,
+    const { message } = await client.ask(conversation, deadline);
+    if (!message.tool_calls)
+      throw new Error(`${config.model} answers, but called no tool, so it cannot work as an agent.`);
+    history.push(
+      message,
+      ...message.tool_calls.map(
+        ({ id, name }): Message => ({ role: 'tool', tool_call_id: id, tool_name: name, content: word }),
+      ),
     );
+    const { content } = (await client.ask(conversation, deadline)).message;
+    const believed = await client.context();
+    const context = client.serverContext ?? believed;
+    if (context && context < LEAST_USEFUL_CONTEXT) {
+      const advice = client.server === 'ollama' ? OLLAMA_ADVICE : 'Start the server with a larger one.';
+      return { context, warning: `A context of ${context} tokens is too small for real work. ${advice}` };
+    }
+    return {
+      context,
+      ...(!content.includes(word) && { warning: `${config.model} did not repeat its tool's result.` }),
+    };
   } catch (error) {
-    const late = `${new URL(config.baseUrl).host} did not answer within ${timeoutMs / 1000} s.`;
-    throw new HermesError('model', deadline.aborted ? late : redact(messageOf(error)), {
+    const late = `${client.host} did not answer within ${timeoutMs / 1000} s.`;
+    throw new HermesError('model', deadline.aborted ? late : oneLine(redactor(keysOf(config))(messageOf(error)), 600), {
       hint: 'Run `hermes setup` to change the provider, key or model.',
     });
   }
+}
+
+/** The provider's models, by name. Throws if it has no list. */
+export async function listModels(config: ModelConfig): Promise<{ id: string; context?: number }[]> {
+  return (await clientOf(config, 0).models()).sort((a, b) => a.id.localeCompare(b.id));
 }

@@ -5,8 +5,8 @@ export type AgentEvent =
   | { type: 'message'; message: Message }
   /** The model is being asked for reply number `step` of this turn. */
   | { type: 'step'; step: number }
-  /** What one reply cost. `cost` is in dollars, where the provider tells it. */
-  | { type: 'usage'; usage: Usage; cost?: number }
+  /** What one reply cost. `cost` is `usage.cost_usd`, where that is known. `isAside`: it was a summary, and no part of the conversation. */
+  | { type: 'usage'; usage: Usage; cost?: number; isAside?: boolean }
   /** `subject` is the command, path or pattern. */
   | { type: 'tool-start'; id: string; name: string; subject: string }
   | {

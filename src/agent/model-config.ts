@@ -1,10 +1,13 @@
 import { HermesError } from '../base/errors.js';
 import { printableLine, withoutUrlCredentials } from '../base/text.js';
-import type { Settings } from '../config/settings.js';
+import type { ModelSettings, Settings } from '../config/settings.js';
 import { hostedAt, issuerOf, PROVIDER_NAMES, PROVIDERS, type Provider } from './providers.js';
 
 export const REASONING_LEVELS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type ReasoningLevel = (typeof REASONING_LEVELS)[number];
+
+export const API_NAMES = ['chat', 'responses', 'messages'] as const;
+export type ApiName = (typeof API_NAMES)[number];
 
 export interface ModelOptions {
   provider?: string;
@@ -12,6 +15,8 @@ export interface ModelOptions {
   baseUrl?: string;
   apiKey?: string;
   reasoning?: string;
+  /** `chat`, `responses` or `messages`. */
+  api?: string;
 }
 
 export interface ModelConfig {
@@ -21,6 +26,42 @@ export interface ModelConfig {
   /** Empty for an endpoint that needs none. */
   apiKey: string;
   reasoning?: ReasoningLevel;
+  /** Defaults to `responses` at OpenAI's host, `messages` at Anthropic's, and otherwise `chat`. */
+  api?: ApiName;
+  /** In tokens. Defaults to what the server or the catalogue says. */
+  contextLength?: number;
+  /** Dollars for a million tokens. They default to the catalogue's. */
+  prices?: { input: number; output: number; cached?: number };
+  /** Tried in this order when it stays down. */
+  fallback?: ModelConfig[];
+  /** Writes titles and summaries in its place. */
+  auxiliary?: ModelConfig;
+}
+
+export function apiOf({ api, baseUrl }: ModelConfig): ApiName {
+  return api ?? PROVIDERS[hostedAt(baseUrl) ?? 'custom'].api ?? 'chat';
+}
+
+export const keysOf = ({ apiKey, fallback = [], auxiliary }: ModelConfig): string[] => [
+  apiKey,
+  ...[...fallback, ...(auxiliary ? [auxiliary] : [])].map((one) => one.apiKey),
+];
+
+/** For a title or a summary. Its own model takes over if the auxiliary one is down. */
+export const auxiliaryOf = (model: ModelConfig): ModelConfig =>
+  model.auxiliary ? { ...model.auxiliary, fallback: [model, ...(model.fallback ?? [])] } : model;
+
+/** Another model at the same endpoint. */
+export function withModelName(config: ModelConfig, model: string, { model: settings }: Settings): ModelConfig {
+  return { ...config, model, prices: model === settings.name ? pricesOf(settings) : undefined };
+}
+
+function pricesOf({
+  inputPrice: input,
+  outputPrice: output,
+  cachedInputPrice: cached,
+}: ModelSettings): ModelConfig['prices'] {
+  return input === undefined || output === undefined ? undefined : { input, output, cached };
 }
 
 type Variable = (name: string) => string | undefined;
@@ -50,7 +91,68 @@ export function resolveModel(options: ModelOptions, settings: Settings, envFile:
   }
   const flagged = options.apiKey?.trim();
   const apiKey = flagged ? parseKey(flagged, endpoint.baseUrl, '--api-key') : storedKey(endpoint, variable);
-  return { ...endpoint, model, apiKey, ...(reasoning && { reasoning }) };
+  // What the config says of its own endpoint must not follow a flag to another: that may be local for privacy's sake.
+  const isConfigured =
+    (configuredUrl(settings, variable) ?? endpoint.baseUrl).replace(/\?.*/, '') ===
+    endpoint.baseUrl.replace(/\?.*/, '');
+  const { api: named, fallback = [], auxiliary, contextLength } = settings.model;
+  const api =
+    parseApi(options.api, '--api') ?? (isConfigured ? parseApi(named, configKey(settings, 'model.api')) : undefined);
+  const own = withModelName({ ...endpoint, model, apiKey, reasoning, api, contextLength }, model, settings);
+  const other = (entry: ModelSettings, key: string): ModelConfig =>
+    otherModel(entry, own, variable, configKey(settings, key));
+  const others = isConfigured && {
+    fallback: fallback.length > 0 ? fallback.map((entry) => other(entry, 'model.fallback')) : undefined,
+    auxiliary: auxiliary && { ...other(auxiliary, 'model.auxiliary'), reasoning: undefined },
+  };
+  return Object.fromEntries(
+    Object.entries({ ...own, ...others }).filter(([, value]) => value !== undefined),
+  ) as unknown as ModelConfig;
+}
+
+function configuredUrl(settings: Settings, variable: Variable): string | undefined {
+  try {
+    return chooseEndpoint({}, settings, variable)?.baseUrl;
+  } catch {
+    // The flags have taken its place.
+    return undefined;
+  }
+}
+
+/** An entry that names no provider or URL is at the same endpoint as the agent's own model. */
+function otherModel(entry: ModelSettings, own: ModelConfig, variable: Variable, source: string): ModelConfig {
+  if (!entry.name) throw refusal(source, 'needs the name of a model, under the key model');
+  const provider = parseProvider(entry.provider, source);
+  const url = entry.baseUrl ?? (provider === own.provider || !provider ? own.baseUrl : PROVIDERS[provider].baseUrl);
+  if (!url) throw refusal(source, `needs a base_url for the provider ${provider}`);
+  const found = endpointAt(url, provider, source);
+  const isSame = found.baseUrl === own.baseUrl;
+  // The keys for `custom` were set for the agent's own endpoint, so another server gets only one that its entry names.
+  const named = entry.keyVariable && variable(entry.keyVariable);
+  if (entry.keyVariable && !named)
+    throw refusal(source, `names the key variable ${printableLine(entry.keyVariable)}, which is not set`);
+  const apiKey = named
+    ? parseKey(named, found.baseUrl, source)
+    : isSame
+      ? own.apiKey
+      : found.provider === 'custom'
+        ? ''
+        : storedKey(found, variable);
+  return {
+    ...(isSame ? { provider: own.provider, baseUrl: own.baseUrl } : found),
+    ...{
+      model: entry.name,
+      apiKey,
+      reasoning: isSame ? own.reasoning : undefined,
+      contextLength: entry.contextLength,
+      prices: pricesOf(entry),
+    },
+    api: parseApi(entry.api, source) ?? (isSame ? own.api : undefined),
+  };
+}
+
+export function parseApi(name: string | undefined, source: string): ApiName | undefined {
+  return oneOf(API_NAMES, name, source);
 }
 
 /** A provider and its URL are chosen together, so that one source's key never follows another source's URL. */
@@ -81,6 +183,10 @@ function chooseEndpoint(options: ModelOptions, settings: Settings, variable: Var
   });
 }
 
+/** People paste the URL of a request for the base URL. */
+export const withoutApiPath = (url: string): string =>
+  url.replace(/(\/chat\/completions|(?<=\/v1)\/(responses|messages))?\/*$/, '');
+
 /** `source` names the flag, variable or config key in an error. */
 export function endpointAt(url: string, provider: Provider | undefined, source: string): Endpoint {
   const parsed = URL.canParse(url.trim()) ? new URL(url.trim()) : undefined;
@@ -89,7 +195,7 @@ export function endpointAt(url: string, provider: Provider | undefined, source: 
   }
   if (parsed.username || parsed.password) throw refusal(source, 'must not hold a user name or password');
   parsed.hash = '';
-  parsed.pathname = parsed.pathname.replace(/(\/chat\/completions)?\/*$/, '');
+  parsed.pathname = withoutApiPath(parsed.pathname);
   const baseUrl = parsed.href.replace(/\/$/, '');
   return { provider: hostedAt(baseUrl) ?? provider ?? 'custom', baseUrl };
 }
@@ -103,6 +209,9 @@ function storedKey({ provider, baseUrl }: Endpoint, variable: Variable): string 
   } else if (issuerOf(variable('OPENAI_API_KEY') ?? '') === provider) {
     names.push('OPENAI_API_KEY');
   }
+  // Gemini's host can also be set up as a custom endpoint.
+  if (provider === 'gemini')
+    names.push('HERMES_API_KEY', ...(variable('OPENAI_BASE_URL')?.startsWith(baseUrl) ? ['OPENAI_API_KEY'] : []));
   for (const name of names) {
     const key = variable(name);
     if (key) return parseKey(key, baseUrl, name);

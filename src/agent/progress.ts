@@ -1,5 +1,6 @@
-import { elapsed, printable, printableLine } from '../base/text.js';
+import { dollars, elapsed, printable, printableLine, shortCount } from '../base/text.js';
 import type { AgentEvent } from './events.js';
+import type { Usage } from './messages.js';
 
 const SUBJECT_WIDTH = 160;
 const ECHO_WIDTH = 60;
@@ -60,4 +61,10 @@ function block(text: string, prefix: string): string[] {
 function shortened(text: string, width: number): string {
   const line = text.trim();
   return printableLine(line.length > width ? `${line.slice(0, width - 1)}…` : line);
+}
+
+/** A sentence, if the cost is known. */
+export function describeSpending({ cost_usd, total_tokens, cached_tokens }: Usage): string[] {
+  const cached = cached_tokens > 0 ? `, ${shortCount(cached_tokens)} of them cached` : '';
+  return cost_usd === null ? [] : [`Spent ${dollars(cost_usd)} on ${shortCount(total_tokens)} tokens${cached}.`];
 }

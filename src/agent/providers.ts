@@ -5,11 +5,13 @@ interface Preset {
   hosted: boolean;
   /** How its keys start, where that tells them from everyone else's. */
   keyPrefix?: string;
-  /** The request field that sets the reasoning level. */
+  /** The API that its own host gets, if not chat completions. */
+  api?: 'responses' | 'messages';
+  /** The field of a chat completion that sets the reasoning level. */
   reasoningField: 'reasoning_effort' | 'reasoning' | 'thinking';
 }
 
-export type Provider = 'openai' | 'openrouter' | 'nous' | 'anthropic' | 'ollama' | 'custom';
+export type Provider = 'openai' | 'openrouter' | 'nous' | 'anthropic' | 'gemini' | 'ollama' | 'custom';
 
 export const PROVIDERS: Readonly<Record<Provider, Preset>> = {
   openai: {
@@ -17,6 +19,7 @@ export const PROVIDERS: Readonly<Record<Provider, Preset>> = {
     keyVariable: 'OPENAI_API_KEY',
     hosted: true,
     keyPrefix: 'sk-proj-',
+    api: 'responses',
     reasoningField: 'reasoning_effort',
   },
   openrouter: {
@@ -37,7 +40,15 @@ export const PROVIDERS: Readonly<Record<Provider, Preset>> = {
     keyVariable: 'ANTHROPIC_API_KEY',
     hosted: true,
     keyPrefix: 'sk-ant-',
+    api: 'messages',
     reasoningField: 'thinking',
+  },
+  gemini: {
+    baseUrl: 'https://generativelanguage.googleapis.com/v1beta/openai',
+    keyVariable: 'GEMINI_API_KEY',
+    hosted: true,
+    keyPrefix: 'AIza',
+    reasoningField: 'reasoning_effort',
   },
   ollama: {
     baseUrl: 'http://localhost:11434/v1',

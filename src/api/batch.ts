@@ -1,8 +1,10 @@
 import { setMaxListeners } from 'node:events';
+import { addUsage, noUsage } from '../agent/messages.js';
 import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
 import { type AftercareOptions, prepareAftercare } from '../lane/batch/aftercare.js';
 import { Batch } from '../lane/batch/batch.js';
+import { OverBudget } from '../lane/batch/budget.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../lane/batch/claim.js';
 import { Crew, type CrewOptions } from '../lane/batch/crew.js';
 import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
@@ -10,7 +12,6 @@ import { followResults } from '../lane/batch/moved.js';
 import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../lane/batch/plan.js';
 import { type RunReport, reportLane } from '../lane/batch/report.js';
 import { shardOf } from '../lane/batch/shard.js';
-import { OverBudget } from '../lane/batch/work.js';
 import {
   isAway,
   isGood,
@@ -48,6 +49,7 @@ export interface RunLanesOptions
   base?: string;
   provider?: string;
   baseUrl?: string;
+  api?: string;
   yolo?: boolean;
   resume?: boolean;
   /** With `resume`: also continue the lanes that failed. */
@@ -56,6 +58,8 @@ export interface RunLanesOptions
   shard?: { index: number; count: number };
   /** Budgets for the whole run. The time is such as `2h`. */
   totalTokens?: number;
+  /** In dollars. */
+  totalCost?: number;
   totalTime?: string;
   /** With `queue`: the name that its workers were given, if any. */
   queueName?: string;
@@ -97,10 +101,10 @@ function sourceOf({ lanes, file, resume, retryFailed }: RunLanesOptions): LaneSo
 
 async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
   const { workspace, redact } = crew;
-  const { provider, baseUrl, yolo, acceptHooks, shard, defaults = {} } = options;
+  const { provider, baseUrl, api, yolo, acceptHooks, shard, defaults = {} } = options;
   const source = sourceOf(options);
   if (!source) {
-    if ([shard, provider, baseUrl, yolo, ...Object.values(defaults)].every((one) => one === undefined))
+    if ([shard, provider, baseUrl, api, yolo, ...Object.values(defaults)].every((one) => one === undefined))
       return undefined;
     throw new HermesError(
       'usage',
@@ -114,7 +118,7 @@ async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[]
     redact,
     given: defaults,
     isRemote: workspace.queue !== undefined,
-    flags: { provider, baseUrl, yolo, acceptHooks, ...extensionFlags(options) },
+    flags: { provider, baseUrl, api, yolo, acceptHooks, ...extensionFlags(options) },
   });
   const specs = shard ? shardOf(all, shard) : all;
   const check = specs.some(({ repository_check }) => repository_check) ? await repositoryCheck(workspace) : [];
@@ -134,11 +138,11 @@ async function queueOf(
   }
   if (earlier.length > 0 && !place)
     throw new HermesError('usage', 'That run was on this machine, and its work is here. Resume it without --queue.');
-  const { provider, baseUrl, apiKey, yolo, safeMode, ignoreUserConfig } = options;
-  if ([provider, baseUrl, apiKey, yolo, safeMode, ignoreUserConfig].some((one) => one !== undefined))
+  const { provider, baseUrl, api, apiKey, yolo, safeMode, ignoreUserConfig } = options;
+  if ([provider, baseUrl, api, apiKey, yolo, safeMode, ignoreUserConfig].some((one) => one !== undefined))
     throw new HermesError(
       'usage',
-      '--provider, --base-url, --api-key, --yolo, --safe-mode and --ignore-user-config stay on the workers. Give them to `hermes worker`.',
+      '--provider, --base-url, --api, --api-key, --yolo, --safe-mode and --ignore-user-config stay on the workers. Give them to `hermes worker`.',
     );
   const { addressOf, parseQueueUrl, withPassword } = await import('../lane/remote/address.js');
   if (!place) return addressOf(workspace, options.queueName);
@@ -147,7 +151,9 @@ async function queueOf(
 }
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
-  const { jobs = 4, totalTime, totalTokens, retryFailed } = options;
+  const { jobs = 4, totalTime, totalTokens, totalCost, retryFailed } = options;
+  if (totalCost !== undefined && !(Number.isFinite(totalCost) && totalCost > 0))
+    throw new HermesError('usage', `totalCost must be dollars, more than 0, not ${totalCost}.`);
   for (const [name, value] of Object.entries({ jobs, totalTokens })) {
     if (value !== undefined && !(Number.isSafeInteger(value) && value > 0))
       throw new HermesError('usage', `${name} must be a whole number, 1 or more, not ${value}.`);
@@ -198,10 +204,17 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
       const [lanes, { errors }] = [ended.map(({ record, attempts }) => reportLane(repo, record, attempts)), aftercare];
       const ok =
         errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && options.detach));
-      return { repo: repo.root, base: ended[0]?.record.run?.base ?? null, ok, lanes, errors };
+      return {
+        repo: repo.root,
+        base: ended[0]?.record.run?.base ?? null,
+        ok,
+        lanes,
+        usage: lanes.map(({ usage }) => usage).reduce(addUsage, noUsage()),
+        errors,
+      };
     };
     if (address) {
-      const budget = { tokens: totalTokens, time: totalTime, until: totalMs && Date.now() + totalMs };
+      const budget = { tokens: totalTokens, cost: totalCost, time: totalTime, until: totalMs && Date.now() + totalMs };
       const { runQueued } = await import('./queued-run.js');
       return reportOf(await runQueued({ ...options, crew, address, claiming, budget, aftercare, onPlanned, onState }));
     }
@@ -217,7 +230,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
           jobs,
           owner,
           retryFailed,
-          totalTokens,
+          budget: { tokens: totalTokens, cost: totalCost },
           signal,
           onState,
           beforeEnd: aftercare.tend,

@@ -75,7 +75,7 @@ export interface NewJob extends WorkspaceOptions, JobSettings {
 
 export async function addJob(options: NewJob): Promise<JobInfo> {
   const { prompt, name = `job-${randomHex(6)}`, tree = null } = options;
-  const { provider, model, baseUrl, reasoning, maxTurns, toolsets, yolo, acceptHooks, base, sparse } = options;
+  const { provider, model, baseUrl, api, reasoning, maxTurns, toolsets, yolo, acceptHooks, base, sparse } = options;
   if (!prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,39}$/u.test(name)) {
     throw new HermesError('usage', `"${name}" cannot name a job: use up to 40 letters, digits and _ . -`);
@@ -99,6 +99,7 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
   const settings: JobSettings = {
     ...extensionFlags(options),
     provider,
+    api,
     model,
     baseUrl,
     reasoning,

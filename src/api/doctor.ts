@@ -1,5 +1,5 @@
 import { checkModel } from '../agent/check-model.js';
-import { resolveModel } from '../agent/model-config.js';
+import { apiOf, type ModelConfig, resolveModel } from '../agent/model-config.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { count, withoutUrlCredentials } from '../base/text.js';
@@ -71,13 +71,28 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
   });
   await check('model', async () => {
     const model = resolveModel({}, settings, await loadEnvFile(home));
-    if (!options.offline) await checkModel(model);
-    return `${model.model} at ${withoutUrlCredentials(model.baseUrl)}${options.offline ? ' (not called)' : ' answers'}`;
+    const findings = await describeModel(model, options.offline);
+    for (const other of model.fallback ?? []) {
+      const failed = (error: unknown): Finding[] => [{ warning: `The fallback ${other.model}: ${messageOf(error)}` }];
+      findings.push(...(await describeModel(other, options.offline).catch(failed)));
+    }
+    return findings;
   });
   await check('repository', () => checkRepository(options, settings));
   const workspace = await openWorkspace({ ...options, onNotice() {} }, settings).catch(() => undefined);
   if (workspace) await check('new trees', () => checkNewTrees(workspace));
   return checks;
+}
+
+async function describeModel(model: ModelConfig, offline = false): Promise<Finding[]> {
+  const where = `${model.model} at ${withoutUrlCredentials(model.baseUrl)}`;
+  if (offline) return [`${where} (not called)`];
+  const { context, warning } = await checkModel(model);
+  const size = context ? `a context of ${context} tokens` : 'a context of unknown size (set model.context_length)';
+  return [
+    `${where} answers and calls tools, through the ${apiOf(model)} API, with ${size}`,
+    ...(warning ? [{ warning }] : []),
+  ];
 }
 
 async function checkGit(): Promise<string> {

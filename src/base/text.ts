@@ -84,3 +84,9 @@ export function size(bytes: number): string {
   if (bytes < MB) return `${Math.ceil(bytes / 1024)} KB`;
   return bytes < GB ? `${(bytes / MB).toFixed(bytes < 10 * MB ? 1 : 0)} MB` : `${(bytes / GB).toFixed(1)} GB`;
 }
+
+export const dollars = (cost: number): string => `$${cost.toFixed(cost > 0 && cost < 0.01 ? 4 : 2)}`;
+
+/** Reads `2`, `0.50` or `$5`. `undefined` for anything else, and for nothing at all. */
+export const parseDollars = (text: string): number | undefined =>
+  Number(/^\$?(\d{1,9}\.?\d*|\.\d+)$/.exec(text)?.[1]) || undefined;

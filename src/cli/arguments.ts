@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { HermesError } from '../base/errors.js';
+import { parseDollars } from '../base/text.js';
 
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number, 1 or more.');
@@ -14,6 +15,12 @@ export function zeroOrMore(text: string): number {
 export function days(text: string): number {
   if (!/^(\d{1,9}\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError('Expected a number of days, 0 or more.');
   return Number(text);
+}
+
+export function money(text: string): number {
+  const amount = parseDollars(text);
+  if (amount === undefined) throw new InvalidArgumentError('Expected dollars, more than 0.');
+  return amount;
 }
 
 /** An unset shell variable must not quietly mean "here". */
@@ -48,9 +55,10 @@ export function withSparse(command: Command): Command {
 
 export function withModel(command: Command, { key = true } = {}): Command {
   command
-    .option('--provider <name>', 'openai, openrouter, nous, anthropic, ollama or custom')
+    .option('--provider <name>', 'openai, openrouter, nous, anthropic, gemini, ollama or custom')
     .option('-m, --model <name>', 'the model')
-    .option('--base-url <url>', 'any OpenAI-compatible endpoint');
+    .option('--base-url <url>', 'the endpoint, which mostly ends in /v1')
+    .option('--api <name>', 'chat, responses or messages (default: by the host)');
   return key ? command.option('--api-key <key>', 'its key (the environment or `hermes setup` is safer)') : command;
 }
 

@@ -1,5 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { flagsOf, nonEmpty, wholeNumber, withAgent, withHooks, withRepo, withSparse, zeroOrMore } from './arguments.js';
+import {
+  flagsOf,
+  money,
+  nonEmpty,
+  wholeNumber,
+  withAgent,
+  withHooks,
+  withRepo,
+  withSparse,
+  zeroOrMore,
+} from './arguments.js';
 
 const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./commands/lanes.js');
 
@@ -36,6 +46,8 @@ export function addLaneCommands(program: Command): void {
     .option('--max-tokens <n>', 'for each lane', wholeNumber)
     .option('--total-time <time>', 'for the whole run', nonEmpty)
     .option('--total-tokens <n>', 'for the whole run', wholeNumber)
+    .option('--max-cost <dollars>', 'for each lane', money)
+    .option('--total-cost <dollars>', 'for the whole run', money)
     .option('--resume', 'continue a run that was stopped, without redoing finished lanes')
     .option('--retry-failed', 'the same, and continue those that failed too')
     .option('--shard <i/n>', 'run only the Ith of N shares', shard)

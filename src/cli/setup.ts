@@ -1,7 +1,7 @@
 import { text as readAll } from 'node:stream/consumers';
-import { endpointAt, parseKey, parseProvider } from '../agent/model-config.js';
+import { endpointAt, type ModelConfig, parseApi, parseKey, parseProvider } from '../agent/model-config.js';
 import { hostedAt, PROVIDER_NAMES, PROVIDERS, type Provider } from '../agent/providers.js';
-import { HermesError } from '../base/errors.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { printableLine } from '../base/text.js';
 import { saveSettingsFile, withModelSettings, withVariable } from '../config/edit.js';
 import { envFile, loadEnvFile } from '../config/env-file.js';
@@ -13,6 +13,7 @@ export interface SetupFlags {
   provider?: string;
   model?: string;
   baseUrl?: string;
+  api?: string;
   /** `-` reads it from stdin. */
   apiKey?: string;
 }
@@ -44,14 +45,23 @@ export async function setup(home: Home, flags: SetupFlags): Promise<SetupResult>
       : await obtain('--provider', `Provider (${PROVIDER_NAMES.join(', ')})`, before, parseProvider));
   const { provider, baseUrl } = await chooseEndpoint(named, flags, named === before ? current.baseUrl : undefined);
   const lastModel = provider === before || before === undefined ? current.name : undefined;
-  const model = flags.model?.trim() || (await obtain('--model', 'Model', lastModel, (name) => name));
+  const api =
+    parseApi(flags.api, '--api') ??
+    (provider === before && !flags.baseUrl ? parseApi(current.api, 'config.yaml: model.api') : undefined);
 
   const { keyVariable, baseUrl: presetUrl } = PROVIDERS[provider];
   const hasKey = Boolean(process.env[keyVariable] || stored[keyVariable]);
   const given = await keyFor(provider, flags.apiKey, hasKey);
   const key = given && parseKey(given, baseUrl, flags.apiKey ? '--api-key' : 'The API key');
+  if (!flags.model?.trim() && canAsk()) {
+    // A key that is stored for `custom` may be another server's.
+    const isStoredForIt = provider !== 'custom' || baseUrl === current.baseUrl;
+    const apiKey = key || (isStoredForIt && (process.env[keyVariable] || stored[keyVariable])) || '';
+    await showModels({ provider, baseUrl, api, apiKey, model: '' });
+  }
+  const model = flags.model?.trim() || (await obtain('--model', 'Model', lastModel, (name) => name));
 
-  const section = { default: model, provider, base_url: baseUrl === presetUrl ? undefined : baseUrl };
+  const section = { default: model, provider, api, base_url: baseUrl === presetUrl ? undefined : baseUrl };
   const config = withModelSettings(configFile(home), section);
   if (key) saveSettingsFile(envFile(home), withVariable(envFile(home), keyVariable, key), 0o600);
   saveSettingsFile(configFile(home), config);
@@ -63,6 +73,12 @@ export async function setup(home: Home, flags: SetupFlags): Promise<SetupResult>
     if (saved && winner && winner !== saved) say(`${name} is set in ${where}, and overrides what was just saved.`);
   }
   return { config: configFile(home), env_file: key ? envFile(home) : null, provider, model };
+}
+
+async function showModels(config: ModelConfig): Promise<void> {
+  const models = await (await import('../agent/check-model.js')).listModels(config).catch(messageOf);
+  if (typeof models === 'string') say(`Its models cannot be listed. ${models}`);
+  else if (models.length > 0) say(`Its models: ${printableLine(models.map(({ id }) => id).join(', '))}`);
 }
 
 async function chooseEndpoint(

@@ -5,14 +5,31 @@ import { type Parsed, parseYamlSettings, type Warn } from './yaml-settings.js';
 
 const SPARES = `a whole number from 0 to ${MAX_SPARES}`;
 
-const model = {
+const anyModel = {
   default: text,
   provider: text,
   base_url: url,
+  api: text,
   context_length: positive,
   input_price: amount,
+  cached_input_price: amount,
   output_price: amount,
 };
+const asModel = (value: unknown): unknown => (/string|number/.test(typeof value) ? { default: value } : value);
+const otherModel = z.strictObject(
+  { ...anyModel, model: text, key_variable: text },
+  `a model's name, or a mapping with the keys model, key_variable, ${Object.keys(anyModel).slice(1).join(', ')}`,
+);
+const MOST_FALLBACKS = 10;
+const model = {
+  ...anyModel,
+  fallback: loose(
+    (value) => [value].flat().map(asModel),
+    z.array(otherModel).check(z.maxLength(MOST_FALLBACKS, `at most ${MOST_FALLBACKS} models`)),
+  ),
+  auxiliary: loose(asModel, otherModel),
+};
+export type ModelValues = z.output<typeof otherModel>;
 /** Its entries are checked one by one where they are used: a bad one must cost only itself. */
 const entries = z.optional(z.unknown());
 const agent = { max_turns: positive, reasoning_effort: text, personalities: entries };
@@ -78,7 +95,7 @@ const worktrees = {
   spares: loose(asNumber, z.int(SPARES).check(z.gte(0, SPARES), z.lte(MAX_SPARES, SPARES))),
 };
 const config = {
-  model: section(model, (value) => (/string|number/.test(typeof value) ? { default: value } : value)),
+  model: section(model, asModel),
   agent: section(agent),
   agents: loose((value) => value, z.record(z.string(), ownAgent, 'a mapping of names to agents')),
   terminal: section(terminal),

@@ -2,7 +2,7 @@ import path from 'node:path';
 import { readSettingsFile } from '../base/files.js';
 import { checkProfileExists, type Home } from './home.js';
 import { CONTEXT_FILE_CHARS } from './limits.js';
-import type { parseConfig } from './schema.js';
+import type { ModelValues, parseConfig } from './schema.js';
 import type { Warn } from './yaml-settings.js';
 
 export type DependencyMode = 'link' | 'copy' | 'off';
@@ -24,15 +24,20 @@ export interface SweepSettings {
 export const BUSY_MODES = ['interrupt', 'queue', 'steer'] as const;
 export type BusyMode = (typeof BUSY_MODES)[number];
 
+export interface ModelSettings {
+  name?: string;
+  provider?: string;
+  baseUrl?: string;
+  api?: string;
+  keyVariable?: string;
+  contextLength?: number;
+  inputPrice?: number;
+  cachedInputPrice?: number;
+  outputPrice?: number;
+}
+
 export interface Settings {
-  model: {
-    name?: string;
-    provider?: string;
-    baseUrl?: string;
-    contextLength: number;
-    inputPrice?: number;
-    outputPrice?: number;
-  };
+  model: ModelSettings & { fallback?: ModelSettings[]; auxiliary?: ModelSettings };
   busyMode: BusyMode;
   goalTurns: number;
   compression: { enabled: boolean; threshold: number };
@@ -98,12 +103,9 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   const notes = (isOn: boolean | undefined, chars: number): number => (isOn === false ? 0 : chars);
   return {
     model: {
-      name: model?.default,
-      provider: model?.provider,
-      baseUrl: model?.base_url,
-      contextLength: model?.context_length ?? 128_000,
-      inputPrice: model?.input_price,
-      outputPrice: model?.output_price,
+      ...modelOf(model ?? {}),
+      fallback: model?.fallback?.map(modelOf),
+      auxiliary: model?.auxiliary && modelOf(model.auxiliary),
     },
     busyMode: BUSY_MODES.find((mode) => mode === config.display?.busy_input_mode?.toLowerCase()) ?? 'interrupt',
     goalTurns: config.goals?.max_turns ?? 20,
@@ -177,4 +179,16 @@ export async function parseRepoSettings(file: string, text: string, warn: Warn):
     branch_prefix,
   } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
   return { setup, setupInputs: setup_inputs, teardown, check, trunk, dependencies, branchPrefix: branch_prefix };
+}
+
+function modelOf(values: ModelValues): ModelSettings {
+  return {
+    ...{ name: values.model ?? values.default, provider: values.provider, baseUrl: values.base_url, api: values.api },
+    ...{ keyVariable: values.key_variable, contextLength: values.context_length },
+    ...{
+      inputPrice: values.input_price,
+      cachedInputPrice: values.cached_input_price,
+      outputPrice: values.output_price,
+    },
+  };
 }

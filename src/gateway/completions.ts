@@ -81,6 +81,8 @@ export function usageOf({ usage }: TaskResult): object {
     prompt_tokens: usage.input_tokens,
     completion_tokens: usage.output_tokens,
     total_tokens: usage.total_tokens,
+    prompt_tokens_details: { cached_tokens: usage.cached_tokens },
+    ...(usage.cost_usd !== null && { cost: usage.cost_usd }),
   };
 }
 

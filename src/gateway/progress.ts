@@ -38,7 +38,7 @@ export class Progress {
     if (data.type !== 'usage') return;
     if (this.figures.turn) this.figures.turn.tokens += data.usage.total_tokens;
     // While a tool runs, what is spent is a subagent's.
-    if (!this.#tool) this.figures.context = data.usage.total_tokens || undefined;
+    if (!this.#tool && !data.isAside) this.figures.context = data.usage.total_tokens || undefined;
     this.#broadcast({ event: 'figures', figures: this.figures });
   }
 }

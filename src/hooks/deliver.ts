@@ -1,5 +1,7 @@
 /** Gives one event to one hook. */
+
 import { messageOf } from '../base/errors.js';
+import { fetchOutbound } from '../base/http.js';
 import { checkWebUrl, mapValues, withVariables } from '../config/entries.js';
 import type { Home } from '../config/home.js';
 import { childEnvironment } from '../process/environment.js';
@@ -71,7 +73,7 @@ async function post(
   headers.set('content-type', 'application/json');
   const signal = AbortSignal.timeout(hook.timeoutMs);
   const body = JSON.stringify(BODIES[hook.format](payload));
-  const response = await fetch(url, { method: 'POST', headers, body, signal, redirect: 'manual' }).catch(
+  const response = await fetchOutbound(url, { method: 'POST', headers, body, signal, redirect: 'manual' }).catch(
     (error: Error) => {
       throw new Error(signal.aborted ? 'it timed out' : messageOf(error.cause ?? error) || 'it could not connect');
     },

@@ -1,8 +1,13 @@
 /** When a conversation nears the model's limit, its middle is summarised and it goes on as a new session. */
+
 import { asNarrative, splitForSummary, withSummary } from '../agent/history.js';
 import type { Message } from '../agent/messages.js';
+import { addUsage, noUsage, type Usage } from '../agent/messages.js';
+import { listedContext } from '../agent/model/catalogue.js';
+import { auxiliaryOf } from '../agent/model-config.js';
 import { askOnce } from '../agent/one-reply.js';
 import { type Redact, redactAll } from '../process/secrets.js';
+import { contextOf } from '../session/figures.js';
 import type { Session } from '../session/store.js';
 import { titleContinuation } from '../session/titles.js';
 import type { Cast } from './cast.js';
@@ -16,13 +21,23 @@ export async function compress(
   { model, settings, store }: Cast,
   session: Session,
   history: readonly Message[],
-  { redact, signal }: { redact: Redact; signal: AbortSignal },
+  { redact, signal, spend }: { redact: Redact; signal: AbortSignal; spend(usage: Usage): void },
 ): Promise<{ id: string; history: Message[] } | undefined> {
   const split = splitForSummary(history);
   if (!split) return undefined;
   // Two characters for each token of the context fill about half of it.
-  const text = asNarrative(split.middle, Math.max(4000, 2 * settings.model.contextLength));
-  const { answer, usage } = await askOnce(model, { system: INSTRUCTIONS, text, redact, signal });
+  const own = contextOf(store, session, settings);
+  const { auxiliary } = model;
+  const context = Math.min(own, (auxiliary && (auxiliary.contextLength ?? (await listedContext(auxiliary)))) ?? own);
+  const text = asNarrative(split.middle, Math.max(4000, 2 * context));
+  let usage = noUsage();
+  const answer = await askOnce(auxiliaryOf(model), {
+    ...{ system: INSTRUCTIONS, text, redact, signal },
+    spend(spent) {
+      usage = addUsage(usage, spent);
+      spend(spent);
+    },
+  });
   const shorter = withSummary(split, answer);
   return store.atomically(() => {
     const previous = store.session(session.id) ?? session;

@@ -4,13 +4,16 @@ import type { Agent, AgentOptions, SessionParts } from '../agent/agent.js';
 import type { Delta } from '../agent/events.js';
 import { asNote, withEveryResult } from '../agent/history.js';
 import { Inbox } from '../agent/inbox.js';
-import type { Message, Usage } from '../agent/messages.js';
+import type { Usage } from '../agent/messages.js';
+import { addUsage, noUsage } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
+import { auxiliaryOf, keysOf } from '../agent/model-config.js';
 import type { Tool, ToolResult } from '../agent/tools/tool.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { loadProjectEnvFiles } from '../config/env-file.js';
 import { childEnvironment } from '../process/environment.js';
 import { type Redact, redactAll, redactor, secretsOf, streamRedactor } from '../process/secrets.js';
+import { contextOf, rememberContext } from '../session/figures.js';
 import { searchMessages } from '../session/search.js';
 import type { Session } from '../session/store.js';
 import { storedPrompt, storePrompt } from '../session/system-prompts.js';
@@ -50,6 +53,8 @@ export class Conversation {
   /** `seen` is the last message that the agent knows of. Another process may have added more. */
   #built: Built | undefined;
   #warned = false;
+  /** What the present turn has spent on summaries. */
+  #onSummaries = noUsage();
   #equipped: Equipment | undefined;
   readonly #hooks: TurnHooks;
 
@@ -96,7 +101,13 @@ export class Conversation {
   async #secrets(): Promise<string[]> {
     const { model, secrets, environment = childEnvironment() } = this.#cast;
     const ofProject = (await loadProjectEnvFiles(this.#place.dir)).flatMap(secretsOf);
-    return [model.apiKey, ...secrets, ...secretsOf(environment), ...ofProject, ...(await this.#equipment.secrets())];
+    return [
+      ...keysOf(model),
+      ...secrets,
+      ...secretsOf(environment),
+      ...ofProject,
+      ...(await this.#equipment.secrets()),
+    ];
   }
 
   /** A full disk or a locked database should cost the transcript, not the work. */
@@ -126,6 +137,7 @@ export class Conversation {
     this.#hooks.begin(session, store.lastMessageId(id) > 0, hide(prompt));
     if (/^\s*\//.test(prompt)) await this.#equipment.findSkills();
     await this.startServers(signal);
+    this.#onSummaries = noUsage();
     const turn = await built.agent.send(prompt, { signal });
     this.save(() => {
       store.endSession(built.id, turn);
@@ -133,6 +145,7 @@ export class Conversation {
     });
     const outcome = {
       ...turn,
+      usage: addUsage(turn.usage, this.#onSummaries),
       answer: hide(turn.answer),
       ...(turn.error && { error: hide(turn.error) }),
       session_id: built.id,
@@ -166,29 +179,37 @@ export class Conversation {
         const event = redactAll(seen, hide);
         if (event.type === 'message') this.save(() => store.appendMessage(built.id, event.message));
         if (event.type === 'step' || event.type === 'retry') streams = newStreams();
-        if (event.type === 'usage') this.#charge(built.id, event);
+        if (event.type === 'usage') this.save(() => store.charge(built.id, event.usage));
         this.#hooks.hear(event);
         this.#listeners.onEvent?.(event);
       },
     };
     const { enabled, threshold } = settings.compression;
-    let limit = enabled ? threshold * settings.model.contextLength : Number.POSITIVE_INFINITY;
-    const compact = async (history: Message[], tokens: number, signal: AbortSignal): Promise<Message[] | undefined> => {
-      if (tokens < limit) return undefined;
+    let notBefore = 0;
+    let learnt: number | undefined;
+    const compact: SessionParts['compact'] = async (history, { tokens, context }, signal) => {
+      if (context && context !== learnt) this.save(() => rememberContext(store, session, context));
+      learnt = context;
+      if (!enabled || tokens < Math.max(notBefore, threshold * (context ?? contextOf(store, session, settings))))
+        return undefined;
       const notice = (text: string): void => this.#listeners.onEvent?.({ type: 'notice', text: hide(text) });
       try {
         const next = await (await import('./compression.js')).compress(this.#cast, this.session, history, {
           redact: hide,
           signal,
+          spend: (usage) => {
+            this.#onSummaries = addUsage(this.#onSummaries, usage);
+            options.onEvent?.({ type: 'usage', usage, cost: usage.cost_usd ?? undefined, isAside: true });
+          },
         });
         if (!next) return undefined;
         built.id = next.id;
-        limit = threshold * settings.model.contextLength;
+        notBefore = 0;
         notice(`Earlier messages were summarised. The session continues as "${this.session.title}".`);
         return next.history;
       } catch (error) {
         signal.throwIfAborted();
-        limit = tokens * 1.2;
+        notBefore = tokens * 1.2;
         notice(`Earlier messages could not be summarised, so they stay. ${messageOf(error)}`);
         return undefined;
       }
@@ -228,24 +249,15 @@ export class Conversation {
     return problem ?? `exit ${exitCode}`;
   }
 
-  /** What the provider says, or else the price in the config, if that is this model's. */
-  #charge(id: string, { usage, cost }: { usage: Usage; cost?: number }): void {
-    const { name, inputPrice, outputPrice } = this.#cast.settings.model;
-    const isPriced = inputPrice !== undefined && outputPrice !== undefined && name === this.#cast.model.model;
-    const dollars =
-      cost ?? (isPriced ? (usage.input_tokens * inputPrice + usage.output_tokens * outputPrice) / 1e6 : undefined);
-    if (dollars !== undefined)
-      this.save(() =>
-        this.#cast.store.run('UPDATE sessions SET cost = coalesce(cost, 0) + ? WHERE id = ?', dollars, id),
-      );
-  }
-
   /** Now, between turns. False if there is too little to summarise. */
   async compress(signal: AbortSignal): Promise<boolean> {
     const { session } = this;
     const history = withEveryResult(this.#cast.store.messages(session.id));
     const { compress } = await import('./compression.js');
-    return (await compress(this.#cast, session, history, { redact: await this.redactor(), signal })) !== undefined;
+    const spend = (usage: Usage): void => this.#cast.store.charge(session.id, usage);
+    return (
+      (await compress(this.#cast, session, history, { redact: await this.redactor(), signal, spend })) !== undefined
+    );
   }
 
   /** Asks the model for a title, unless the session has a better one than its first prompt. On a failure that one stays. */
@@ -254,16 +266,14 @@ export class Conversation {
       const { id, titled_by } = this.session;
       if (titled_by !== 'prompt') return;
       const { askOnce } = await import('../agent/one-reply.js');
-      const reply = await askOnce(
-        { ...this.#cast.model, reasoning: undefined },
-        {
-          system: TITLE_INSTRUCTIONS,
-          text: `User: ${prompt.slice(0, 2000)}\n\nAssistant: ${answer.slice(0, 2000)}`,
-          redact: await this.redactor(),
-          signal: AbortSignal.timeout(TITLE_TIMEOUT_MS),
-        },
-      );
-      const title = reply.answer.split('\n')[0]?.replace(/^(title:)?[\s"'*#`]*|[\s"'*.`]*$/gi, '');
+      const reply = await askOnce(auxiliaryOf({ ...this.#cast.model, reasoning: undefined }), {
+        system: TITLE_INSTRUCTIONS,
+        text: `User: ${prompt.slice(0, 2000)}\n\nAssistant: ${answer.slice(0, 2000)}`,
+        redact: await this.redactor(),
+        signal: AbortSignal.timeout(TITLE_TIMEOUT_MS),
+        spend: (usage) => this.#cast.store.charge(id, usage),
+      });
+      const title = reply.split('\n')[0]?.replace(/^(title:)?[\s"'*#`]*|[\s"'*.`]*$/gi, '');
       if (title) suggestTitle(this.#cast.store, id, title, 'model');
     } catch {
       // The title from the first prompt will do.

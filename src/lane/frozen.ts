@@ -1,5 +1,5 @@
 /** What a session fixes when it is created. A later flag may repeat a value, but not change it. */
-import { type ModelConfig, type ModelOptions, resolveModel } from '../agent/model-config.js';
+import { type ModelConfig, type ModelOptions, resolveModel, withoutApiPath } from '../agent/model-config.js';
 import type { Toolset } from '../agent/toolsets.js';
 import { HermesError } from '../base/errors.js';
 import { type Home, type Isolation, isolated } from '../config/home.js';
@@ -12,6 +12,8 @@ export interface Frozen {
   base_url: string;
   needs_key: boolean;
   reasoning?: string;
+  /** If a flag chose it. Otherwise it follows the config and the host. */
+  api?: string;
   max_turns?: number;
   toolsets?: readonly Toolset[];
   yolo: boolean;
@@ -40,11 +42,7 @@ export interface AgentFlags extends ModelOptions, Isolation {
   acceptHooks?: boolean;
 }
 
-const withoutQuery = (url: string): string =>
-  url
-    .trim()
-    .replace(/[?#].*/, '')
-    .replace(/(\/chat\/completions)?\/*$/, '');
+const withoutQuery = (url: string): string => withoutApiPath(url.trim().replace(/[?#].*/, ''));
 
 /** Those that a job or a lane stores. */
 export function extensionFlags({ skills, ignoreRules, ignoreUserConfig, safeMode }: AgentFlags): AgentFlags {
@@ -72,6 +70,7 @@ export function freeze(model: ModelConfig, flags: AgentFlags): Frozen {
     base_url: withoutQuery(model.baseUrl),
     needs_key: model.apiKey !== '',
     reasoning: model.reasoning,
+    api: flags.api,
     max_turns: flags.maxTurns,
     toolsets: flags.toolsets,
     yolo: flags.yolo ?? false,
@@ -94,6 +93,7 @@ export function reconfigured(
     base_url,
     needs_key,
     reasoning,
+    ...(base_url !== frozenOf(session)?.base_url && { api: undefined }),
     ...(yolo !== undefined && { yolo }),
     ...(personality && { personality }),
   };
@@ -136,7 +136,7 @@ export function refuseChanges(session: Session, frozen: Frozen, flags: AgentFlag
 export function frozenModel(
   session: Session,
   frozen: Frozen,
-  { apiKey, baseUrl }: ModelOptions,
+  { apiKey, baseUrl, api = frozen.api }: ModelOptions,
   { settings, variables }: { settings: Settings; variables: Record<string, string> },
 ): ModelConfig {
   const urls = [baseUrl, process.env.OPENAI_BASE_URL, variables.OPENAI_BASE_URL, settings.model.baseUrl];
@@ -147,6 +147,7 @@ export function frozenModel(
     baseUrl: url,
     reasoning: frozen.reasoning,
     apiKey,
+    api,
   };
   const model = resolveModel(options, { ...settings, agent: { ...settings.agent, reasoning: undefined } }, variables);
   if (model.apiKey || !frozen.needs_key) return model;

@@ -224,9 +224,9 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
   const frozen = frozenOf(session);
   if (frozen) refuseChanges(session, frozen, options);
   const model = frozen ? frozenModel(session, frozen, options, opening) : resolveModel(options, settings, variables);
-  const kept = frozen ?? freeze(model, options);
+  const kept = frozen ? { ...frozen, api: options.api ?? frozen.api } : freeze(model, options);
   const where = await whereToResume(opening, session, frozen);
-  if (!frozen || where) {
+  if (!frozen || where || options.api) {
     const fixed = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
     session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(fixed) };
     store.saveSession(session);

@@ -1,6 +1,7 @@
 /** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
-import { noUsage } from '../agent/messages.js';
+import { completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { gitDirOf } from '../git/repository.js';
 import { markRun } from '../process/leftovers.js';
@@ -41,7 +42,8 @@ export function outcomeOf(
   turn: Pick<Turn, 'status' | 'result'>,
   blocked: boolean,
 ): TurnOutcome | undefined {
-  if (turn.result) return JSON.parse(turn.result) as TurnOutcome;
+  const stored = turn.result && (JSON.parse(turn.result) as TurnOutcome);
+  if (stored) return { ...stored, usage: completeUsage(stored.usage) };
   if (turn.status === 'cancelled' || turn.status === 'steered') return unanswered(sessionId, 'interrupted');
   if (turn.status === 'running' || (turn.status === 'queued' && !blocked)) return undefined;
   const message =

@@ -5,15 +5,15 @@
  * roll it back. For that to be sound, ours is never seen half made: it is built under another name, already marked
  * and in WAL mode, and then renamed.
  */
+
 import fs from 'node:fs';
-import Module from 'node:module';
 import path from 'node:path';
-import Database from 'better-sqlite3';
-import { HermesError, hasCode, messageOf } from '../base/errors.js';
+import type Database from 'better-sqlite3';
+import { HermesError } from '../base/errors.js';
 import { exists, flush, realPath } from '../base/files.js';
-import { shellWord } from '../base/text.js';
 import { privateFolder } from '../config/home.js';
 import { MIGRATIONS } from './migrations.js';
+import { openSqlite } from './sqlite.js';
 
 /** "HMWT" */
 const APPLICATION_ID = 0x484d5754;
@@ -112,14 +112,5 @@ function migrate(db: Database.Database): void {
 }
 
 function connect(file: string, options: Database.Options = {}): Database.Database {
-  try {
-    return new Database(file, { ...options, timeout: BUSY_TIMEOUT_MS });
-  } catch (cause) {
-    if (!hasCode(cause, 'ERR_DLOPEN_FAILED') && !/bindings file/.test(messageOf(cause))) throw cause;
-    const folder = path.dirname(Module.createRequire(import.meta.url).resolve('better-sqlite3/package.json'));
-    throw new HermesError('failed', `The native part of better-sqlite3 is not built for Node ${process.version}.`, {
-      hint: `npm may have skipped its install script. Run it with: npm run install --prefix ${shellWord(folder)}`,
-      cause,
-    });
-  }
+  return openSqlite(file, { ...options, timeout: BUSY_TIMEOUT_MS });
 }

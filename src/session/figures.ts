@@ -1,8 +1,10 @@
 /** Counts for people to read, made without loading a conversation. */
-import type { Usage } from '../agent/messages.js';
-import type { SessionStore } from './store.js';
 
-export interface Totals extends Usage {
+import type { TokenCounts } from '../agent/messages.js';
+import type { Settings } from '../config/settings.js';
+import type { Session, SessionStore } from './store.js';
+
+export interface Totals extends TokenCounts {
   cost: number | null;
   started_at: number;
 }
@@ -11,7 +13,7 @@ export interface Totals extends Usage {
 export function totalsOf(store: SessionStore, thread: string): Totals {
   return store.get(
     `SELECT total(input_tokens) AS input_tokens, total(output_tokens) AS output_tokens, total(total_tokens) AS total_tokens,
-       sum(cost) AS cost, min(started_at) AS started_at FROM sessions WHERE thread = ?`,
+       total(cached_tokens) AS cached_tokens, sum(cost) AS cost, min(started_at) AS started_at FROM sessions WHERE thread = ?`,
     thread,
   ) as Totals;
 }
@@ -39,4 +41,17 @@ export function recentPrompts(store: SessionStore): string[] {
      WHERE source = 'interactive' AND key NOT LIKE '%-%' AND octet_length(prompt) < 10000 ORDER BY t.id DESC LIMIT 100`,
   );
   return rows.map(({ prompt }) => prompt).reverse();
+}
+
+const DEFAULT_CONTEXT = 128_000;
+
+const contextKey = ({ provider, model }: Pick<Session, 'provider' | 'model'>): string => `context ${provider} ${model}`;
+
+/** In tokens: the setting, or what a turn last learnt of the session's model. */
+export function contextOf(store: SessionStore, session: Session, { model }: Settings): number {
+  return model.contextLength ?? store.recall<number>(contextKey(session)) ?? DEFAULT_CONTEXT;
+}
+
+export function rememberContext(store: SessionStore, session: Session, tokens: number): void {
+  if (store.recall(contextKey(session)) !== tokens) store.remember(contextKey(session), tokens);
 }

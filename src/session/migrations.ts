@@ -121,4 +121,6 @@ export const MIGRATIONS: readonly string[] = [
     basis TEXT NOT NULL,
     text TEXT NOT NULL
   ) STRICT;`,
+
+  'ALTER TABLE sessions ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;',
 ];

@@ -1,4 +1,4 @@
-import type { Message, Usage } from '../agent/messages.js';
+import type { Message, TokenCounts, Usage } from '../agent/messages.js';
 import { randomHex } from '../base/files.js';
 import type { Home } from '../config/home.js';
 import { openDatabase } from './database.js';
@@ -19,7 +19,7 @@ export const SOURCES = [
 export type Source = (typeof SOURCES)[number];
 
 /** A row of `sessions`. Compression continues a conversation in a new one: the next `part` of the same `thread`. */
-export interface Session extends Usage {
+export interface Session extends TokenCounts {
   id: string;
   /** The id of the first part. */
   thread: string;
@@ -106,10 +106,14 @@ export class SessionStore extends Sql {
     this.run(
       `UPDATE sessions SET ended_at = @now, active_at = @now, status = @status,
          input_tokens = input_tokens + @input_tokens, output_tokens = output_tokens + @output_tokens,
-         total_tokens = total_tokens + @total_tokens
+         total_tokens = total_tokens + @total_tokens, cached_tokens = cached_tokens + @cached_tokens
        WHERE id = @id`,
       { ...usage, id, status, now: Date.now() },
     );
+  }
+
+  charge(id: string, { cost_usd }: Usage): void {
+    if (cost_usd !== null) this.run('UPDATE sessions SET cost = coalesce(cost, 0) + ? WHERE id = ?', cost_usd, id);
   }
 
   messages(id: string): Message[] {

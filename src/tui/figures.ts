@@ -1,4 +1,5 @@
 /** What the status line, the banner and `/status` say of a session. */
+
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -7,7 +8,7 @@ import type { Settings } from '../config/settings.js';
 import type { SessionState } from '../gateway/protocol.js';
 import { gitDirOf } from '../git/repository.js';
 import { frozenOf } from '../lane/frozen.js';
-import { makeupOf, totalsOf } from '../session/figures.js';
+import { contextOf, makeupOf, totalsOf } from '../session/figures.js';
 import type { Session, SessionStore } from '../session/store.js';
 import { paint, type Style } from './output.js';
 
@@ -37,7 +38,7 @@ export function figuresOf(store: SessionStore, session: Session, settings: Setti
   const context = state?.context ?? estimateOf(store, session.id);
   const { model, tree, cwd } = session;
   return {
-    ...{ model, tree, cost, context, limit: settings.model.contextLength, branch: branchOf(session) },
+    ...{ model, tree, cost, context, limit: contextOf(store, session, settings), branch: branchOf(session) },
     isEstimate: context > 0 && state?.context === undefined,
     tokens: total_tokens + (state?.turn?.tokens ?? 0),
     folder: isInside(os.homedir(), cwd) ? path.join('~', path.relative(os.homedir(), cwd)) : cwd,
@@ -65,5 +66,3 @@ export function gauge(percent: number, cells: number): string {
   const full = Math.min(cells, Math.round((percent * cells) / 100));
   return paint(styleOfFill(percent), `[${'█'.repeat(full)}${'░'.repeat(cells - full)}]`);
 }
-
-export const dollars = (cost: number): string => `$${cost.toFixed(cost > 0 && cost < 0.01 ? 4 : 2)}`;

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
-import { firstFew, printableLine, shortCount } from '../base/text.js';
+import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../lane/batch/report.js';
 import { type Board, currentLanes, readBoard } from '../lane/board/lanes.js';
 import { isBusy, type LaneState, readRecords } from '../lane/board/record.js';
@@ -26,9 +26,11 @@ const stateOf = ({ state, status, diffstat }: LaneInfo): string =>
   (status === 'unchanged' && !diffstat?.files) || status === 'timed-out' ? status : state.replaceAll('-', ' ');
 
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
+  const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');
   const columns = [
     ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
     { title: 'TOKENS', right: true },
+    ...(hasCosts ? [{ title: 'COST', right: true }] : []),
     { title: 'CONFLICTS' },
     { title: 'ACTIVITY' },
   ];
@@ -38,6 +40,7 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
     describeDiff(lane.diffstat),
     lane.check ? { text: lane.check.passed ? 'passed' : 'failed', style: lane.check.passed ? 'green' : 'red' } : '',
     lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
+    ...(hasCosts ? [typeof lane.usage?.cost_usd === 'number' ? dollars(lane.usage.cost_usd) : ''] : []),
     { text: firstFew(lane.conflicts, 2), style: 'red' },
     lane.activity ?? '',
   ]);

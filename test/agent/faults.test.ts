@@ -3,8 +3,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createAgent } from '../../src/agent/agent.js';
-import { checkModel } from '../../src/agent/check-model.js';
-import { chunk, scriptedModel } from '../fixtures/model.js';
+import { chunk } from '../fixtures/model.js';
 import { scratch } from '../fixtures/scratch.js';
 import { agentWith, KEY, modelAt } from './harness.js';
 
@@ -53,7 +52,7 @@ test('429 and 5xx are retried, with Retry-After as seconds or a date, capped', a
 test('retries end', async () => {
   const { agent, model } = await agentWith(() => ({ status: 500 }));
   expect(await agent.send('go')).toMatchObject({ status: 'failed', error: expect.stringContaining('HTTP 500') });
-  expect(model.requests).toHaveLength(7);
+  expect(model.requests).toHaveLength(10);
 });
 
 test('a wait and an open stream can be interrupted', async () => {
@@ -154,15 +153,4 @@ test("the SDK sends nothing of OpenAI's from the environment elsewhere", async (
   const { agent, model } = await agentWith([], { model: { provider: 'ollama', apiKey: '' } });
   await agent.send('go');
   expect(JSON.stringify(model.headers[0])).not.toMatch(/ambient|authorization/);
-});
-
-test('checkModel passes at the first sign of a reply, and is bounded', async () => {
-  const replies = [{ chunks: [chunk({ content: 'O' })], end: 'hang' }, { status: 401 }, { chunks: [], end: 'hang' }];
-  const config = modelAt((await scriptedModel((_, n) => replies[n])).url);
-  await expect(checkModel(config)).resolves.toBeUndefined();
-  await expect(checkModel(config)).rejects.toMatchObject({
-    code: 'model',
-    message: expect.stringContaining('API key'),
-  });
-  await expect(checkModel(config, 200)).rejects.toThrow('did not answer');
 });

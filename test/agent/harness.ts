@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { type AgentOptions, createAgent } from '../../src/agent/agent.js';
 import type { AgentEvent } from '../../src/agent/events.js';
+import { partsOf } from '../fixtures/apis.js';
 import { type ChatRequest, type Reply, scriptedModel } from '../fixtures/model.js';
 import { scratch } from '../fixtures/scratch.js';
 
@@ -12,9 +13,9 @@ export const modelAt = (baseUrl: string) => ({ provider: 'custom' as const, mode
 /** An agent whose model gives these replies in turn, and then answers "done". */
 export async function agentWith(
   script: Reply[] | ((request: ChatRequest, n: number) => Reply | Promise<Reply>),
-  { model: overrides, onEvent, ...options }: Partial<Omit<AgentOptions, 'model'>> & { model?: object } = {},
+  { model: overrides, onEvent, server, ...options }: Partial<Omit<AgentOptions, 'model'>> & { model?: object } = {},
 ) {
-  const model = await scriptedModel(Array.isArray(script) ? (_, n) => script[n] ?? { text: 'done' } : script);
+  const model = await scriptedModel(Array.isArray(script) ? (_, n) => script[n] ?? { text: 'done' } : script, server);
   const dir = options.dir ?? scratch();
   const events: AgentEvent[] = [];
   const agent = createAgent({
@@ -27,8 +28,9 @@ export async function agentWith(
       onEvent?.(event);
     },
   });
-  const results = () => model.requests.at(-1).messages.flatMap(({ role, content }) => (role === 'tool' ? content : []));
-  return { agent, model, dir, events, results };
+  const parts = (n = -1) => partsOf(overrides?.api ?? 'chat', model.requests.at(n));
+  const results = () => parts().flatMap(({ kind, text }) => (kind === 'result' ? text : []));
+  return { agent, model, dir, events, results, parts };
 }
 
 /** Has an agent make these calls, and returns what its model was told of each. */
@@ -42,7 +44,6 @@ export async function useTools(options: Parameters<typeof agentWith>[1], ...call
 export function bundled(contents: string, dir = scratch()): string {
   const outfile = join(dir, 'script.mjs');
   const root = join(import.meta.dirname, '../..');
-  const external = ['better-sqlite3'];
   const js = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`;
   buildSync({
     stdin: { contents, resolveDir: root },
@@ -50,7 +51,6 @@ export function bundled(contents: string, dir = scratch()): string {
     platform: 'node',
     format: 'esm',
     outfile,
-    external,
     banner: { js },
   });
   return outfile;

@@ -51,14 +51,19 @@ test('an unreadable prompt file, and -w outside a repository, are errors that na
 test('setup, doctor and a run use the profile, and leave the default one alone', async () => {
   const repo = makeRepo();
   let accepted = 'sk-work-0123456789';
-  const model = await scriptedModel((_, n) =>
-    model.headers[n].authorization === `Bearer ${accepted}` ? { text: 'OK' } : { status: 401 },
-  );
+  const model = await scriptedModel((request, n) => {
+    if (model.headers[n].authorization !== `Bearer ${accepted}`) return { status: 401 };
+    return n < 2 ? obeying(request) : { text: 'OK' };
+  });
   const flags = ['--base-url', model.url, '--model', 'big', '--api-key', '-'];
   await hermesJson(repo, ['-p', 'work', 'setup', ...flags], { input: `${accepted}\n` });
   const { ok, checks } = await hermesJson(repo, ['doctor', '-p', 'work']);
   expect(ok).toBe(true);
-  expect(checks).toContainEqual({ name: 'model', status: 'ok', detail: `big at ${model.url} answers` });
+  expect(checks).toContainEqual({
+    name: 'model',
+    status: 'ok',
+    detail: expect.stringContaining(`big at ${model.url} answers and calls tools`),
+  });
   expect(await hermes(repo, ['-p', 'work', '-z', 'Hi'])).toMatchObject({ exitCode: 0, stdout: 'OK' });
   expect(storedRows('SELECT model FROM sessions', join(process.env.HERMES_HOME, 'profiles/work'))).toEqual([
     { model: 'big' },

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { deleteSession, importSessions, pinSession, pruneSessions, renameSession } from '../../src/api/sessions.ts';
@@ -8,6 +7,7 @@ import { resolveHome } from '../../src/config/home.ts';
 import { getSession, listSessions, removeTree, runTask, searchSessions } from '../../src/index.ts';
 import { MIGRATIONS } from '../../src/session/migrations.ts';
 import { searchMessages } from '../../src/session/search.ts';
+import { openSqlite } from '../../src/session/sqlite.ts';
 import { openSessionStore } from '../../src/session/store.ts';
 import { suggestTitle } from '../../src/session/titles.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';
@@ -29,7 +29,7 @@ function storeWith(...texts) {
 
 test('a database of the first schema keeps its sessions, which can then be searched and resumed', async () => {
   const model = await useShellModel();
-  const db = new Database(join(write(process.env.HERMES_HOME, { '.keep': '' }), 'state.db'));
+  const db = openSqlite(join(write(process.env.HERMES_HOME, { '.keep': '' }), 'state.db'));
   db.exec(`PRAGMA application_id = ${0x484d5754}; PRAGMA user_version = 1; ${MIGRATIONS[0]}`);
   db.prepare("INSERT INTO sessions (id, started_at, cwd, provider, model) VALUES ('old', ?, ?, 'custom', 'm')").run(
     Date.now(),

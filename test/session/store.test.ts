@@ -1,10 +1,10 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { resolveHome } from '../../src/config/home.js';
+import { openSqlite } from '../../src/session/sqlite.ts';
 import { openSessionStore } from '../../src/session/store.js';
 import { bundled } from '../agent/harness.js';
 import { scratch, write } from '../fixtures/scratch.js';
@@ -19,7 +19,7 @@ function open(home = resolveHome()) {
 }
 
 function inspect(file: string) {
-  const db = new Database(file);
+  const db = openSqlite(file);
   onTestFinished(() => void db.close());
   return db;
 }
@@ -147,13 +147,14 @@ test('SIGKILL during creation or writing loses no saved message and blocks nobod
   }
 });
 
-test('a missing native module gives the command that builds it', () => {
-  const dir = scratch();
-  const copy = join(dir, 'node_modules/better-sqlite3');
-  mkdirSync(copy, { recursive: true });
-  for (const name of ['lib', 'package.json'])
-    cpSync(join(MODULES, 'better-sqlite3', name), join(copy, name), { recursive: true });
+test('a native module that is missing, or was built for another Node, gives the command that mends it', () => {
+  const dir = write(scratch(), { 'package.json': '{"name": "hermes-worktrees"}' });
+  const run = () => spawnSync(process.execPath, [bundled(WRITER, dir)], { input: '\n', encoding: 'utf8' }).stderr;
+  expect(run()).toContain(`npm install --no-save --ignore-scripts --include=optional --omit=dev --prefix ${dir}`);
+  const [name, script] =
+    process.versions.napi >= 10 ? ['better-sqlite3-13', 'build-release'] : ['better-sqlite3', 'install'];
+  const copy = write(join(dir, 'node_modules', name), { 'build/Release/better_sqlite3.node': 'for another Node' });
+  for (const part of ['lib', 'package.json']) cpSync(join(MODULES, name, part), join(copy, part), { recursive: true });
   symlinkSync(join(MODULES, 'bindings'), join(dir, 'node_modules/bindings'));
-  const { stderr } = spawnSync(process.execPath, [bundled(WRITER, dir)], { input: '\n', encoding: 'utf8' });
-  expect(stderr).toContain(`npm run install --prefix ${copy}`);
+  expect(run()).toContain(`npm run ${script} --prefix ${copy}`);
 });

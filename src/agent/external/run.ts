@@ -5,7 +5,7 @@ import { type Redact, redactAll } from '../../process/secrets.js';
 import { describeEnd, runUnattended } from '../../process/shell.js';
 import type { TurnResult } from '../agent.js';
 import type { AgentEvent } from '../events.js';
-import { addUsage, isRecord, noUsage, parseObject } from '../messages.js';
+import { addUsage, asDollars, isRecord, noUsage, parseObject } from '../messages.js';
 import { oneLine } from '../model/failure.js';
 import { OutputBuffer } from '../tools/clip.js';
 import type { ExternalAgent } from './presets.js';
@@ -49,10 +49,19 @@ export async function runExternal(agent: ExternalAgent, prompt: string, run: Ext
       emit({ type: 'tool-start', id: `${steps}`, name: 'terminal', subject });
       emit({ type: 'step', step: ++steps });
     },
-    used(input, output) {
-      const spent = { input_tokens: sum(input), output_tokens: sum(output), total_tokens: sum([...input, ...output]) };
+    used(input, output, cached, cost) {
+      const spent = {
+        ...{
+          input_tokens: sum(input),
+          output_tokens: sum(output),
+          total_tokens: sum([...input, ...output]),
+          cached_tokens: sum([cached]),
+        },
+        // They report 0 for a model whose price they do not know.
+        cost_usd: asDollars(cost) || null,
+      };
       usage = addUsage(usage, spent);
-      emit({ type: 'usage', usage: spent });
+      emit({ type: 'usage', usage: spent, cost: spent.cost_usd ?? undefined });
     },
     failed(text) {
       failure = text === undefined ? undefined : String(text);

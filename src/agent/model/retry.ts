@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentEvent } from '../events.js';
-import type { ModelClient } from './client.js';
+import type { Conversation } from './apis/api.js';
+import type { ModelClient, Reply } from './client.js';
 import { shrinkHistory } from './elide.js';
 import { type FailureKind, ModelFailure } from './failure.js';
-import type { Reply } from './reply.js';
-import type { Conversation } from './request.js';
 
 export interface RetryPolicy {
   retries: number;
@@ -16,14 +15,21 @@ export interface RetryPolicy {
   silenceMs: number;
 }
 
-// Reasoning models can be silent for minutes, and Node's own `fetch` gives up after five.
-export const RETRY_POLICY: RetryPolicy = { retries: 6, firstDelayMs: 500, maxDelayMs: 60_000, silenceMs: 280_000 };
+// Reasoning models can be silent for minutes, and Node's own `fetch` gives up after five. Nine retries take three minutes.
+export const RETRY_POLICY: RetryPolicy = { retries: 9, firstDelayMs: 500, maxDelayMs: 60_000, silenceMs: 280_000 };
 
-interface Attempts {
+export interface Attempts {
   policy: RetryPolicy;
   signal: AbortSignal;
   emit: (event: AgentEvent) => void;
 }
+
+export const OUTGROWN: AgentEvent = {
+  type: 'notice',
+  text: 'The conversation outgrew the context, so older tool output was left out.',
+};
+
+const TRUSTED_WAITS = 3;
 
 /** Until when each rate limit lasts. One agent's refusal makes every agent in this process wait. */
 const limitedUntil = new Map<string, number>();
@@ -46,14 +52,16 @@ export async function askWithRetries(
     } catch (error) {
       if (!(error instanceof ModelFailure)) throw error;
       if (error.kind === 'overflow' && shrinkHistory(conversation.history)) {
-        emit({ type: 'notice', text: 'The conversation outgrew the context, so older tool output was left out.' });
+        emit(OUTGROWN);
         continue;
       }
       if (attempt > Math.min(policy.retries, retriesFor(error.kind, client.reached))) throw error;
       // The jitter keeps agents that were refused together from coming back together.
       const backoff = policy.firstDelayMs * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
       const asked = error.retryAfterMs === undefined ? undefined : error.retryAfterMs * (1 + Math.random() / 10);
-      const delayMs = Math.ceil(Math.min(asked ?? backoff, policy.maxDelayMs));
+      // A server that keeps asking for a moment would otherwise use up the retries in seconds.
+      const wanted = attempt > TRUSTED_WAITS ? Math.max(asked ?? 0, backoff) : (asked ?? backoff);
+      const delayMs = Math.ceil(Math.min(wanted, policy.maxDelayMs));
       if (error.kind === 'rate-limit') {
         limitedUntil.set(client.quota, Math.max(limitedUntil.get(client.quota) ?? 0, performance.now() + delayMs));
       }
@@ -78,7 +86,7 @@ function retriesFor(kind: FailureKind, reached: boolean): number {
       return 2;
     case 'fatal':
     case 'overflow':
-    case 'stream-options':
+    case 'exhausted':
       return 0;
   }
 }

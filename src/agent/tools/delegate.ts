@@ -9,7 +9,10 @@ export const delegate: Tool = defineTool({
     'A child sees only its task, and none of your uncommitted changes. Each hands back an answer and a branch, which ' +
     'you review and merge. Use it for large parts that do not depend on each other.',
   schema: z.object({
-    tasks: described(z.array(z.string().check(z.regex(/\S/))).check(z.minLength(1)), 'One whole task for each child.'),
+    tasks: described(
+      z.array(z.string().check(z.refine((task) => task.trim() !== ''))).check(z.minLength(1)),
+      'One whole task for each child.',
+    ),
   }),
   subject: 'tasks',
   async run({ tasks }, workspace, signal) {

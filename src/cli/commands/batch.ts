@@ -1,7 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { describeSpending } from '../../agent/progress.js';
 import { launchLanes, type RunHooks, type RunLanesOptions } from '../../api/batch.js';
 import { HermesError, messageOf } from '../../base/errors.js';
+import { dollars } from '../../base/text.js';
 import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../lane/batch/report.js';
 import { complain, isRich, print, printJson, printLines, say, showLive } from '../../tui/output.js';
 import { type Cell, renderTable } from '../../tui/table.js';
@@ -19,6 +21,8 @@ interface BatchFlags
       | 'base'
       | 'provider'
       | 'baseUrl'
+      | 'api'
+      | 'totalCost'
       | 'apiKey'
       | 'yolo'
       | 'resume'
@@ -43,6 +47,7 @@ interface BatchFlags
   attempts?: number;
   timeout?: string;
   maxTokens?: number;
+  maxCost?: number;
   sparse?: string[];
   pr?: boolean;
   junit?: string;
@@ -64,6 +69,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     sparse,
     max_turns: flags.maxTurns,
     max_tokens: flags.maxTokens,
+    max_cost: flags.maxCost,
   };
   const source =
     file === undefined
@@ -164,15 +170,17 @@ function save(report: RunReport, file: string, write: () => void): void {
   }
 }
 
-async function printReport({ lanes }: RunReport): Promise<void> {
+async function printReport({ lanes, usage: total }: RunReport): Promise<void> {
+  const hasCosts = lanes.some(({ usage }) => usage.cost_usd !== null);
   const columns = [
     ...['LANE', 'STATUS', 'FILES, LINES'].map((title) => ({ title })),
     { title: 'TIME', right: true },
+    ...(hasCosts ? [{ title: 'COST', right: true }] : []),
     { title: 'RESULT' },
   ];
   const rows = lanes
     .flatMap((lane) => [lane, ...lane.attempts])
-    .map(({ name, status, diffstat, duration_s, reason, archive, pull_request, branch }): Cell[] => [
+    .map(({ name, status, diffstat, duration_s, reason, archive, pull_request, branch, usage }): Cell[] => [
       name,
       {
         text: status,
@@ -180,10 +188,11 @@ async function printReport({ lanes }: RunReport): Promise<void> {
       },
       describeDiff(diffstat),
       `${duration_s.toFixed(1)}s`,
+      ...(hasCosts ? [usage.cost_usd === null ? '' : dollars(usage.cost_usd)] : []),
       [reason ?? pull_request ?? branch, archive && `archived as ${archive}`].filter(Boolean).join('; '),
     ]);
   if (rows.length > 0) printLines(await renderTable(columns, rows));
-  print(`Lanes: ${tally(lanes)}.`);
+  print([`Lanes: ${tally(lanes)}.`, ...describeSpending(total)].join(' '));
   const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
   if (failed) say(`See why with \`hermes logs ${failed.name}\`.`);
   if (lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed))))

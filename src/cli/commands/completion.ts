@@ -1,5 +1,7 @@
 /** Each shell's script only passes the words to `hermes __complete`, so it never goes out of date. */
+
 import type { Command, Option } from 'commander';
+import { API_NAMES } from '../../agent/model-config.js';
 import { PROVIDER_NAMES } from '../../agent/providers.js';
 import { TOOLSETS } from '../../agent/toolsets.js';
 import { readSaved } from '../../archive/catalog.js';
@@ -75,6 +77,7 @@ export async function complete(program: Command, words: readonly string[]): Prom
 
 async function valuesOf(what: string, dir: string): Promise<readonly string[]> {
   if (what === '--provider') return PROVIDER_NAMES;
+  if (what === '--api') return [...API_NAMES];
   if (what === '--toolsets') return TOOLSETS;
   if (what === 'completion') return Object.keys(SCRIPTS);
   if (what === '--base' || what === '--branch') {

@@ -1,5 +1,5 @@
 import type { TurnResult } from '../../agent/agent.js';
-import { agentProgress } from '../../agent/progress.js';
+import { agentProgress, describeSpending } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
@@ -39,6 +39,7 @@ const AGENT_FLAGS = [
   'provider',
   'model',
   'baseUrl',
+  'api',
   'apiKey',
   'reasoning',
   'maxTurns',
@@ -100,6 +101,7 @@ async function promptOf(flags: RunFlags): Promise<string | undefined> {
 /** Returns the exit code. */
 function reportTurn(result: TurnResult, json: boolean | undefined): number {
   if (json) printJson(result);
+  else for (const line of describeSpending(result.usage)) say(line);
   if (result.status === 'interrupted') throw new Interrupted();
   if (result.error) complain('error', result.error);
   if (result.answer && !json) printValue(result.answer);

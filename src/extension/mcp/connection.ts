@@ -18,6 +18,7 @@ import {
 import manifest from '../../../package.json' with { type: 'json' };
 import { isRecord } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
+import { fetchOutbound } from '../../base/http.js';
 import { duration } from '../../base/text.js';
 import type { Environment } from '../../process/environment.js';
 import { markRun, RUN_MARKER } from '../../process/leftovers.js';
@@ -55,7 +56,7 @@ export class Connection {
     const { server } = this;
     if (server.transport !== 'stdio') {
       const Kind = server.transport === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport;
-      return new Kind(new URL(server.url), { requestInit: { headers: server.headers } });
+      return new Kind(new URL(server.url), { requestInit: { headers: server.headers }, fetch: fetchOutbound });
     }
     const [place, marks] = [server.cwd ?? cwd, [env[RUN_MARKER], this.#marker.token].filter(Boolean).join(',')];
     const command = [...((await within()) ?? []), ...server.command];

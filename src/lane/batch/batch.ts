@@ -1,23 +1,25 @@
 /** Runs many lanes in one process, each after those that it needs. */
 
 import pLimit, { type LimitFunction } from 'p-limit';
+import { roundCost, type Usage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import type { Base } from '../../worktree/base.js';
 import { announceEnd } from '../board/announce.js';
 import { endedAs, type LaneRecord } from '../board/record.js';
 import { Tracker } from '../board/tracker.js';
 import { runAttempt } from './attempt.js';
+import { keepWithin, type Spending, spendingOf } from './budget.js';
 import { type BatchRecord, type Claim, isFinished } from './claim.js';
 import type { Crew } from './crew.js';
 import { mergeNeeds, skippedFor } from './needs.js';
 import { byMerit, FROM_BEST, spentBy } from './rank.js';
-import { endedBy, OverBudget } from './work.js';
+import { endedBy } from './work.js';
 
 export interface BatchOptions {
   jobs: number;
   owner: string;
   retryFailed?: boolean;
-  totalTokens?: number;
+  budget: Partial<Spending>;
   signal: AbortSignal;
   onState?(record: LaneRecord): void;
   /** For each lane and attempt that ends, before its record says so. Never throws. */
@@ -31,7 +33,7 @@ export class Batch {
   readonly #limit: LimitFunction;
   readonly #trackers = new Map<string, Tracker>();
   readonly #results = new Map<string, Promise<LaneRecord>>();
-  readonly #spentBefore: number;
+  readonly #spentBefore: Spending;
 
   /** Writes the record of every lane that is still to run. */
   constructor(crew: Crew, claims: readonly Claim[], options: BatchOptions) {
@@ -71,18 +73,22 @@ export class Batch {
     );
   }
 
-  #spent(): number {
-    return [...this.#trackers.values()].reduce(
-      (sum, { record }) =>
-        sum + (record.kind === 'batch' && (record.spec?.attempts ?? 1) > 1 ? 0 : record.usage.total_tokens),
-      0,
-    );
+  #spent(): Spending {
+    const all = [...this.#trackers.values()]
+      .filter(({ record }) => record.kind !== 'batch' || (record.spec?.attempts ?? 1) === 1)
+      .map(({ record }) => spendingOf(record.usage));
+    const sum = (key: keyof Spending): number => all.reduce((total, one) => total + one[key], 0);
+    return { tokens: sum('tokens'), cost: sum('cost') };
   }
 
-  #checkBudget(): void {
-    const { totalTokens } = this.#options;
-    if (totalTokens && this.#spent() - this.#spentBefore >= totalTokens)
-      throw new OverBudget('failed', `the run spent its ${totalTokens} tokens`);
+  #checkBudget(own: Usage): void {
+    const [now, before] = [this.#spent(), this.#spentBefore];
+    keepWithin(
+      'the run',
+      this.#options.budget,
+      { tokens: now.tokens - before.tokens, cost: roundCost(now.cost - before.cost) },
+      own,
+    );
   }
 
   #resultOf(name: string): Promise<LaneRecord> {
@@ -158,7 +164,7 @@ export class Batch {
         tracker,
         signal,
         base: before ?? start,
-        checkBudget: () => this.#checkBudget(),
+        checkBudget: (own) => this.#checkBudget(own),
       });
     });
     // One that is stopped in the queue need not wait for its turn to say so.

@@ -1,10 +1,11 @@
 /** Checks what a run asks for, and fills in each lane's defaults. An error names the line. */
+
 import { closest, distance } from 'fastest-levenshtein';
 import { agentNames, BUILT_IN } from '../../agent/external/presets.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { createHash } from '../../base/hash.js';
-import { DAY_MS, parseDuration } from '../../base/text.js';
+import { DAY_MS, parseDollars, parseDuration } from '../../base/text.js';
 import type { Settings } from '../../config/settings.js';
 import { described, errorAt } from '../../config/yaml-document.js';
 import type { Redact } from '../../process/secrets.js';
@@ -35,6 +36,8 @@ export interface LaneDefaults {
   /** Such as `20m`. */
   timeout?: string;
   max_tokens?: number;
+  /** In dollars. */
+  max_cost?: number;
   sparse?: string | readonly string[];
 }
 
@@ -58,6 +61,7 @@ const SHARED_KEYS = [
   'attempts',
   'timeout',
   'max_tokens',
+  'max_cost',
   'sparse',
 ];
 export const LANE_KEYS = [...SHARED_KEYS, 'name', 'prompt', 'command', 'needs'];
@@ -168,6 +172,7 @@ function readValues(
       return ms && ms <= MAX_TIMEOUT_MS ? ms : undefined;
     }),
     max_tokens: whole('max_tokens', 1, 1e12),
+    max_cost: read('max_cost', 'dollars, more than 0', (value) => parseDollars(asWord(value)?.trim() ?? '')),
     sparse: list('sparse'),
   };
   return Object.fromEntries(Object.entries(found).filter(([, value]) => value !== undefined)) as Partial<typeof found>;
@@ -225,6 +230,7 @@ export function planLanes({ file, defaults, lanes }: LaneSource, planning: Plann
       attempts = 1,
       timeout_ms,
       max_tokens,
+      max_cost,
       sparse,
     } = rest;
     const stem =
@@ -243,7 +249,13 @@ export function planLanes({ file, defaults, lanes }: LaneSource, planning: Plann
         retries,
         attempts,
       },
-      ...{ timeout_ms, max_tokens, sparse, flags: { ...flags, model, reasoning, maxTurns, toolsets, skills } },
+      ...{
+        timeout_ms,
+        max_tokens,
+        max_cost,
+        sparse,
+        flags: { ...flags, model, reasoning, maxTurns, toolsets, skills },
+      },
       ...(rest.check === undefined && { repository_check: true }),
     };
     for (const one of [key, ...attemptNames(key, spec)]) {

@@ -1,9 +1,10 @@
 /** A run's result, and the same as JUnit XML and as Markdown. */
 
 import type { Usage } from '../../agent/messages.js';
+import { describeSpending } from '../../agent/progress.js';
 import { exists } from '../../base/files.js';
 import { escapeMarkup, fenced, inline } from '../../base/markup.js';
-import { printable, printableLine } from '../../base/text.js';
+import { dollars, printable, printableLine } from '../../base/text.js';
 import type { Repository } from '../../git/repository.js';
 import { treePath } from '../../git/trees-dirs.js';
 import type { Base } from '../../worktree/base.js';
@@ -50,6 +51,8 @@ export interface RunReport {
   /** Every lane passed or was unchanged, and there are no `errors`. */
   ok: boolean;
   lanes: LaneReport[];
+  /** Of all its lanes. */
+  usage: Usage;
   /** What went wrong in pushing, archiving or saving. */
   errors: string[];
 }
@@ -119,7 +122,7 @@ export function asJUnit({ lanes }: RunReport): string {
 /** GitHub takes 1 MiB for a step. */
 const DETAILED_LANES = 50;
 
-export function asMarkdown({ lanes, errors }: RunReport): string {
+export function asMarkdown({ lanes, usage, errors }: RunReport): string {
   const row = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
   const rows = lanes.map((lane) => {
     const link = /^https?:\/\/[\w./:-]+$/.test(lane.pull_request ?? '')
@@ -131,7 +134,7 @@ export function asMarkdown({ lanes, errors }: RunReport): string {
       lane.status,
       describeDiff(lane.diffstat),
       check,
-      `${lane.usage.total_tokens}`,
+      `${lane.usage.total_tokens}${lane.usage.cost_usd === null ? '' : ` (${dollars(lane.usage.cost_usd)})`}`,
       `${lane.duration_s} s`,
       link,
     ]);
@@ -149,5 +152,5 @@ export function asMarkdown({ lanes, errors }: RunReport): string {
         `### ${inline(name)}\n\n${fenced(printable([reason, check?.passed === false && check.output].filter(Boolean).join('\n\n')))}`,
     );
   const problems = errors.length > 0 ? [`### Errors\n\n${fenced(printable(errors.join('\n')))}`] : [];
-  return `${[`## Lanes: ${tally(lanes)}`, table.join('\n'), ...details, ...problems].join('\n\n')}\n`;
+  return `${[`## Lanes: ${tally(lanes)}`, table.join('\n'), ...describeSpending(usage), ...details, ...problems].join('\n\n')}\n`;
 }

@@ -1,5 +1,7 @@
 /** The work of one lane in its tree: the agent's turn, a commit, the check, and again while that fails. */
+
 import type { AgentEvent } from '../../agent/events.js';
+import type { Usage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import { count, duration } from '../../base/text.js';
 import { describeEnd, runUnattended } from '../../process/shell.js';
@@ -9,17 +11,8 @@ import { Stopped, type Tracker } from '../board/tracker.js';
 import { runChecks } from '../check.js';
 import { commitWork, subjectOf } from '../commit-work.js';
 import type { Lane } from '../lane.js';
+import { keepWithin, OverBudget, spendingOf } from './budget.js';
 import type { Crew, Worker } from './crew.js';
-
-/** Why a lane was ended early, other than by a person. */
-export class OverBudget extends Error {
-  readonly status: 'timed-out' | 'failed';
-
-  constructor(status: OverBudget['status'], message: string) {
-    super(message);
-    this.status = status;
-  }
-}
 
 export function endedBy(reason: unknown): Partial<LaneRecord> {
   if (reason instanceof OverBudget) return endedAs(reason.status, reason.message);
@@ -38,8 +31,8 @@ export interface Job {
   checkOnly?: boolean;
   /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
   unresolved?(): Promise<string | undefined>;
-  /** Asked before the model is. Throws once the whole run has spent its tokens. */
-  checkBudget?(): void;
+  /** Asked before the model is. Throws once the whole run has spent what it may. */
+  checkBudget?(own: Usage): void;
 }
 
 export function checkFailure({ command, exit_code, output }: CheckResult): string {
@@ -159,9 +152,9 @@ class Rounds {
   #keepToBudget(): void {
     const { spec, tracker, checkBudget } = this.#job;
     try {
-      checkBudget?.();
-      if (spec.max_tokens && tracker.record.usage.total_tokens >= spec.max_tokens)
-        throw new OverBudget('failed', `it spent its ${spec.max_tokens} tokens`);
+      const { usage } = tracker.record;
+      checkBudget?.(usage);
+      keepWithin('it', { tokens: spec.max_tokens, cost: spec.max_cost }, spendingOf(usage), usage);
     } catch (error) {
       this.#budget.abort(error);
     }

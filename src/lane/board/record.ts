@@ -2,7 +2,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import { noUsage, type Usage } from '../../agent/messages.js';
+import { completeUsage, noUsage, type Usage } from '../../agent/messages.js';
 import { lstatIfAny, namesIn, readJsonIfSound, writeAtomically } from '../../base/files.js';
 import { MINUTE_MS } from '../../base/text.js';
 import { DEFAULT_BRANCH_PREFIX, type Repository } from '../../git/repository.js';
@@ -53,6 +53,7 @@ export interface LaneSpec {
   attempts: number;
   timeout_ms?: number;
   max_tokens?: number;
+  max_cost?: number;
   sparse?: string[];
 }
 
@@ -174,6 +175,7 @@ const SILENCE_MS = 5 * MINUTE_MS;
 export async function readRecord(repo: Repository, name: string): Promise<LaneRecord | undefined> {
   const record = readJsonIfSound<LaneRecord>(recordFile(repo, name));
   if (record?.version !== 1 || record.name !== name) return undefined;
+  record.usage = completeUsage(record.usage);
   if (!isBusy(record.state) || isAway(record)) return record;
   const owner = parseIdentity(record.owner ?? '');
   const state = owner ? await liveness(owner) : 'dead';

@@ -23,7 +23,7 @@ export function forbiddenIn(
 
 /** A lane may choose its model, and narrow what the worker allows. */
 export function specFor({ flags: own }: Post, { name, spec }: AttemptJob): LaneSpec {
-  const { provider, baseUrl, yolo, acceptHooks } = own;
+  const { provider, baseUrl, api, yolo, acceptHooks } = own;
   const {
     model = spec.agent === BUILT_IN ? own.model : undefined,
     reasoning = own.reasoning,
@@ -32,7 +32,7 @@ export function specFor({ flags: own }: Post, { name, spec }: AttemptJob): LaneS
   } = spec.flags;
   const turns = [asked.maxTurns, own.maxTurns].filter((one) => one !== undefined);
   const flags = {
-    ...{ provider, baseUrl, yolo, acceptHooks, model, reasoning },
+    ...{ provider, baseUrl, api, yolo, acceptHooks, model, reasoning },
     ...extensionFlags({ ...own, skills, ignoreRules: own.ignoreRules || asked.ignoreRules }),
     maxTurns: turns.length > 0 ? Math.min(...turns) : undefined,
     toolsets: asked.toolsets?.filter((one) => own.toolsets?.includes(one) ?? true) ?? own.toolsets,

@@ -1,6 +1,7 @@
 /** Runs one attempt on a worker, through the code of a local run, and parks its commit on the remote. */
+
 import { DelayedError, type Job, UnrecoverableError, WaitingError } from 'bullmq';
-import { noUsage } from '../../agent/messages.js';
+import { noUsage, type Usage } from '../../agent/messages.js';
 import { messageOf } from '../../base/errors.js';
 import { changeRefs, HEADS, shortOid } from '../../git/refs.js';
 import { ownerName } from '../../session/owners.js';
@@ -130,7 +131,7 @@ async function work(post: Post, job: Job, data: AttemptJob, lease: Lease): Promi
   try {
     tracker = await enrol(post, crew, data, spec, base);
     lease.watch(tracker);
-    const checkBudget = (): void => lease.checkBudget();
+    const checkBudget = (own: Usage): void => lease.checkBudget(own);
     const ended = await runAttempt({ crew, spec, tracker, base, borrowed: true, signal, checkBudget });
     lease.lost.throwIfAborted();
     ending = await deliver({ post, crew, data, lease, tracker, base }, ended);

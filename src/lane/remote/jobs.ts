@@ -37,7 +37,13 @@ const base = z.object({
   source: z.enum(['fetched', 'fresh', 'cached', 'head', 'given', 'branch', 'pull-request']),
   description: text,
 });
-const usage = z.object({ input_tokens: z.number(), output_tokens: z.number(), total_tokens: z.number() });
+const usage = z.object({
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  total_tokens: z.number(),
+  cached_tokens: z._default(z.number(), 0),
+  cost_usd: z._default(z.nullable(z.number()), null),
+});
 const check = z.object({ command: text, passed: z.boolean(), exit_code: z.nullable(z.number()), output: text });
 
 export const PROGRESS = z.object({
@@ -88,6 +94,7 @@ export const ATTEMPT = z.object({
       retries: whole(100),
       timeout_ms: some(whole(2 ** 31 - 1)),
       max_tokens: some(z.number()),
+      max_cost: some(z.number()),
       sparse: some(z.array(text)),
     },
     flags: z.object({
@@ -104,7 +111,7 @@ export const ATTEMPT = z.object({
   needs: z.array(z.object({ name, outcome: some(OUTCOME) })),
   /** How far it got in an earlier round. */
   earlier: some(OUTCOME),
-  budget: z.object({ tokens: some(z.number()), until: some(z.number()), time: some(text) }),
+  budget: z.object({ tokens: some(z.number()), cost: some(z.number()), until: some(z.number()), time: some(text) }),
 });
 
 export const RESULT_JOB = z.object({

@@ -1,12 +1,14 @@
 /** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
+
 import fs from 'node:fs';
 import { text as readAll } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
 import type { Job } from 'bullmq';
+import type { Usage } from '../../agent/messages.js';
 import { lstatIfAny } from '../../base/files.js';
 import { pause } from '../../base/pause.js';
 import { MB } from '../../base/text.js';
-import { OverBudget } from '../batch/work.js';
+import { keepWithin, OverBudget, type Spending, spendingOf } from '../batch/budget.js';
 import { isBusy, logFileOf } from '../board/record.js';
 import { Stopped, type Tracker } from '../board/tracker.js';
 import type { AttemptJob } from './jobs.js';
@@ -26,13 +28,13 @@ export class Lease {
   readonly #ended = new AbortController();
   readonly #decoder = new StringDecoder('utf8');
   #tracker: Tracker | undefined;
-  #told = { progress: '', bytes: 0, tokens: 0 };
-  #spent = 0;
+  #told = { progress: '', bytes: 0, tokens: 0, cost: 0 };
+  #spent: Spending = { tokens: 0, cost: 0 };
   #beating: Promise<void> = Promise.resolve();
 
   constructor(post: Post, job: Job, data: AttemptJob) {
     [this.#post, this.#job, this.#data] = [post, job, data];
-    this.#told.tokens = data.earlier?.usage.total_tokens ?? 0;
+    if (data.earlier) Object.assign(this.#told, spendingOf(data.earlier.usage));
     void (async (): Promise<void> => {
       while (await pause(BEAT_MS, this.#ended.signal)) await this.beat().catch(() => {});
     })();
@@ -52,10 +54,20 @@ export class Lease {
     this.#tracker = tracker;
   }
 
-  checkBudget(): void {
-    const { tokens } = this.#data.budget;
-    const untold = (this.#tracker?.record.usage.total_tokens ?? this.#told.tokens) - this.#told.tokens;
-    if (tokens && this.#spent + untold >= tokens) throw new OverBudget('failed', `the run spent its ${tokens} tokens`);
+  checkBudget(own: Usage): void {
+    const [untold, spent] = [this.#untold(own), this.#spent];
+    keepWithin(
+      'the run',
+      this.#data.budget,
+      { tokens: spent.tokens + untold.tokens, cost: spent.cost + untold.cost },
+      own,
+    );
+  }
+
+  /** What the queue has yet to hear of. */
+  #untold(usage: Usage): Spending {
+    const { tokens, cost } = spendingOf(usage);
+    return { tokens: Math.max(0, tokens - this.#told.tokens), cost: Math.max(0, cost - this.#told.cost) };
   }
 
   /** One after another. While the queue is down it waits, and the work goes on. */
@@ -101,9 +113,9 @@ export class Lease {
     const progress = { state, activity, usage, check, worker: this.#post.name };
     if (isBusy(state) && JSON.stringify(progress) !== told.progress) await this.#job.updateProgress(progress);
     told.progress = JSON.stringify(progress);
-    if (this.#data.budget.tokens && usage.total_tokens > told.tokens)
-      await this.#post.line.spend(this.#data.round, usage.total_tokens - told.tokens);
-    told.tokens = usage.total_tokens;
+    const [{ budget, round }, untold] = [this.#data, this.#untold(usage)];
+    if ((budget.tokens || budget.cost) && untold.tokens > 0) await this.#post.line.spend(round, untold);
+    Object.assign(told, spendingOf(usage));
 
     const file = logFileOf(repo, record.name);
     const size = Math.min(lstatIfAny(file)?.size ?? 0, MOST_LOG_BYTES);

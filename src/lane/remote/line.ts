@@ -1,9 +1,11 @@
 /** One connection to a queue: its two BullMQ queues, and the few facts that are kept beside them. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { PASSWORD_VARIABLE } from '../../process/environment.js';
+import type { Spending } from '../batch/budget.js';
 import type { Address } from './address.js';
 import { KEPT_SECONDS } from './jobs.js';
 
@@ -115,23 +117,29 @@ export class Line {
     await this.redis.multi().hset(this.#key(round), `stop ${lane}`, 1).expire(this.#key(round), KEPT_SECONDS).exec();
   }
 
-  /** Whether one of `lanes` has been stopped, or the whole round; and the tokens that the round has spent. */
+  /** Whether one of `lanes` has been stopped, or the whole round; and what the round has spent. */
   async standing(
     round: string,
     lanes: readonly string[],
-  ): Promise<{ isStopped: boolean; isInterrupted: boolean; spent: number }> {
-    const [spent, all, ...own] = await this.redis.hmget(
+  ): Promise<{ isStopped: boolean; isInterrupted: boolean; spent: Spending }> {
+    const [tokens, cost, all, ...own] = await this.redis.hmget(
       this.#key(round),
       'spent',
+      'cost',
       ...[WHOLE_ROUND, ...lanes].map((lane) => `stop ${lane}`),
     );
-    return { isStopped: own.some(Boolean), isInterrupted: Boolean(all), spent: Number(spent) };
+    return {
+      isStopped: own.some(Boolean),
+      isInterrupted: Boolean(all),
+      spent: { tokens: Number(tokens), cost: Number(cost) },
+    };
   }
 
-  async spend(round: string, tokens: number): Promise<void> {
+  async spend(round: string, { tokens, cost }: Spending): Promise<void> {
     await this.redis
       .multi()
       .hincrby(this.#key(round), 'spent', Math.round(tokens))
+      .hincrbyfloat(this.#key(round), 'cost', cost.toFixed(9))
       .expire(this.#key(round), KEPT_SECONDS)
       .exec();
   }

@@ -1,13 +1,14 @@
 /** What is printed on entering a session, and on leaving it. */
+
 import { isNote } from '../../agent/history.js';
 import type { Message } from '../../agent/messages.js';
 import { TOOLSETS, type Toolset } from '../../agent/toolsets.js';
-import { count, duration, printableLine, shellWord, shortCount } from '../../base/text.js';
+import { count, dollars, duration, printableLine, shellWord, shortCount } from '../../base/text.js';
 import { frozenOf } from '../../lane/frozen.js';
 import type { OpenSession } from '../../lane/open-session.js';
 import { makeupOf, totalsOf } from '../../session/figures.js';
 import type { Session, SessionStore } from '../../session/store.js';
-import { dollars, type Figures } from '../figures.js';
+import type { Figures } from '../figures.js';
 import { paint } from '../output.js';
 import { answerRows, excerpt, led, promptRows } from './rows.js';
 

@@ -1,6 +1,7 @@
 /** The rows of the scrollback. Each starts with a glyph, and none depends on the terminal's width. */
+
 import type { AgentEvent } from '../../agent/events.js';
-import { count, elapsed, printable, printableLine } from '../../base/text.js';
+import { count, dollars, elapsed, printable, printableLine } from '../../base/text.js';
 import { paint, type Style } from '../output.js';
 import { paintDiff } from '../reports.js';
 
@@ -68,7 +69,7 @@ export function toolRows(
   return [`${ok ? emoji : paint('red', '✗')} ${first}${facts}`, ...below.map((line) => `${paint('dim', '│')} ${line}`)];
 }
 
-export function summaryRow(tools: readonly ToolEnd[], ms: number, ending?: string): string {
+export function summaryRow(tools: readonly ToolEnd[], ms: number, cost: number | null, ending?: string): string {
   const filesOf = (...names: string[]): number =>
     new Set(tools.filter(({ name, ok }) => ok && names.includes(name)).map(({ subject }) => subject)).size;
   const lines = (sign: string): number =>
@@ -81,6 +82,7 @@ export function summaryRow(tools: readonly ToolEnd[], ms: number, ending?: strin
     edited > 0 && `edited ${count(edited, 'file')} +${lines('+')} -${lines('-')}`,
     read > 0 && `read ${count(read, 'file')}`,
     ran > 0 && `ran ${count(ran, 'command')}`,
+    cost !== null && dollars(cost),
     new Date().toTimeString().slice(0, 5),
   ];
   return paint('dim', `─ ${facts.filter(Boolean).join(' · ')}`);

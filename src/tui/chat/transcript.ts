@@ -129,11 +129,16 @@ export class Transcript {
     this.#streamed = { text: '', reasoning: '' };
   }
 
-  #end({ status, error }: TurnOutcome): void {
+  #end({ status, error, usage }: TurnOutcome): void {
     this.#endReply();
     if (error) this.#print(led('✗', 'red', excerpt(error, 10)));
     this.#print([
-      summaryRow(this.#tools, Date.now() - this.#since, status === 'interrupted' ? 'Interrupted' : undefined),
+      summaryRow(
+        this.#tools,
+        Date.now() - this.#since,
+        usage.cost_usd ?? null,
+        status === 'interrupted' ? 'Interrupted' : undefined,
+      ),
     ]);
   }
 }

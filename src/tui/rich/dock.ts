@@ -1,8 +1,8 @@
 /** The lines around the composer. */
-import { duration, printable, printableLine, shortCount } from '../../base/text.js';
+import { dollars, duration, printable, printableLine, shortCount } from '../../base/text.js';
 import type { SessionState } from '../../gateway/protocol.js';
 import type { Errand } from '../chat/errands.js';
-import { dollars, type Figures, gauge, percentOf, styleOfFill } from '../figures.js';
+import { type Figures, gauge, percentOf, styleOfFill } from '../figures.js';
 import { visibleWidth, wrapTextWithAnsi } from '../library.js';
 import { paint, type Style } from '../output.js';
 import { clip } from './screen.js';

@@ -1,7 +1,9 @@
 /** Commands that show or change the session. */
-import { REASONING_LEVELS } from '../../agent/model-config.js';
+
+import { REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
 import { loadModel } from '../../api/run.js';
-import { count, duration, shortCount } from '../../base/text.js';
+import { messageOf } from '../../base/errors.js';
+import { count, dollars, duration, shortCount } from '../../base/text.js';
 import { frozenOf } from '../../lane/frozen.js';
 import { makeupOf, totalsOf } from '../../session/figures.js';
 import { selectSessions } from '../../session/listing.js';
@@ -9,7 +11,7 @@ import { setTitle } from '../../session/titles.js';
 import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
 import { type Desk, redactorAt, sessionAt } from '../desk.js';
-import { dollars, figuresOf, gauge, percentOf } from '../figures.js';
+import { figuresOf, gauge, percentOf } from '../figures.js';
 import { renderTable } from '../table.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
@@ -48,11 +50,15 @@ function status(_: string, desk: Desk): [] {
 }
 
 function usage(_: string, desk: Desk): [] {
-  const { input_tokens, output_tokens, total_tokens, cost } = totalsOf(desk.store, sessionAt(desk).thread);
+  const { input_tokens, output_tokens, total_tokens, cached_tokens, cost } = totalsOf(
+    desk.store,
+    sessionAt(desk).thread,
+  );
   return show(
     desk,
     labelled([
       ['input', count(input_tokens, 'token')],
+      ['of that, cached', cached_tokens > 0 && count(cached_tokens, 'token')],
       ['output', count(output_tokens, 'token')],
       ['total', count(total_tokens, 'token')],
       ['this turn', desk.state?.turn && `${count(desk.state.turn.tokens, 'token')} more, so far`],
@@ -131,10 +137,23 @@ async function model(text: string, chat: Chat): Promise<string[]> {
     await configure(chat, async (now) =>
       provider
         ? { ...(await loadModel({ profile: chat.setting.profile, provider, model: name })), reasoning: now.reasoning }
-        : { ...now, model: name },
+        : withModelName(now, name, chat.settings),
     );
   const session = sessionAt(chat);
-  return [`The model is ${name ? 'now ' : ''}${session.model} (${session.provider}).`];
+  const line = `The model is ${name ? 'now ' : ''}${session.model} (${session.provider}).`;
+  if (name) return [line];
+  const { listModels } = await import('../../agent/check-model.js');
+  const models = await listModels(await chat.model()).catch(messageOf);
+  if (typeof models === 'string') return [line, models];
+  if (!chat.view.pick || models.length === 0) return [line, ...models.map(({ id }) => `  ${id}`)];
+  chat.say(line);
+  const choices = models.map(({ id, context }) => ({
+    id,
+    label: id,
+    detail: context ? `${shortCount(context)} of context` : '',
+  }));
+  const chosen = await chat.view.pick('Models', choices, chat.where.signal);
+  return chosen ? model(chosen.id, chat) : [];
 }
 
 const EFFORTS = [...REASONING_LEVELS, 'default'] as const;
@@ -221,7 +240,7 @@ export const SESSION_COMMANDS: SlashCommand[] = [
   {
     name: 'model',
     args: '[NAME [--provider NAME]]',
-    does: 'show or change the model',
+    does: 'list the models, or change to one',
     midTurn: false,
     attached: model,
   },

@@ -1,10 +1,12 @@
 /** Commands about the running turn, the queue, and work on the side. */
+
 import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES } from '../../config/settings.js';
 import { type Frozen, frozenOf } from '../../lane/frozen.js';
 import { openSession } from '../../lane/open-session.js';
+import { contextOf } from '../../session/figures.js';
 import type { Standing } from '../../session/standing.js';
 import type { Chat } from '../chat/chat.js';
 import { enter } from '../chat/link.js';
@@ -99,12 +101,16 @@ async function aside(question: string, chat: Chat): Promise<string[]> {
   ]);
   const [session, model] = [sessionAt(chat), await chat.model()];
   const redact = await new Conversation({ ...chat.open.cast, model, warn() {} }, chat.thread, session, {}).redactor();
-  const text = `${asNarrative(chat.store.lastMessages(session.id, 200), chat.settings.model.contextLength)}\n\n[The question] ${question}`;
+  const text = `${asNarrative(chat.store.lastMessages(session.id, 200), contextOf(chat.store, session, chat.settings))}\n\n[The question] ${question}`;
   const signal = AbortSignal.any([chat.leaving.signal, AbortSignal.timeout(5 * MINUTE_MS)]);
   chat.inBackground(
-    askOnce(model, { system: ASIDE, text, redact, signal }).then(({ answer }) =>
-      chat.print(answerRows(answer, 'by the way')),
-    ),
+    askOnce(model, {
+      system: ASIDE,
+      text,
+      redact,
+      signal,
+      spend: (usage) => chat.store.charge(session.id, usage),
+    }).then((answer) => chat.print(answerRows(answer, 'by the way'))),
   );
   return [];
 }

@@ -1,0 +1,28 @@
+/** All outbound HTTP goes through here, since Node's own `fetch` ignores the proxy variables. */
+import type { Dispatcher } from 'undici';
+import { HermesError } from './errors.js';
+
+const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?])$/;
+
+const dispatchers = new Map<string, Dispatcher>();
+
+function proxyIn(name: string): string {
+  const value = (process.env[name.toLowerCase()] || process.env[name])?.trim();
+  const url = !value || value.includes('://') ? value : `http://${value}`;
+  if (!url || (URL.canParse(url) && /^https?:/i.test(url))) return url ?? '';
+  // It may hold a password, so it is not quoted.
+  throw new HermesError('config', `${name} must be an http:// or https:// URL.`);
+}
+
+/** `fetch`, through `HTTPS_PROXY` or `HTTP_PROXY` unless `NO_PROXY` names the host. Loopback is always direct. */
+export async function fetchOutbound(url: string | URL | Request, init?: RequestInit): Promise<Response> {
+  if (LOOPBACK.test(new URL(url instanceof Request ? url.url : url).hostname)) return fetch(url, init);
+  const proxies = { httpProxy: proxyIn('HTTP_PROXY'), httpsProxy: proxyIn('HTTPS_PROXY') };
+  if (!proxies.httpProxy && !proxies.httpsProxy) return fetch(url, init);
+  const undici = (await import('undici')).default;
+  const key = JSON.stringify(proxies);
+  // Many proxies allow a tunnel only to port 443.
+  const dispatcher = dispatchers.get(key) ?? new undici.EnvHttpProxyAgent({ ...proxies, proxyTunnel: false });
+  dispatchers.set(key, dispatcher);
+  return (undici.fetch as unknown as typeof fetch)(url, { ...init, dispatcher } as unknown as RequestInit);
+}
