@@ -6,7 +6,7 @@ import manifest from '../../package.json';
 import { bin, hermes, hermesJson } from '../fixtures/cli.ts';
 import { scriptedModel } from '../fixtures/model.ts';
 import { addTree, git, makeRepo } from '../fixtures/repos/git.ts';
-import { expectNoTrees, storedRows } from '../fixtures/runs.ts';
+import { expectNoTrees, obeying, storedRows } from '../fixtures/runs.ts';
 import { scratch, write } from '../fixtures/scratch.ts';
 
 test('--version and --help go to stdout', async () => {
