@@ -18,10 +18,14 @@ test('its trees are listed, its archive is restored, and its lane lands', async 
   const repo = unpack();
   const { path } = await hermesJson(repo, ['worktree', 'restore', 'archived']);
   expect([read(path, 'notes'), read(path, '.env')]).toEqual(['archived\n', 'A=1\n']);
-  expect((await hermesJson(repo, ['worktree', 'list'])).trees.find(({ name }) => name === 'open').untracked).toEqual(['notes']);
+  expect((await hermesJson(repo, ['worktree', 'list'])).trees.find(({ name }) => name === 'open').untracked).toEqual([
+    'notes',
+  ]);
   // Compose has known it by its folder's name, and must go on finding its containers.
   expect((await hermesJson(repo, ['worktree', 'path', 'open'])).env).not.toHaveProperty('COMPOSE_PROJECT_NAME');
   expect((await hermesJson(repo, ['-w', '--', 'test', '-e', 'README.md'])).exit_code).toBe(0);
-  expect((await hermesJson(repo, ['land', '--all'])).lanes).toMatchObject([{ name: 'lane', status: 'landed', check: { passed: true } }]);
+  expect((await hermesJson(repo, ['land', '--all'])).lanes).toMatchObject([
+    { name: 'lane', status: 'landed', check: { passed: true } },
+  ]);
   expect(git(repo, 'show', 'main:work')).toBe('work');
 });
