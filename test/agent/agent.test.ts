@@ -25,7 +25,7 @@ test('works against an independent implementation of the protocol', async () => 
 
 test('reports each message, counts usage by turn, and continues the conversation', async () => {
   const { agent, model, events } = await agentWith([{ tools: [shell('echo hi')] }]);
-  const usage = { input_tokens: 20, output_tokens: 10, total_tokens: 30 };
+  const usage = { input_tokens: 20, output_tokens: 10, total_tokens: 30, cached_tokens: 0, cost_usd: null };
   expect(await agent.send('one')).toEqual({ status: 'done', answer: 'done', steps: 2, usage });
   expect(await agent.send('two')).toMatchObject({ steps: 1, usage: { total_tokens: 15 } });
   const roles = ['user', 'assistant', 'tool', 'assistant', 'user'];
@@ -34,11 +34,13 @@ test('reports each message, counts usage by turn, and continues the conversation
   expect(model.headers[0].authorization).toBe(`Bearer ${KEY}`);
 });
 
-test('an empty answer and the turn limit have their own status', async () => {
-  const { agent, model } = await agentWith((_, n) => (n ? { tools: [shell('true')] } : { text: ' ' }), { maxTurns: 2 });
+test('three empty answers and the turn limit have their own status', async () => {
+  const { agent, model } = await agentWith((_, n) => (n > 2 ? { tools: [shell('true')] } : { text: ' ' }), {
+    maxTurns: 2,
+  });
   expect(await agent.send('a')).toMatchObject({ status: 'empty', answer: '' });
   expect(await agent.send('b')).toMatchObject({ status: 'max-turns', steps: 2 });
-  expect(model.requests[1].messages.map(({ role }) => role)).toEqual(['system', 'user', 'user']);
+  expect(model.requests[3].messages.map(({ role }) => role)).toEqual(['system', 'user', 'user']);
 });
 
 test('the prompt holds the notes and a capped AGENTS.md, but no file linked from outside', async () => {
@@ -51,7 +53,7 @@ test('the prompt holds the notes and a capped AGENTS.md, but no file linked from
     await agent.send('go');
     prompts.push(model.requests[0].messages[0].content);
   }
-  expect(prompts[0]).toMatch(/Branch: hermes\/x.*\)\nUse tabs\.\nBe kind\..*is cut here/s);
+  expect(prompts[0]).toMatch(/\)\nUse tabs\.\nBe kind\..*is cut here.*Branch: hermes\/x/s);
   expect(prompts[0].length).toBeLessThan(40_000);
   expect(prompts[1]).not.toContain('Use tabs');
 });

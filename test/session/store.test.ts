@@ -72,7 +72,10 @@ test('messages come back as they went in, from a private WAL database', () => {
     { role: 'tool', content: 'out', tool_call_id: 'c', tool_name: 'n' },
   ];
   for (const message of messages) store.appendMessage(id, message);
-  store.endSession(id, { status: 'done', usage: { input_tokens: 1, output_tokens: 2, total_tokens: 3 } });
+  store.endSession(id, {
+    status: 'done',
+    usage: { input_tokens: 1, output_tokens: 2, total_tokens: 3, cached_tokens: 0, cost_usd: null },
+  });
   expect(open().messages(id)).toEqual(messages);
   const db = inspect(store.file);
   expect(db.prepare('SELECT * FROM sessions').get()).toMatchObject({ status: 'done', tree: 't', total_tokens: 3 });
