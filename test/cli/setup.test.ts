@@ -87,8 +87,8 @@ describe.skipIf(spawnSync('script', ['--version']).status !== 0)('at a terminal'
       ['Provider', 'nope\r'],
       ['Provider', 'custom\r'],
       ['Base URL', `${LOCAL}\r`],
-      ['Model', 'm\r'],
       ['API key', 'typed-keyy\x7f\r'],
+      ['Model', 'm\r'],
     ]);
     expect(await saved()).toEqual({ provider: 'custom', model: 'm', baseUrl: LOCAL, apiKey: 'typed-key' });
     expect(screen).not.toContain('typed');
@@ -99,7 +99,6 @@ describe.skipIf(spawnSync('script', ['--version']).status !== 0)('at a terminal'
       (
         await converse(SETUP, [
           ['Provider', 'openai\r'],
-          ['Model', 'm\r'],
           ['API key', 'a\x03'],
         ])
       ).code,

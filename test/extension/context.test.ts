@@ -62,7 +62,7 @@ test('a nested file comes once, with the call that reaches it, and the prompt st
   });
   expect(resultsOf(first).map((text) => text.match(/\w+ rule/g))).toEqual([['Source rule'], null, ['Docs rule'], null]);
   const system = lastSystem(model);
-  expect(system).toMatch(/Be calm\.\n[\s\S]*Rhyme\.[\s\S]*Top rule\.$/);
+  expect(system).toMatch(/Be calm\.\n[\s\S]*Rhyme\.[\s\S]*Top rule\.\n\n# Where you are/);
   commit(repo, { 'AGENTS.md': 'Changed.', '.hermes/skills/new/SKILL.md': skillText('new') });
   const again = await hermesJson(repo, ['--resume', first.session_id, '-z', calls(look)]);
   expect([
@@ -70,7 +70,7 @@ test('a nested file comes once, with the call that reaches it, and the prompt st
     new Set(model.requests.map(({ messages }) => messages[0].content)),
   ]).toEqual([false, new Set([system])]);
   await runTask({ repo, prompt: 'hello' });
-  expect(lastSystem(model)).toMatch(/- new: About new[\s\S]*New note[\s\S]*Changed\./);
+  expect(lastSystem(model)).toMatch(/- new: About new[\s\S]*Changed\.[\s\S]*New note/);
 });
 
 test('--ignore-rules, --ignore-user-config and --safe-mode each drop their share, in lanes and jobs too', async () => {
@@ -89,14 +89,14 @@ test('--ignore-rules, --ignore-user-config and --safe-mode each drop their share
       ?.join(' ');
   const all = await hermes(repo, ['-s', 'Asked,auto', '-z', 'hi']);
   expect([loaded(), all.stderr]).toEqual([
-    'SPIRIT AUTO ASKED NOTES RULES',
+    'SPIRIT AUTO ASKED RULES NOTES',
     expect.stringContaining('no skill "missing"'),
   ]);
   await hermesJson(repo, ['run', '-s', 'asked', '-z', 'hi'], { env: { HERMES_IGNORE_RULES: '1' } });
   expect([loaded(), toolNames(model.requests.at(-1)).includes('memory')]).toEqual(['ASKED', false]);
   await hermesJson(repo, ['cron', 'add', 'every 1h', 'hi', '--name', 'job', '--ignore-user-config', '-s', 'asked']);
   await hermesJson(repo, ['cron', 'run', 'job']);
-  expect(loaded()).toBe('SPIRIT ASKED NOTES RULES');
+  expect(loaded()).toBe('SPIRIT ASKED RULES NOTES');
   await expect(runTask({ repo, worktree: true, skills: ['nope'], prompt: 'hi' })).rejects.toThrow('no skill "nope"');
   await expect(runLanes({ repo, lanes: [{ prompt: 'hi', skills: 'nope' }] })).rejects.toThrow('no skill "nope"');
   expectNoTrees(repo);

@@ -3,7 +3,8 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { hermesJson } from '../fixtures/cli.ts';
+import { hermes, hermesJson } from '../fixtures/cli.ts';
+import { scriptedModel } from '../fixtures/model.ts';
 import { git } from '../fixtures/repos/git.ts';
 import { read, scratch } from '../fixtures/scratch.ts';
 
@@ -23,9 +24,24 @@ test('its trees are listed, its archive is restored, and its lane lands', async 
   ]);
   // Compose has known it by its folder's name, and must go on finding its containers.
   expect((await hermesJson(repo, ['worktree', 'path', 'open'])).env).not.toHaveProperty('COMPOSE_PROJECT_NAME');
-  expect((await hermesJson(repo, ['-w', '--', 'test', '-e', 'README.md'])).exit_code).toBe(0);
+  expect((await hermes(repo, ['-w', '--', 'test', '-e', 'README.md'])).exitCode).toBe(0);
   expect((await hermesJson(repo, ['land', '--all'])).lanes).toMatchObject([
     { name: 'lane', status: 'landed', check: { passed: true } },
   ]);
   expect(git(repo, 'show', 'main:work')).toBe('work');
+});
+
+test.each(['chat', 'responses', 'messages'])('its session resumes through the %s API', async (api) => {
+  const repo = unpack();
+  const model = await scriptedModel(() => ({ text: 'Again.' }), { port: 18777 });
+  const result = await hermesJson(repo, ['-c', 'lane', '--in', repo, '--api', api, '-z', 'And now?']);
+  expect(result).toMatchObject({ answer: 'Again.', tree: 'lane', changed_files: ['work'] });
+  const sent = JSON.stringify(model.requests[0]);
+  expect(sent).toMatch(/echo work > work.*exit code 0.*Done\..*And now\?/);
+  // No seal says that what came before the signature is unchanged.
+  expect(sent).not.toContain('"signed"');
+  expect((await hermesJson(repo, ['status'])).lanes.find(({ name }) => name === 'lane').usage).toMatchObject({
+    total_tokens: 45,
+    cost_usd: null,
+  });
 });

@@ -51,11 +51,11 @@ describe.skipIf(!hasTmux)('the screen', () => {
       ...['│ @@ -1,1 +1,2 @@', '│ -readme', '│ +better', '│ +readme 2'],
       '✗ $ exit 3  T [exit 3]',
       ...['☤ Hermes', 'It is done.', LONG],
-      '─ T · edited 1 file +2 -1 · read 1 file · ran 1 command · T',
+      '─ T · edited 1 file +2 -1 · read 1 file · ran 1 command · $0.06 · T',
     ]);
     expect(terminal.screen('-e')).toMatch(/\[31m-readme[\s\S]*\[32m\+better[\s\S]*\[33m\[█████░░░\]/);
     expect(terminal.screen()).toContain(
-      'scripted · ctx [█████░░░] 60% of 25 · 45 tok · $0.06 · one (hermes/one) · YOLO',
+      'scripted · ctx [█████░░░] 60% of 25 · 45 tok · $0.08 · one (hermes/one) · YOLO',
     );
 
     for (const columns of [80, 40, 160]) {
