@@ -14,7 +14,6 @@ export {
   showArchive,
 } from './api/archives.js';
 export { type RunLanesOptions, runLanes } from './api/batch.js';
-export { type LandOptions, type LandReport, landLanes } from './api/land.js';
 export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
 export {
   type CommandOptions,
@@ -48,15 +47,16 @@ export type { RestoreResult } from './archive/restore.js';
 export type { ArchiveDetails } from './archive/show.js';
 export type { Transfer } from './archive/transfer.js';
 export { type ErrorCode, HermesError } from './base/errors.js';
-export type { LaneDefaults, LaneDefinition } from './lane/batch/plan.js';
-export type { LaneReport, RunReport } from './lane/batch/report.js';
-export type { LaneInfo } from './lane/board/status.js';
-export type { Landing } from './lane/land/queue.js';
-export type { TaskOptions, TaskResult } from './lane/task.js';
+export type { LaneDefaults, LaneDefinition } from './batch/plan.js';
+export type { LaneReport, RunReport } from './batch/report.js';
+export { type LandOptions, type LandReport, landLanes } from './land/land.js';
+export type { Landing } from './land/queue.js';
+export type { LaneInfo } from './lane/status.js';
 export type { SessionInfo } from './session/listing.js';
 export type { SearchHit } from './session/search.js';
 export type { Listing, TreeListing } from './sweep/list.js';
 export type { LogEntry } from './sweep/log.js';
 export type { PruneReport } from './sweep/prune.js';
+export type { TaskOptions, TaskResult } from './task/task.js';
 export type { TreeRequest } from './worktree/create.js';
 export type { Notice, WorkspaceOptions } from './worktree/workspace.js';

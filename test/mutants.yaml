@@ -1154,127 +1154,127 @@
   to: "false && "
   test: test/worktree/spares.test.ts
   name: "a secret is no longer ignored"
-- file: src/lane/land/advance.ts
+- file: src/land/advance.ts
   from: "    await refuseIfInTheWay(repo, { path: where, gitDir }, old, to);\n"
   to: ""
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "an edit comes during the check"
-- file: src/lane/land/begin-merge.ts
+- file: src/land/begin-merge.ts
   from: "if (blockers.length > 0)"
   to: "if (false)"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "--fix writes over no ignored file"
-- file: src/lane/remote/resume.ts
+- file: src/remote/resume.ts
   from: "queue?.is_behind && (await"
   to: "(await"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "dropped"
-- file: src/lane/remote/resume.ts
+- file: src/remote/resume.ts
   from: "!hasCommits(record) || "
   to: ""
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "only merged its needs"
-- file: src/lane/reopen.ts
+- file: src/lifecycle/reopen.ts
   from: "archive ? noticingOverwrites"
   to: "false ? noticingOverwrites"
-  test: test/lane/resume.test.ts
+  test: test/conversation/resume.test.ts
   name: "setup writes over"
 - file: src/api/spares.ts
   from: "withLock(repo, 'warm', () => removeSpares(workspace, signal))"
   to: "removeSpares(workspace, signal)"
   test: test/worktree/spares.test.ts
   name: "what a refill is making"
-- file: src/lane/land/in-the-way.ts
+- file: src/land/in-the-way.ts
   from: ", ...occupants(checkout.path, steps, added)]"
   to: "]"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "an ignored file is in the way"
-- file: src/lane/land/advance.ts
+- file: src/land/advance.ts
   from: "`update ${ref} ${to} ${from}`"
   to: "`update ${ref} ${to}`"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "made during the check"
-- file: src/lane/land/advance.ts
+- file: src/land/advance.ts
   from: "if (use) throw"
   to: "if (false) throw"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "being rebased"
-- file: src/lane/land/advance.ts
+- file: src/land/advance.ts
   from: "refusal ? 'abort' : 'commit'"
   to: "'commit'"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "an edit comes during the check"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: "check?.passed === false"
   to: "false"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "trunk stays green"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: ", ...this.#checks]"
   to: "]"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "trunk stays green"
-- file: src/lane/land/readiness.ts
+- file: src/land/readiness.ts
   from: "if (waiting.length > 0)"
   to: "if (false)"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "trunk stays green"
-- file: src/lane/land/readiness.ts
+- file: src/land/readiness.ts
   from: "unsaved.length > 0"
   to: "false"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "uncommitted work"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: "      onto = upstream;\n"
   to: ""
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "a local trunk that is behind"
-- file: src/lane/land/bench.ts
+- file: src/land/check-tree.ts
   from: "this.#prepared?.extras.has(name)"
   to: "true"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "trunk stays green"
-- file: src/lane/land/fix.ts
+- file: src/land/fix.ts
   from: "return open.length > 0 ?"
   to: "return false ?"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "takes no marker"
 - file: src/git/remote.ts
   from: "`${commit}:${HEADS}${branch}`"
   to: "`+${commit}:${HEADS}${branch}`"
-  test: test/lane/batch/ci.test.ts
+  test: test/batch/ci.test.ts
   name: "a push never forces"
-- file: src/lane/commit-work.ts
+- file: src/lifecycle/commit-work.ts
   from: "if (operation && !isOurMerge)"
   to: "if (false)"
-  test: test/lane/batch/run.test.ts
+  test: test/batch/run.test.ts
   name: "half a rebase"
-- file: src/lane/batch/claim.ts
+- file: src/batch/claim.ts
   from: "clashes.push(...namesOf(name).filter(isTaken));"
   to: ""
-  test: test/lane/batch/run.test.ts
+  test: test/batch/run.test.ts
   name: "what a lane leaves"
-- file: src/lane/reopen.ts
+- file: src/lifecycle/reopen.ts
   from: "    refuseNamesake(tree, wanted);\n    if (!read"
   to: "    if (!read"
-  test: test/lane/resume.test.ts
+  test: test/conversation/resume.test.ts
   name: "never as a later tree"
-- file: src/lane/reopen.ts
+- file: src/lifecycle/reopen.ts
   from: "id === undefined || meta.tree_id === id"
   to: "true"
-  test: test/lane/resume.test.ts
+  test: test/conversation/resume.test.ts
   name: "never as a later tree"
-- file: src/lane/prune-sessions.ts
+- file: src/conversation/prune-sessions.ts
   from: "occasion === 'automatic' ?"
   to: "false ?"
-  test: test/lane/resume.test.ts
+  test: test/conversation/resume.test.ts
   name: "repository that has moved"
 - file: src/session/turns.ts
   from: "if (next?.status !== 'queued') return undefined;"
   to: "if (!next || next.status === 'running') return undefined;"
   test: test/gateway/sessions.test.ts
   name: "after SIGKILL"
-- file: src/lane/runner.ts
+- file: src/conversation/runner.ts
   from: "if (what) putHold("
   to: "if (false) putHold("
   test: test/gateway/sessions.test.ts
@@ -1284,33 +1284,33 @@
   to: "if (false) putHold("
   test: test/cron/jobs.test.ts
   name: "holds its named tree"
-- file: src/lane/land/bench.ts
+- file: src/land/check-tree.ts
   from: "extras.get(name) !== stamp"
   to: "false"
-  test: test/lane/land/history.test.ts
+  test: test/land/history.test.ts
   name: "cannot pass the next"
-- file: src/api/land.ts
+- file: src/land/land.ts
   from: "await settingsOfTrunk(workspace, trunk)"
   to: "workspace.repoSettings"
-  test: test/lane/land/history.test.ts
+  test: test/land/history.test.ts
   name: "check applies though"
-- file: src/lane/board/landed.ts
+- file: src/lane/landed.ts
   from: "!(await isKnownAncestor(repo.git, as, trunk))"
   to: "false"
-  test: test/lane/land/history.test.ts
+  test: test/land/history.test.ts
   name: "reverted stays so"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: "|| this.#options.withBase"
   to: "|| true"
-  test: test/lane/land/history.test.ts
+  test: test/land/history.test.ts
   name: "given up"
-- file: src/lane/land/advance.ts
+- file: src/land/advance.ts
   from: "await putBack(repo, git, where, old, to)"
   to: "await Promise.resolve()"
-  test: test/lane/land/history.test.ts
+  test: test/land/history.test.ts
   name: "half way is undone"
 - file: src/tui/chat/leaving.ts
-  from: "readTreeRecord(adminDir).id !== frozenOf(chat.open.session)?.tree_id"
+  from: "readTreeRecord(adminDir).id !== fixedSettingsOf(chat.open.session)?.tree_id"
   to: "false"
   test: test/tui/leaving.test.ts
   name: "a late answer"
@@ -1364,7 +1364,7 @@
   to: "false &&"
   test: test/extension/mcp.test.ts
   name: "over HTTP"
-- file: src/lane/batch/adopt.ts
+- file: src/batch/adopt.ts
   from: "/live|foreign/.test(lock.state)"
   to: "false"
   test: test/extension/mcp-serve.test.ts
@@ -1374,32 +1374,32 @@
   to: "false"
   test: test/tui/turns.test.ts
   name: "begun before a question"
-- file: src/lane/remote/admit.ts
+- file: src/remote/admit.ts
   from: "if (spec.command) return 'a command';"
   to: ""
-  test: test/lane/remote/run.test.ts
+  test: test/remote/run.test.ts
   name: "keeps its own model"
-- file: src/lane/remote/admit.ts
+- file: src/remote/admit.ts
   from: "commands.length === 0 || isOwn"
   to: "true || isOwn"
-  test: test/lane/remote/run.test.ts
+  test: test/remote/run.test.ts
   name: "keeps its own model"
-- file: src/api/queued-run.ts
+- file: src/remote/queued-run.ts
   from: "await checkOnRemote("
   to: "void [].concat("
-  test: test/lane/remote/run.test.ts
+  test: test/remote/run.test.ts
   name: "is refused quickly"
 - file: src/process/environment.ts
   from: " && name !== PASSWORD_VARIABLE"
   to: ""
-  test: test/lane/remote/run.test.ts
+  test: test/remote/run.test.ts
   name: "TLS and a password"
-- file: src/lane/remote/code.ts
+- file: src/remote/code.ts
   from: "push(`${commit}:${HEADS}${branch}`)"
   to: "push(`+${commit}:${HEADS}${branch}`)"
-  test: test/lane/remote/faults.test.ts
+  test: test/remote/faults.test.ts
   name: "someone else has pushed"
-- file: src/lane/batch/adopt.ts
+- file: src/batch/adopt.ts
   from: "halfStaged.length > 0"
   to: "false"
   test: test/extension/mcp-serve.test.ts
@@ -1409,140 +1409,140 @@
   to: ""
   test: test/extension/plugins.test.ts
   name: "replaced meanwhile"
-- file: src/lane/land/readiness.ts
+- file: src/land/readiness.ts
   from: "record?.queue?.is_behind && head"
   to: "false"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "may amend"
-- file: src/lane/remote/branches.ts
+- file: src/remote/branches.ts
   from: "!used.has(branch) && "
   to: ""
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "may amend"
-- file: src/lane/remote/mirror.ts
-  from: " && one.queue.url === line.address.url"
+- file: src/remote/mirror.ts
+  from: " && one.queue.url === connection.address.url"
   to: ""
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "followed by itself"
-- file: src/lane/remote/deliver.ts
+- file: src/remote/deliver.ts
   from: "isWhole && !stranded"
   to: "isWhole"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "cannot leave a worker"
-- file: src/lane/remote/reclaim.ts
+- file: src/remote/reclaim.ts
   from: "{ wait: true }"
   to: "{ wait: false }"
-  test: test/lane/remote/faults.test.ts
+  test: test/remote/faults.test.ts
   name: "had half removed"
 - file: src/sweep/facts.ts
   from: "if (tree.head !== base) return;"
   to: "if (tree.head !== base && !borrowed) return;"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "cannot leave a worker"
-- file: src/lane/land/in-the-way.ts
+- file: src/land/in-the-way.ts
   from: "submodules.has(folder)"
   to: "false"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "a submodule that is checked out becomes"
-- file: src/lane/land/in-the-way.ts
+- file: src/land/in-the-way.ts
   from: "names.includes('.git') ? [file]"
   to: "names.includes('.git') ? []"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "git overlooks"
-- file: src/lane/land/begin-merge.ts
+- file: src/land/begin-merge.ts
   from: "if (hidden.length > 0)"
   to: "if (false)"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "undoes no hidden edit"
-- file: src/lane/commit-work.ts
+- file: src/lifecycle/commit-work.ts
   from: ", ...keptOut]"
   to: "]"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "undoes no hidden edit"
-- file: src/lane/commit-work.ts
+- file: src/lifecycle/commit-work.ts
   from: "!fromTrunk?.has(file)"
   to: "true"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "undoes no hidden edit"
 - file: src/git/remote.ts
   from: "hooks: true"
   to: "hooks: false"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "the pre-push hook"
 - file: src/git/remote.ts
   from: "where ? new"
   to: "false ? new"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "the pre-push hook"
-- file: src/lane/batch/moved.ts
+- file: src/batch/moved.ts
   from: "head && head !== record.head"
   to: "false"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "a resumed run pushes"
-- file: src/lane/batch/aftercare.ts
+- file: src/batch/after-lane.ts
   from: "!(await branchHead(workspace.repo.git, record.branch))"
   to: "false"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "a resumed run pushes"
-- file: src/lane/batch/publish.ts
+- file: src/batch/publish.ts
   from: "if (stranded)"
   to: "if (false)"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "neither lands nor is pushed"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: "if (stranded)"
   to: "if (false)"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "neither lands nor is pushed"
-- file: src/lane/remote/resume.ts
+- file: src/remote/resume.ts
   from: "!pushed || !theirs || theirs === head"
   to: "true"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "on the remote alone"
-- file: src/lane/remote/resume.ts
+- file: src/remote/resume.ts
   from: "for (const record of results)"
   to: "for (const record of [])"
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "on the remote alone"
-- file: src/lane/land/in-the-way.ts
+- file: src/land/in-the-way.ts
   from: "assumeUnchanged || skipWorktree || "
   to: ""
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "git overlooks"
-- file: src/lane/land/in-the-way.ts
+- file: src/land/in-the-way.ts
   from: "(filters.get(file) ?? 'lfs') !== 'lfs'"
   to: "false"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "git overlooks"
-- file: src/lane/land/begin-merge.ts
+- file: src/land/begin-merge.ts
   from: "of submodules)"
   to: "of [])"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "undoes no hidden edit"
-- file: src/lane/land/fix.ts
+- file: src/land/fix.ts
   from: ": leaked()"
   to: ": undefined"
-  test: test/lane/land/land.test.ts
+  test: test/land/land.test.ts
   name: "undoes no hidden edit"
 - file: src/git/remote.ts
   from: " && !treesDirOf(repo, repo.here.path)"
   to: ""
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "never that of an agent"
-- file: src/lane/batch/moved.ts
+- file: src/batch/moved.ts
   from: "[record] : attempts"
   to: "[record] : []"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "the attempt that landed"
-- file: src/lane/land/queue.ts
+- file: src/land/queue.ts
   from: "head: lane.record.head"
   to: "head: group.record.head"
-  test: test/lane/batch/push.test.ts
+  test: test/batch/push.test.ts
   name: "the attempt that landed"
-- file: src/api/queued-run.ts
+- file: src/remote/queued-run.ts
   from: "run.push || "
   to: ""
-  test: test/lane/remote/returning.test.ts
+  test: test/remote/returning.test.ts
   name: "on the remote alone"
 - file: src/lane/check.ts
   from: "if (!(await repair())) return result;"
@@ -1564,7 +1564,7 @@
   to: "true"
   test: test/worktree/dependencies/sharing.test.ts
   name: "the sweep drops a snapshot"
-- file: src/lane/prepare.ts
+- file: src/lifecycle/prepare.ts
   from: "tree.base?.source === 'pull-request'"
   to: "false"
   test: test/worktree/git-setup.test.ts

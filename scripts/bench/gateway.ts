@@ -8,11 +8,11 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import manifest from '../../package.json' with { type: 'json' };
 import { resolveHome } from '../../src/config/home.js';
+import { type OpenSession, openSession } from '../../src/conversation/open-session.js';
 import { runningGateway } from '../../src/gateway/address.js';
 import { connectToGateway, GatewayLost } from '../../src/gateway/client.js';
 import { ensureGateway, stopGateway } from '../../src/gateway/control.js';
 import { RemoteSession } from '../../src/gateway/remote-session.js';
-import { type OpenSession, openSession } from '../../src/lane/open-session.js';
 import { searchMessages } from '../../src/session/search.js';
 import { withSessionStore } from '../../src/session/store.js';
 import { expectCount, type Lab, median } from './lab.js';
@@ -71,7 +71,7 @@ async function attach(open: OpenSession, created?: { setupMarker?: string }): Pr
 
 async function newSession(repo: string): Promise<{ open: OpenSession; remote: RemoteSession }> {
   const open = await openSession({ repo, worktree: true, yolo: true }, { source: 'interactive' });
-  const remote = await (open.seat?.handOver((setupMarker) => attach(open, { setupMarker })) ?? attach(open));
+  const remote = await (open.folder?.handOver((setupMarker) => attach(open, { setupMarker })) ?? attach(open));
   return { open, remote };
 }
 
@@ -102,7 +102,7 @@ async function manySessions(lab: Lab): Promise<Figure[]> {
     expectCount('answers', outcomes.filter(({ status, steps }) => status === 'done' && steps === 2).length, 50);
   }
   const results = await Promise.all(sessions.map(({ remote }) => remote.detach()));
-  for (const { open } of sessions) open.cast.store.close();
+  for (const { open } of sessions) open.context.store.close();
   expectCount('removed trees', results.filter((result) => result?.cleanup?.removed).length, 50);
   const peak = statusOf(pid, 'VmHWM') / 1024;
   const work = '50 sessions at once, each with a tree, a viewer and 10 turns of 14 KB';
@@ -183,8 +183,8 @@ async function killing(lab: Lab): Promise<Figure[]> {
       const accepted = await keepBusy(open, file);
       const ran = fs.readFileSync(file, 'utf8').trim().split('\n').map(Number);
       const text = 'SELECT key, status FROM turns WHERE thread = ? ORDER BY id';
-      const turns = open.cast.store.all<{ key: string; status: string }>(text, open.session.thread);
-      open.cast.store.close();
+      const turns = open.context.store.all<{ key: string; status: string }>(text, open.session.thread);
+      open.context.store.close();
       const settled = turns.filter(({ key, status }) => status === 'discarded' || ran.includes(Number(key)));
       const unknown = turns.filter(({ status }) => status === 'discarded').length;
       const repeated = ran.filter((number, place) => number <= (ran[place - 1] ?? -1)).length;

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
-import type { RunReport } from '../../src/lane/batch/report.js';
+import type { RunReport } from '../../src/batch/report.js';
 import { type Figure, type FigureRow, inLab } from './gateway.js';
 import { expectCount, type Lab } from './lab.js';
 import { numbered, synthetic } from './repos.js';

@@ -3,7 +3,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { shellWord } from '../../src/base/text.js';
-import { openSession } from '../../src/lane/open-session.js';
+import { openSession } from '../../src/conversation/open-session.js';
 import { type Figure, type FigureRow, inLab, startGateway } from './gateway.js';
 import { type Lab, median } from './lab.js';
 import { synthetic } from './repos.js';
@@ -39,16 +39,16 @@ class Pty {
 }
 
 async function seedSession(repo: string, messages: number): Promise<string> {
-  const { cast, session, seat } = await openSession({ repo }, { source: 'interactive' });
-  cast.store.atomically(() => {
+  const { context, session, folder } = await openSession({ repo }, { source: 'interactive' });
+  context.store.atomically(() => {
     for (let n = 0; n < messages; n++)
-      cast.store.appendMessage(session.id, {
+      context.store.appendMessage(session.id, {
         role: n % 2 ? 'assistant' : 'user',
         content: `Message ${n}. ${'Some words. '.repeat(40)}`,
       });
   });
-  await seat?.end();
-  cast.store.close();
+  await folder?.end();
+  context.store.close();
   return session.id;
 }
 

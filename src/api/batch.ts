@@ -2,16 +2,18 @@ import { setMaxListeners } from 'node:events';
 import { addUsage, noUsage } from '../agent/messages.js';
 import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
-import { type AftercareOptions, prepareAftercare } from '../lane/batch/aftercare.js';
-import { Batch } from '../lane/batch/batch.js';
-import { OverBudget } from '../lane/batch/budget.js';
-import { type Claim, claimLanes, isFinished, runToResume } from '../lane/batch/claim.js';
-import { Crew, type CrewOptions } from '../lane/batch/crew.js';
-import { type LaneFormat, parseLaneFile } from '../lane/batch/lane-file.js';
-import { followResults } from '../lane/batch/moved.js';
-import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../lane/batch/plan.js';
-import { type RunReport, reportLane } from '../lane/batch/report.js';
-import { shardOf } from '../lane/batch/shard.js';
+import { type AfterLaneOptions, prepareAfterLane } from '../batch/after-lane.js';
+import { Batch } from '../batch/batch.js';
+import { type Claim, claimLanes, isFinished, runToResume } from '../batch/claim.js';
+import { type LaneFormat, parseLaneFile } from '../batch/lane-file.js';
+import { followResults } from '../batch/moved.js';
+import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../batch/plan.js';
+import { type RunReport, reportLane } from '../batch/report.js';
+import { shardOf } from '../batch/shard.js';
+import { type AgentFlags, extensionFlags } from '../conversation/fixed-settings.js';
+import { type DriverOptions, Drivers } from '../drivers/drivers.js';
+import { OverBudget } from '../lane/budget.js';
+import { repositoryCheck } from '../lane/check.js';
 import {
   isAway,
   isGood,
@@ -20,12 +22,10 @@ import {
   type LaneState,
   readRecords,
   writeRecord,
-} from '../lane/board/record.js';
-import { repositoryCheck } from '../lane/check.js';
-import { type AgentFlags, extensionFlags } from '../lane/frozen.js';
-import type { Address } from '../lane/remote/address.js';
-import { checkSandbox } from '../lane/sandbox.js';
+} from '../lane/record.js';
 import { redactAll } from '../process/secrets.js';
+import type { Address } from '../remote/address.js';
+import { checkSandbox } from '../sandbox/sandbox.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
@@ -35,8 +35,8 @@ import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '
 
 export interface RunLanesOptions
   extends WorkspaceOptions,
-    CrewOptions,
-    AftercareOptions,
+    DriverOptions,
+    AfterLaneOptions,
     Pick<AgentFlags, 'ignoreRules' | 'ignoreUserConfig' | 'safeMode'> {
   /** A string is a prompt. Give this or `file`, unless the newest run is to be resumed. */
   lanes?: readonly (string | LaneDefinition)[];
@@ -99,8 +99,8 @@ function sourceOf({ lanes, file, resume, retryFailed }: RunLanesOptions): LaneSo
   });
 }
 
-async function specsOf(crew: Crew, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
-  const { workspace, redact } = crew;
+async function specsOf(drivers: Drivers, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
+  const { workspace, redact } = drivers;
   const { provider, baseUrl, api, yolo, acceptHooks, shard, defaults = {} } = options;
   const source = sourceOf(options);
   if (!source) {
@@ -144,7 +144,7 @@ async function queueOf(
       'usage',
       '--provider, --base-url, --api, --api-key, --yolo, --safe-mode and --ignore-user-config stay on the workers. Give them to `hermes worker`.',
     );
-  const { addressOf, parseQueueUrl, withPassword } = await import('../lane/remote/address.js');
+  const { addressOf, parseQueueUrl, withPassword } = await import('../remote/address.js');
   if (!place) return addressOf(workspace, options.queueName);
   const url = options.queue === undefined ? place.url : parseQueueUrl(options.queue).url;
   return withPassword(workspace, { ...place, url });
@@ -163,18 +163,18 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     throw new HermesError('usage', `The total time must be such as 90m or 2h, up to 3 weeks, not "${totalTime}".`);
   const workspace = await openWorkspace(options);
   const { repo, tell } = workspace;
-  const password = options.queue && (await import('../lane/remote/address.js')).parseQueueUrl(options.queue).password;
-  const crew = await Crew.gather(workspace, options, password ? [password] : []);
+  const password = options.queue && (await import('../remote/address.js')).parseQueueUrl(options.queue).password;
+  const drivers = await Drivers.load(workspace, options, password ? [password] : []);
   const outOfTime = new AbortController();
   const timer =
     totalMs &&
     setTimeout(() => outOfTime.abort(new OverBudget('timed-out', `the run ran past its ${totalTime}`)), totalMs);
   try {
-    const specs = await specsOf(crew, options);
+    const specs = await specsOf(drivers, options);
     const resume = options.resume || retryFailed;
     const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
     if (!address) await checkSandbox(workspace.settings);
-    const aftercare = await prepareAftercare(crew, options);
+    const afterLane = await prepareAfterLane(drivers, options);
     // Asked here, once, since the lanes cannot ask.
     if (workspace.repoSettings && !address)
       await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
@@ -194,14 +194,14 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     setMaxListeners(0, signal);
     const onState = ({ name, state, reason }: LaneRecord): void =>
       options.onLane?.({ name, state, reason: reason ?? null });
-    const claiming = { specs, resume, redact: crew.redact, adopt: hooks.adopt, base };
+    const claiming = { specs, resume, redact: drivers.redact, adopt: hooks.adopt, base };
     const onPlanned = (claims: readonly Claim[]): unknown =>
       hooks.onPlanned?.(
         workspace,
         claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
       );
     const reportOf = (ended: readonly { record: LaneRecord; attempts: LaneRecord[] }[]): RunReport => {
-      const [lanes, { errors }] = [ended.map(({ record, attempts }) => reportLane(repo, record, attempts)), aftercare];
+      const [lanes, { errors }] = [ended.map(({ record, attempts }) => reportLane(repo, record, attempts)), afterLane];
       const ok =
         errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && options.detach));
       return {
@@ -215,38 +215,40 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     };
     if (address) {
       const budget = { tokens: totalTokens, cost: totalCost, time: totalTime, until: totalMs && Date.now() + totalMs };
-      const { runQueued } = await import('./queued-run.js');
-      return reportOf(await runQueued({ ...options, crew, address, claiming, budget, aftercare, onPlanned, onState }));
+      const { runQueued } = await import('../remote/queued-run.js');
+      return reportOf(
+        await runQueued({ ...options, drivers, address, claiming, budget, afterLane, onPlanned, onState }),
+      );
     }
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
       const claims = await claimLanes(workspace, claiming);
-      for (const { record } of claims) if (!isFinished(record, retryFailed)) await crew.checkReady(record.spec);
+      for (const { record } of claims) if (!isFinished(record, retryFailed)) await drivers.checkReady(record.spec);
       await followResults(workspace, claims);
       const owner = await ownerName();
       signal.throwIfAborted();
       return {
         claims,
-        batch: new Batch(crew, claims, {
+        batch: new Batch(drivers, claims, {
           jobs,
           owner,
           retryFailed,
           budget: { tokens: totalTokens, cost: totalCost },
           signal,
           onState,
-          beforeEnd: aftercare.tend,
+          beforeEnd: afterLane.saveAndPublish,
         }),
       };
     });
     await onPlanned(claims);
     // What finished in an earlier run may not have been published then.
     for (const claim of claims.filter(({ record }) => isFinished(record, retryFailed) && record.state !== 'landed')) {
-      const change = await aftercare.tend(claim.record);
+      const change = await afterLane.saveAndPublish(claim.record);
       if (Object.keys(change).length > 0)
-        writeRecord(repo, redactAll(Object.assign(claim.record, change), crew.redact));
+        writeRecord(repo, redactAll(Object.assign(claim.record, change), drivers.redact));
     }
     return reportOf(await batch.run());
   } finally {
     clearTimeout(timer);
-    await crew.close();
+    await drivers.close();
   }
 }

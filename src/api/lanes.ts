@@ -6,13 +6,13 @@ import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError } from '../base/errors.js';
 import { exists, lstatIfAny, randomHex } from '../base/files.js';
-import type { Conflicts } from '../lane/board/conflicts.js';
-import { currentLanes, findLane, readBoard } from '../lane/board/lanes.js';
-import { isAway, isBusy, logFileOf, readRecord, requestsFolder } from '../lane/board/record.js';
-import { describeLane, examineLanes, type LaneInfo } from '../lane/board/status.js';
-import { withSurvey } from '../lane/board/survey.js';
-import { catchUp, whileCurrent } from '../lane/remote/catch-up.js';
+import type { Conflicts } from '../lane/conflicts.js';
+import { currentLanes, findLane, readOverview } from '../lane/overview.js';
+import { isAway, isBusy, logFileOf, readRecord, requestsFolder } from '../lane/record.js';
+import { describeLane, examineLanes, type LaneInfo } from '../lane/status.js';
+import { withSurvey } from '../lane/survey.js';
 import { markRun } from '../process/leftovers.js';
+import { catchUp, whileCurrent } from '../remote/catch-up.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface LaneListing {
@@ -25,11 +25,11 @@ export interface LaneListing {
 export async function listLanes(options: WorkspaceOptions = {}): Promise<LaneListing> {
   const workspace = await openWorkspace(options);
   await catchUp(workspace);
-  const board = await readBoard(workspace);
-  const findings = await examineLanes(workspace, board);
+  const overview = await readOverview(workspace);
+  const findings = await examineLanes(workspace, overview);
   return {
     repo: workspace.repo.root,
-    lanes: currentLanes(board).map((lane) => describeLane(lane, findings)),
+    lanes: currentLanes(overview).map((lane) => describeLane(lane, findings)),
     errors: findings.errors,
   };
 }
@@ -47,10 +47,10 @@ export async function findLaneConflicts(
 ): Promise<ConflictReport> {
   const workspace = await openWorkspace(options);
   await catchUp(workspace);
-  const board = await readBoard(workspace);
-  const named = options.lanes?.length ? [...new Set(options.lanes.map((name) => findLane(board, name)))] : undefined;
-  const { conflicts, overlaps, order, errors } = await examineLanes(workspace, board, named);
-  return { repo: workspace.repo.root, trunk: board.trunk?.branch ?? null, conflicts, overlaps, order, errors };
+  const overview = await readOverview(workspace);
+  const named = options.lanes?.length ? [...new Set(options.lanes.map((name) => findLane(overview, name)))] : undefined;
+  const { conflicts, overlaps, order, errors } = await examineLanes(workspace, overview, named);
+  return { repo: workspace.repo.root, trunk: overview.trunk?.branch ?? null, conflicts, overlaps, order, errors };
 }
 
 const POLL_MS = 100;
@@ -65,7 +65,7 @@ export async function stopLane(name: string, options: WorkspaceOptions = {}): Pr
 
 async function askToStop(workspace: Workspace, name: string): Promise<LaneInfo & { stopped: boolean }> {
   const { repo } = workspace;
-  const lane = findLane(await readBoard(workspace), name);
+  const lane = findLane(await readOverview(workspace), name);
   let { record } = lane;
   let stopped = record !== undefined && isBusy(record.state);
   if (stopped) {
@@ -82,7 +82,7 @@ async function askToStop(workspace: Workspace, name: string): Promise<LaneInfo &
   // Its process may have died, and left these running.
   if (record && !isBusy(record.state))
     for (const token of record.markers ?? []) stopped = (await markRun(token).stopLeftovers()) > 0 || stopped;
-  return { ...describeLane(findLane(await readBoard(workspace), lane.name)), stopped };
+  return { ...describeLane(findLane(await readOverview(workspace), lane.name)), stopped };
 }
 
 const STEER_MS = 3000;
@@ -90,13 +90,13 @@ const STEER_MS = 3000;
 /** Gives a working lane's agent a message, which it reads before its next reply. */
 export async function steerLane(name: string, text: string, options: WorkspaceOptions): Promise<void> {
   const workspace = await openWorkspace(options);
-  const { record } = findLane(await readBoard(workspace), name);
+  const { record } = findLane(await readOverview(workspace), name);
   if (!record?.steerable || !isBusy(record.state))
     throw new HermesError('usage', `${name} has no built-in agent at work.`);
   const folder = requestsFolder(workspace.repo);
   const [draft, file] = [path.join(folder, `.${randomHex(12)}`), path.join(folder, `${record.name},${Date.now()}`)];
   fs.mkdirSync(folder, { recursive: true });
-  fs.writeFileSync(draft, (await (await import('../lane/batch/crew.js')).Crew.gather(workspace, {})).redact(text), {
+  fs.writeFileSync(draft, (await (await import('../drivers/drivers.js')).Drivers.load(workspace, {})).redact(text), {
     mode: 0o600,
   });
   fs.renameSync(draft, file);
@@ -118,7 +118,7 @@ export async function readLaneLog(
 
 async function copyLog(workspace: Workspace, ...[name, options, write]: Parameters<typeof readLaneLog>): Promise<void> {
   const { repo } = workspace;
-  const lane = findLane(await readBoard(workspace), name);
+  const lane = findLane(await readOverview(workspace), name);
   if (!lane.record)
     throw new HermesError('not-found', `${lane.name} has no log, since no agent of ours has run in it.`);
   const file = logFileOf(repo, lane.record.tree);
@@ -141,15 +141,15 @@ export async function diffLane(
 ): Promise<void> {
   const workspace = await openWorkspace(options);
   await catchUp(workspace);
-  const board = await readBoard(workspace);
-  const lane = findLane(board, name);
+  const overview = await readOverview(workspace);
+  const lane = findLane(overview, name);
   if (!lane.head && lane.record?.status !== 'unchanged') {
     throw new HermesError(
       'not-found',
       `${lane.name} has no tree and no branch: ${lane.record?.state === 'landed' ? 'it has landed' : `it is ${lane.record?.state}`}.`,
     );
   }
-  await withSurvey(workspace.repo, board, [lane], async ({ lanes: [found], errors: [error], inLab }) => {
+  await withSurvey(workspace.repo, overview, [lane], async ({ lanes: [found], errors: [error], inLab }) => {
     if (error) throw new HermesError('failed', `Cannot compare ${error}.`);
     if (!found) return;
     const form = options.stat ? ['--stat'] : ['--patch', ...(options.binary === false ? [] : ['--binary'])];

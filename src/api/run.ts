@@ -4,12 +4,12 @@ import { exists } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
+import type { Launch, TreeChoice } from '../conversation/open-session.js';
+import { type HostOptions, type HostResult, host } from '../drivers/hosted.js';
 import { socketFile } from '../gateway/address.js';
-import { type HostOptions, type HostResult, host } from '../lane/host.js';
-import { openLane, startingFolder, thenEnd } from '../lane/lane.js';
-import type { LaneResult } from '../lane/leave.js';
-import type { Launch, TreeChoice } from '../lane/open-session.js';
-import type { TaskOptions, TaskResult } from '../lane/task.js';
+import type { LaneResult } from '../lifecycle/leave.js';
+import { openTree, startingFolder, thenEnd } from '../lifecycle/open-tree.js';
+import type { TaskOptions, TaskResult } from '../task/task.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface CommandOptions extends WorkspaceOptions, TreeChoice, HostOptions {
@@ -31,15 +31,15 @@ export async function launchTask(
   launch: Launch & { version?: string } = {},
 ): Promise<TaskResult> {
   const [{ withSession, workHere }, { pruneSessionsIfDue }] = await Promise.all([
-    import('../lane/task.js'),
-    import('../lane/prune-sessions.js'),
+    import('../task/task.js'),
+    import('../conversation/prune-sessions.js'),
   ]);
   return withSession(options, launch, async (open) => {
     const { version } = launch;
-    const result = await (version && !open.seat && exists(socketFile(open.home))
+    const result = await (version && !open.folder && exists(socketFile(open.home))
       ? (await import('../gateway/finite.js')).workInGateway(open, options, version)
       : workHere(open, options));
-    await pruneSessionsIfDue(open.cast.store, open.cast.settings, (level, message) =>
+    await pruneSessionsIfDue(open.context.store, open.context.settings, (level, message) =>
       options.onNotice?.({ level, message }),
     );
     return result;
@@ -50,7 +50,7 @@ export async function launchCommand(options: CommandOptions, { onCreated }: Laun
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
   const { name, base, branch, sparse, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  const lane = await openLane(workspace, { name, base, branch, sparse, signal, spareLeftovers, onCreated });
+  const lane = await openTree(workspace, { name, base, branch, sparse, signal, spareLeftovers, onCreated });
   return thenEnd(lane, async () => {
     const result = await host(
       startingFolder(workspace, lane.tree, options),

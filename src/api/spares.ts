@@ -1,6 +1,6 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import { MAX_SPARES } from '../config/limits.js';
-import { fillSpares, removeSpares, renewSpares } from '../lane/warm.js';
+import { fillSpares, removeSpares, renewSpares } from '../lifecycle/warm.js';
 import { writeLog } from '../sweep/log.js';
 import { recover } from '../sweep/recover.js';
 import { findSpares } from '../worktree/spares.js';

@@ -1,7 +1,7 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Registration } from '../git/registrations.js';
-import { type LaneOptions, mayStartAfresh } from '../lane/lane.js';
-import { prepareTree } from '../lane/prepare.js';
+import { mayStartAfresh, type TreeOptions } from '../lifecycle/open-tree.js';
+import { prepareTree } from '../lifecycle/prepare.js';
 import type { KeepCode, Verdict } from '../sweep/judge.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
@@ -36,7 +36,7 @@ export function createTree(options: WorkspaceOptions & TreeRequest = {}): Promis
 
 export async function launchTree(
   options: WorkspaceOptions & TreeRequest,
-  { onCreated }: Pick<LaneOptions, 'onCreated'> = {},
+  { onCreated }: Pick<TreeOptions, 'onCreated'> = {},
   useSpares = true,
 ): Promise<TreeInfo & { base: Base }> {
   const workspace = await openWorkspace(options);

@@ -1,6 +1,6 @@
 import type { Interface, ReadLineOptions } from 'node:readline';
 import { printable } from '../base/text.js';
-import { writeError } from '../tui/output.js';
+import { writeError } from '../print/output.js';
 
 /** Most commands ask nothing, and need not load the module. */
 const openReader = (options: ReadLineOptions): Interface =>

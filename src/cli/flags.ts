@@ -1,4 +1,4 @@
-import { describeHook, HOOK_QUESTION, showNotice, writeError } from '../tui/output.js';
+import { describeHook, HOOK_QUESTION, showNotice, writeError } from '../print/output.js';
 import type { HookRequest, WorkspaceOptions } from '../worktree/workspace.js';
 import { canAsk, confirm } from './ask.js';
 

@@ -3,7 +3,7 @@
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
 import { printable, withoutUrlCredentials } from '../base/text.js';
-import { complain, say } from '../tui/output.js';
+import { complain, say } from '../print/output.js';
 import {
   flagsOf,
   nonEmpty,

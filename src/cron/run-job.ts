@@ -1,8 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import type { Home } from '../config/home.js';
-import type { AgentFlags } from '../lane/frozen.js';
-import type { TreeChoice } from '../lane/open-session.js';
-import type { TaskOptions, TaskResult } from '../lane/task.js';
+import type { AgentFlags } from '../conversation/fixed-settings.js';
+import type { TreeChoice } from '../conversation/open-session.js';
 import { RUN_MARKER } from '../process/leftovers.js';
 import {
   allJobs,
@@ -18,6 +17,7 @@ import {
 import { keepSeen, ownerName } from '../session/owners.js';
 import type { SessionStore } from '../session/store.js';
 import { suggestTitle } from '../session/titles.js';
+import type { TaskOptions, TaskResult } from '../task/task.js';
 import { openWorkspace } from '../worktree/workspace.js';
 import { enterJobTree, releaseJobTree } from './job-tree.js';
 import { nextTime } from './schedule.js';
@@ -90,18 +90,23 @@ export async function runJob(
 }
 
 async function work(home: Home, job: Job, run: JobRunRow, listeners: JobListeners): Promise<TaskResult> {
-  const { withSession, workHere } = await import('../lane/task.js');
+  const { withSession, workHere } = await import('../task/task.js');
   const { base, sparse, ...flags }: JobSettings = JSON.parse(job.settings);
   const common = { ...flags, ...listeners, home: home.root, profile: home.profile ?? undefined, prompt: job.prompt };
   const talk = (options: TaskOptions, marker?: string): Promise<TaskResult> =>
     withSession(options, { source: 'cron' }, (open) => {
-      suggestTitle(open.cast.store, open.session.id, `${job.name} ${new Date().toISOString().slice(0, 16)}Z`, 'model');
-      placeRun(open.cast.store, run.id, {
+      suggestTitle(
+        open.context.store,
+        open.session.id,
+        `${job.name} ${new Date().toISOString().slice(0, 16)}Z`,
+        'model',
+      );
+      placeRun(open.context.store, run.id, {
         session_id: open.session.id,
         tree: open.session.tree,
         path: open.session.dir,
       });
-      const own = open.seat?.place.env;
+      const own = open.folder?.place.env;
       if (own && marker) own[RUN_MARKER] += `,${marker}`;
       return workHere(open, options);
     });

@@ -1,10 +1,10 @@
 import { randomHex } from '../base/files.js';
+import { fixedSettingsOf } from '../conversation/fixed-settings.js';
+import type { OpenSession } from '../conversation/open-session.js';
 import { gitDirOf, openRepository } from '../git/repository.js';
-import { frozenOf } from '../lane/frozen.js';
-import type { LaneResult } from '../lane/leave.js';
-import type { OpenSession } from '../lane/open-session.js';
-import { type TaskOptions, type TaskResult, workHere } from '../lane/task.js';
-import { summarizeWork } from '../lane/work-summary.js';
+import type { LaneResult } from '../lifecycle/leave.js';
+import { summarizeWork } from '../lifecycle/work-summary.js';
+import { type TaskOptions, type TaskResult, workHere } from '../task/task.js';
 import { connectToGateway, GatewayLost } from './client.js';
 import { RemoteSession } from './remote-session.js';
 
@@ -28,7 +28,7 @@ export async function workInGateway(open: OpenSession, options: TaskOptions, ver
 
 /** The result for a session that others still use, so that nothing was cleaned up. */
 async function stillOpen({ session }: OpenSession): Promise<LaneResult> {
-  const base = frozenOf(session)?.own_tree?.base ?? null;
+  const base = fixedSettingsOf(session)?.own_tree?.base ?? null;
   const place = { tree: base && session.tree, path: base && session.dir, base, cleanup: null };
   try {
     const tree = { adminDir: gitDirOf(session.dir) ?? '', path: session.dir };

@@ -2,12 +2,12 @@
 
 import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
-import type { Cast } from '../lane/cast.js';
-import type { Audience } from '../lane/conversation.js';
-import { reconfigured } from '../lane/frozen.js';
-import type { LaneResult } from '../lane/leave.js';
-import { holdForWaitingWork, Runner } from '../lane/runner.js';
-import type { Seat } from '../lane/seat.js';
+import type { SessionContext } from '../conversation/context.js';
+import type { TerminalListeners } from '../conversation/conversation.js';
+import { reconfigured } from '../conversation/fixed-settings.js';
+import { holdForWaitingWork, Runner } from '../conversation/runner.js';
+import type { WorkingFolder } from '../conversation/working-folder.js';
+import type { LaneResult } from '../lifecycle/leave.js';
 import { secretsOf } from '../process/secrets.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
 import type { Session } from '../session/store.js';
@@ -22,10 +22,10 @@ export interface Viewer {
   send(event: GatewayEvent): void;
 }
 
-export interface Surroundings {
-  cast: Cast;
+export interface LiveSessionParts {
+  context: SessionContext;
   session: Session;
-  seat: Seat;
+  folder: WorkingFolder;
   viewers: Set<Viewer>;
   /** It was created just now, and is forgotten if nothing is ever said in it. */
   isNew: boolean;
@@ -39,7 +39,7 @@ const OTHER_OWNER_MS = 500;
 const SHOWN_PROMPT = 200;
 
 export class LiveSession {
-  readonly #around: Surroundings;
+  readonly #parts: LiveSessionParts;
   readonly #runner: Runner;
   readonly #questions = new Questions((event) => this.#broadcast(event));
   readonly #progress = new Progress((event) => this.#broadcast(event));
@@ -53,14 +53,14 @@ export class LiveSession {
   #lookAgain = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(around: Surroundings) {
-    this.#around = around;
-    const { cast, session, seat, viewers } = around;
+  constructor(parts: LiveSessionParts) {
+    this.#parts = parts;
+    const { context, session, folder, viewers } = parts;
     const canAsk = (): boolean =>
       [...viewers].some(({ canApprove }) => canApprove) || (viewers.size === 0 && session.source === 'interactive');
-    const ask: Audience['ask'] = async (question, signal) =>
+    const ask: TerminalListeners['ask'] = async (question, signal) =>
       canAsk() ? (await this.#questions.ask({ event: 'question', ...question }, signal)).text : undefined;
-    this.#runner = new Runner(cast, session, seat, {
+    this.#runner = new Runner(context, session, folder, {
       onEvent: (data) => this.#progress.onEvent(data),
       onDelta: (delta) => this.#progress.onDelta(delta),
       approve: async (request, signal) =>
@@ -88,7 +88,7 @@ export class LiveSession {
   }
 
   get viewers(): ReadonlySet<Viewer> {
-    return this.#around.viewers;
+    return this.#parts.viewers;
   }
 
   get isRunning(): boolean {
@@ -97,54 +97,54 @@ export class LiveSession {
 
   /** Nobody is looking, and nothing can be done. */
   get isIdle(): boolean {
-    const { cast, session, viewers } = this.#around;
+    const { context, session, viewers } = this.#parts;
     if (viewers.size > 0 || this.#current || this.#compressing || this.#background.size > 0) return false;
-    const turns = openTurns(cast.store, session.thread);
+    const turns = openTurns(context.store, session.thread);
     if (turns[0]?.status === 'unknown') return true;
-    return !turns.some(({ status }) => status === 'queued') && standingOf(cast.store, session.thread).length === 0;
+    return !turns.some(({ status }) => status === 'queued') && standingOf(context.store, session.thread).length === 0;
   }
 
   get state(): SessionState {
-    const { cast, session } = this.#around;
-    const { id, title } = cast.store.tipOf(session.thread) ?? session;
-    const turns = openTurns(cast.store, session.thread).map(({ id, key, status, prompt }) => {
+    const { context, session } = this.#parts;
+    const { id, title } = context.store.tipOf(session.thread) ?? session;
+    const turns = openTurns(context.store, session.thread).map(({ id, key, status, prompt }) => {
       return { id, key, status, prompt: prompt.slice(0, SHOWN_PROMPT) };
     });
     return {
       id,
       title,
       turns,
-      standing: standingOf(cast.store, session.thread),
+      standing: standingOf(context.store, session.thread),
       background: [...this.#background.keys()],
       ...this.#progress.figures,
     };
   }
 
   #broadcast(event: GatewayEvent): void {
-    for (const viewer of this.#around.viewers) viewer.send(event);
+    for (const viewer of this.#parts.viewers) viewer.send(event);
   }
 
   /** The first terminal to attach gives the agent's shell its environment, and the model its key. */
   admit(viewer: Viewer, { model, environment }: Params<'attach'>): void {
-    const { cast, viewers } = this.#around;
-    if (!cast.environment) Object.assign(cast, { environment }, model.model === cast.model.model && { model });
-    cast.secrets = [...new Set([...cast.secrets, model.apiKey, ...secretsOf(environment)])];
+    const { context, viewers } = this.#parts;
+    if (!context.environment) Object.assign(context, { environment }, model.model === context.model.model && { model });
+    context.secrets = [...new Set([...context.secrets, model.apiKey, ...secretsOf(environment)])];
     viewers.add(viewer);
     for (const event of [...this.#progress.underWay, this.#questions.open]) if (event) viewer.send(event);
   }
 
   dismiss(viewer: Viewer): void {
-    this.#around.viewers.delete(viewer);
+    this.#parts.viewers.delete(viewer);
   }
 
   async submit({ prompt, key, mode = 'queue' }: Params<'submit'>): Promise<Result<'submit'>> {
-    const { cast, session } = this.#around;
-    if (!cast.store.tipOf(session.thread)) throw new HermesError('not-found', 'This session has been deleted.');
-    const known = turnByKey(cast.store, session.thread, key);
+    const { context, session } = this.#parts;
+    if (!context.store.tipOf(session.thread)) throw new HermesError('not-found', 'This session has been deleted.');
+    const known = turnByKey(context.store, session.thread, key);
     const turn = known ?? (await this.#runner.accept(prompt, key));
     if (!known && this.#current && mode !== 'queue') this.#runner.steer(turn, mode === 'interrupt', () => this.#tell());
     if (!known) this.#changed();
-    const [first] = openTurns(cast.store, session.thread);
+    const [first] = openTurns(context.store, session.thread);
     return { status: turn.status, result: turn.result, blocked: first?.status === 'unknown' };
   }
 
@@ -153,23 +153,23 @@ export class LiveSession {
       for (const [{ since }, stop] of this.#background) if (since === background) stop();
       return;
     }
-    const { cast, session } = this.#around;
+    const { context, session } = this.#parts;
     if (key === undefined) {
       // Or the goal would start its next turn at once.
-      clearStanding(cast.store, session.thread, 'goal');
+      clearStanding(context.store, session.thread, 'goal');
       this.#stopAll();
     } else if (!this.withdraw({ key }) && key === this.#current?.turn.key) this.#current.interrupt.abort();
   }
 
   withdraw({ key }: Params<'withdraw'>): boolean {
-    const { cast, session } = this.#around;
-    const done = cancelTurn(cast.store, { thread: session.thread, key });
+    const { context, session } = this.#parts;
+    const done = cancelTurn(context.store, { thread: session.thread, key });
     if (done) this.#changed();
     return done;
   }
 
   move({ key, to }: Params<'move'>): boolean {
-    const done = moveTurn(this.#around.cast.store, { thread: this.#around.session.thread, key }, to);
+    const done = moveTurn(this.#parts.context.store, { thread: this.#parts.session.thread, key }, to);
     this.#tell();
     return done;
   }
@@ -184,7 +184,7 @@ export class LiveSession {
   }
 
   async reword({ key, prompt }: Params<'reword'>): Promise<boolean> {
-    const turn = turnByKey(this.#around.cast.store, this.#around.session.thread, key);
+    const turn = turnByKey(this.#parts.context.store, this.#parts.session.thread, key);
     const done = turn !== undefined && (await this.#runner.reword(turn, prompt));
     this.#tell();
     return done;
@@ -197,10 +197,10 @@ export class LiveSession {
   }
 
   configure({ model, yolo, personality }: Params<'configure'>): void {
-    const { cast } = this.#around;
+    const { context } = this.#parts;
     if (model || personality) this.#refuseUnlessAtRest();
-    cast.store.saveSession(reconfigured(this.#runner.conversation.session, { model, yolo, personality }));
-    if (model) cast.model = model;
+    context.store.saveSession(reconfigured(this.#runner.conversation.session, { model, yolo, personality }));
+    if (model) context.model = model;
     this.#tell();
   }
 
@@ -223,16 +223,16 @@ export class LiveSession {
   }
 
   discard(): boolean {
-    const discarded = discardUnknownTurn(this.#around.cast.store, this.#around.session.thread);
+    const discarded = discardUnknownTurn(this.#parts.context.store, this.#parts.session.thread);
     this.#changed();
     return discarded !== undefined;
   }
 
   async stand({ kind, text, everyMs, turns }: Params<'stand'>): Promise<void> {
-    const { cast, session } = this.#around;
-    if (text === undefined) clearStanding(cast.store, session.thread, kind);
+    const { context, session } = this.#parts;
+    if (text === undefined) clearStanding(context.store, session.thread, kind);
     else
-      setStanding(cast.store, session.thread, kind, (await this.#runner.conversation.redactor())(text), {
+      setStanding(context.store, session.thread, kind, (await this.#runner.conversation.redactor())(text), {
         everyMs,
         turns,
       });
@@ -240,7 +240,7 @@ export class LiveSession {
   }
 
   #changed(): void {
-    holdForWaitingWork(this.#around.cast.store, this.#around.session);
+    holdForWaitingWork(this.#parts.context.store, this.#parts.session);
     this.#tell();
     this.work();
   }
@@ -252,18 +252,18 @@ export class LiveSession {
       this.#working = undefined;
       if (this.#closing.signal.aborted) return;
       if (this.#lookAgain) this.work();
-      else this.#around.onRest();
+      else this.#parts.onRest();
     });
   }
 
   async #drain(): Promise<void> {
-    const { cast, session, log } = this.#around;
+    const { context, session, log } = this.#parts;
     let wakeAt = Number.POSITIVE_INFINITY;
     try {
       this.#lookAgain = false;
       while (!this.#closing.signal.aborted && !this.#compressing) {
         this.#lookAgain = false;
-        queueStanding(cast.store, session.thread);
+        queueStanding(context.store, session.thread);
         const turn = await this.#runner.claim(this.#closing.signal);
         if (!turn) break;
         await this.#run(turn);
@@ -282,7 +282,7 @@ export class LiveSession {
   }
 
   async #run(turn: Turn): Promise<void> {
-    const { cast, session, log } = this.#around;
+    const { context, session, log } = this.#parts;
     const interrupt = new AbortController();
     this.#current = { turn, interrupt };
     this.#progress.begin();
@@ -293,7 +293,7 @@ export class LiveSession {
     this.#progress.end();
     log('info', `Session ${session.thread}: turn ${turn.id} ended as ${outcome.status}.`);
     this.#broadcast({ event: 'turn-end', key: turn.key, outcome });
-    const message = advanceStanding(cast.store, turn, outcome);
+    const message = advanceStanding(context.store, turn, outcome);
     if (message) this.#broadcast({ event: 'notice', notice: { level: 'info', message } });
     if (outcome.status === 'done' && session.source === 'interactive' && !this.#titled) {
       this.#titled = true;
@@ -306,16 +306,16 @@ export class LiveSession {
 
   /** Interrupts the running turn, if any. What is queued stays queued. */
   async close({ keepTree, keepSession }: Parting): Promise<LaneResult> {
-    const { cast, session, seat, isNew } = this.#around;
+    const { context, session, folder, isNew } = this.#parts;
     this.#closing.abort();
     this.#stopAll();
     await this.#working;
     await this.#runner.conversation.close();
     clearTimeout(this.#timer);
-    const now = cast.store.tipOf(session.thread);
-    const isEmpty = now?.titled_by === null && openTurns(cast.store, session.thread).length === 0;
-    if (isNew && isEmpty && !keepSession) cast.store.deleteThread(session.thread);
-    holdForWaitingWork(cast.store, session);
-    return seat.end(keepTree);
+    const now = context.store.tipOf(session.thread);
+    const isEmpty = now?.titled_by === null && openTurns(context.store, session.thread).length === 0;
+    if (isNew && isEmpty && !keepSession) context.store.deleteThread(session.thread);
+    holdForWaitingWork(context.store, session);
+    return folder.end(keepTree);
   }
 }

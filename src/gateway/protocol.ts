@@ -7,7 +7,7 @@ import type { AgentEvent, Delta } from '../agent/events.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import type { ErrorCode } from '../base/errors.js';
 import type { BusyMode } from '../config/settings.js';
-import type { LaneResult } from '../lane/leave.js';
+import type { LaneResult } from '../lifecycle/leave.js';
 import type { Environment } from '../process/environment.js';
 import type { Standing } from '../session/standing.js';
 import type { Turn, TurnOutcome } from '../session/turns.js';

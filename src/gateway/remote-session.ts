@@ -1,8 +1,8 @@
 /** A session in the gateway, from the side of a client that waits for its own prompts. */
-import type { Listeners } from '../lane/conversation.js';
-import type { LaneResult } from '../lane/leave.js';
-import type { OpenSession } from '../lane/open-session.js';
-import { outcomeOf } from '../lane/runner.js';
+import type { Listeners } from '../conversation/conversation.js';
+import type { OpenSession } from '../conversation/open-session.js';
+import { outcomeOf } from '../conversation/runner.js';
+import type { LaneResult } from '../lifecycle/leave.js';
 import { childEnvironment } from '../process/environment.js';
 import type { TurnOutcome } from '../session/turns.js';
 import type { WorkspaceOptions } from '../worktree/workspace.js';
@@ -25,7 +25,7 @@ export class RemoteSession {
 
   static async attach(
     client: GatewayClient,
-    { cast, session }: OpenSession,
+    { context, session }: OpenSession,
     watching: Watching,
     created?: Attachment['created'],
   ): Promise<RemoteSession> {
@@ -56,7 +56,7 @@ export class RemoteSession {
           .catch(() => {});
       }
     });
-    const attachment = { thread: session.thread, model: cast.model, environment: childEnvironment(), created };
+    const attachment = { thread: session.thread, model: context.model, environment: childEnvironment(), created };
     const state = await client.request('attach', {
       ...attachment,
       canApprove: watching.answers ?? watching.approve !== undefined,

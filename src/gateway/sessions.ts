@@ -4,11 +4,11 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type Home, isolated } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
-import type { Cast } from '../lane/cast.js';
-import { frozenModel, frozenOf } from '../lane/frozen.js';
-import type { LaneResult } from '../lane/leave.js';
-import { holdForWaitingWork, settleLostTurns } from '../lane/runner.js';
-import { returnToSeat } from '../lane/seat.js';
+import type { SessionContext } from '../conversation/context.js';
+import { fixedModel, fixedSettingsOf } from '../conversation/fixed-settings.js';
+import { holdForWaitingWork, settleLostTurns } from '../conversation/runner.js';
+import { returnToFolder } from '../conversation/working-folder.js';
+import type { LaneResult } from '../lifecycle/leave.js';
 import { secretsOf } from '../process/secrets.js';
 import { standingOf } from '../session/standing.js';
 import type { SessionStore } from '../session/store.js';
@@ -107,26 +107,26 @@ export class Sessions {
     const [home, store, log] = [this.#home, this.#store, this.#log];
     if (this.#stopping) throw new HermesError('busy', 'The gateway is stopping.');
     const session = store.tipOf(thread);
-    const frozen = session && frozenOf(session);
-    if (!session || !frozen) throw new HermesError('not-found', `There is no session "${thread}" to attach to.`);
+    const fixed = session && fixedSettingsOf(session);
+    if (!session || !fixed) throw new HermesError('not-found', `There is no session "${thread}" to attach to.`);
     const viewers = new Set<Viewer>();
     const witness = { viewer };
     const onNotice = (notice: Notice): void => {
       if (notice.level === 'warning') log('warning', `Session ${thread}: ${notice.message}`);
       for (const one of witness.viewer ? [witness.viewer] : viewers) one.send({ event: 'notice', notice });
     };
-    const own = isolated(home, { ignoreUserConfig: frozen.ignore_user_config, safeMode: frozen.safe_mode });
+    const own = isolated(home, { ignoreUserConfig: fixed.ignore_user_config, safeMode: fixed.safe_mode });
     const [settings, variables] = await Promise.all([loadSettings(own, () => {}), loadEnvFile(home)]);
-    const cast: Cast = {
+    const context: SessionContext = {
       model:
         attachment?.model.model === session.model
           ? attachment.model
-          : frozenModel(session, frozen, {}, { settings, variables }),
+          : fixedModel(session, fixed, {}, { settings, variables }),
       ...{ home, settings, store, secrets: secretsOf(variables) },
       warn: (message) => onNotice({ level: 'warning', message }),
     };
     const where = { home: home.root, profile: home.profile ?? undefined };
-    const seat = await returnToSeat(cast, session, {
+    const folder = await returnToFolder(context, session, {
       ...where,
       onNotice,
       setupMarker: attachment?.created?.setupMarker,
@@ -138,7 +138,7 @@ export class Sessions {
       );
     };
     const isNew = attachment?.created !== undefined;
-    const entry = { witness, live: new LiveSession({ cast, session, seat, viewers, isNew, log, onRest }) };
+    const entry = { witness, live: new LiveSession({ context, session, folder, viewers, isNew, log, onRest }) };
     this.#open.set(thread, entry);
     return entry;
   }

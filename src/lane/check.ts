@@ -4,14 +4,14 @@ import { clip, OutputBuffer } from '../agent/tools/clip.js';
 import { HermesError } from '../base/errors.js';
 import { firstFew, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
+import { isolate, repairShared } from '../lifecycle/prepare.js';
 import type { Redact } from '../process/secrets.js';
 import { describeEnd, runShell } from '../process/shell.js';
+import { confinementOf } from '../sandbox/sandbox.js';
 import { inheritedIn } from '../worktree/environment.js';
 import { hookOf, mayRun, TIMEOUT_MINUTES } from '../worktree/hooks.js';
 import type { Workspace } from '../worktree/workspace.js';
-import type { CheckResult } from './board/record.js';
-import { isolate, repairShared } from './prepare.js';
-import { confinementOf } from './sandbox.js';
+import type { CheckResult } from './record.js';
 
 export interface Checking {
   env: Record<string, string>;

@@ -39,7 +39,7 @@ export interface Session extends TokenCounts {
   branch: string | null;
   provider: string;
   model: string;
-  /** JSON: what else was frozen at its creation. An import has none until it is first resumed. */
+  /** JSON: what else was fixed at its creation. An import has none until it is first resumed. */
   settings: string | null;
   /** In dollars, where that is known. */
   cost: number | null;

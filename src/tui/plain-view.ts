@@ -1,7 +1,8 @@
 /** For a terminal that cannot move its cursor, or when the output is not one: a line prompt, and no control sequence. */
+
+import { printLines } from '../print/output.js';
 import type { Chat } from './chat/chat.js';
 import { LineEditor } from './line-editor.js';
-import { printLines } from './output.js';
 import type { Controls, View } from './view.js';
 
 export function openPlainView(chat: Chat, controls: Controls): View {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { agentProgress } from '../../src/agent/progress.js';
-import { agentWith } from '../agent/harness.js';
 import { chunk } from '../fixtures/model.js';
+import { agentWith } from './harness.js';
 
 async function progressOf(verbose: boolean, text: string, command: string): Promise<string[]> {
   const writes: string[] = [];

@@ -1,8 +1,8 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { addJob, listJobs, listRuns, pauseJob, removeJob, runJobNow, tickOnce } from '../../src/api/cron.ts';
 import { resolveHome } from '../../src/config/home.ts';
+import { addJob, listJobs, listRuns, pauseJob, removeJob, runJobNow, tickOnce } from '../../src/cron/manage.ts';
 import { nextTime, parseSchedule } from '../../src/cron/schedule.ts';
 import { pruneTrees, unlockTree } from '../../src/index.ts';
 import { withSessionStore } from '../../src/session/store.ts';

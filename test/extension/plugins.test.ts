@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { installPlugin, listPlugins, removePlugin, updatePlugin } from '../../src/api/plugins.ts';
+import { installPlugin, listPlugins, removePlugin, updatePlugin } from '../../src/extension/plugins/manage.ts';
 import { readPlugin } from '../../src/extension/plugins/package.ts';
 import { runTask } from '../../src/index.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';

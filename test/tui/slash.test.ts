@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { styleOfFill } from '../../src/tui/figures.ts';
+import { styleOfFill } from '../../src/print/figures.ts';
 import { usageOf } from '../../src/tui/slash/command.ts';
 import { COMMANDS } from '../../src/tui/slash/table.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createTree, landLanes, listTrees, pruneTrees, removeTree, restoreTree } from '../../src/index.ts';
-import { sandboxProblem } from '../../src/lane/sandbox.ts';
+import { sandboxProblem } from '../../src/sandbox/sandbox.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';
 import { lacks } from '../fixtures/faults/abilities.ts';
 import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';

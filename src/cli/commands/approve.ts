@@ -1,6 +1,6 @@
 import { HermesError } from '../../base/errors.js';
 import { resolveCommit } from '../../git/refs.js';
-import { describeHook, print, printJson, writeError } from '../../tui/output.js';
+import { describeHook, print, printJson, writeError } from '../../print/output.js';
 import { offerOf, readinessAt, toOffer } from '../../worktree/dependencies/offer.js';
 import { hookOf, isApproved, rememberApproval } from '../../worktree/hooks.js';
 import { openWorkspace } from '../../worktree/workspace.js';

@@ -9,9 +9,9 @@ import {
 import { UNDO_DAYS } from '../../archive/format.js';
 import { count, duration, firstFew, shellWord } from '../../base/text.js';
 import { shortOid } from '../../git/refs.js';
-import { print, printJson, printLines, printValue, say } from '../../tui/output.js';
-import { archiveTable, describeRestored } from '../../tui/reports.js';
-import { renderTable } from '../../tui/table.js';
+import { print, printJson, printLines, printValue, say } from '../../print/output.js';
+import { archiveTable, describeRestored } from '../../print/reports.js';
+import { renderTable } from '../../print/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 

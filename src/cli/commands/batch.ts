@@ -4,9 +4,9 @@ import { describeSpending } from '../../agent/progress.js';
 import { launchLanes, type RunHooks, type RunLanesOptions } from '../../api/batch.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { dollars } from '../../base/text.js';
-import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../lane/batch/report.js';
-import { complain, isRich, print, printJson, printLines, say, showLive } from '../../tui/output.js';
-import { type Cell, renderTable } from '../../tui/table.js';
+import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../batch/report.js';
+import { complain, isRich, print, printJson, printLines, say, showLive } from '../../print/output.js';
+import { type Cell, renderTable } from '../../print/table.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
@@ -95,7 +95,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     // Nothing of ours may outlive a job in CI.
     if (!process.env.CI) await startSweep(workspace);
     if (!isLive) return;
-    const { drawLanes, watchLanes } = await import('../../tui/lane-view.js');
+    const { drawLanes, watchLanes } = await import('../../print/lane-view.js');
     const show = async (...seen: Tail<Parameters<typeof drawLanes>>): Promise<void> =>
       asking ? undefined : drawLanes(process.stderr, ...seen);
     watching = watchLanes(workspace, { names: new Set(names), signal: finished.signal, show }).catch((error: unknown) =>

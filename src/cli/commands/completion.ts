@@ -10,7 +10,7 @@ import { shellWord } from '../../base/text.js';
 import { readRefs } from '../../git/refs.js';
 import { readRegistrations } from '../../git/registrations.js';
 import { openRepository } from '../../git/repository.js';
-import { printLines } from '../../tui/output.js';
+import { printLines } from '../../print/output.js';
 
 const SCRIPTS: Record<string, string> = {
   bash: `_hermes() {

@@ -1,12 +1,12 @@
 import { agentProgress } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
-import * as api from '../../api/cron.js';
 import { duration } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
+import * as api from '../../cron/manage.js';
 import type { JobRun, JobSettings } from '../../cron/run-job.js';
 import { wakeGateway } from '../../gateway/control.js';
-import { complain, print, printJson, printLines, printValue, say, writeError } from '../../tui/output.js';
-import { renderTable } from '../../tui/table.js';
+import { complain, print, printJson, printLines, printValue, say, writeError } from '../../print/output.js';
+import { renderTable } from '../../print/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { summarizeSweep, sweepErrors } from '../sweep-summary.js';

@@ -1,6 +1,6 @@
-import { runChecks } from '../../api/doctor.js';
-import { printJson, printLines } from '../../tui/output.js';
-import { renderTable } from '../../tui/table.js';
+import { printJson, printLines } from '../../print/output.js';
+import { renderTable } from '../../print/table.js';
+import { runChecks } from '../../setup/doctor.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;

@@ -1,7 +1,7 @@
-import { listSkills, tryMcpServers } from '../../api/extensions.js';
-import { complain, print, printJson, printLines } from '../../tui/output.js';
-import { renderSkills } from '../../tui/reports.js';
-import { renderTable } from '../../tui/table.js';
+import { listSkills, tryMcpServers } from '../../extension/listing.js';
+import { complain, print, printJson, printLines } from '../../print/output.js';
+import { renderSkills } from '../../print/reports.js';
+import { renderTable } from '../../print/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 

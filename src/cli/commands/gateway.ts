@@ -5,7 +5,7 @@ import { runningGateway } from '../../gateway/address.js';
 import { describeGateway, ensureGateway, type GatewayStatus, stopGateway } from '../../gateway/control.js';
 import { openLog } from '../../gateway/log.js';
 import { type InstalledService, installService } from '../../gateway/service.js';
-import { print, printJson, say, writeError } from '../../tui/output.js';
+import { print, printJson, say, writeError } from '../../print/output.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 import { summarizeSweep, sweepErrors } from '../sweep-summary.js';

@@ -1,6 +1,6 @@
-import { initRepository } from '../../api/init.js';
 import { printable } from '../../base/text.js';
-import { complain, print, printJson, writeError } from '../../tui/output.js';
+import { complain, print, printJson, writeError } from '../../print/output.js';
+import { initRepository } from '../../setup/init.js';
 import { canAsk, confirm } from '../ask.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

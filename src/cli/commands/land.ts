@@ -1,8 +1,8 @@
-import { landLanes } from '../../api/land.js';
 import { HermesError } from '../../base/errors.js';
-import type { Landing } from '../../lane/land/queue.js';
-import { complain, print, printJson, say, writeError } from '../../tui/output.js';
-import { describeLanding, describeLandings, renderFailedCheck } from '../../tui/reports.js';
+import { landLanes } from '../../land/land.js';
+import type { Landing } from '../../land/queue.js';
+import { complain, print, printJson, say, writeError } from '../../print/output.js';
+import { describeLanding, describeLandings, renderFailedCheck } from '../../print/reports.js';
 import { askToRun, canAsk } from '../ask.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

@@ -1,9 +1,9 @@
 import * as api from '../../api/lanes.js';
 import { firstFew, printable } from '../../base/text.js';
-import { drawLanes, renderLanes, watchLanes } from '../../tui/lane-view.js';
-import { complain, isRich, print, printJson, printLines } from '../../tui/output.js';
-import { paintDiff } from '../../tui/reports.js';
-import { renderTable } from '../../tui/table.js';
+import { drawLanes, renderLanes, watchLanes } from '../../print/lane-view.js';
+import { complain, isRich, print, printJson, printLines } from '../../print/output.js';
+import { paintDiff } from '../../print/reports.js';
+import { renderTable } from '../../print/table.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

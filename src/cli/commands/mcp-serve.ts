@@ -1,10 +1,10 @@
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
-import { type LaneTool, laneTools } from '../../api/lane-tools.js';
 import { HermesError, messageOf } from '../../base/errors.js';
-import type { AgentFlags } from '../../lane/frozen.js';
-import { complain } from '../../tui/output.js';
+import type { AgentFlags } from '../../conversation/fixed-settings.js';
+import { complain } from '../../print/output.js';
+import { type LaneTool, laneTools } from '../../server/lane-tools.js';
 import { type Notice, openWorkspace } from '../../worktree/workspace.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

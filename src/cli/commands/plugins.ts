@@ -1,7 +1,7 @@
-import * as api from '../../api/plugins.js';
 import { count, shellWord } from '../../base/text.js';
-import { complain, print, printJson, printLines, say } from '../../tui/output.js';
-import { renderTable } from '../../tui/table.js';
+import * as api from '../../extension/plugins/manage.js';
+import { complain, print, printJson, printLines, say } from '../../print/output.js';
+import { renderTable } from '../../print/table.js';
 import { canAsk, confirm } from '../ask.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

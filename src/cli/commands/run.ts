@@ -3,11 +3,11 @@ import { agentProgress, describeSpending } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
-import type { AgentFlags } from '../../lane/frozen.js';
-import type { Launch } from '../../lane/open-session.js';
+import type { AgentFlags } from '../../conversation/fixed-settings.js';
+import type { Launch } from '../../conversation/open-session.js';
+import { complain, printJson, printValue, say, writeError } from '../../print/output.js';
 import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
-import { complain, printJson, printValue, say, writeError } from '../../tui/output.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startRefill, startSweep } from '../background.js';
@@ -115,7 +115,7 @@ async function runOtherAgent(
   launch: Launch,
 ): Promise<number> {
   refuseBuiltInFlags(flags);
-  const [prompt, api] = [await promptOf(flags), await import('../../api/external.js')];
+  const [prompt, api] = [await promptOf(flags), await import('../../task/external.js')];
   if (prompt === undefined)
     return runHosted(
       flags,

@@ -5,10 +5,10 @@ import * as api from '../../api/sessions.js';
 import { HermesError, hasCode } from '../../base/errors.js';
 import { count, duration, MB, printable, size } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
+import { complain, paint, print, printJson, printLines, say } from '../../print/output.js';
+import { renderTable } from '../../print/table.js';
 import { EXPORT_FORMATS, entriesOf } from '../../session/export.js';
 import type { ImportSource } from '../../session/import/formats.js';
-import { complain, paint, print, printJson, printLines, say } from '../../tui/output.js';
-import { renderTable } from '../../tui/table.js';
 import type { CommonFlags } from '../flags.js';
 import { thisProgram } from '../this-program.js';
 

@@ -1,5 +1,5 @@
 import { resolveHome } from '../../config/home.js';
-import { print, printJson, say } from '../../tui/output.js';
+import { print, printJson, say } from '../../print/output.js';
 import type { CommonFlags } from '../flags.js';
 import { type SetupFlags, setup } from '../setup.js';
 

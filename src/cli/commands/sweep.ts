@@ -1,9 +1,9 @@
 import { listTrees, pruneTrees, readTreeLog, sweepTrees } from '../../api/sweep.js';
 import { printableLine, shellWord } from '../../base/text.js';
+import { complain, paint, print, printJson, printLines, say } from '../../print/output.js';
+import { describePruning, renderListing } from '../../print/reports.js';
+import { wrap } from '../../print/table.js';
 import type { PruneReport } from '../../sweep/prune.js';
-import { complain, paint, print, printJson, printLines, say } from '../../tui/output.js';
-import { describePruning, renderListing } from '../../tui/reports.js';
-import { wrap } from '../../tui/table.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 

@@ -2,7 +2,7 @@ import { warmTrees } from '../../api/spares.js';
 import { getTree, launchTree, lockTree, removeTree, unlockTree } from '../../api/trees.js';
 import { UNDO_DAYS } from '../../archive/format.js';
 import { count, shellWord } from '../../base/text.js';
-import { complain, print, printJson, printValue } from '../../tui/output.js';
+import { complain, print, printJson, printValue } from '../../print/output.js';
 import { startRefill } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

@@ -1,7 +1,7 @@
 import { parseToolsets } from '../../agent/toolsets.js';
-import { runWorker, type WorkerOptions } from '../../api/worker.js';
 import { count } from '../../base/text.js';
-import { complain, print, printJson, say } from '../../tui/output.js';
+import { complain, print, printJson, say } from '../../print/output.js';
+import { runWorker, type WorkerOptions } from '../../remote/worker.js';
 import type { CommonFlags } from '../flags.js';
 import { INTERRUPTED, watchInterrupts } from '../interrupt.js';
 

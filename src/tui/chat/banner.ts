@@ -4,21 +4,21 @@ import { isNote } from '../../agent/history.js';
 import type { Message } from '../../agent/messages.js';
 import { TOOLSETS, type Toolset } from '../../agent/toolsets.js';
 import { count, dollars, duration, printableLine, shellWord, shortCount } from '../../base/text.js';
-import { frozenOf } from '../../lane/frozen.js';
-import type { OpenSession } from '../../lane/open-session.js';
+import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import type { OpenSession } from '../../conversation/open-session.js';
+import type { Figures } from '../../print/figures.js';
+import { paint } from '../../print/output.js';
 import { makeupOf, totalsOf } from '../../session/figures.js';
 import type { Session, SessionStore } from '../../session/store.js';
-import type { Figures } from '../figures.js';
-import { paint } from '../output.js';
 import { answerRows, excerpt, led, promptRows } from './rows.js';
 
 export function toolsetsOf(session: Session): Toolset[] {
   const lacks = [
     !session.repo && 'delegation',
     session.source !== 'interactive' && 'clarify',
-    frozenOf(session)?.ignore_rules && 'memory',
+    fixedSettingsOf(session)?.ignore_rules && 'memory',
   ];
-  return (frozenOf(session)?.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name));
+  return (fixedSettingsOf(session)?.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name));
 }
 
 export function labelled(
@@ -31,7 +31,7 @@ export function labelled(
 }
 
 export function banner(session: Session, { folder, branch }: Figures, version: string): string[] {
-  const reasoning = frozenOf(session)?.reasoning;
+  const reasoning = fixedSettingsOf(session)?.reasoning;
   return [
     `${paint('magenta', '☤ Hermes')} ${paint('dim', version)}`,
     ...labelled([
@@ -77,7 +77,7 @@ export function recap(store: SessionStore, session: Session): string[] {
 }
 
 /** Nothing for a session that was forgotten, since nothing was said in it. */
-export function farewell({ cast: { store }, session, home }: OpenSession, since: number): string[] {
+export function farewell({ context: { store }, session, home }: OpenSession, since: number): string[] {
   const tip = store.tipOf(session.thread);
   if (!tip) return [];
   const [{ user, assistant, tool }, { total_tokens, cost }] = [makeupOf(store, tip.id), totalsOf(store, tip.thread)];

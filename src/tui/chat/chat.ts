@@ -5,20 +5,20 @@ import { HermesError, messageOf } from '../../base/errors.js';
 import { printable, printableLine } from '../../base/text.js';
 import { loadEnvFile } from '../../config/env-file.js';
 import type { BusyMode, Settings } from '../../config/settings.js';
+import { type FixedSettings, fixedModel, fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import type { Launch, OpenSession } from '../../conversation/open-session.js';
 import type { Program } from '../../gateway/control.js';
 import type { GatewayEvent, Method, Params, Result, SessionState } from '../../gateway/protocol.js';
 import type { RemoteSession } from '../../gateway/remote-session.js';
-import { type Frozen, frozenModel, frozenOf } from '../../lane/frozen.js';
-import type { Launch, OpenSession } from '../../lane/open-session.js';
+import { type Figures, figuresOf } from '../../print/figures.js';
+import { describeHook, HOOK_QUESTION, paint } from '../../print/output.js';
 import type { SessionStore } from '../../session/store.js';
 import type { Notice } from '../../worktree/workspace.js';
-import { type Desk, sessionAt } from '../desk.js';
-import { type Figures, figuresOf } from '../figures.js';
-import { describeHook, HOOK_QUESTION, paint } from '../output.js';
+import { type CommandContext, sessionAt } from '../command-context.js';
 import type { CommandOutline } from '../slash/outline.js';
 import type { Controls, View } from '../view.js';
+import { BackgroundTasks } from './background-tasks.js';
 import { banner, recap } from './banner.js';
-import { Errands } from './errands.js';
 import type { Link, Linking } from './link.js';
 import { Questions } from './questions.js';
 import { Transcript } from './transcript.js';
@@ -31,14 +31,14 @@ export interface Setting {
   openView(chat: Chat): View;
 }
 
-export class Chat implements Desk {
+export class Chat implements CommandContext {
   open: OpenSession;
   remote: RemoteSession;
   readonly setting: Setting;
   readonly view: View;
   readonly transcript = new Transcript((lines) => this.print(lines));
   readonly questions: Questions;
-  readonly errands: Errands;
+  readonly backgroundTasks: BackgroundTasks;
   /** Aborts when the user leaves. */
   readonly leaving = new AbortController();
   busyMode: BusyMode;
@@ -57,11 +57,11 @@ export class Chat implements Desk {
   #unknownTurn: number | undefined;
 
   constructor(open: OpenSession, { remote }: Link, setting: Setting) {
-    [this.open, this.remote, this.setting, this.busyMode] = [open, remote, setting, open.cast.settings.busyMode];
+    [this.open, this.remote, this.setting, this.busyMode] = [open, remote, setting, open.context.settings.busyMode];
     this.#figures = figuresOf(this.store, open.session, this.settings, remote.state);
     this.view = setting.openView(this);
     this.questions = new Questions(this.view);
-    this.errands = new Errands({
+    this.backgroundTasks = new BackgroundTasks({
       questions: this.questions,
       print: (lines) => this.print(lines),
       onNotice: this.onNotice,
@@ -69,15 +69,15 @@ export class Chat implements Desk {
   }
 
   get store(): SessionStore {
-    return this.open.cast.store;
+    return this.open.context.store;
   }
 
   get settings(): Settings {
-    return this.open.cast.settings;
+    return this.open.context.settings;
   }
 
   get apiKey(): string {
-    return this.open.cast.model.apiKey;
+    return this.open.context.model.apiKey;
   }
 
   get thread(): string {
@@ -99,12 +99,12 @@ export class Chat implements Desk {
     return this.#figures;
   }
 
-  get where(): Desk['where'] {
+  get where(): CommandContext['where'] {
     const { session } = this.open;
     const { signal } = this.task?.stop ?? this.leaving;
     return {
       ...{ profile: this.setting.profile, repo: session.tree && session.repo ? session.repo : session.cwd, signal },
-      acceptHooks: frozenOf(session)?.accept_hooks,
+      acceptHooks: fixedSettingsOf(session)?.accept_hooks,
       onNotice: this.onNotice,
       approveHook: async (request) =>
         (await this.questions.confirm(describeHook(request), HOOK_QUESTION, signal)) === true,
@@ -117,10 +117,10 @@ export class Chat implements Desk {
 
   /** As it is now, which another terminal may have changed. */
   async model(): Promise<ModelConfig> {
-    const [session, { cast, home }] = [sessionAt(this), this.open];
-    const frozen = frozenOf(session) as Frozen;
-    const own = cast.model.baseUrl.replace(/\/*\?.*/, '') === frozen.base_url ? cast.model : {};
-    return frozenModel(session, frozen, own, { settings: cast.settings, variables: await loadEnvFile(home) });
+    const [session, { context, home }] = [sessionAt(this), this.open];
+    const fixed = fixedSettingsOf(session) as FixedSettings;
+    const own = context.model.baseUrl.replace(/\/*\?.*/, '') === fixed.base_url ? context.model : {};
+    return fixedModel(session, fixed, own, { settings: context.settings, variables: await loadEnvFile(home) });
   }
 
   request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -169,7 +169,7 @@ export class Chat implements Desk {
 
   /** Makes the link this terminal's own, and shows what the user needs to go on. */
   adopt(open: OpenSession, { remote, follow }: Link, ...shown: ('banner' | 'recap')[]): void {
-    if (open.cast.store !== this.store) this.store.close();
+    if (open.context.store !== this.store) this.store.close();
     [this.open, this.remote, this.#isStale] = [open, remote, true];
     this.transcript.reset(remote.state.turn?.since);
     // Read only now that its events come to us, so that a turn which ends meanwhile is in one or the other.

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { randomHex } from '../../base/files.js';
 import { printable } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
+import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../conversation/open-session.js';
 import { connectToGateway, GatewayLost } from '../../gateway/client.js';
 import type { Program } from '../../gateway/control.js';
-import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../lane/open-session.js';
-import { isRich, paint, say, writeError } from '../output.js';
+import { isRich, paint, say, writeError } from '../../print/output.js';
 import type { SlashCommand } from '../slash/command.js';
 import { COMMANDS, commandsAt, dispatch, interpret, parseCommand } from '../slash/table.js';
 import type { Controls, Typed, View } from '../view.js';
@@ -151,7 +151,7 @@ class Terminal implements Controls {
       await chat.perform('Leaving', () => takeLeave(chat, () => this.#leaving === 'asked'));
     } finally {
       chat.leaving.abort();
-      for (const one of chat.errands.running) one.forget();
+      for (const one of chat.backgroundTasks.running) one.forget();
       chat.remote.client.close();
       await chat.view.close();
       process.off('exit', lastWords);
@@ -199,7 +199,7 @@ class Terminal implements Controls {
         if (this.#leaving) return;
         client = await connectToGateway(home, chat.setting.program.version);
       }
-      chat.open.cast.model = await chat.model();
+      chat.open.context.model = await chat.model();
       chat.adopt(chat.open, await link(chat.open, { ...chat.linking, client }));
       chat.say('Connected.');
     } catch (error) {

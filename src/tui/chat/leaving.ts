@@ -2,21 +2,21 @@
 
 import { UNDO_DAYS } from '../../archive/format.js';
 import { count, firstFew, shellWord } from '../../base/text.js';
+import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { gitDirOf, openRepository } from '../../git/repository.js';
-import { frozenOf } from '../../lane/frozen.js';
-import type { LaneResult } from '../../lane/leave.js';
-import { summarizeWork } from '../../lane/work-summary.js';
+import type { LaneResult } from '../../lifecycle/leave.js';
+import { summarizeWork } from '../../lifecycle/work-summary.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import type { Chat } from './chat.js';
 
 /** Never cancels a turn. Unless the user says otherwise, a tree with work in it stays. */
 export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void> {
   const { remote, isAtWork, state } = chat;
-  const errands = [...chat.errands.running];
-  for (const errand of errands) errand.forget();
-  if (errands.length > 0)
+  const backgroundTasks = [...chat.backgroundTasks.running];
+  for (const task of backgroundTasks) task.forget();
+  if (backgroundTasks.length > 0)
     chat.say(
-      `${count(errands.length, 'background task goes', 'background tasks go')} on. See \`hermes sessions list\`.`,
+      `${count(backgroundTasks.length, 'background task goes', 'background tasks go')} on. See \`hermes sessions list\`.`,
     );
   const { tree, dir } = chat.open.session;
   if (remote.client.isClosed) return tree ? chat.say(`Kept ${dir}.`) : undefined;
@@ -54,7 +54,7 @@ async function offerRemoval(chat: Chat, result: LaneResult): Promise<boolean> {
   const isToGo = discard ? await questions.confirm(warning, 'Discard it?', where.signal) : /^a/i.test(answer ?? '');
   // The question may have stood for days.
   const adminDir = gitDirOf(path);
-  if (!adminDir || readTreeRecord(adminDir).id !== frozenOf(chat.open.session)?.tree_id) {
+  if (!adminDir || readTreeRecord(adminDir).id !== fixedSettingsOf(chat.open.session)?.tree_id) {
     chat.say(`${tree} has been removed meanwhile, so nothing was changed. See \`hermes worktree log\`.`);
     return true;
   }

@@ -1,9 +1,10 @@
 /** A terminal's connection to one session in the gateway. */
+
+import type { OpenSession } from '../../conversation/open-session.js';
 import type { GatewayClient } from '../../gateway/client.js';
 import { ensureGateway, type Program } from '../../gateway/control.js';
 import type { Attachment, GatewayEvent } from '../../gateway/protocol.js';
 import { RemoteSession } from '../../gateway/remote-session.js';
-import type { OpenSession } from '../../lane/open-session.js';
 import type { WorkspaceOptions } from '../../worktree/workspace.js';
 
 export interface Link {
@@ -40,14 +41,14 @@ export async function link(open: OpenSession, { program, onNotice, created, clie
 
 /** Hands a new session's tree to the gateway. If that fails, neither is left behind. */
 export async function enter(open: OpenSession, linking: Linking): Promise<Link> {
-  const { seat, cast, session } = open;
-  if (!seat) return link(open, linking);
+  const { folder, context, session } = open;
+  if (!folder) return link(open, linking);
   try {
-    return await seat.handOver((setupMarker) => link(open, { ...linking, created: { setupMarker } }));
+    return await folder.handOver((setupMarker) => link(open, { ...linking, created: { setupMarker } }));
   } catch (error) {
-    cast.store.deleteThread(session.thread);
-    seat.neverStarted();
-    await seat.end();
+    context.store.deleteThread(session.thread);
+    folder.neverStarted();
+    await folder.end();
     throw error;
   }
 }

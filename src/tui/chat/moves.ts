@@ -2,10 +2,10 @@
 
 import { asNote } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
+import { type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { type OpenSession, openSession } from '../../conversation/open-session.js';
 import { gitDirOf } from '../../git/repository.js';
-import { type Frozen, frozenOf } from '../../lane/frozen.js';
-import { openLane } from '../../lane/lane.js';
-import { type OpenSession, openSession } from '../../lane/open-session.js';
+import { openTree } from '../../lifecycle/open-tree.js';
 import { rememberTerminal } from '../../session/find.js';
 import type { Session } from '../../session/store.js';
 import { copyPrompt } from '../../session/system-prompts.js';
@@ -13,7 +13,7 @@ import { checkTitle, setTitle, suggestTitle } from '../../session/titles.js';
 import { holdWhileAlive } from '../../worktree/holds.js';
 import { readTreeRecord } from '../../worktree/tree-record.js';
 import { openWorkspace } from '../../worktree/workspace.js';
-import { sessionAt } from '../desk.js';
+import { sessionAt } from '../command-context.js';
 import type { Chat } from './chat.js';
 import { type Linking, link } from './link.js';
 
@@ -46,7 +46,7 @@ export async function resume(chat: Chat, wanted: string): Promise<void> {
     if (open.session.thread === chat.thread) chat.say('That is this session.');
     else await switchTo(chat, open, undefined, 'banner', 'recap');
   } finally {
-    if (open.cast.store !== chat.store) open.cast.store.close();
+    if (open.context.store !== chat.store) open.context.store.close();
   }
 }
 
@@ -69,7 +69,7 @@ export async function startAnother(chat: Chat, kind: 'new' | 'branch', title: st
     if (kind === 'branch' && from.title) suggestTitle(store, id, from.title, 'model');
     return store.session(id) as Session;
   });
-  await switchTo(chat, { home: chat.open.home, cast: { ...chat.open.cast, model }, session }, {});
+  await switchTo(chat, { home: chat.open.home, context: { ...chat.open.context, model }, session }, {});
   return session;
 }
 
@@ -88,14 +88,14 @@ export async function moveToNewTree(chat: Chat, name: string | undefined): Promi
   )
     throw staysOpen();
   const [model, workspace] = [await chat.model(), await openWorkspace(where)];
-  const lane = await openLane(workspace, { name, signal: where.signal, onCreated: chat.setting.launch.onCreated });
+  const lane = await openTree(workspace, { name, signal: where.signal, onCreated: chat.setting.launch.onCreated });
   const { tree } = lane;
   let open: OpenSession;
   try {
     if (!(await chat.remote.detach({ keepSession: true }))) throw staysOpen();
     const old = sessionAt(chat);
-    const frozen = {
-      ...(frozenOf(old) as Frozen),
+    const fixed = {
+      ...(fixedSettingsOf(old) as FixedSettings),
       own_tree: { base: tree.base },
       tree_id: readTreeRecord(tree.adminDir).id,
     };
@@ -106,7 +106,7 @@ export async function moveToNewTree(chat: Chat, name: string | undefined): Promi
       repo: workspace.repo.root,
       tree: tree.name,
       branch: tree.branch,
-      settings: JSON.stringify(frozen),
+      settings: JSON.stringify(fixed),
     };
     const content = asNote(
       'The user has moved this session to a new worktree.',
@@ -116,7 +116,7 @@ export async function moveToNewTree(chat: Chat, name: string | undefined): Promi
       store.saveSession(session);
       if (store.lastMessageId(session.id) > 0) store.appendMessage(session.id, { role: 'user', content });
     });
-    open = { home: chat.open.home, cast: { ...chat.open.cast, model }, session };
+    open = { home: chat.open.home, context: { ...chat.open.context, model }, session };
   } catch (error) {
     lane.neverStarted();
     await lane.end();

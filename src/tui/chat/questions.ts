@@ -2,7 +2,7 @@
 import { printable, printableLine } from '../../base/text.js';
 import type { GatewayClient } from '../../gateway/client.js';
 import type { GatewayEvent } from '../../gateway/protocol.js';
-import { paint } from '../output.js';
+import { paint } from '../../print/output.js';
 import type { View } from '../view.js';
 
 export interface Question {

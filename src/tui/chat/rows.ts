@@ -2,8 +2,8 @@
 
 import type { AgentEvent } from '../../agent/events.js';
 import { count, dollars, elapsed, printable, printableLine } from '../../base/text.js';
-import { paint, type Style } from '../output.js';
-import { paintDiff } from '../reports.js';
+import { paint, type Style } from '../../print/output.js';
+import { paintDiff } from '../../print/reports.js';
 
 export type ToolEnd = Extract<AgentEvent, { type: 'tool-end' }>;
 

@@ -2,14 +2,14 @@
 
 import { dangerOf } from '../../agent/guard/danger.js';
 import { shellEnvironment } from '../../agent/shell-environment.js';
-import { frozenOf } from '../../lane/frozen.js';
+import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { paint } from '../../print/output.js';
 import { childEnvironment } from '../../process/environment.js';
 import { inShell } from '../../process/shell.js';
 import { inheritedIn, treeEnvironment } from '../../worktree/environment.js';
 import { findTree } from '../../worktree/find.js';
 import { openWorkspace } from '../../worktree/workspace.js';
-import { sessionAt } from '../desk.js';
-import { paint } from '../output.js';
+import { sessionAt } from '../command-context.js';
 import type { Chat } from './chat.js';
 import { showRun } from './shown-run.js';
 
@@ -23,7 +23,9 @@ export async function runShellCommand(chat: Chat, command: string): Promise<void
   const env = found
     ? shellEnvironment('', Object.keys(own), treeEnvironment(found), inheritedIn(repo, found, own))
     : shellEnvironment('', Object.keys(own), {}, own);
-  const reason = frozenOf(session)?.yolo ? undefined : dangerOf(command, { dir, cwd, env, startedAt: Date.now() });
+  const reason = fixedSettingsOf(session)?.yolo
+    ? undefined
+    : dangerOf(command, { dir, cwd, env, startedAt: Date.now() });
   if (reason && !(await chat.questions.approve({ command, reason }, where.signal))) return chat.say('It was not run.');
 
   const failure = await showRun(chat, inShell(command), { cwd, env });

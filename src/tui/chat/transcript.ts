@@ -4,8 +4,8 @@ import { isNote } from '../../agent/history.js';
 import type { AssistantMessage } from '../../agent/messages.js';
 import { duration, elapsed, printable, printableLine } from '../../base/text.js';
 import type { GatewayEvent } from '../../gateway/protocol.js';
+import { paint, type Style } from '../../print/output.js';
 import type { TurnOutcome } from '../../session/turns.js';
-import { paint, type Style } from '../output.js';
 import { answerHeading, doing, excerpt, led, promptRows, prose, summaryRow, type ToolEnd, toolRows } from './rows.js';
 
 /** Which tool calls get a row: only failed ones, each that differs from the last, all, or all with their output. */

@@ -1,8 +1,8 @@
 /** Where the user types: the library's editor, with pastes kept whole and a list of completions. */
 
 import { count, printableLine } from '../../base/text.js';
+import { paint } from '../../print/output.js';
 import { Editor, matchesKey, type ProcessTerminal, TUI } from '../library.js';
-import { paint } from '../output.js';
 import type { CommandOutline } from '../slash/outline.js';
 import { type Suggestion, sharedStart, suggestCommands, suggestPaths } from './completion.js';
 import { drawChoices, moved } from './list.js';

@@ -1,10 +1,10 @@
 /** The lines around the composer. */
 import { dollars, duration, printable, printableLine, shortCount } from '../../base/text.js';
 import type { SessionState } from '../../gateway/protocol.js';
-import type { Errand } from '../chat/errands.js';
-import { type Figures, gauge, percentOf, styleOfFill } from '../figures.js';
+import { type Figures, gauge, percentOf, styleOfFill } from '../../print/figures.js';
+import { paint, type Style } from '../../print/output.js';
+import type { BackgroundTask } from '../chat/background-tasks.js';
 import { visibleWidth, wrapTextWithAnsi } from '../library.js';
-import { paint, type Style } from '../output.js';
 import { clip } from './screen.js';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
@@ -65,7 +65,7 @@ export function unfinishedLines(
 /** What goes on besides the turn, and what waits for it. With too little room, a count of it. */
 export function workLines(
   { standing, background, turns }: SessionState,
-  errands: readonly Errand[],
+  backgroundTasks: readonly BackgroundTask[],
   width: number,
   room: number,
 ): string[] {
@@ -75,13 +75,13 @@ export function workLines(
       ({ kind, text, turns_left, every_ms }) =>
         `◎ ${kind}, ${turns_left === null ? `every ${duration(every_ms)}` : `${turns_left} left`}: ${text}`,
     ),
-    ...errands.map(({ number, prompt }) => `▶ #${number}: ${prompt}`),
+    ...backgroundTasks.map(({ number, prompt }) => `▶ #${number}: ${prompt}`),
     ...background.map(({ command }) => `▶ $ ${command}`),
     ...queued.map(({ prompt }, at) => `⋯ queued ${at + 1}: ${prompt}`),
   ];
   const counts = [
     ...standing.map(({ kind }) => kind),
-    errands.length + background.length > 0 && `${errands.length + background.length} running`,
+    backgroundTasks.length + background.length > 0 && `${backgroundTasks.length + background.length} running`,
     queued.length > 0 && `${queued.length} queued`,
   ];
   return (rows.length > room ? [`⋯ ${counts.filter(Boolean).join(' · ')}`] : rows).map((row) =>

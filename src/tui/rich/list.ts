@@ -1,6 +1,6 @@
 import { printableLine } from '../../base/text.js';
+import { paint } from '../../print/output.js';
 import { matchesKey } from '../library.js';
-import { paint } from '../output.js';
 import type { Choice } from '../view.js';
 
 /** Where an arrow key moves a selection, if it is one. */

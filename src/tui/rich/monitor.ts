@@ -3,15 +3,15 @@
 import { diffLane, readLaneLog, steerLane, stopLane } from '../../api/lanes.js';
 import { messageOf } from '../../base/errors.js';
 import { duration, MB, printable, printableLine } from '../../base/text.js';
-import { isBusy } from '../../lane/board/record.js';
-import type { LaneInfo } from '../../lane/board/status.js';
-import { workspaceIfAny } from '../../lane/seat.js';
+import { workspaceIfAny } from '../../conversation/working-folder.js';
+import { isBusy } from '../../lane/record.js';
+import type { LaneInfo } from '../../lane/status.js';
+import { fitLanes, watchLanes } from '../../print/lane-view.js';
+import { paint } from '../../print/output.js';
+import { paintDiff } from '../../print/reports.js';
 import { openTurns } from '../../session/turns.js';
 import type { Chat } from '../chat/chat.js';
-import { fitLanes, watchLanes } from '../lane-view.js';
 import { matchesKey, type ProcessTerminal } from '../library.js';
-import { paint } from '../output.js';
-import { paintDiff } from '../reports.js';
 import type { Controls } from '../view.js';
 import { rule } from './dock.js';
 import { moved, windowStart } from './list.js';
@@ -86,7 +86,7 @@ export class Monitor {
 
   get #entries(): Entry[] {
     const chat = this.#chat;
-    const errands = chat.errands.running
+    const backgroundTasks = chat.backgroundTasks.running
       .filter(({ tree }) => tree === null)
       .map(({ number, prompt, thread, steer, stop }): Entry => {
         return {
@@ -101,7 +101,7 @@ export class Monitor {
       const stop = (): Promise<unknown> => chat.request('stop', { background: since });
       return { name: `$ ${command}`, line: printableLine(`$ ${command}  (${duration(Date.now() - since)})`), stop };
     });
-    return [...this.#table.entries, ...errands, ...commands];
+    return [...this.#table.entries, ...backgroundTasks, ...commands];
   }
 
   #indexIn(entries: readonly Entry[]): number {

@@ -1,7 +1,7 @@
 /** A list in place of the composer. */
 import { printableLine } from '../../base/text.js';
+import { paint } from '../../print/output.js';
 import { decodePrintableKey, matchesKey } from '../library.js';
-import { paint } from '../output.js';
 import type { Choice } from '../view.js';
 import { drawChoices, moved } from './list.js';
 

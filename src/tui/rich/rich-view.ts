@@ -81,7 +81,7 @@ export class RichView implements View {
   }
 
   #dock(width: number, height: number): string[] {
-    const { state, figures, errands, transcript, isAtWork, busyMode, questions } = this.#chat;
+    const { state, figures, backgroundTasks, transcript, isAtWork, busyMode, questions } = this.#chat;
     const activity = this.#activity();
     clearTimeout(this.#spinning);
     if (activity?.since !== undefined) this.#spinning = setTimeout(() => this.refresh(), SPIN_MS).unref();
@@ -95,7 +95,7 @@ export class RichView implements View {
     const keys = isAtWork ? `enter ${busyMode} · tab queue · ctrl+c stop` : '/help · ctrl+t monitor';
     const menu = this.#composer.drawMenu(room);
     const below = [
-      ...workLines(state, errands.running, width, this.#isFolded ? 0 : room),
+      ...workLines(state, backgroundTasks.running, width, this.#isFolded ? 0 : room),
       activityLine(width, activity, state.title),
       ...(this.#picker?.draw(room) ?? lines),
       rule(width, '', more),
@@ -103,7 +103,7 @@ export class RichView implements View {
         ? menu
         : [
             statusLine(width, figures, {
-              background: errands.running.length + state.background.length,
+              background: backgroundTasks.running.length + state.background.length,
               stashed: this.#stash.length,
               keys,
             }),

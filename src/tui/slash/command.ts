@@ -1,7 +1,7 @@
 import { HermesError } from '../../base/errors.js';
 import type { BusyMode } from '../../config/settings.js';
 import type { Chat } from '../chat/chat.js';
-import type { Desk } from '../desk.js';
+import type { CommandContext } from '../command-context.js';
 import type { CommandOutline } from './outline.js';
 
 /** Lines that are returned are made safe and printed. */
@@ -11,7 +11,7 @@ export interface SlashCommand extends CommandOutline {
   /** It may run while a turn does. `at-once`: also while an earlier command is still at work. */
   midTurn: boolean | 'at-once';
   /** Needs no terminal, so it also runs as `hermes -z /NAME`. */
-  headless?: Run<Desk>;
+  headless?: Run<CommandContext>;
   /** It stands for this line, to which its text is added. */
   alias?: string;
   /** The line goes to the agent as it is, which then reads the skill. */

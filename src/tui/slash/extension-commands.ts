@@ -1,19 +1,21 @@
 /** Commands about what the user has added to the agent. */
 import { NOTE_TARGETS } from '../../agent/tools/targets.js';
-import { frozenOf } from '../../lane/frozen.js';
+import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { renderSkills } from '../../print/reports.js';
 import type { Chat } from '../chat/chat.js';
-import { type Desk, redactorAt, scopeAt, sessionAt } from '../desk.js';
-import { renderSkills } from '../reports.js';
+import { type CommandContext, redactorAt, scopeAt, sessionAt } from '../command-context.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
-async function skills(_: string, desk: Desk): Promise<string[]> {
-  desk.print(await renderSkills(await (await import('../../api/extensions.js')).skillsIn(await scopeAt(desk))));
+async function skills(_: string, context: CommandContext): Promise<string[]> {
+  context.print(
+    await renderSkills(await (await import('../../extension/listing.js')).skillsIn(await scopeAt(context))),
+  );
   return [];
 }
 
-async function memory(text: string, desk: Desk): Promise<string[]> {
+async function memory(text: string, context: CommandContext): Promise<string[]> {
   const { BETWEEN_NOTES, changeNotes, notebooksOf, readNotes } = await import('../../extension/notes.js');
-  const { home, settings, stateDir } = await scopeAt(desk);
+  const { home, settings, stateDir } = await scopeAt(context);
   const notebooks = notebooksOf(home, settings, stateDir);
   if (!text) {
     const lines = notebooks.flatMap((book) => {
@@ -31,16 +33,16 @@ async function memory(text: string, desk: Desk): Promise<string[]> {
     content: note,
     old_text: note,
   } as const;
-  return [await changeNotes(notebooks, change, await redactorAt(desk))];
+  return [await changeNotes(notebooks, change, await redactorAt(context))];
 }
 
-async function personality(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
+async function personality(text: string, context: CommandContext, chat?: Chat): Promise<string[]> {
   const { isNoPersonality, personalitiesOf } = await import('../../extension/personalities.js');
-  const all = personalitiesOf(desk.settings, desk.complain);
+  const all = personalitiesOf(context.settings, context.complain);
   if (!text) {
     const chosen = (
-      (desk.thread && frozenOf(sessionAt(desk))?.personality) ||
-      desk.settings.personality
+      (context.thread && fixedSettingsOf(sessionAt(context))?.personality) ||
+      context.settings.personality
     )?.toLowerCase();
     return [...all].map(
       ([name, how]) =>
@@ -53,15 +55,15 @@ async function personality(text: string, desk: Desk, chat?: Chat): Promise<strin
   return [name === 'none' ? 'There is now no personality.' : `The personality is now ${name}.`];
 }
 
-async function servers(_: string, desk: Desk): Promise<string[]> {
-  const found = await (await import('../../extension/mcp/pool.js')).findServers(await scopeAt(desk), process.env);
+async function servers(_: string, context: CommandContext): Promise<string[]> {
+  const found = await (await import('../../extension/mcp/pool.js')).findServers(await scopeAt(context), process.env);
   return found.length > 0
     ? [...found.map(({ name, transport }) => `${name} (${transport})`), '/tools shows their tools.']
     : ['No MCP servers.'];
 }
 
-async function plugins(_: string, desk: Desk): Promise<string[]> {
-  const found = await (await import('../../api/plugins.js')).listPlugins(desk.where);
+async function plugins(_: string, context: CommandContext): Promise<string[]> {
+  const found = await (await import('../../extension/plugins/manage.js')).listPlugins(context.where);
   return found.length > 0
     ? found.map(({ name, enabled }) => `${name} (${enabled ? 'enabled' : 'disabled'})`)
     : ['No plugins.'];

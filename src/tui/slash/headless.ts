@@ -2,10 +2,10 @@
 import { HermesError } from '../../base/errors.js';
 import { resolveHome } from '../../config/home.js';
 import { loadSettings } from '../../config/settings.js';
-import { type Launch, openSession, type SessionChoice } from '../../lane/open-session.js';
+import { type Launch, openSession, type SessionChoice } from '../../conversation/open-session.js';
+import { complain, printJson, printLines } from '../../print/output.js';
 import { openSessionStore } from '../../session/store.js';
-import type { Desk } from '../desk.js';
-import { complain, printJson, printLines } from '../output.js';
+import type { CommandContext } from '../command-context.js';
 import { commandsAt, dispatch, interpret } from './table.js';
 
 /** Returns the exit code, or the prompt to send if the line names no command. */
@@ -25,13 +25,13 @@ export async function runHeadless(
       hint: 'To send it to the model as text, use --query-file.',
     });
   }
-  const { session, cast } =
+  const { session, context: opened } =
     options.resume === undefined
-      ? { session: undefined, cast: { settings, store: openSessionStore(home) } }
+      ? { session: undefined, context: { settings, store: openSessionStore(home) } }
       : await openSession(options, launch);
   const [lines, errors]: [string[], string[]] = [[], []];
-  const desk: Desk = {
-    ...{ store: cast.store, settings: cast.settings, thread: session?.thread },
+  const context: CommandContext = {
+    ...{ store: opened.store, settings: opened.settings, thread: session?.thread },
     where: {
       ...options,
       repo: session ? (session.tree && session.repo) || session.cwd : (options.dir ?? options.repo),
@@ -42,7 +42,7 @@ export async function runHeadless(
       complain('error', message);
     },
   };
-  await dispatch(call, desk).finally(() => cast.store.close());
+  await dispatch(call, context).finally(() => context.store.close());
   if (options.json)
     printJson({
       command: call.command?.name,

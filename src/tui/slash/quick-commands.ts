@@ -4,19 +4,21 @@ import { readQuickCommands } from '../../extension/quick-commands.js';
 import { childEnvironment } from '../../process/environment.js';
 import { inShell } from '../../process/shell.js';
 import { showRun } from '../chat/shown-run.js';
-import { type Desk, scopeAt, sessionAt } from '../desk.js';
+import { type CommandContext, scopeAt, sessionAt } from '../command-context.js';
 import type { SlashCommand } from './command.js';
 
 /** What follows the command's name is its `$1`, and never shell code. */
-async function execute(name: string, command: string, argument: string, desk: Desk): Promise<string[]> {
-  const cwd = desk.thread ? sessionAt(desk).cwd : (desk.where.repo ?? (await scopeAt(desk)).projects[0] ?? '/');
+async function execute(name: string, command: string, argument: string, context: CommandContext): Promise<string[]> {
+  const cwd = context.thread
+    ? sessionAt(context).cwd
+    : (context.where.repo ?? (await scopeAt(context)).projects[0] ?? '/');
   const options = {
     cwd,
     env: { ...childEnvironment(), PWD: cwd },
-    timeoutMs: 1000 * desk.settings.terminal.timeoutSeconds,
+    timeoutMs: 1000 * context.settings.terminal.timeoutSeconds,
   };
-  const failure = await showRun(desk, [...inShell(command), name, ...(argument ? [argument] : [])], options);
-  if (failure) desk.complain(`/${name} ${failure}`);
+  const failure = await showRun(context, [...inShell(command), name, ...(argument ? [argument] : [])], options);
+  if (failure) context.complain(`/${name} ${failure}`);
   return [];
 }
 
@@ -31,7 +33,7 @@ export function quickCommands(
     return {
       ...common,
       does: description ?? 'a quick command',
-      headless: (argument, desk) => execute(name, command, argument, desk),
+      headless: (argument, context) => execute(name, command, argument, context),
     };
   });
 }

@@ -4,77 +4,83 @@ import { REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
 import { loadModel } from '../../api/run.js';
 import { messageOf } from '../../base/errors.js';
 import { count, dollars, duration, shortCount } from '../../base/text.js';
-import { frozenOf } from '../../lane/frozen.js';
+import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { figuresOf, gauge, percentOf } from '../../print/figures.js';
+import { renderTable } from '../../print/table.js';
 import { makeupOf, totalsOf } from '../../session/figures.js';
 import { selectSessions } from '../../session/listing.js';
 import { setTitle } from '../../session/titles.js';
 import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
-import { type Desk, redactorAt, sessionAt } from '../desk.js';
-import { figuresOf, gauge, percentOf } from '../figures.js';
-import { renderTable } from '../table.js';
+import { type CommandContext, redactorAt, sessionAt } from '../command-context.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 const moves = (): Promise<typeof import('../chat/moves.js')> => import('../chat/moves.js');
-const figuresAt = (desk: Desk): ReturnType<typeof figuresOf> =>
-  figuresOf(desk.store, sessionAt(desk), desk.settings, desk.state);
+const figuresAt = (context: CommandContext): ReturnType<typeof figuresOf> =>
+  figuresOf(context.store, sessionAt(context), context.settings, context.state);
 
-function show(desk: Desk, ...parts: string[][]): [] {
-  desk.print(parts.flat());
+function show(context: CommandContext, ...parts: string[][]): [] {
+  context.print(parts.flat());
   return [];
 }
 
-function status(_: string, desk: Desk): [] {
-  const [session, { folder, branch, tokens, cost, context, limit, yolo }] = [sessionAt(desk), figuresAt(desk)];
-  const { user, tool } = makeupOf(desk.store, session.id);
-  const { turns = [], standing = [] } = desk.state ?? {};
+function status(_: string, context: CommandContext): [] {
+  const [session, { folder, branch, tokens, cost, context: used, limit, yolo }] = [
+    sessionAt(context),
+    figuresAt(context),
+  ];
+  const { user, tool } = makeupOf(context.store, session.id);
+  const { turns = [], standing = [] } = context.state ?? {};
   return show(
-    desk,
+    context,
     labelled([
       ['session', session.id],
       ['title', session.title],
       ['model', `${session.model} (${session.provider})`],
-      ['reasoning', frozenOf(session)?.reasoning],
+      ['reasoning', fixedSettingsOf(session)?.reasoning],
       [session.tree ? 'tree' : 'folder', folder],
       ['branch', branch],
       ['approvals', yolo ? 'off (YOLO)' : 'on'],
-      ['age', duration(Date.now() - totalsOf(desk.store, session.thread).started_at)],
+      ['age', duration(Date.now() - totalsOf(context.store, session.thread).started_at)],
       [
         'so far',
         `${count(user.messages, 'prompt')}, ${count(tool.messages, 'tool call')}, ${shortCount(tokens)} tokens${cost === null ? '' : `, ${dollars(cost)}`}`,
       ],
-      ['context', `${percentOf(context, limit)}% of ${shortCount(limit)}`],
+      ['context', `${percentOf(used, limit)}% of ${shortCount(limit)}`],
       ['now', [...turns.map((turn) => `a turn ${turn.status}`), ...standing.map(({ kind }) => `a ${kind}`)].join(', ')],
     ]),
   );
 }
 
-function usage(_: string, desk: Desk): [] {
+function usage(_: string, context: CommandContext): [] {
   const { input_tokens, output_tokens, total_tokens, cached_tokens, cost } = totalsOf(
-    desk.store,
-    sessionAt(desk).thread,
+    context.store,
+    sessionAt(context).thread,
   );
   return show(
-    desk,
+    context,
     labelled([
       ['input', count(input_tokens, 'token')],
       ['of that, cached', cached_tokens > 0 && count(cached_tokens, 'token')],
       ['output', count(output_tokens, 'token')],
       ['total', count(total_tokens, 'token')],
-      ['this turn', desk.state?.turn && `${count(desk.state.turn.tokens, 'token')} more, so far`],
+      ['this turn', context.state?.turn && `${count(context.state.turn.tokens, 'token')} more, so far`],
       ['cost', cost === null ? 'unknown: set model.input_price and model.output_price' : dollars(cost)],
     ]),
   );
 }
 
-function context(_: string, desk: Desk): [] {
-  const [{ context: used, limit, isEstimate }, makeup] = [figuresAt(desk), makeupOf(desk.store, sessionAt(desk).id)];
+function showContext(_: string, context: CommandContext): [] {
+  const [{ context: used, limit, isEstimate }, makeup] = [
+    figuresAt(context),
+    makeupOf(context.store, sessionAt(context).id),
+  ];
   const part = ({ messages, tokens }: (typeof makeup)['user']): string =>
     `~${shortCount(tokens)} in ${count(messages, 'message')}`;
   const rest = used - Object.values(makeup).reduce((sum, { tokens }) => sum + tokens, 0);
-  const { enabled, threshold } = desk.settings.compression;
+  const { enabled, threshold } = context.settings.compression;
   return show(
-    desk,
+    context,
     [`  ${gauge(percentOf(used, limit), 20)} ${isEstimate ? '~' : ''}${shortCount(used)} of ${shortCount(limit)}`],
     labelled([
       ['system, tools', rest > 0 && `~${shortCount(rest)}`],
@@ -87,15 +93,18 @@ function context(_: string, desk: Desk): [] {
   );
 }
 
-async function tools(_: string, desk: Desk, chat?: Chat): Promise<[]> {
+async function tools(_: string, context: CommandContext, chat?: Chat): Promise<[]> {
   const { toolsOf } = await import('../../agent/tools/table.js');
-  const rows = [...toolsOf(toolsetsOf(sessionAt(desk))), ...((await chat?.request('mcpTools', {})) ?? [])].map(
+  const rows = [...toolsOf(toolsetsOf(sessionAt(context))), ...((await chat?.request('mcpTools', {})) ?? [])].map(
     ({ name, description }) => [name, description.trim().split(/(?<=\.) |\n/)[0] ?? ''],
   );
-  return show(desk, await renderTable([{ title: 'TOOL' }, { title: 'DOES' }], rows));
+  return show(context, await renderTable([{ title: 'TOOL' }, { title: 'DOES' }], rows));
 }
 
-function recentSessions({ store, thread }: Desk, limit: number): { id: string; label: string; detail: string }[] {
+function recentSessions(
+  { store, thread }: CommandContext,
+  limit: number,
+): { id: string; label: string; detail: string }[] {
   return selectSessions(store, { limit })
     .filter((one) => one.thread !== thread && one.status !== 'compressed' && one.title !== null)
     .map(({ id, title, active_at, tree, cwd }) => ({
@@ -105,11 +114,11 @@ function recentSessions({ store, thread }: Desk, limit: number): { id: string; l
     }));
 }
 
-async function listSessions(text: string, desk: Desk): Promise<string[]> {
+async function listSessions(text: string, context: CommandContext): Promise<string[]> {
   if (text) throw new Misuse('Without a terminal, it only lists them. Use --resume.');
-  const rows = recentSessions(desk, 20).map(({ id, label, detail }) => [id, `${label} (${detail})`]);
+  const rows = recentSessions(context, 20).map(({ id, label, detail }) => [id, `${label} (${detail})`]);
   return rows.length > 0
-    ? show(desk, await renderTable([{ title: 'ID' }, { title: 'TITLE' }], rows))
+    ? show(context, await renderTable([{ title: 'ID' }, { title: 'TITLE' }], rows))
     : ['There is no other session.'];
 }
 
@@ -123,11 +132,11 @@ async function chooseSession(text: string, chat: Chat): Promise<string[]> {
 
 async function configure(
   chat: Chat,
-  change: (now: Chat['open']['cast']['model']) => Promise<typeof now> | typeof now,
+  change: (now: Chat['open']['context']['model']) => Promise<typeof now> | typeof now,
 ): Promise<void> {
   const model = await change(await chat.model());
   await chat.request('configure', { model });
-  chat.open.cast.model = model;
+  chat.open.context.model = model;
 }
 
 async function model(text: string, chat: Chat): Promise<string[]> {
@@ -162,7 +171,7 @@ async function reasoning(text: string, chat: Chat): Promise<string[]> {
   const level = text && oneOf(EFFORTS, text);
   if (level) await configure(chat, (now) => ({ ...now, reasoning: level === 'default' ? undefined : level }));
   return [
-    `The reasoning effort is ${level ? 'now ' : ''}${frozenOf(sessionAt(chat))?.reasoning ?? "the provider's default"}.`,
+    `The reasoning effort is ${level ? 'now ' : ''}${fixedSettingsOf(sessionAt(chat))?.reasoning ?? "the provider's default"}.`,
   ];
 }
 
@@ -176,7 +185,7 @@ async function compress(_: string, chat: Chat): Promise<string[]> {
 }
 
 async function yolo(text: string, chat: Chat): Promise<string[]> {
-  const isOn = text ? oneOf(['on', 'off'], text) === 'on' : !frozenOf(sessionAt(chat))?.yolo;
+  const isOn = text ? oneOf(['on', 'off'], text) === 'on' : !fixedSettingsOf(sessionAt(chat))?.yolo;
   await chat.request('configure', { yolo: isOn });
   return [isOn ? 'YOLO is on: dangerous commands run without a question.' : 'YOLO is off.'];
 }
@@ -218,17 +227,17 @@ export const SESSION_COMMANDS: SlashCommand[] = [
   },
   {
     ...{ name: 'title', args: '[TITLE]', does: 'show or set the title', midTurn: true },
-    async headless(text, desk) {
+    async headless(text, context) {
       const title = text
-        ? setTitle(desk.store, sessionAt(desk).id, (await redactorAt(desk))(text))
-        : sessionAt(desk).title;
-      if (desk.state) desk.state.title = title;
+        ? setTitle(context.store, sessionAt(context).id, (await redactorAt(context))(text))
+        : sessionAt(context).title;
+      if (context.state) context.state.title = title;
       return [title ?? 'Untitled'];
     },
   },
   { name: 'status', does: 'describe the session', midTurn: true, headless: status },
   { name: 'usage', does: 'show the tokens spent, and their cost', midTurn: true, headless: usage },
-  { name: 'context', does: 'show what fills the context', midTurn: true, headless: context },
+  { name: 'context', does: 'show what fills the context', midTurn: true, headless: showContext },
   {
     name: 'tools',
     does: "list the agent's tools",

@@ -3,10 +3,10 @@
 import { closest } from 'fastest-levenshtein';
 import { HermesError } from '../../base/errors.js';
 import { printableLine } from '../../base/text.js';
+import { paint } from '../../print/output.js';
+import { wrap } from '../../print/table.js';
 import { Chat } from '../chat/chat.js';
-import { type Desk, scopeAt, type Whereabouts } from '../desk.js';
-import { paint } from '../output.js';
-import { wrap } from '../table.js';
+import { type CommandContext, type CommandPlace, scopeAt } from '../command-context.js';
 import { Misuse, type SlashCommand, usageOf } from './command.js';
 import { EXTENSION_COMMANDS } from './extension-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
@@ -17,11 +17,11 @@ const KEYS = `Alt+Enter or Ctrl+J: a new line. Tab: complete, or queue. Ctrl+G: 
 Ctrl+T: the monitor. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
 const USAGE_WIDTH = 28;
 
-async function help(_: string, desk: Desk): Promise<string[]> {
-  for (const command of (await commandsAt(desk)).filter(({ isSkill }) => !isSkill)) {
+async function help(_: string, context: CommandContext): Promise<string[]> {
+  for (const command of (await commandsAt(context)).filter(({ isSkill }) => !isSkill)) {
     const [usage, does] = [usageOf(command), printableLine(command.does)];
     const fits = usage.length < USAGE_WIDTH && USAGE_WIDTH + does.length <= (process.stdout.columns ?? 100);
-    desk.print(
+    context.print(
       fits
         ? [paint('cyan', usage.padEnd(USAGE_WIDTH)) + does]
         : [paint('cyan', usage), ...(await wrap(does, (process.stdout.columns ?? 100) >= 76 ? USAGE_WIDTH : 2))],
@@ -46,11 +46,11 @@ export const COMMANDS: readonly SlashCommand[] = [
 ];
 
 /** With the user's own. A quick command wins over one of ours, and either over a skill. */
-export async function commandsAt(desk: Whereabouts, isQuiet = true): Promise<SlashCommand[]> {
-  const scope = await scopeAt(desk);
+export async function commandsAt(context: CommandPlace, isQuiet = true): Promise<SlashCommand[]> {
+  const scope = await scopeAt(context);
   const reserved = COMMANDS.filter(({ midTurn }) => midTurn === 'at-once').map(({ name }) => name);
-  const quick = desk.settings.entries.quick_commands
-    ? (await import('./quick-commands.js')).quickCommands(desk.settings, reserved, isQuiet ? () => {} : scope.warn)
+  const quick = context.settings.entries.quick_commands
+    ? (await import('./quick-commands.js')).quickCommands(context.settings, reserved, isQuiet ? () => {} : scope.warn)
     : [];
   const skills = await (await import('../../extension/skills.js')).findSkills({ ...scope, warn() {} });
   return [
@@ -98,7 +98,7 @@ export function interpret(line: string, commands: readonly SlashCommand[]): Call
   return typeof next === 'string' ? next : { ...next, isAlias: true };
 }
 
-export async function dispatch({ name, command, text }: Call, desk: Desk): Promise<void> {
+export async function dispatch({ name, command, text }: Call, context: CommandContext): Promise<void> {
   if (!command) {
     const nearest = closest(
       name.toLowerCase(),
@@ -107,13 +107,13 @@ export async function dispatch({ name, command, text }: Call, desk: Desk): Promi
     throw new HermesError('usage', `/${name} is not a command.`, { hint: `The nearest is /${nearest}. See /help.` });
   }
   const { headless, attached = headless, midTurn, args } = command;
-  const chat = desk instanceof Chat ? desk : undefined;
+  const chat = context instanceof Chat ? context : undefined;
   if (!chat && !headless) throw new HermesError('usage', `/${command.name} needs an interactive session.`);
   if (!midTurn && chat?.isAtWork)
     throw new HermesError('busy', `/${command.name} has to wait for the turn to end.`, { hint: '/stop ends it now.' });
   try {
     if (text && !args) throw new Misuse();
-    desk.print((await (chat ? attached?.(text, chat) : headless?.(text, desk)))?.map(printableLine) ?? []);
+    context.print((await (chat ? attached?.(text, chat) : headless?.(text, context)))?.map(printableLine) ?? []);
   } catch (error) {
     if (!(error instanceof Misuse)) throw error;
     const forms = COMMANDS.filter((one) => one === command || one.name.startsWith(`${command.name} `));

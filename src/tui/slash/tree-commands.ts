@@ -4,11 +4,7 @@ import { firstFew, MB, printableLine } from '../../base/text.js';
 import { treeGit } from '../../git/registrations.js';
 import { gitDirOf } from '../../git/repository.js';
 import { readStatus } from '../../git/status.js';
-import type { Landing } from '../../lane/land/queue.js';
-import { holdWhileAlive } from '../../worktree/holds.js';
-import { openWorkspace } from '../../worktree/workspace.js';
-import type { Chat } from '../chat/chat.js';
-import type { Desk } from '../desk.js';
+import type { Landing } from '../../land/queue.js';
 import {
   describeLanding,
   describeLandings,
@@ -17,15 +13,24 @@ import {
   paintDiff,
   renderFailedCheck,
   renderListing,
-} from '../reports.js';
+} from '../../print/reports.js';
+import { holdWhileAlive } from '../../worktree/holds.js';
+import { openWorkspace } from '../../worktree/workspace.js';
+import type { Chat } from '../chat/chat.js';
+import type { CommandContext } from '../command-context.js';
 import { Misuse, type SlashCommand, withFlags } from './command.js';
 
 const MOST_DIFF_BYTES = MB / 4;
 
-const ownTree = ({ store, thread }: Desk): string | undefined => (thread && store.tipOf(thread)?.tree) || undefined;
+const ownTree = ({ store, thread }: CommandContext): string | undefined =>
+  (thread && store.tipOf(thread)?.tree) || undefined;
 
 /** A checkout that is not a tree has no base, so it is compared with its HEAD. Returns its untracked files. */
-async function diffCheckout({ where }: Desk, stat: boolean, write: (chunk: Buffer) => void): Promise<string[]> {
+async function diffCheckout(
+  { where }: CommandContext,
+  stat: boolean,
+  write: (chunk: Buffer) => void,
+): Promise<string[]> {
   const { repo } = await openWorkspace(where);
   if (!repo.here) throw new HermesError('not-found', 'There is no checkout here to compare.');
   const git = treeGit(repo, { adminDir: repo.here.gitDir, path: repo.here.path });
@@ -33,10 +38,10 @@ async function diffCheckout({ where }: Desk, stat: boolean, write: (chunk: Buffe
   return (await readStatus(git, { untracked: 'all' })).untracked;
 }
 
-async function diff(text: string, desk: Desk): Promise<string[]> {
+async function diff(text: string, context: CommandContext): Promise<string[]> {
   const { flags, words } = withFlags(text, '--stat');
   if (words.length > 1) throw new Misuse();
-  const [lane = ownTree(desk)] = words;
+  const [lane = ownTree(context)] = words;
   const [stat, chunks] = [flags.has('--stat'), [] as Buffer[]];
   let bytes = 0;
   const write = (chunk: Buffer): void => {
@@ -45,16 +50,16 @@ async function diff(text: string, desk: Desk): Promise<string[]> {
   };
   const untracked = lane
     ? await (await import('../../api/lanes.js'))
-        .diffLane(lane, { ...desk.where, stat, binary: false }, write)
+        .diffLane(lane, { ...context.where, stat, binary: false }, write)
         .then(() => [])
-    : await diffCheckout(desk, stat, write);
-  if (bytes > 0) desk.print(paintDiff(Buffer.concat(chunks).subarray(0, MOST_DIFF_BYTES).toString()));
+    : await diffCheckout(context, stat, write);
+  if (bytes > 0) context.print(paintDiff(Buffer.concat(chunks).subarray(0, MOST_DIFF_BYTES).toString()));
   if (bytes > MOST_DIFF_BYTES)
     return [`That is only its start. See \`${lane ? `hermes diff ${lane}` : 'git diff HEAD'}\`.`];
   return untracked.length > 0 ? [`Untracked: ${firstFew(untracked, 10)}`] : bytes > 0 ? [] : ['Nothing has changed.'];
 }
 
-async function land(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
+async function land(text: string, context: CommandContext, chat?: Chat): Promise<string[]> {
   const [, given = '', check] = /^(.*?)(?:(?:^|\s)--check[\s=]+(.+))?$/is.exec(text) ?? [];
   const { flags, words } = withFlags(
     given,
@@ -67,15 +72,15 @@ async function land(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
     '--fix',
     '--with-base',
   );
-  const [own, isAll, dryRun] = [ownTree(desk), flags.has('--all'), flags.has('--dry-run')];
+  const [own, isAll, dryRun] = [ownTree(context), flags.has('--all'), flags.has('--dry-run')];
   const strategies = (['squash', 'rebase', 'merge'] as const).filter((one) => flags.has(`--${one}`));
   if (strategies.length > 1) throw new Misuse('Choose one of --squash, --rebase and --merge.');
   if (isAll ? words.length > 0 : words.length === 0 && !own) throw new Misuse('Name some lanes, or pass --all.');
   const lanes = words.length > 0 || !own ? words : [own];
   if (chat && own && flags.has('--fix') && !isAll && lanes.includes(own))
     throw new Misuse("--fix is for other lanes. Ask this session's agent yourself.");
-  const report = await (await import('../../api/land.js')).landFrom(chat && own, {
-    ...desk.where,
+  const report = await (await import('../../land/land.js')).landFrom(chat && own, {
+    ...context.where,
     ...{
       dryRun,
       lanes: isAll ? 'all' : lanes,
@@ -86,38 +91,38 @@ async function land(text: string, desk: Desk, chat?: Chat): Promise<string[]> {
     approve: chat && (async (request, stop) => (await chat.questions.approve(request, stop)) === true),
     onLanding(landing: Landing) {
       if (landing.status === 'landed' || landing.status === 'already-landed')
-        desk.print([printableLine(describeLanding(landing, dryRun))]);
-      else desk.complain(describeLanding(landing));
-      desk.print(renderFailedCheck(landing));
+        context.print([printableLine(describeLanding(landing, dryRun))]);
+      else context.complain(describeLanding(landing));
+      context.print(renderFailedCheck(landing));
     },
   });
-  for (const error of report.errors) desk.complain(error);
+  for (const error of report.errors) context.complain(error);
   return [describeLandings(report), ...(report.pushed ? [`Pushed ${report.trunk}.`] : [])];
 }
 
-async function list(_: string, desk: Desk): Promise<string[]> {
-  desk.print(await renderListing(await (await import('../../api/sweep.js')).listTrees(desk.where)));
+async function list(_: string, context: CommandContext): Promise<string[]> {
+  context.print(await renderListing(await (await import('../../api/sweep.js')).listTrees(context.where)));
   return [];
 }
 
-async function prune(text: string, desk: Desk): Promise<string[]> {
+async function prune(text: string, context: CommandContext): Promise<string[]> {
   const { flags, words } = withFlags(text, '--dry-run');
   if (words.length > 0) throw new Misuse();
   // The gateway's hold is missing in a one-shot run, and if the gateway dies.
-  const dir = ownTree(desk) && desk.store.tipOf(desk.thread ?? '')?.dir;
+  const dir = ownTree(context) && context.store.tipOf(context.thread ?? '')?.dir;
   const adminDir = dir ? gitDirOf(dir) : undefined;
   const letGo = adminDir ? await holdWhileAlive(adminDir, 'this session') : undefined;
   const report = await (await import('../../api/sweep.js'))
-    .pruneTrees({ ...desk.where, dryRun: flags.has('--dry-run') })
+    .pruneTrees({ ...context.where, dryRun: flags.has('--dry-run') })
     .finally(letGo);
-  for (const error of report.errors) desk.complain(error);
+  for (const error of report.errors) context.complain(error);
   return describePruning(report);
 }
 
-async function restore(name: string, desk: Desk): Promise<string[]> {
+async function restore(name: string, context: CommandContext): Promise<string[]> {
   if (!name) throw new Misuse();
-  const result = await (await import('../../api/archives.js')).restoreTree(name, desk.where);
-  if (result.missing.length > 0) desk.complain(`Not all of ${result.name} came back.`);
+  const result = await (await import('../../api/archives.js')).restoreTree(name, context.where);
+  if (result.missing.length > 0) context.complain(`Not all of ${result.name} came back.`);
   return [describeRestored(result), ...result.notes];
 }
 

@@ -4,8 +4,8 @@ import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES } from '../../config/settings.js';
-import { type Frozen, frozenOf } from '../../lane/frozen.js';
-import { openSession } from '../../lane/open-session.js';
+import { type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { openSession } from '../../conversation/open-session.js';
 import { contextOf } from '../../session/figures.js';
 import type { Standing } from '../../session/standing.js';
 import type { Chat } from '../chat/chat.js';
@@ -13,7 +13,7 @@ import { enter } from '../chat/link.js';
 import { YES_OR_NO } from '../chat/questions.js';
 import { answerRows } from '../chat/rows.js';
 import { VERBOSITIES } from '../chat/transcript.js';
-import { sessionAt } from '../desk.js';
+import { sessionAt } from '../command-context.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 async function stop(_: string, chat: Chat): Promise<string[]> {
@@ -22,7 +22,7 @@ async function stop(_: string, chat: Chat): Promise<string[]> {
   else if (isAtWork || state.background.length > 0) await chat.request('stop', {});
   else
     return [
-      chat.errands.running.length > 0
+      chat.backgroundTasks.running.length > 0
         ? 'Only background tasks are running. Stop one in the monitor: Ctrl+T.'
         : 'Nothing is running.',
     ];
@@ -71,20 +71,20 @@ async function queue(text: string, chat: Chat): Promise<string[]> {
 async function background(prompt: string, chat: Chat): Promise<string[]> {
   if (!prompt) throw new Misuse();
   const [session, { where }] = [sessionAt(chat), chat];
-  const { yolo, toolsets, max_turns: maxTurns, skills, ...frozen } = frozenOf(session) as Frozen;
+  const { yolo, toolsets, max_turns: maxTurns, skills, ...fixed } = fixedSettingsOf(session) as FixedSettings;
   const ignored = {
-    ignoreRules: frozen.ignore_rules,
-    ignoreUserConfig: frozen.ignore_user_config,
-    safeMode: frozen.safe_mode,
+    ignoreRules: fixed.ignore_rules,
+    ignoreUserConfig: fixed.ignore_user_config,
+    safeMode: fixed.safe_mode,
   };
   const place = session.repo ? { worktree: true } : { worktree: false, repo: undefined, dir: session.cwd };
   const open = await openSession(
     { ...where, ...(await chat.model()), yolo, toolsets, maxTurns, skills, ...ignored, ...place },
     { source: 'background', onCreated: chat.setting.launch.onCreated },
   );
-  const { number, tree } = await chat.errands.start(
+  const { number, tree } = await chat.backgroundTasks.start(
     open,
-    await enter(open, chat.linking).finally(() => open.cast.store.close()),
+    await enter(open, chat.linking).finally(() => open.context.store.close()),
     prompt,
   );
   return [`Started background #${number}${tree ? ` in the tree ${tree}` : ''}. Ctrl+T watches it.`];
@@ -97,10 +97,15 @@ async function aside(question: string, chat: Chat): Promise<string[]> {
   if (!question) throw new Misuse();
   const [{ askOnce }, { Conversation }] = await Promise.all([
     import('../../agent/one-reply.js'),
-    import('../../lane/conversation.js'),
+    import('../../conversation/conversation.js'),
   ]);
   const [session, model] = [sessionAt(chat), await chat.model()];
-  const redact = await new Conversation({ ...chat.open.cast, model, warn() {} }, chat.thread, session, {}).redactor();
+  const redact = await new Conversation(
+    { ...chat.open.context, model, warn() {} },
+    chat.thread,
+    session,
+    {},
+  ).redactor();
   const text = `${asNarrative(chat.store.lastMessages(session.id, 200), contextOf(chat.store, session, chat.settings))}\n\n[The question] ${question}`;
   const signal = AbortSignal.any([chat.leaving.signal, AbortSignal.timeout(5 * MINUTE_MS)]);
   chat.inBackground(

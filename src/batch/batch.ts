@@ -1,0 +1,196 @@
+/** Runs many lanes in one process, each after those that it needs. */
+
+import pLimit, { type LimitFunction } from 'p-limit';
+import { roundCost, type Usage } from '../agent/messages.js';
+import { messageOf } from '../base/errors.js';
+import type { Drivers } from '../drivers/drivers.js';
+import { announceEnd } from '../lane/announce.js';
+import { keepWithin, type Spending, spendingOf } from '../lane/budget.js';
+import { endedAs, type LaneRecord } from '../lane/record.js';
+import { LaneRecorder } from '../lane/recorder.js';
+import { endedBy } from '../lane/work.js';
+import type { Base } from '../worktree/base.js';
+import { runAttempt } from './attempt.js';
+import { type BatchRecord, type Claim, isFinished } from './claim.js';
+import { mergeNeeds, skippedFor } from './needs.js';
+import { byMerit, FROM_BEST, spentBy } from './rank.js';
+
+export interface BatchOptions {
+  jobs: number;
+  owner: string;
+  retryFailed?: boolean;
+  budget: Partial<Spending>;
+  signal: AbortSignal;
+  onState?(record: LaneRecord): void;
+  /** For each lane and attempt that ends, before its record says so. Never throws. */
+  beforeEnd(record: LaneRecord): Promise<Partial<LaneRecord>>;
+}
+
+export class Batch {
+  readonly #drivers: Drivers;
+  readonly #claims: Map<string, Claim>;
+  readonly #options: BatchOptions;
+  readonly #limit: LimitFunction;
+  readonly #recorders = new Map<string, LaneRecorder>();
+  readonly #results = new Map<string, Promise<LaneRecord>>();
+  readonly #spentBefore: Spending;
+
+  /** Writes the record of every lane that is still to run. */
+  constructor(drivers: Drivers, claims: readonly Claim[], options: BatchOptions) {
+    this.#drivers = drivers;
+    this.#claims = new Map(claims.map((claim) => [claim.record.name, claim]));
+    this.#options = options;
+    this.#limit = pLimit(options.jobs);
+    for (const { record, attempts } of claims) {
+      if (isFinished(record, options.retryFailed)) continue;
+      for (const one of [record, ...attempts]) {
+        if (isFinished(one, options.retryFailed)) continue;
+        const again = one.state === 'failed' && {
+          retried: 0,
+          phase: one.phase === 'check' ? ('agent' as const) : one.phase,
+        };
+        const queued: LaneRecord = {
+          ...one,
+          ...again,
+          state: 'queued',
+          status: undefined,
+          reason: undefined,
+          owner: options.owner,
+        };
+        this.#recorders.set(
+          one.name,
+          new LaneRecorder(drivers.workspace.repo, queued, drivers.redact, options.onState),
+        );
+      }
+    }
+    this.#spentBefore = this.#spent();
+  }
+
+  /** Never throws. Gives each lane's record, with those of its attempts. */
+  run(): Promise<{ record: LaneRecord; attempts: LaneRecord[] }[]> {
+    return Promise.all(
+      [...this.#claims.values()].map(async ({ record, attempts }) => ({
+        record: await this.#resultOf(record.name),
+        attempts: attempts.map((one) => this.#recorders.get(one.name)?.record ?? one).sort(byMerit),
+      })),
+    );
+  }
+
+  #spent(): Spending {
+    const all = [...this.#recorders.values()]
+      .filter(({ record }) => record.kind !== 'batch' || (record.spec?.attempts ?? 1) === 1)
+      .map(({ record }) => spendingOf(record.usage));
+    const sum = (key: keyof Spending): number => all.reduce((total, one) => total + one[key], 0);
+    return { tokens: sum('tokens'), cost: sum('cost') };
+  }
+
+  #checkBudget(own: Usage): void {
+    const [now, before] = [this.#spent(), this.#spentBefore];
+    keepWithin(
+      'the run',
+      this.#options.budget,
+      { tokens: now.tokens - before.tokens, cost: roundCost(now.cost - before.cost) },
+      own,
+    );
+  }
+
+  #resultOf(name: string): Promise<LaneRecord> {
+    // Put off, so that a long chain of needs does not become a deep stack.
+    const result =
+      this.#results.get(name) ?? Promise.resolve().then(() => this.#runLane(this.#claims.get(name) as Claim));
+    this.#results.set(name, result);
+    return result;
+  }
+
+  async #end(recorder: LaneRecorder, ending: Partial<LaneRecord>): Promise<LaneRecord> {
+    const tended = await this.#options.beforeEnd({ ...recorder.record, ...ending });
+    return announceEnd(this.#drivers.workspace, recorder.close({ ...ending, ...tended }));
+  }
+
+  async #runLane({ record, attempts }: Claim): Promise<LaneRecord> {
+    const recorder = this.#recorders.get(record.name);
+    if (!recorder) return record;
+    const members = attempts.flatMap(({ name }) => this.#recorders.get(name) ?? []);
+    recorder.signal.addEventListener('abort', () => {
+      for (const member of members) member.stop();
+    });
+    const start = await Promise.race([this.#startOf(record), whenAborted(recorder.signal)]).catch((error: unknown) =>
+      endedAs('failed', messageOf(error)),
+    );
+    if (!('commit' in start)) {
+      for (const member of members) await this.#end(member, start);
+      return this.#end(recorder, start);
+    }
+    if (attempts.length === 0) return this.#attempt(recorder, record, start);
+
+    const ended = await Promise.all(
+      attempts.map((one) => {
+        const member = this.#recorders.get(one.name);
+        return member
+          ? this.#attempt(member, one, start, () =>
+              recorder.update({ state: 'working', base: start, activity: `best of ${attempts.length}` }),
+            )
+          : one;
+      }),
+    );
+    const ranked = ended.toSorted(byMerit);
+    const best = ranked[0] ?? record;
+    const { status = 'failed', reason } = best;
+    const won = {
+      ...Object.fromEntries(FROM_BEST.map((key) => [key, best[key]])),
+      base: start,
+      attempts: ranked.map(({ name }) => name),
+    };
+    // It is not known which is the best until all have had their chance.
+    const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
+    return this.#end(recorder, {
+      ...won,
+      ...spentBy(ended),
+      ...(isCut ? endedBy(this.#options.signal.reason) : endedAs(status, reason)),
+    });
+  }
+
+  async #attempt(
+    recorder: LaneRecorder,
+    { spec, base: before }: BatchRecord,
+    start: Base,
+    onStart?: () => void,
+  ): Promise<LaneRecord> {
+    const { signal } = this.#options;
+    let begun = false;
+    const working = this.#limit(() => {
+      begun = true;
+      if (!recorder.signal.aborted) onStart?.();
+      return runAttempt({
+        drivers: this.#drivers,
+        spec,
+        recorder,
+        signal,
+        base: before ?? start,
+        checkBudget: (own) => this.#checkBudget(own),
+      });
+    });
+    // One that is stopped in the queue need not wait for its turn to say so.
+    return this.#end(
+      recorder,
+      await Promise.race([working, whenAborted(recorder.signal).then((ending) => (begun ? working : ending))]),
+    );
+  }
+
+  /** The commit that a lane starts from, or how it ends if it cannot start. */
+  async #startOf({ name, needs, run, base }: BatchRecord): Promise<Base | Partial<LaneRecord>> {
+    const { repo } = this.#drivers.workspace;
+    const { signal } = this.#options;
+    const results = await Promise.all(needs.map((need) => this.#resultOf(need)));
+    const skipped = skippedFor(results);
+    if (skipped) return signal.aborted ? endedBy(signal.reason) : skipped;
+    return base ?? mergeNeeds(repo, name, run.base, results);
+  }
+}
+
+function whenAborted(signal: AbortSignal): Promise<Partial<LaneRecord>> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve(endedBy(signal.reason));
+    else signal.addEventListener('abort', () => resolve(endedBy(signal.reason)));
+  });
+}

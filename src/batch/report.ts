@@ -1,0 +1,156 @@
+/** A run's result, and the same as JUnit XML and as Markdown. */
+
+import type { Usage } from '../agent/messages.js';
+import { describeSpending } from '../agent/progress.js';
+import { exists } from '../base/files.js';
+import { escapeMarkup, fenced, inline } from '../base/markup.js';
+import { dollars, printable, printableLine } from '../base/text.js';
+import type { Repository } from '../git/repository.js';
+import { treePath } from '../git/trees-dirs.js';
+import {
+  type CheckResult,
+  type Diffstat,
+  hasCommits,
+  isGood,
+  type LaneRecord,
+  type LaneStatus,
+} from '../lane/record.js';
+import type { Base } from '../worktree/base.js';
+
+export interface LaneReport {
+  name: string;
+  /** `running` only for a remote lane whose submitter has not waited for it. */
+  status: LaneStatus | 'running';
+  /** Why it did not pass. */
+  reason: string | null;
+  /** These two are `null` if it has no tree, as when it changed nothing. */
+  branch: string | null;
+  path: string | null;
+  head: string | null;
+  /** The built-in agent's session. */
+  session_id: string | null;
+  duration_s: number;
+  usage: Usage;
+  check: CheckResult | null;
+  retries: number;
+  diffstat: Diffstat | null;
+  answer: string | null;
+  /** Best first. Empty unless it had several. */
+  attempts: LaneReport[];
+  /** The ref, if it was archived unfinished. */
+  archive: string | null;
+  pushed: boolean;
+  pull_request: string | null;
+  /** The machine's name and the process that ran it, if it went through a queue. */
+  worker: string | null;
+}
+
+export interface RunReport {
+  repo: string;
+  base: Base | null;
+  /** Every lane passed or was unchanged, and there are no `errors`. */
+  ok: boolean;
+  lanes: LaneReport[];
+  /** Of all its lanes. */
+  usage: Usage;
+  /** What went wrong in pushing, archiving or saving. */
+  errors: string[];
+}
+
+export function reportLane(repo: Repository, record: LaneRecord, attempts: readonly LaneRecord[] = []): LaneReport {
+  const tree = record.base && exists(treePath(repo, record.tree)) ? treePath(repo, record.tree) : null;
+  const hasBranch = tree || (record.state !== 'landed' && hasCommits(record));
+  return {
+    ...{
+      name: record.name,
+      status: record.status ?? (record.queue ? 'running' : 'cancelled'),
+      reason: record.reason ?? null,
+    },
+    ...{
+      branch: hasBranch ? record.branch : null,
+      path: tree,
+      head: record.head ?? null,
+      session_id: record.session ?? null,
+    },
+    ...{ duration_s: Math.round(record.duration_ms / 10) / 100, usage: record.usage, check: record.check ?? null },
+    ...{ retries: record.retried ?? 0, diffstat: record.diffstat ?? null, answer: record.answer || null },
+    attempts: attempts.map((one) => reportLane(repo, one)),
+    archive: record.archive ?? null,
+    pushed: record.pushed !== undefined && record.pushed === record.head,
+    pull_request: record.pull_request ?? null,
+    worker: record.worker ?? null,
+  };
+}
+
+export const describeDiff = (diffstat: Diffstat | null): string =>
+  diffstat?.files ? `${diffstat.files} +${diffstat.added} -${diffstat.deleted}` : '';
+
+/** `3 passed, 1 failed` */
+export function tally(lanes: readonly { status: string }[]): string {
+  const statuses = lanes.map(({ status }) => status);
+  return (
+    [...new Set(statuses)].map((status) => `${statuses.filter((one) => one === status).length} ${status}`).join(', ') ||
+    'no lanes'
+  );
+}
+
+/** XML allows no control character, not even as a reference. */
+const xml = (text: string): string => escapeMarkup(printable(text.toWellFormed()).replace(/[\ufffe\uffff]/g, '\ufffd'));
+
+export function asJUnit({ lanes }: RunReport): string {
+  const kindOf = ({ status }: LaneReport): string =>
+    isGood(status)
+      ? ''
+      : status === 'skipped' || status === 'running'
+        ? 'skipped'
+        : status === 'cancelled'
+          ? 'error'
+          : 'failure';
+  const cases = lanes.map((lane) => {
+    const [kind, details] = [kindOf(lane), lane.check?.passed === false ? lane.check.output : ''];
+    const problem =
+      kind && `<${kind} message="${xml(printableLine(lane.reason ?? lane.status))}">${xml(details)}</${kind}>`;
+    const answer = lane.answer ? `<system-out>${xml(lane.answer)}</system-out>` : '';
+    return `    <testcase classname="hermes" name="${xml(lane.name)}" time="${lane.duration_s}">${problem}${answer}</testcase>\n`;
+  });
+  const amount = (kind: string): number => lanes.filter((lane) => kindOf(lane) === kind).length;
+  const time = lanes.reduce((sum, { duration_s }) => sum + duration_s, 0).toFixed(2);
+  const totals = `tests="${lanes.length}" failures="${amount('failure')}" errors="${amount('error')}" skipped="${amount('skipped')}" time="${time}"`;
+  return `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites>\n  <testsuite name="hermes" ${totals}>\n${cases.join('')}  </testsuite>\n</testsuites>\n`;
+}
+
+/** GitHub takes 1 MiB for a step. */
+const DETAILED_LANES = 50;
+
+export function asMarkdown({ lanes, usage, errors }: RunReport): string {
+  const row = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
+  const rows = lanes.map((lane) => {
+    const link = /^https?:\/\/[\w./:-]+$/.test(lane.pull_request ?? '')
+      ? `<${lane.pull_request}>`
+      : inline(lane.branch ?? '');
+    const check = lane.check ? (lane.check.passed ? 'passed' : 'failed') : '';
+    return row([
+      inline(lane.name),
+      lane.status,
+      describeDiff(lane.diffstat),
+      check,
+      `${lane.usage.total_tokens}${lane.usage.cost_usd === null ? '' : ` (${dollars(lane.usage.cost_usd)})`}`,
+      `${lane.duration_s} s`,
+      link,
+    ]);
+  });
+  const table = [
+    row(['Lane', 'Status', 'Files, lines', 'Check', 'Tokens', 'Time', 'Work']),
+    `|${'---|'.repeat(7)}`,
+    ...rows,
+  ];
+  const details = lanes
+    .filter(({ status }) => !isGood(status))
+    .slice(0, DETAILED_LANES)
+    .map(
+      ({ name, reason, check }) =>
+        `### ${inline(name)}\n\n${fenced(printable([reason, check?.passed === false && check.output].filter(Boolean).join('\n\n')))}`,
+    );
+  const problems = errors.length > 0 ? [`### Errors\n\n${fenced(printable(errors.join('\n')))}`] : [];
+  return `${[`## Lanes: ${tally(lanes)}`, table.join('\n'), ...describeSpending(usage), ...details, ...problems].join('\n\n')}\n`;
+}

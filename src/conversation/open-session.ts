@@ -1,0 +1,288 @@
+/** Finds the session that a run means, or creates it with its tree. */
+
+import path from 'node:path';
+import { resolveModel } from '../agent/model-config.js';
+import { readSaved } from '../archive/catalog.js';
+import { HermesError } from '../base/errors.js';
+import { exists, isInside, lstatIfAny, realPath } from '../base/files.js';
+import { createHash } from '../base/hash.js';
+import { loadEnvFile } from '../config/env-file.js';
+import { type Home, privateFolder, resolveHome } from '../config/home.js';
+import { loadSettings, type Settings } from '../config/settings.js';
+import { projectsOf } from '../extension/scope.js';
+import { branchHead } from '../git/refs.js';
+import { locate } from '../git/registrations.js';
+import { treePath } from '../git/trees-dirs.js';
+import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
+import { reopenTree } from '../lifecycle/reopen.js';
+import { withMutex } from '../process/mutex.js';
+import { secretsOf } from '../process/secrets.js';
+import { checkSandbox } from '../sandbox/sandbox.js';
+import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
+import type { Session, SessionStore, Source } from '../session/store.js';
+import { checkTitle, setTitle, titleKey } from '../session/titles.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import type { SessionContext } from './context.js';
+import {
+  type AgentFlags,
+  type FixedSettings,
+  fixedModel,
+  fixedSettingsOf,
+  fixSettings,
+  refuseChanges,
+  settingsOf,
+} from './fixed-settings.js';
+import {
+  createSessionAt,
+  folderInOwnTree,
+  folderInPlace,
+  folderInSharedTree,
+  type WorkingFolder,
+  workspaceIfAny,
+} from './working-folder.js';
+
+export interface TreeChoice {
+  /** The new tree's name. */
+  name?: string;
+  /** What the new tree starts from. */
+  base?: string;
+  /** The branch to work on. It is created if there is none of that name, here or on a remote. */
+  branch?: string;
+  /** The only folders to check out. */
+  sparse?: readonly string[];
+}
+
+export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags {
+  /** Work in a new tree. Defaults to true if `name`, `base`, `branch` or `sparse` is given, and otherwise to the `worktree` setting. */
+  worktree?: boolean;
+  /** Continue the session with this id or title, or with `latest` the newest of this repository or folder. */
+  resume?: string;
+  /** If no session has the title in `resume`, create one with it. */
+  createIfMissing?: boolean;
+  /** The folder to work in, as `repo` is, but it need not be in a repository. */
+  dir?: string;
+  signal?: AbortSignal;
+}
+
+/** What the CLI or the gateway adds to a run. */
+export interface Launch extends Pick<TreeOptions, 'onCreated'> {
+  source?: Source;
+  /** Names the user's terminal, whose last session `latest` prefers. */
+  terminal?: string;
+}
+
+export interface OpenSession {
+  home: Home;
+  context: SessionContext;
+  session: Session;
+  /** Only for a session that is new. */
+  folder?: WorkingFolder;
+}
+
+interface Opening {
+  options: SessionChoice;
+  launch: Launch;
+  home: Home;
+  settings: Settings;
+  variables: Record<string, string>;
+  /** Opened on first use, so that a mistake in the flags or the model leaves nothing behind. */
+  store(): SessionStore;
+}
+
+/** The caller closes `context.store`, and ends the folder. */
+export async function openSession(options: SessionChoice, launch: Launch): Promise<OpenSession> {
+  const { resume, createIfMissing, dir } = options;
+  if (createIfMissing && (resume === undefined || resume === 'latest')) {
+    throw new HermesError('usage', '--create-if-missing needs a title, as in -c TITLE.');
+  }
+  if (dir !== undefined && options.repo !== undefined) throw new HermesError('usage', 'Give --in or --repo, not both.');
+  if (dir !== undefined && !lstatIfAny(realPath(dir))?.isDirectory())
+    throw new HermesError('not-found', `${dir} is not a folder.`);
+  const home = resolveHome(options);
+  const [settings, variables, { openSessionStore }] = await Promise.all([
+    loadSettings(home, (message) => options.onNotice?.({ level: 'warning', message })),
+    loadEnvFile(home),
+    import('../session/store.js'),
+  ]);
+  let opened: SessionStore | undefined;
+  const opening: Opening = {
+    options,
+    launch,
+    home,
+    settings,
+    variables,
+    store: () => (opened ??= openSessionStore(home)),
+  };
+  try {
+    const open = await findOrCreate(opening);
+    if (launch.terminal) rememberTerminal(open.context.store, launch.terminal, open.session.thread);
+    return open;
+  } catch (error) {
+    opened?.close();
+    throw error;
+  }
+}
+
+async function findOrCreate(opening: Opening): Promise<OpenSession> {
+  const { options, home, store } = opening;
+  const { resume } = options;
+  if (resume === undefined) return create(opening);
+  if (options.createIfMissing) {
+    const id = createHash('sha1')
+      .update(titleKey(checkTitle(resume)))
+      .digest('hex');
+    return withMutex(path.join(privateFolder(home.dir, 'run'), 'locks', `title-${id}`), () => {
+      const found = lookUpSession(store(), resume);
+      return found ? reopen(opening, found) : create(opening, resume);
+    });
+  }
+  if (options.worktree || (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined) {
+    throw new HermesError(
+      'usage',
+      'A resumed session works where it did before, so it takes no -w, --name, --base, --branch or --sparse.',
+    );
+  }
+  return reopen(opening, resume === 'latest' ? await findLatest(opening) : findSession(store(), resume));
+}
+
+const folderOf = ({ dir, repo }: SessionChoice): string => realPath(dir ?? repo ?? process.cwd());
+
+/** `repo` must be one; `dir` and the current folder need not. */
+function workspaceOf({ options, settings }: Opening): Promise<Workspace | undefined> {
+  return options.repo === undefined
+    ? workspaceIfAny({ ...options, repo: options.dir }, settings)
+    : openWorkspace(options, settings);
+}
+
+async function findLatest(opening: Opening): Promise<Session> {
+  const { options, launch, settings, store } = opening;
+  const atTerminal =
+    launch.terminal && settings.sessions.terminalContinue && (options.dir ?? options.repo) === undefined;
+  const own = atTerminal ? lastSessionAt(store(), launch.terminal ?? '') : undefined;
+  if (own) return own;
+  const repo = (await workspaceOf(opening))?.repo;
+  const found = latestSession(store(), { repo: repo?.root, dir: repo?.here?.path ?? folderOf(options) });
+  if (found) return found;
+  throw new HermesError('not-found', `There is no session to continue in ${repo?.root ?? folderOf(options)}.`, {
+    hint: 'Name one from `hermes sessions list`.',
+  });
+}
+
+function sessionContextOf(
+  { options, home, settings, variables, store }: Opening,
+  model: SessionContext['model'],
+): SessionContext {
+  const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
+  return { home, model, settings, store: store(), warn, secrets: secretsOf(variables) };
+}
+
+async function create(opening: Opening, title?: string): Promise<OpenSession> {
+  const { options, launch, home, settings, variables } = opening;
+  const named = (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined;
+  if (named && options.worktree === false)
+    throw new HermesError('usage', '--name, --base, --branch and --sparse need a new tree.');
+  const insists = named || options.worktree;
+  const workspace = await (insists
+    ? openWorkspace({ ...options, repo: options.dir ?? options.repo }, settings)
+    : workspaceOf(opening));
+  // Before the tree, so that what is wrong with the model or the database leaves nothing behind.
+  const context = sessionContextOf(opening, resolveModel(options, settings, variables));
+  await checkSandbox(settings);
+  const fixed = fixSettings(context.model, options);
+  const startedAt = Date.now();
+  const folder = await chooseFolder(opening, workspace, insists, fixed);
+  try {
+    const projects = projectsOf({ dir: folder.place.dir, repo: folder.repo });
+    if (fixed.skills)
+      await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, fixed.skills);
+    const { store } = context;
+    const session = store.atomically(() => {
+      const { id } = createSessionAt(context, folder, fixed, launch.source, startedAt);
+      if (title) setTitle(store, id, title);
+      return store.session(id) as Session;
+    });
+    return { home, context, session, folder };
+  } catch (error) {
+    folder.neverStarted();
+    await folder.end();
+    throw error;
+  }
+}
+
+/** The tree that the user stands in, if any. */
+function treeHere(workspace: Workspace | undefined): string | undefined {
+  const here = workspace?.repo.here && locate(workspace.repo, workspace.repo.here.gitDir);
+  return here?.place === 'tree' ? here.name : undefined;
+}
+
+async function chooseFolder(
+  opening: Opening,
+  workspace: Workspace | undefined,
+  insists: boolean | undefined,
+  fixed: FixedSettings,
+): Promise<WorkingFolder> {
+  const { options, launch, settings } = opening;
+  const { name, base, branch, sparse, signal } = options;
+  const standsIn = treeHere(workspace);
+  // Someone who stands in a tree means to carry on there.
+  if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
+    const lane = await openTree(workspace, { name, base, branch, sparse, signal, onCreated: launch.onCreated });
+    fixed.own_tree = { base: lane.tree.base, sparse };
+    return folderInOwnTree(workspace, lane, startingFolder(workspace, lane.tree, options));
+  }
+  if (!workspace || !standsIn) return folderInPlace(workspace, folderOf(options));
+  const guest = { name: standsIn, branch: null, since: Date.now(), reason: 'an open session', spareLeftovers: true };
+  return folderInSharedTree(workspace, await reopenTree(workspace, guest), folderOf(options));
+}
+
+async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
+  const { options, home, settings, variables } = opening;
+  const store = opening.store();
+  let session = store.tipOf(found.thread) ?? found;
+  const fixed = fixedSettingsOf(session);
+  if (fixed) refuseChanges(session, fixed, options);
+  const model = fixed ? fixedModel(session, fixed, options, opening) : resolveModel(options, settings, variables);
+  const kept = fixed ? { ...fixed, api: options.api ?? fixed.api } : fixSettings(model, options);
+  const where = await whereToResume(opening, session, fixed);
+  if (!fixed || where || options.api) {
+    const stored = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
+    session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(stored) };
+    store.saveSession(session);
+  }
+  return {
+    home,
+    context: sessionContextOf({ ...opening, settings: await settingsOf(fixed, home, settings) }, model),
+    session,
+  };
+}
+
+/** A session stays in its folder. Only one that has never run here, or whose folder is gone, can be given another. */
+async function whereToResume(
+  opening: Opening,
+  session: Session,
+  fixed: FixedSettings | undefined,
+): Promise<Pick<Session, 'cwd' | 'dir' | 'repo' | 'tree'> | undefined> {
+  const { options } = opening;
+  if ((options.dir ?? options.repo) === undefined) return undefined;
+  const wanted = folderOf(options);
+  const workspace = await workspaceOf(opening);
+  const repo = workspace?.repo;
+  if (fixed && exists(session.tree && session.repo ? session.repo : session.cwd)) {
+    if ((repo && repo.root === session.repo) || isInside(session.dir, wanted)) return undefined;
+    throw new HermesError('usage', `The session ${session.id} works in ${session.dir}, and that cannot change.`);
+  }
+  if (repo && session.tree) {
+    const [{ tree }, dir] = [session, treePath(repo, session.tree)];
+    const [saved, head] = await Promise.all([readSaved(repo), session.branch && branchHead(repo.git, session.branch)]);
+    // It is the same repository, in another place.
+    if (fixed && (exists(dir) || head || saved.some(({ name }) => name === tree))) {
+      return { cwd: path.join(dir, path.relative(session.dir, session.cwd)), dir, repo: repo.root, tree };
+    }
+  }
+  if (session.tree)
+    options.onNotice?.({
+      level: 'warning',
+      message: `Nothing of its tree ${session.tree} is there, so it works in ${wanted} itself.`,
+    });
+  return { cwd: wanted, dir: repo?.here?.path ?? wanted, repo: repo?.root ?? null, tree: treeHere(workspace) ?? null };
+}

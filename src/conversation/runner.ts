@@ -1,0 +1,195 @@
+/** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { completeUsage, noUsage } from '../agent/messages.js';
+import { HermesError, messageOf } from '../base/errors.js';
+import { gitDirOf } from '../git/repository.js';
+import { followTurn } from '../lane/follow-turn.js';
+import type { LaneRecorder } from '../lane/recorder.js';
+import { markRun } from '../process/leftovers.js';
+import { keepSeen, ownerName } from '../session/owners.js';
+import { standingOf } from '../session/standing.js';
+import type { Session, SessionStore } from '../session/store.js';
+import {
+  addTurn,
+  cancelTurn,
+  claimTurn,
+  endTurn,
+  markLostTurns,
+  openTurns,
+  rewordTurn,
+  steerTurn,
+  type Turn,
+  type TurnOutcome,
+  turnByKey,
+} from '../session/turns.js';
+import { dropHold, putHold } from '../worktree/holds.js';
+import type { SessionContext } from './context.js';
+import { Conversation, type Listeners, type TerminalListeners } from './conversation.js';
+import { type Delegation, delegateFrom } from './delegate.js';
+import { fixedSettingsOf } from './fixed-settings.js';
+import type { WorkingFolder } from './working-folder.js';
+
+const WAIT_MS = 200;
+
+function unanswered(session_id: string, status: TurnOutcome['status'], error?: string): TurnOutcome {
+  return { status, answer: '', ...(error && { error }), steps: 0, usage: noUsage(), session_id };
+}
+
+/** What a sender who is waiting for `turn` should be told: its outcome, or `undefined` to wait on. Throws if it is stuck. */
+export function outcomeOf(
+  sessionId: string,
+  turn: Pick<Turn, 'status' | 'result'>,
+  blocked: boolean,
+): TurnOutcome | undefined {
+  const stored = turn.result && (JSON.parse(turn.result) as TurnOutcome);
+  if (stored) return { ...stored, usage: completeUsage(stored.usage) };
+  if (turn.status === 'cancelled' || turn.status === 'steered') return unanswered(sessionId, 'interrupted');
+  if (turn.status === 'running' || (turn.status === 'queued' && !blocked)) return undefined;
+  const message =
+    turn.status === 'queued'
+      ? 'An earlier turn of this session lost its process, and how far it got is unknown. Your prompt is queued behind it: do not send it again.'
+      : 'The process that ran your prompt died, and how far it got is unknown. It will not be run again.';
+  throw new HermesError('unknown-turn', message, {
+    hint: `Look with \`hermes sessions show ${sessionId}\`, then release the queue with \`hermes sessions discard ${sessionId}\`.`,
+  });
+}
+
+/** Marks a running turn whose process has died, and stops what that turn had started. */
+export async function settleLostTurns(store: SessionStore, thread: string): Promise<void> {
+  for (const { marker } of await markLostTurns(store, thread)) if (marker) await markRun(marker).stopLeftovers();
+}
+
+/** Work that is waiting holds the session's tree, also while no process is alive to do it. */
+export function holdForWaitingWork(store: SessionStore, { thread, tree, dir }: Session): void {
+  const adminDir = tree === null ? undefined : gitDirOf(dir);
+  if (!adminDir) return;
+  const queued = openTurns(store, thread).some(({ status }) => status === 'queued');
+  const what = queued ? 'queued turn' : standingOf(store, thread)[0]?.kind;
+  if (what) putHold(adminDir, { id: `session-${thread}`, reason: `a ${what} of the session ${thread}` });
+  else dropHold(adminDir, `session-${thread}`);
+}
+
+export class Runner {
+  readonly conversation: Conversation;
+  readonly #store: SessionStore;
+  readonly #session: Session;
+  readonly #folder: WorkingFolder;
+  /** The queue holds a prompt less its secrets. The model gets it as it was written, if this process still has that. */
+  readonly #asWritten = new Map<string, string>();
+
+  readonly #delegation: Delegation | undefined;
+  #recorder: LaneRecorder | undefined;
+
+  constructor(context: SessionContext, session: Session, folder: WorkingFolder, listening: TerminalListeners) {
+    const { approve, onEvent, ask, onDelta, onBackground } = listening;
+    const listeners: Listeners = {
+      approve: approve && ((...question) => this.#recorder?.whileAsking(approve, ...question) ?? approve(...question)),
+      onEvent: (event) => {
+        this.#recorder?.onEvent(event);
+        onEvent?.(event);
+      },
+    };
+    const [{ workspace, place }, fixed] = [folder, fixedSettingsOf(session)];
+    this.#delegation = workspace && fixed && { context, workspace, fixed, listeners, children: 0 };
+    const delegate = this.#delegation && delegateFrom(this.#delegation, place.dir);
+    this.conversation = new Conversation(
+      context,
+      session.thread,
+      { ...place, delegate },
+      { ...listeners, ask, onDelta, onBackground },
+    );
+    this.#store = context.store;
+    this.#session = session;
+    this.#folder = folder;
+  }
+
+  /** Once this returns, the prompt is stored. A `key` that is known gives its turn, and queues nothing. */
+  async accept(prompt: string, key: string): Promise<Turn> {
+    const stored = (await this.conversation.redactor())(prompt);
+    const turn = addTurn(this.#store, this.#session.thread, key, stored);
+    if (stored !== prompt && turn.status === 'queued') this.#asWritten.set(key, prompt);
+    return turn;
+  }
+
+  /** Has the running turn read a queued prompt. If that turn ends first, the prompt runs as a turn of its own. */
+  steer(queued: Turn, urgent: boolean, onRead: () => void): void {
+    this.conversation.inbox.post(() => {
+      const turn = steerTurn(this.#store, queued);
+      if (!turn) return undefined;
+      const prompt = this.#asWritten.get(turn.key) ?? turn.prompt;
+      this.#asWritten.delete(turn.key);
+      onRead();
+      return prompt;
+    }, urgent);
+  }
+
+  /** False if it has started. */
+  async reword(turn: Turn, prompt: string): Promise<boolean> {
+    if (!rewordTurn(this.#store, turn, (await this.conversation.redactor())(prompt))) return false;
+    this.#asWritten.set(turn.key, prompt);
+    return true;
+  }
+
+  async claim(unless?: AbortSignal): Promise<Turn | undefined> {
+    const { thread } = this.#session;
+    await settleLostTurns(this.#store, thread);
+    const owner = await ownerName();
+    const turn = unless?.aborted ? undefined : claimTurn(this.#store, thread, owner, this.#folder.marker);
+    this.conversation.save(() => holdForWaitingWork(this.#store, this.#session));
+    return turn;
+  }
+
+  /** Runs a turn that this process has claimed. Never throws. */
+  async run(turn: Turn, signal?: AbortSignal): Promise<TurnOutcome> {
+    const stopHeartbeat = keepSeen(this.#store, 'turns', turn.id);
+    const outcome = await this.#send(this.#asWritten.get(turn.key) ?? turn.prompt, signal).catch((error: unknown) =>
+      unanswered(this.#session.id, 'failed', messageOf(error)),
+    );
+    stopHeartbeat();
+    this.#asWritten.delete(turn.key);
+    this.conversation.save(() => endTurn(this.#store, turn.id, outcome));
+    return outcome;
+  }
+
+  async #send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const [{ workspace, own }, { thread, source }] = [this.#folder, this.#session];
+    if (this.#delegation)
+      Object.assign(this.#delegation, { children: 0, fixed: fixedSettingsOf(this.conversation.session) });
+    if (!workspace || !own) return this.conversation.send(prompt, signal);
+    const kind =
+      source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
+    const redact = await this.conversation.redactor();
+    return followTurn(workspace, own, { kind, session: thread, prompt, redact }, (recorder) => {
+      this.#recorder = recorder;
+      recorder?.steerInto(this.conversation.inbox);
+      const stop = AbortSignal.any([signal, recorder?.signal].filter((one) => one !== undefined));
+      return this.conversation.send(prompt, stop).finally(() => {
+        this.#recorder = undefined;
+      });
+    });
+  }
+
+  /** Queues a prompt and sees it through, running the turns before it unless another process does. */
+  async ask(prompt: string, key: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const { id, thread } = this.#session;
+    const own = await this.accept(prompt, key);
+    for (;;) {
+      if (signal?.aborted) cancelTurn(this.#store, own);
+      const now = turnByKey(this.#store, thread, key) ?? { status: 'cancelled' as const, result: null };
+      const claimed = now.status === 'queued' ? await this.claim() : undefined;
+      if (claimed) {
+        const outcome = await this.run(claimed, signal);
+        if (claimed.key === key) return outcome;
+        continue;
+      }
+      await settleLostTurns(this.#store, thread);
+      this.conversation.save(() => holdForWaitingWork(this.#store, this.#session));
+      const [first] = openTurns(this.#store, thread);
+      const outcome = outcomeOf(id, now, first?.status === 'unknown' && first.id < own.id);
+      if (outcome) return outcome;
+      if (signal?.aborted && now.status === 'running') return unanswered(id, 'interrupted');
+      await sleep(WAIT_MS);
+    }
+  }
+}

@@ -1,0 +1,165 @@
+/** Where a session works: in a tree of its own, in a tree that was there, or in any other folder. */
+import path from 'node:path';
+import { HermesError } from '../base/errors.js';
+import { lstatIfAny } from '../base/files.js';
+import { readHead } from '../git/registrations.js';
+import { gitDirOf } from '../git/repository.js';
+import type { LaneTree } from '../lifecycle/leave.js';
+import type { OpenTree } from '../lifecycle/open-tree.js';
+import { reopenTree } from '../lifecycle/reopen.js';
+import { summarizeWork, type WorkSummary } from '../lifecycle/work-summary.js';
+import { confinementOf } from '../sandbox/sandbox.js';
+import type { Session, Source } from '../session/store.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import type { Place, SessionContext } from './context.js';
+import { type FixedSettings, fixedSettingsOf } from './fixed-settings.js';
+
+export interface WorkingFolder extends Pick<OpenTree, 'neverStarted' | 'end' | 'handOver'> {
+  place: Place;
+  marker: string | null;
+  workspace?: Workspace;
+  /** Its tree, if that was made for it. */
+  own?: LaneTree;
+  repo?: string;
+  tree?: string;
+  branch?: string | null;
+}
+
+const NO_TREE = { tree: null, path: null, base: null, cleanup: null };
+const UNKNOWN: WorkSummary = { branch: null, head: null, changed_files: [], commits: [] };
+
+/** A command that a person has approved would mostly fail in the sandbox, so it runs outside, unless that is `on`. */
+const confinementIn =
+  (workspace: Workspace, tree: LaneTree): Place['confinement'] =>
+  async (approved) =>
+    approved && workspace.settings.terminal.sandbox !== 'on' ? [] : confinementOf(workspace, tree);
+
+const folderOr = (tree: LaneTree, cwd = tree.path): string => (lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path);
+
+export function folderInOwnTree(workspace: Workspace, lane: OpenTree, cwd?: string): WorkingFolder {
+  const { repo } = workspace;
+  const { tree, env, inherit, notReady = [] } = lane;
+  const notes =
+    `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
+    `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
+    `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.` +
+    notReady.map((line) => ` ${line.replace(/(?<= in the tree), or .*/, '.')}`).join('');
+  return {
+    ...lane,
+    ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },
+    place: {
+      dir: tree.path,
+      cwd: folderOr(tree, cwd),
+      env,
+      inherit,
+      notes,
+      stateDir: repo.stateDir,
+      confinement: confinementIn(workspace, tree),
+    },
+  };
+}
+
+/** The tree is someone else's to remove. */
+export function folderInSharedTree(workspace: Workspace, lane: OpenTree, cwd: string): WorkingFolder {
+  const { tree, env } = lane;
+  return {
+    ...lane,
+    ...{ workspace, repo: workspace.repo.root, tree: tree.name, branch: tree.branch },
+    place: {
+      dir: tree.path,
+      cwd: folderOr(tree, cwd),
+      env,
+      inherit: lane.inherit,
+      stateDir: workspace.repo.stateDir,
+      confinement: confinementIn(workspace, tree),
+    },
+    end: async () => ({ ...(await lane.end(true)), ...NO_TREE }),
+  };
+}
+
+export async function folderInPlace(workspace: Workspace | undefined, cwd: string): Promise<WorkingFolder> {
+  const here = workspace?.repo.here;
+  const start = here && (await readHead(workspace.repo.git.at(here.gitDir)));
+  return {
+    place: { dir: here?.path ?? cwd, cwd, stateDir: workspace?.repo.stateDir },
+    marker: null,
+    workspace: here && workspace,
+    repo: here && workspace.repo.root,
+    branch: start?.branch,
+    neverStarted() {},
+    handOver: (takeOver) => takeOver(),
+    async end() {
+      const summary = start && summarizeWork(workspace.repo, { adminDir: here.gitDir, path: here.path }, start.head);
+      return { ...NO_TREE, ...((await summary?.catch(() => undefined)) ?? UNKNOWN) };
+    },
+  };
+}
+
+/** `startedAt` is from before its tree was made. */
+export function createSessionAt(
+  { store, model }: SessionContext,
+  folder: WorkingFolder,
+  fixed: FixedSettings,
+  source: Source | undefined,
+  startedAt: number,
+): Session {
+  const { repo, tree, branch, place } = folder;
+  const adminDir = tree === undefined ? undefined : gitDirOf(place.dir);
+  const tree_id = adminDir && readTreeRecord(adminDir).id;
+  const id = store.createSession({
+    ...{ repo, tree, branch, dir: place.dir, cwd: place.cwd ?? place.dir, source, started_at: startedAt },
+    ...{ model: model.model, provider: model.provider, settings: JSON.stringify({ ...fixed, tree_id }) },
+  });
+  return store.session(id) as Session;
+}
+
+/** Outside a repository there is none. */
+export async function workspaceIfAny(
+  options: WorkspaceOptions,
+  settings: SessionContext['settings'],
+): Promise<Workspace | undefined> {
+  try {
+    return await openWorkspace(options, settings);
+  } catch (error) {
+    if (error instanceof HermesError && error.code === 'not-a-repository') return undefined;
+    throw error;
+  }
+}
+
+export interface Returning extends Omit<WorkspaceOptions, 'repo'> {
+  setupMarker?: string;
+  signal?: AbortSignal;
+}
+
+/** Where a stored session worked. A tree that was removed comes back first. */
+export async function returnToFolder(
+  { store, settings }: SessionContext,
+  session: Session,
+  options: Returning,
+): Promise<WorkingFolder> {
+  const { repo, tree, cwd, thread } = session;
+  const fixed = fixedSettingsOf(session);
+  const wanted = repo && tree ? repo : cwd;
+  if (!lstatIfAny(wanted)) {
+    throw new HermesError('not-found', `The session ${session.id} worked in ${wanted}, which is gone.`, {
+      hint: 'Continue it in another folder with --in DIR.',
+    });
+  }
+  const at = { ...options, repo: wanted, acceptHooks: fixed?.accept_hooks };
+  if (!repo || !tree) return folderInPlace(await workspaceIfAny(at, settings), cwd);
+  const workspace = await openWorkspace(at, settings);
+  const lane = await reopenTree(workspace, {
+    ...fixed?.own_tree,
+    name: tree,
+    id: fixed?.tree_id,
+    branch: session.branch,
+    since: store.session(thread)?.started_at ?? 0,
+    reason: `the open session ${thread}`,
+    setupMarker: options.setupMarker,
+    spareLeftovers: !fixed?.own_tree,
+    signal: options.signal,
+  });
+  const inTree = path.join(lane.tree.path, path.relative(session.dir, cwd));
+  return (fixed?.own_tree ? folderInOwnTree : folderInSharedTree)(workspace, lane, inTree);
+}

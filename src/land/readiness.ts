@@ -1,0 +1,53 @@
+import path from 'node:path';
+import { lstatIfAny } from '../base/files.js';
+import { firstFew, shellWord } from '../base/text.js';
+import { treeGit } from '../git/registrations.js';
+import { readStatus } from '../git/status.js';
+import { operationUnderWay } from '../inspect/git-state.js';
+import { type KnownLane, needsOf, type Overview } from '../lane/overview.js';
+import { isBusy } from '../lane/record.js';
+import { readLivingHolds } from '../worktree/holds.js';
+import { readTreeLock } from '../worktree/tree-lock.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { Blocked } from './advance.js';
+
+/** Throws `Blocked` unless the lane's commits are all that there is to it. `mid-fix`: an earlier `--fix` left its merge open. */
+export async function readinessOf(
+  workspace: Workspace,
+  overview: Overview,
+  lane: KnownLane,
+  isOwn: boolean,
+): Promise<'ready' | 'mid-fix'> {
+  const { record, tree, head } = lane;
+  if (record && isBusy(record.state)) throw new Blocked('it is still running');
+  const waiting = needsOf(overview, lane);
+  if (waiting.length > 0) {
+    const names = waiting.map(({ name }) => name);
+    // `--all` takes a lane whose tree has been removed for one that was given up.
+    const isTreeless = waiting.some((need) => !need.tree && !need.record?.queue && need.record?.status === 'passed');
+    const hint = isTreeless
+      ? `; with its tree gone, it lands only by name: hermes land ${[...names, lane.name].map(shellWord).join(' ')}`
+      : '';
+    throw new Blocked(`it needs ${firstFew(names)}, which has not landed${hint}`);
+  }
+  if (!head && record?.state !== 'landed' && record?.status !== 'unchanged')
+    throw new Blocked('it has no tree and no branch');
+  if (record?.queue?.is_behind && head)
+    throw new Blocked(`its branch here lacks its result; run \`git merge ${record.head}\` on that`);
+  if (tree?.folder !== 'linked') return 'ready';
+  const isHeld = (await readLivingHolds(tree.adminDir)).some(({ owner, id }) => owner ?? id.startsWith('session-'));
+  if (!isOwn && (isHeld || (await readTreeLock(workspace, tree)).state === 'live'))
+    throw new Blocked('an agent is at work in its tree, or a session is open there');
+  const git = treeGit(workspace.repo, tree);
+  const operation = await operationUnderWay(git, tree.adminDir);
+  if (operation === 'a merge' && record?.merged_at !== undefined) return 'mid-fix';
+  if (operation) throw new Blocked(`${operation} is under way in its tree`);
+  // What was there when a lane passed is its check's output, or was left out of its commit on purpose.
+  const passedAt = (record?.spec && record.status === 'passed' && record.ended_at) || 0;
+  const { changed, untracked } = await readStatus(git, { untracked: 'all' });
+  const unsaved = [...changed, ...untracked].filter(
+    (file) => Math.floor(lstatIfAny(path.join(tree.path, file))?.ctimeMs ?? Date.now()) > passedAt,
+  );
+  if (unsaved.length > 0) throw new Blocked(`its tree has uncommitted work: ${firstFew(unsaved)}`);
+  return 'ready';
+}

@@ -1,0 +1,135 @@
+/** The table of lanes, once or kept up to date. */
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../base/errors.js';
+import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
+import { describeDiff, tally } from '../batch/report.js';
+import { currentLanes, type Overview, readOverview } from '../lane/overview.js';
+import { isBusy, type LaneState, readRecords } from '../lane/record.js';
+import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/status.js';
+import { whileCurrent } from '../remote/catch-up.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { type Style, showLive } from './output.js';
+import { type Cell, clipToWidth, renderTable } from './table.js';
+
+const STYLES: Partial<Record<LaneState, Style>> = {
+  working: 'cyan',
+  checking: 'cyan',
+  'waiting-for-approval': 'yellow',
+  done: 'green',
+  landed: 'green',
+  failed: 'red',
+  cancelled: 'yellow',
+};
+
+const stateOf = ({ state, status, diffstat }: LaneInfo): string =>
+  (status === 'unchanged' && !diffstat?.files) || status === 'timed-out' ? status : state.replaceAll('-', ' ');
+
+export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
+  const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');
+  const columns = [
+    ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
+    { title: 'TOKENS', right: true },
+    ...(hasCosts ? [{ title: 'COST', right: true }] : []),
+    { title: 'CONFLICTS' },
+    { title: 'ACTIVITY' },
+  ];
+  const rows = lanes.map((lane): Cell[] => [
+    lane.name,
+    { text: stateOf(lane), style: STYLES[lane.state] ?? 'dim' },
+    describeDiff(lane.diffstat),
+    lane.check ? { text: lane.check.passed ? 'passed' : 'failed', style: lane.check.passed ? 'green' : 'red' } : '',
+    lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
+    ...(hasCosts ? [typeof lane.usage?.cost_usd === 'number' ? dollars(lane.usage.cost_usd) : ''] : []),
+    { text: firstFew(lane.conflicts, 2), style: 'red' },
+    lane.activity ?? '',
+  ]);
+  return renderTable(columns, rows, width);
+}
+
+const FRAME_MS = 250;
+const SURVEY_MS = 2000;
+
+export interface Watch {
+  /** Defaults to all current lanes. */
+  names?: ReadonlySet<string>;
+  signal: AbortSignal;
+  show(lanes: LaneInfo[], problem?: string): void | Promise<void>;
+}
+
+/** Records are read for each frame. Git is asked less often, and never for more than a fifth of the time. */
+export function watchLanes(workspace: Workspace, watch: Watch): Promise<void> {
+  return whileCurrent(workspace, () => showFrames(workspace, watch));
+}
+
+async function showFrames(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
+  let overview: Overview = await readOverview(workspace);
+  let findings: Findings | undefined;
+  let problem: string | undefined;
+  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
+  const surveying = (async (): Promise<void> => {
+    while (!signal.aborted) {
+      const began = Date.now();
+      try {
+        overview = await readOverview(workspace);
+        findings = await examineLanes(workspace, overview);
+        problem = undefined;
+      } catch (error) {
+        problem = messageOf(error);
+      }
+      await pause(Math.max(SURVEY_MS, 4 * (Date.now() - began)));
+    }
+  })();
+  for (; !signal.aborted; await pause(FRAME_MS)) {
+    const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
+    const chosen = names ? overview.lanes.filter(({ name }) => names.has(name)) : currentLanes(overview);
+    await show(
+      chosen.map((lane) =>
+        describeLane({ ...lane, record: lane.record && (records.get(lane.name) ?? lane.record) }, findings),
+      ),
+      problem,
+    );
+  }
+  await surveying;
+}
+
+/** A heading, one line for each of `shown`, and a count of all `lanes`. */
+export async function fitLanes(
+  lanes: readonly LaneInfo[],
+  shown: readonly LaneInfo[],
+  width: number,
+  problem?: string,
+): Promise<string[]> {
+  const nameWidth = Math.max(10, Math.floor(width / 2.5));
+  const shortened = (name: string, most: number): string =>
+    name.length > most ? `${name.slice(0, most - 5)}…${name.slice(-4)}`.toWellFormed() : name;
+  const narrowed = ({ name, conflicts: [first, ...others], ...lane }: LaneInfo): LaneInfo => ({
+    ...lane,
+    name: shortened(name, nameWidth),
+    conflicts: first ? [shortened(first, 12) + (others.length > 0 ? ` +${others.length}` : '')] : [],
+  });
+  const table = await renderLanes(shown.map(narrowed), Number.POSITIVE_INFINITY);
+  const footer = printableLine(problem ?? tally(lanes.map((lane) => ({ status: stateOf(lane) }))));
+  return clipToWidth([...table, footer], width);
+}
+
+/** Each line fits the terminal, and so do all of them together: it could not be redrawn otherwise. */
+export async function drawLanes(
+  stream: NodeJS.WriteStream,
+  lanes: readonly LaneInfo[],
+  problem?: string,
+): Promise<void> {
+  const room = Math.max(1, (stream.rows || 24) - 3);
+  const urgency = ({ state }: LaneInfo): number =>
+    isBusy(state) && state !== 'queued' ? 0 : state === 'failed' ? 1 : 2;
+  const urgent = new Set(lanes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
+  showLive(
+    stream,
+    await fitLanes(
+      lanes,
+      lanes.filter((lane) => urgent.has(lane)),
+      (stream.columns || 80) - 1,
+      problem,
+    ),
+  );
+}

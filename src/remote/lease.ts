@@ -1,0 +1,137 @@
+/** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
+
+import fs from 'node:fs';
+import { text as readAll } from 'node:stream/consumers';
+import { StringDecoder } from 'node:string_decoder';
+import type { Job } from 'bullmq';
+import type { Usage } from '../agent/messages.js';
+import { lstatIfAny } from '../base/files.js';
+import { pause } from '../base/pause.js';
+import { MB } from '../base/text.js';
+import { keepWithin, OverBudget, type Spending, spendingOf } from '../lane/budget.js';
+import { isBusy, logFileOf } from '../lane/record.js';
+import { type LaneRecorder, Stopped } from '../lane/recorder.js';
+import type { AttemptJob } from './jobs.js';
+import type { WorkerContext } from './worker-context.js';
+
+const BEAT_MS = 500;
+/** The queue keeps it in memory. The worker's own log has the rest. */
+const MOST_LOG_BYTES = 2 * MB;
+const END_BYTES = MB / 16;
+
+export class Lease {
+  readonly #context: WorkerContext;
+  readonly #job: Job;
+  readonly #data: AttemptJob;
+  readonly #stop = new AbortController();
+  readonly #lost = new AbortController();
+  readonly #ended = new AbortController();
+  readonly #decoder = new StringDecoder('utf8');
+  #recorder: LaneRecorder | undefined;
+  #told = { progress: '', bytes: 0, tokens: 0, cost: 0 };
+  #spent: Spending = { tokens: 0, cost: 0 };
+  #beating: Promise<void> = Promise.resolve();
+
+  constructor(context: WorkerContext, job: Job, data: AttemptJob) {
+    [this.#context, this.#job, this.#data] = [context, job, data];
+    if (data.earlier) Object.assign(this.#told, spendingOf(data.earlier.usage));
+    void (async (): Promise<void> => {
+      while (await pause(BEAT_MS, this.#ended.signal)) await this.beat().catch(() => {});
+    })();
+  }
+
+  /** Aborts when the lane is no longer this worker's. */
+  get lost(): AbortSignal {
+    return AbortSignal.any([this.#lost.signal, this.#context.abandon]);
+  }
+
+  /** Aborts for that, and when the lane is stopped or out of time. */
+  get signal(): AbortSignal {
+    return AbortSignal.any([this.#stop.signal, this.lost]);
+  }
+
+  watch(recorder: LaneRecorder): void {
+    this.#recorder = recorder;
+  }
+
+  checkBudget(own: Usage): void {
+    const [untold, spent] = [this.#untold(own), this.#spent];
+    keepWithin(
+      'the run',
+      this.#data.budget,
+      { tokens: spent.tokens + untold.tokens, cost: spent.cost + untold.cost },
+      own,
+    );
+  }
+
+  /** What the queue has yet to hear of. */
+  #untold(usage: Usage): Spending {
+    const { tokens, cost } = spendingOf(usage);
+    return { tokens: Math.max(0, tokens - this.#told.tokens), cost: Math.max(0, cost - this.#told.cost) };
+  }
+
+  /** One after another. While the queue is down it waits, and the work goes on. */
+  beat(): Promise<void> {
+    const next = this.#beating.then(() => this.#beat());
+    this.#beating = next.catch(() => {});
+    return next;
+  }
+
+  /** Throws unless the lane is still this worker's. */
+  async confirm(): Promise<void> {
+    await this.beat();
+    this.lost.throwIfAborted();
+  }
+
+  /** Of a log that was cut, since its last lines say why the lane failed. */
+  async tellEndOfLog(): Promise<void> {
+    const file = this.#recorder && logFileOf(this.#recorder.repo, this.#recorder.record.name);
+    const size = (file && lstatIfAny(file)?.size) || 0;
+    if (file && size > MOST_LOG_BYTES)
+      await this.#job.log(
+        await readAll(fs.createReadStream(file, { start: Math.max(MOST_LOG_BYTES, size - END_BYTES) })),
+      );
+  }
+
+  async #beat(): Promise<void> {
+    const [{ connection, leaseMs }, { round, name, lane, budget }] = [this.#context, this.#data];
+    if (this.#ended.signal.aborted || this.#lost.signal.aborted) return;
+    // First, so that a worker which wakes late writes nothing over its successor's words.
+    if (!(await this.#job.extendLock(this.#job.token ?? '', leaseMs)))
+      return this.#lost.abort(new Stopped('its lease ran out'));
+    if (this.#recorder) await this.#tell(this.#recorder);
+    const { isStopped, isInterrupted, spent } = await connection.standing(round, [name, lane]);
+    this.#spent = spent;
+    if (isStopped) this.#stop.abort(new Stopped('it was stopped'));
+    else if (isInterrupted) this.#stop.abort();
+    else if (budget.until && Date.now() > budget.until)
+      this.#stop.abort(new OverBudget('timed-out', `the run ran past its ${budget.time}`));
+  }
+
+  async #tell({ record, repo }: LaneRecorder): Promise<void> {
+    const [{ state, activity, usage, check }, told] = [record, this.#told];
+    const progress = { state, activity, usage, check, worker: this.#context.name };
+    if (isBusy(state) && JSON.stringify(progress) !== told.progress) await this.#job.updateProgress(progress);
+    told.progress = JSON.stringify(progress);
+    const [{ budget, round }, untold] = [this.#data, this.#untold(usage)];
+    if ((budget.tokens || budget.cost) && untold.tokens > 0) await this.#context.connection.spend(round, untold);
+    Object.assign(told, spendingOf(usage));
+
+    const file = logFileOf(repo, record.name);
+    const size = Math.min(lstatIfAny(file)?.size ?? 0, MOST_LOG_BYTES);
+    if (size <= told.bytes || this.#ended.signal.aborted) return;
+    let text = '';
+    for await (const chunk of fs.createReadStream(file, { start: told.bytes, end: size - 1 }))
+      text += this.#decoder.write(chunk);
+    await this.#job.log(
+      size < MOST_LOG_BYTES
+        ? text
+        : `${text}\n[The queue takes ${MOST_LOG_BYTES / MB} MB. Only the last lines will follow.]\n`,
+    );
+    told.bytes = size;
+  }
+
+  end(): void {
+    this.#ended.abort();
+  }
+}
