@@ -5,7 +5,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/fixtures/build-cli.ts'],
-    setupFiles: ['test/fixtures/isolate.ts'],
+    setupFiles: ['test/fixtures/isolate.ts', 'test/fixtures/built-worker.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     // Many tests wait on other processes, and importing the source anew for each file would take a minute in all.

@@ -49,17 +49,9 @@ async function buildIfStale() {
 }
 
 async function compile(script) {
-  const outfile = at('node_modules', '.cache', 'scripts', `${script}.mjs`);
-  const { build } = await import('esbuild');
-  await build({
-    entryPoints: [at('scripts', `${script}.ts`)],
-    outfile,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-    packages: 'external',
-  });
-  return outfile;
+  const dir = at('node_modules', '.cache', 'scripts', script);
+  await (await import('./build.mjs')).buildModule(at('scripts', `${script}.ts`), dir);
+  return path.join(dir, `${script}.js`);
 }
 
 const [what, ...args] = process.argv.slice(2);

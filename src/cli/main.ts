@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
 
 const args = process.argv.slice(2);

@@ -130,7 +130,7 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
 
 /**
  * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only in long commands, and
- * changing a flag any sooner would void the saved bytecode.
+ * changing a flag any sooner would make Node compile its own modules anew.
  */
 function keepHeapSmall(): void {
   setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20'), 1000).unref();

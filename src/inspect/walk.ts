@@ -1,38 +1,38 @@
 /** The raw walk of a folder. It gives flat lists, which pass between threads at next to no cost. */
-import type fs from 'node:fs';
+import fs from 'node:fs';
+import { hasCode } from '../base/errors.js';
 
 export interface Walk {
   /** Relative paths, parents first, joined by NULs. */
   names: string;
   /** `FIELDS` numbers for each: inode, mode, size, blocks, and the two times. */
-  numbers: Float64Array;
+  numbers: Float64Array<ArrayBuffer>;
   undecodable: string[];
   mounts: string[];
 }
 
 export const FIELDS = 6;
 
-/**
- * Pauses now and then, so that heartbeats and signals get their turn. Throws if a folder cannot be read.
- * Worker threads run it from its text, so it can use nothing but its arguments.
- */
-export function* walk({ lstatSync, readdirSync }: typeof fs, root: string): Generator<undefined, Walk> {
-  const isMissing = (error: unknown): boolean => /^(ENOENT|ENOTDIR)$/.test((error as { code?: string }).code ?? '');
+/** Pauses now and then, so that heartbeats and signals get their turn. Throws if a folder cannot be read. */
+export function* walk(root: string): Generator<undefined, Walk> {
   const quietly = { throwIfNoEntry: false } as const;
-  const { dev } = lstatSync(root);
+  const { dev } = fs.lstatSync(root);
   const found = { names: [] as string[], numbers: [] as number[], undecodable: [] as string[], mounts: [] as string[] };
   const pending = [''];
   let nextPause = 5000;
   for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
     const dir = `${root}/${prefix}`;
     try {
-      for (const name of readdirSync(dir)) {
+      for (const name of fs.readdirSync(dir)) {
         const file = prefix + name;
-        if (name.includes('\ufffd') && readdirSync(dir, 'buffer').some((raw) => !raw.equals(Buffer.from(`${raw}`)))) {
+        if (
+          name.includes('\ufffd') &&
+          fs.readdirSync(dir, 'buffer').some((raw) => !raw.equals(Buffer.from(`${raw}`)))
+        ) {
           found.undecodable.push(file);
           continue;
         }
-        const stats = lstatSync(dir + name, quietly);
+        const stats = fs.lstatSync(dir + name, quietly);
         if (!stats) continue;
         found.names.push(file);
         // A read-only file with several links is a snapshot's: it takes no space here, and each new link changes its ctime.
@@ -44,7 +44,7 @@ export function* walk({ lstatSync, readdirSync }: typeof fs, root: string): Gene
         else found.mounts.push(file);
       }
     } catch (error) {
-      if (!isMissing(error)) throw error;
+      if (!hasCode(error, 'ENOENT', 'ENOTDIR')) throw error;
     }
     if (found.names.length < nextPause) continue;
     nextPause = found.names.length + 5000;
