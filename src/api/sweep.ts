@@ -1,9 +1,8 @@
 import { HermesError } from '../base/errors.js';
 import { DAY_MS } from '../base/text.js';
-import { sweepUnattended } from '../sweep/background.js';
 import { type Listing, listRepository } from '../sweep/list.js';
 import { type LogEntry, readLog } from '../sweep/log.js';
-import { type PruneReport, sweepRepository } from '../sweep/prune.js';
+import type { PruneReport } from '../sweep/prune.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 /** Every tree with the verdict that `pruneTrees` would act on now, then branches and archives. Changes nothing. */
@@ -30,6 +29,7 @@ export async function pruneTrees(options: PruneOptions = {}): Promise<PruneRepor
   if (only !== undefined && only !== 'trees' && only !== 'branches') {
     throw new HermesError('usage', `only must be "trees" or "branches", not ${JSON.stringify(only)}.`);
   }
+  const { sweepRepository } = await import('../sweep/prune.js');
   return sweepRepository(await openWorkspace(options), {
     occasion: 'prune',
     trees: only !== 'branches',
@@ -47,6 +47,7 @@ export async function pruneTrees(options: PruneOptions = {}): Promise<PruneRepor
  * `null` if one is already running. `fetch` defaults to true.
  */
 export async function sweepTrees(options: WorkspaceOptions & { fetch?: boolean } = {}): Promise<PruneReport | null> {
+  const { sweepUnattended } = await import('../sweep/background.js');
   return (await sweepUnattended(await openWorkspace(options), options.fetch ?? true)) ?? null;
 }
 
