@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { MB } from '../../base/text.js';
 import { parseObject } from '../messages.js';
 import { ModelFailure } from './failure.js';
@@ -13,7 +14,10 @@ const MAX_RESPONSE_BYTES = 128 * MB;
  */
 export async function* payloadsOf(response: Response, onBytes: () => void): AsyncGenerator<Payload> {
   const decoder = new TextDecoder();
-  let pending = '';
+  const events: string[] = [];
+  // Some servers leave out the blank line between two events.
+  const parser = createParser({ onEvent: ({ data }) => events.push(...data.split('\n')) });
+  let document = '';
   let first: string | undefined;
   let received = 0;
   for await (const bytes of response.body ?? []) {
@@ -21,22 +25,20 @@ export async function* payloadsOf(response: Response, onBytes: () => void): Asyn
     received += bytes.length;
     if (received > MAX_RESPONSE_BYTES) throw new ModelFailure('fatal', 'The reply passed the limit of 128 MB.');
     const text = decoder.decode(bytes, { stream: true });
-    pending += text;
     first ??= text.trimStart()[0];
     if (first === '<') {
       throw new ModelFailure('fatal', 'The endpoint answered with a web page. Check the base URL; most end in /v1.');
     }
-    if (first === '{' || !/[\r\n]/.test(text)) continue;
-    const lines = pending.split(/[\r\n]+/);
-    pending = lines.pop() ?? '';
-    for (const line of lines) yield* eventIn(line);
+    if (first === '{') document += text;
+    else parser.feed(text);
+    for (const data of events.splice(0)) yield* payloadIn(data.trim());
   }
-  if (first === '{') yield* [objectIn(pending), 'done' as const];
-  else yield* eventIn(pending);
+  if (first === '{') yield* [objectIn(document), 'done' as const];
+  parser.feed('\n\n');
+  for (const data of events) yield* payloadIn(data.trim());
 }
 
-function eventIn(line: string): Payload[] {
-  const data = line.startsWith('data:') ? line.slice('data:'.length).trim() : '';
+function payloadIn(data: string): Payload[] {
   if (!data || data === 'null') return [];
   return [data === '[DONE]' ? 'done' : objectIn(data)];
 }
