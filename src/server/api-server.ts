@@ -3,6 +3,9 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import { type Context, Hono } from 'hono';
+import { type SSEStreamingApi, streamSSE } from 'hono/streaming';
 import { parseObject } from '../agent/messages.js';
 import { HermesError, hasCode, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
@@ -25,6 +28,8 @@ export interface ApiOptions {
   onRequest(line: string): void;
 }
 
+type Env = { Bindings: HttpBindings };
+
 const MAX_BODY_BYTES = 8 * MB;
 const MAX_AT_ONCE = 32;
 const KEEP_ALIVE_MS = 15_000;
@@ -32,15 +37,14 @@ const KEEP_ALIVE_MS = 15_000;
 /** Returns when it has stopped. */
 export async function serveApi(options: ApiOptions): Promise<void> {
   const { host, port, signal } = options;
-  const running = new Set<Promise<void>>();
-  const server = http.createServer((request, response) => {
-    const handled: Promise<void> = respond(request, response, options, running.size)
-      .catch((error: unknown) => refuse(response, error))
-      .finally(() => {
-        running.delete(handled);
-        options.onRequest(`${request.method} ${request.url?.split('?')[0]?.slice(0, 80)} ${response.statusCode}`);
-      });
-    running.add(handled);
+  const running = new Set<Promise<unknown>>();
+  const respond = getRequestListener(routes(options, running).fetch, {
+    hostname: 'localhost',
+    overrideGlobalObjects: false,
+  });
+  const server = http.createServer(async (request, response) => {
+    await respond(request, response);
+    options.onRequest(`${request.method} ${request.url?.split('?')[0]?.slice(0, 80)} ${response.statusCode}`);
   });
   await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
     const why = hasCode(cause, 'EADDRINUSE') ? 'the port is in use' : messageOf(cause);
@@ -54,45 +58,51 @@ export async function serveApi(options: ApiOptions): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
   server.close();
   server.closeAllConnections();
-  await Promise.all(running);
+  await Promise.allSettled(running);
 }
 
-function sendJson(
-  response: http.ServerResponse,
-  status: number,
-  body: object,
-  headers: http.OutgoingHttpHeaders = {},
-): void {
-  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
+function routes(options: ApiOptions, running: Set<Promise<unknown>>): Hono<Env> {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  const models = Object.keys(MODELS).map((id) => ({ id, object: 'model', created: 0, owned_by: 'hermes-worktrees' }));
+  const app = new Hono<Env>({ strict: false }).use(async (c, next) => {
+    const given = /^bearer +(.+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
+    if (!timingSafeEqual(digest(given), digest(options.token))) {
+      throw new Refusal(401, 'invalid_api_key', 'The bearer token is missing or wrong.');
+    }
+    return c.req.method === 'HEAD' ? c.notFound() : next();
+  });
+  for (const model of models) app.get(`/v1/models/${model.id}`, (c) => c.json(model));
+  return app
+    .get('/v1/models', (c) => c.json({ object: 'list', data: models }))
+    .post('/v1/chat/completions', (c) => {
+      if (running.size >= MAX_AT_ONCE) throw new Refusal(429, 'busy', `${MAX_AT_ONCE} requests are under way already.`);
+      // A stream's response is sent as soon as its turn starts, and the work goes on.
+      return new Promise<Response>((send, fail) => {
+        const work = complete(c, options, send)
+          .catch(fail)
+          .finally(() => running.delete(work));
+        running.add(work);
+      });
+    })
+    .notFound((c) =>
+      refuse(new Refusal(404, 'unknown_route', 'The routes are GET /v1/models and POST /v1/chat/completions.'), c),
+    )
+    .onError(refuse);
+}
+
+function errorOf(cause: unknown): { status: Refusal['status']; error: object } {
+  const isTheirs = cause instanceof HermesError && /^(usage|not-found|not-a-repository)$/.test(cause.code);
+  const { status, code, hermes } =
+    cause instanceof Refusal ? cause : new Refusal(isTheirs ? 400 : 500, isTheirs ? 'invalid_request' : 'failed', '');
+  const type = status < 500 ? 'invalid_request_error' : 'server_error';
+  return { status, error: { message: messageOf(cause), type, code, hermes } };
 }
 
 /** A run that failed may have changed files, so clients are told not to repeat it by themselves. */
-function refuse(response: http.ServerResponse, cause: unknown, hermes?: object): void {
-  const isTheirs = cause instanceof HermesError && /^(usage|not-found|not-a-repository)$/.test(cause.code);
-  const { status, code } =
-    cause instanceof Refusal
-      ? cause
-      : isTheirs
-        ? { status: 400, code: 'invalid_request' }
-        : { status: 500, code: 'failed' };
-  const error = {
-    message: messageOf(cause),
-    type: status < 500 ? 'invalid_request_error' : 'server_error',
-    code,
-    hermes,
-  };
-  if (response.headersSent) response.end(`data: ${JSON.stringify({ error })}\n\n`);
-  else
-    sendJson(
-      response,
-      status,
-      { error },
-      {
-        'x-should-retry': `${status === 429}`,
-        connection: 'close',
-        ...(status === 401 && { 'www-authenticate': 'Bearer' }),
-      },
-    );
+function refuse(cause: unknown, c: Context<Env>): Response {
+  const { status, error } = errorOf(cause);
+  if (status === 401) c.header('www-authenticate', 'Bearer');
+  return c.json({ error }, status, { 'x-should-retry': `${status === 429}`, connection: 'close' });
 }
 
 async function readBody(request: http.IncomingMessage): Promise<Record<string, unknown>> {
@@ -111,61 +121,48 @@ async function readBody(request: http.IncomingMessage): Promise<Record<string, u
   return body;
 }
 
-async function respond(
-  request: http.IncomingMessage,
-  response: http.ServerResponse,
-  options: ApiOptions,
-  others: number,
-): Promise<void> {
-  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
-  const given = /^bearer +(.+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-  if (!timingSafeEqual(digest(given), digest(options.token))) {
-    throw new Refusal(401, 'invalid_api_key', 'The bearer token is missing or wrong.');
-  }
-  const route = `${request.method} ${request.url?.replace(/\/?(\?.*)?$/, '')}`;
-  const models = Object.keys(MODELS).map((id) => ({ id, object: 'model', created: 0, owned_by: 'hermes-worktrees' }));
-  const model = models.find(({ id }) => route === `GET /v1/models/${id}`);
-  if (model || route === 'GET /v1/models') return sendJson(response, 200, model ?? { object: 'list', data: models });
-  if (route !== 'POST /v1/chat/completions') {
-    throw new Refusal(404, 'unknown_route', 'The routes are GET /v1/models and POST /v1/chat/completions.');
-  }
-  if (others >= MAX_AT_ONCE) throw new Refusal(429, 'busy', `${MAX_AT_ONCE} requests are under way already.`);
-  const completion = parseCompletion(await readBody(request));
-
+async function complete(c: Context<Env>, options: ApiOptions, send: (response: Response) => void): Promise<void> {
+  const completion = parseCompletion(await readBody(c.env.incoming));
   const gone = new AbortController();
-  response.once('close', () => gone.abort());
+  c.env.outgoing.once('close', () => gone.abort());
   const envelope = {
     id: `chatcmpl-${randomBytes(12).toString('hex')}`,
     created: Math.floor(Date.now() / 1000),
     model: completion.model,
   };
-  const event = (fields: object): boolean =>
-    response.write(`data: ${JSON.stringify({ ...envelope, object: 'chat.completion.chunk', ...fields })}\n\n`);
-  const delta = (fields: object, finish_reason: string | null = null): object => ({
-    choices: [{ index: 0, delta: fields, finish_reason }],
-  });
-  let keepAlive: NodeJS.Timeout | undefined;
-  const begin = (): void => {
-    if (!completion.stream) return;
-    response.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-cache' });
-    event(delta({ role: 'assistant', content: '' }));
-    keepAlive = setInterval(() => response.write(': working\n\n'), KEEP_ALIVE_MS);
-  };
-  const result = await run(completion, options, gone.signal, begin).finally(() => clearInterval(keepAlive));
+  const turn = run(completion, options, gone.signal, () => completion.stream && send(streamSSE(c, stream))).then(
+    (result) => {
+      const hermes = detailsOf(result);
+      if (result.status !== 'done' && result.status !== 'max-turns') {
+        throw new Refusal(502, result.status, result.error ?? 'The turn was interrupted.', hermes);
+      }
+      const finish_reason = result.status === 'done' ? 'stop' : 'length';
+      return { content: result.answer, finish_reason, usage: usageOf(result), hermes };
+    },
+  );
 
-  const hermes = detailsOf(result);
-  if (result.status !== 'done' && result.status !== 'max-turns') {
-    return refuse(response, new Refusal(502, result.status, result.error ?? 'The turn was interrupted.'), hermes);
+  async function stream(events: SSEStreamingApi): Promise<void> {
+    const chunk = (fields: object): Promise<void> =>
+      events.writeSSE({ data: JSON.stringify({ ...envelope, object: 'chat.completion.chunk', ...fields }) });
+    const delta = (fields: object, finish_reason: string | null = null): object => ({
+      choices: [{ index: 0, delta: fields, finish_reason }],
+    });
+    await chunk(delta({ role: 'assistant', content: '' }));
+    const keepAlive = setInterval(() => events.write(': working\n\n'), KEEP_ALIVE_MS);
+    try {
+      const { content, finish_reason, usage, hermes } = await turn.finally(() => clearInterval(keepAlive));
+      await chunk(delta({ content }));
+      await chunk({ ...delta({}, finish_reason), hermes });
+      if (completion.streamUsage) await chunk({ choices: [], usage });
+      await events.writeSSE({ data: '[DONE]' });
+    } catch (cause) {
+      await events.writeSSE({ data: JSON.stringify({ error: errorOf(cause).error }) });
+    }
   }
-  const finish_reason = result.status === 'done' ? 'stop' : 'length';
-  if (!completion.stream) {
-    const choices = [{ index: 0, message: { role: 'assistant', content: result.answer }, finish_reason }];
-    return sendJson(response, 200, { ...envelope, object: 'chat.completion', choices, usage: usageOf(result), hermes });
-  }
-  event(delta({ content: result.answer }));
-  event({ ...delta({}, finish_reason), hermes });
-  if (completion.streamUsage) event({ choices: [], usage: usageOf(result) });
-  response.end('data: [DONE]\n\n');
+
+  const { content, finish_reason, usage, hermes } = await turn;
+  const choices = [{ index: 0, message: { role: 'assistant', content }, finish_reason }];
+  if (!completion.stream) send(c.json({ ...envelope, object: 'chat.completion', choices, usage, hermes }));
 }
 
 function run(

@@ -5,13 +5,13 @@ import type { TaskResult } from '../task/task.js';
 export const MODELS = { hermes: false, 'hermes-worktree': true } as const;
 
 export class Refusal extends Error {
-  readonly status: number;
-  readonly code: string;
-
-  constructor(status: number, code: string, message: string) {
+  constructor(
+    readonly status: 400 | 401 | 404 | 413 | 429 | 500 | 502,
+    readonly code: string,
+    message: string,
+    readonly hermes?: object,
+  ) {
     super(message);
-    this.status = status;
-    this.code = code;
   }
 }
 

@@ -106,3 +106,19 @@ test('a short token is refused', async () => {
   });
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining('at least 16')]);
 });
+
+test('a route takes a trailing slash and a query, and what is no route gets 404 once the token is right', async () => {
+  const { baseURL, apiKey } = await serve();
+  const ask = (route, token = apiKey) => {
+    const [method, path] = route.split(' ');
+    return fetch(baseURL + path, { method, headers: { authorization: `bearer  ${token}` } });
+  };
+  expect(await (await ask('GET /models/hermes/?a=b')).json()).toMatchObject({ id: 'hermes', object: 'model' });
+  for (const route of ['GET /models/none', 'POST /models', 'GET /chat/completions', 'GET /../']) {
+    const response = await ask(route);
+    expect([response.status, (await response.json()).error.code]).toEqual([404, 'unknown_route']);
+  }
+  expect((await ask('HEAD /models')).status).toBe(404);
+  const { status, headers } = await ask('GET /none', 'wrong');
+  expect([status, headers.get('www-authenticate'), headers.get('x-should-retry')]).toEqual([401, 'Bearer', 'false']);
+});
