@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { HermesError, hasCode, messageOf } from './errors.js';
 
 /** Runs a file operation. Only "it is not there" becomes `undefined`: any other failure is doubt, and is thrown. */
@@ -41,10 +42,8 @@ export function readJsonIfSound<T>(file: string): T | undefined {
 }
 
 /** Decodes text as editors save it: UTF-8, or UTF-16 with a byte order mark. The mark is dropped. */
-export function decodeText(bytes: Uint8Array, { strict = false } = {}): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
-  return new TextDecoder(encoding, { fatal: strict }).decode(bytes);
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes);
 }
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;

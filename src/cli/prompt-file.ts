@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import fs from 'node:fs';
 import { HermesError, hasCode, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
@@ -7,7 +8,6 @@ import { MAX_PROMPT_BYTES } from '../config/limits.js';
 const CAUSES = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder',
-  ERR_ENCODING_INVALID_ENCODED_DATA: 'its encoding is unknown; save it as UTF-8',
 };
 
 /** The text as it is, line ends and all, less a byte order mark. `-` is stdin. */
@@ -21,7 +21,9 @@ export async function readPromptFile(file: string, what = 'the prompt'): Promise
       if (bytes > MAX_PROMPT_BYTES) throw new Error(`it is larger than the limit of ${MAX_PROMPT_BYTES / MB} MB`);
       chunks.push(chunk);
     }
-    const text = decodeText(Buffer.concat(chunks), { strict: true });
+    const whole = Buffer.concat(chunks);
+    const text = decodeText(whole);
+    if (text.includes('\ufffd') && !isUtf8(whole)) throw new Error('its encoding is unknown; save it as UTF-8');
     if (text.includes('\0')) throw new Error('it is not text; save it as UTF-8');
     return text;
   } catch (cause) {
