@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -141,7 +141,6 @@ test('install writes a unit or a plist in which an odd path stays one word', asy
   const plist = await gateway('install', '--manager', 'launchd');
   const parse =
     'import plistlib,sys; print(plistlib.load(open(sys.argv[1],"rb"))["EnvironmentVariables"]["HERMES_HOME"])';
-  const parsed = spawnSync('python3', ['-c', parse, plist.file], { encoding: 'utf8' });
   expect(read(plist.file)).toContain('$HOME &#60;&#38;&#62;</string>');
-  if (!parsed.error) expect(parsed.stdout.trim()).toBe(process.env.HERMES_HOME);
+  expect(execFileSync('python3', ['-c', parse, plist.file], { encoding: 'utf8' }).trim()).toBe(process.env.HERMES_HOME);
 });

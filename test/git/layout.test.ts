@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createTree, listTrees, pruneTrees, restoreTree, sweepTrees } from '../../src/index.ts';
@@ -14,7 +14,7 @@ const moved = (from, to) => {
   return to;
 };
 
-/** Each gives the folder to run in, and the one that must get `.worktrees/`. */
+/** Each gives the folder to run in, the one that must get `.worktrees/`, and, if that is no checkout, one that is. */
 const layouts = {
   'a subfolder': (repo) => [join(repo, 'src'), repo],
   'the git directory': (repo) => [join(repo, '.git/refs'), repo],
@@ -33,13 +33,13 @@ const layouts = {
   },
   'a bare repository'(repo) {
     git(repo, 'clone', '-q', '--bare', '.', `${repo}.git`);
-    return [`${repo}.git`, `${repo}.git`];
+    return [`${repo}.git`, `${repo}.git`, `${repo}.git/.worktrees/first`];
   },
   'a checkout of a bare repository in .bare'(repo) {
     const root = write(scratch(), { '.git': 'gitdir: ./.bare\n' });
     git(repo, 'clone', '-q', '--bare', '.', join(root, '.bare'));
     git(root, 'worktree', 'add', '-q', 'main', 'main');
-    return [join(root, 'main'), root];
+    return [join(root, 'main'), root, join(root, 'main')];
   },
   'a separate git directory'(repo) {
     git(repo, 'init', '-q', '--separate-git-dir', `${repo}-store`);
@@ -53,14 +53,14 @@ const layouts = {
 };
 
 test.for(Object.keys(layouts))('from %s there is one .worktrees, and a tree makes the round trip', async (name) => {
-  const [from, root] = layouts[name](makeRepo());
+  const [from, root, checkout = root] = layouts[name](makeRepo());
   const first = await createTree({ repo: from, name: 'first' });
   const second = await createTree({ repo: join(first.path, 'src'), name: 'second' });
   expect([first.path, second.path]).toEqual(['first', 'second'].map((one) => join(root, '.worktrees', one)));
   git(first.path, 'worktree', 'lock', '.');
   dueAtOnce();
   await expectRoundTrip(from, write(second.path, { 'README.md': 'edited\n' }), 'archive-remove');
-  if (existsSync(join(root, 'README.md'))) expect(git(root, 'status', '--porcelain')).toBe('');
+  expect(git(checkout, 'status', '--porcelain')).toBe('');
 });
 
 describe('.worktrees as a symbolic link', () => {
