@@ -1,9 +1,15 @@
+import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { parse } from 'yaml';
 
-export default defineConfig({
+const slow: string[] = parse(readFileSync(new URL('test/slow.yaml', import.meta.url), 'utf8'));
+
+// `--mode=quick` and `--mode=slow` each run a part of the tests. With neither, all of them run.
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: mode === 'slow' ? slow : ['test/**/*.test.ts'],
+    exclude: mode === 'quick' ? slow : [],
     globalSetup: ['test/fixtures/build-cli.ts'],
     setupFiles: ['test/fixtures/isolate.ts', 'test/fixtures/built-worker.ts'],
     testTimeout: 120_000,
@@ -12,4 +18,4 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     isolate: false,
   },
-});
+}));

@@ -54,14 +54,21 @@ async function compile(script) {
   return path.join(dir, `${script}.js`);
 }
 
+/** `npm test` runs only the quick suite, unless it is given files or a mode. */
+async function vitest(what, args) {
+  const { filter, options } = (await import('vitest/node')).parseCLI(['vitest', 'run', ...args]);
+  const mode = what === 'test' && filter.length === 0 && !options.mode ? ['--mode=quick'] : [];
+  return [at('node_modules', 'vitest', 'vitest.mjs'), 'run', ...mode];
+}
+
 const [what, ...args] = process.argv.slice(2);
 install();
-if (what !== 'test') await buildIfStale();
+const isTest = what === 'test' || what === 'test-all';
+if (!isTest) await buildIfStale();
 const bin = at('dist', 'hermes.js');
-const program =
-  what === 'test' ? [at('node_modules', 'vitest', 'vitest.mjs'), 'run'] : [what === 'cli' ? bin : await compile(what)];
+const program = isTest ? await vitest(what, args) : [what === 'cli' ? bin : await compile(what)];
 // npm runs scripts in the package's folder, but paths and repositories are meant from where the user stands.
-const cwd = what === 'test' ? root : (process.env.INIT_CWD ?? process.cwd());
+const cwd = isTest ? root : (process.env.INIT_CWD ?? process.cwd());
 const child = spawn(process.execPath, [...program, ...args], {
   cwd,
   stdio: 'inherit',
