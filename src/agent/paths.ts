@@ -1,3 +1,4 @@
+/** A tool must judge a path by where a write would really land, which links can hide. This resolves paths that way. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { isInside, lstatIfAny } from '../base/files.js';

@@ -1,3 +1,4 @@
+/** A tree's files can be huge, or be swapped for a link or a FIFO while we look. These readers are safe from both. */
 import fs from 'node:fs';
 import { createHash } from './hash.js';
 

@@ -1,3 +1,4 @@
+/** People write our YAML files by hand, so this parses them in a way that lets each error name its line. */
 import { type Document, Lexer, LineCounter, Parser, parseDocument, visit } from 'yaml';
 import { HermesError, messageOf } from '../base/errors.js';
 import { withoutUrlCredentials } from '../base/text.js';

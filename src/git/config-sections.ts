@@ -1,3 +1,4 @@
+/** A branch that is deleted by its ref leaves its section in the repository's config. This clears those away. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { realPath } from '../base/files.js';

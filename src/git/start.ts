@@ -1,3 +1,4 @@
+/** This only starts the git process, in the cheapest way that suits the command. Callers use the runner in run.ts. */
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';

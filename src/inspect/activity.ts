@@ -1,3 +1,4 @@
+/** Walking a tree is slow, so a sweep first looks for cheap signs that someone has used it lately. */
 import { lstatIfAny, readIfAny } from '../base/files.js';
 import type { Location } from '../git/registrations.js';
 import { changeTime } from './scan.js';

@@ -1,3 +1,4 @@
+/** Build output can be made again and need not be archived, but a name such as `build` can also hold real work. */
 import path from 'node:path';
 import { matcherFor, type PathMatcher } from '../worktree/patterns.js';
 import type { Scan } from './scan.js';

@@ -1,3 +1,4 @@
+/** A removal must notice if someone has used git in a tree since it was judged, so it compares fingerprints. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { sha256Of } from '../base/file-bytes.js';

@@ -1,3 +1,4 @@
+/** A tree that a process is using must not be removed, so this finds the processes that are at work in a folder. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -1,3 +1,4 @@
+/** A lock names its holder so that others can tell when it has died. This makes those names and checks them. */
 import fs from 'node:fs';
 import os from 'node:os';
 import { hasCode } from '../base/errors.js';

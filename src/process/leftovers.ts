@@ -1,3 +1,4 @@
+/** A command can leave background processes behind. A marker in their environment lets us find and end them. */
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn, randomHex } from '../base/files.js';

@@ -1,3 +1,4 @@
+/** The steps of a merge proof all look at where a branch left trunk and at its own commits, and share these types. */
 import { reachable } from '../git/objects.js';
 import type { Candidate } from './candidates.js';
 import type { Diff } from './diffs.js';

@@ -1,3 +1,4 @@
+/** The guard judges a command without running it, so it needs stand-ins for the words that it cannot know. */
 import type { Environment } from '../../process/environment.js';
 
 /** Stands in a word for what only running the command could tell. No real word holds a NUL. */

@@ -1,3 +1,4 @@
+/** A command's arguments can come from another's output, so the guard has to guess what that one will print. */
 import path from 'node:path';
 import { isInside } from '../../base/files.js';
 import { FOUND_PIDS, foundBy, type Invocation, optionsOf, SOME_NAME, UNKNOWN } from './invocation.js';

@@ -1,3 +1,4 @@
+/** A write is harmless in the agent's own tree and dangerous elsewhere, so the guard's rules ask whose a path is. */
 import os from 'node:os';
 import path from 'node:path';
 import { isInside, lstatIfAny, realPath } from '../../base/files.js';

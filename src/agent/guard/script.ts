@@ -1,3 +1,4 @@
+/** One command line can hold loops, pipes and substitutions. This flattens it into effects that the rules can judge. */
 import {
   type Assignment,
   type Command,

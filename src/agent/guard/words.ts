@@ -1,3 +1,4 @@
+/** The rules need the arguments that a program would get, so this expands words as a shell would, running nothing. */
 import type { ParsedScript, Word, WordPart } from 'unbash';
 import type { Environment } from '../../process/environment.js';
 import { expandBraces } from '../braces.js';

@@ -1,3 +1,4 @@
+/** A dangerous command can hide behind `sudo`, `xargs` or `sh -c`. This finds the command that would really run. */
 import path from 'node:path';
 import { foundBy, from, type Invocation, optionsOf, UNKNOWN } from './invocation.js';
 

@@ -1,3 +1,4 @@
+/** When a request no longer fits the model's context, leaving out old tool output lets the turn go on. */
 import { type Message, parseObject, type ToolCall } from '../messages.js';
 import { clip } from '../tools/clip.js';
 

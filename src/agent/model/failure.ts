@@ -1,3 +1,4 @@
+/** Servers word their errors in many ways. Sorting them into a few kinds lets the caller choose what to try next. */
 import { printableLine } from '../../base/text.js';
 import { asFields, asText, parseObject } from '../messages.js';
 

@@ -1,3 +1,4 @@
+/** A tool can print more than a model's context holds, so its output is cut to size before the model sees it. */
 import type { Redact } from '../../process/secrets.js';
 
 export const MAX_RESULT_CHARS = 30_000;

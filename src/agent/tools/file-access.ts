@@ -1,18 +1,16 @@
+/** The file tools read and write through here, so that all of them refuse the same places and kinds of file. */
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
 import { lstatIfAny, randomHex } from '../../base/files.js';
 import { MB, size } from '../../base/text.js';
+import { withoutTilde } from '../../config/home.js';
 import { destinationOf, offLimits } from '../paths.js';
 import type { Workspace } from './tool.js';
 
 const MAX_FILE_BYTES = 16 * MB;
 
 export function locate({ cwd }: Workspace, given: string): string {
-  return destinationOf(
-    cwd,
-    given.replace(/^~(?=\/|$)/, () => os.homedir()),
-  );
+  return destinationOf(cwd, withoutTilde(given));
 }
 
 export function locateForWriting(workspace: Workspace, given: string): string {

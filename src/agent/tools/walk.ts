@@ -1,3 +1,4 @@
+/** A search should skip what git ignores, also in a folder that is no repository, so this reads the rules itself. */
 import fs from 'node:fs';
 import path from 'node:path';
 import ignore, { type Ignore } from 'ignore';
