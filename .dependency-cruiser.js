@@ -15,7 +15,7 @@ const LAYERS = [
   ['task'],
   ['batch', 'cron'],
   ['remote'],
-  ['land', 'gateway'],
+  ['run', 'land', 'gateway'],
   ['api', 'setup'],
   ['server', 'print'],
   ['tui'],

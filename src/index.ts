@@ -13,7 +13,6 @@ export {
   restoreTree,
   showArchive,
 } from './api/archives.js';
-export { type RunLanesOptions, runLanes } from './api/batch.js';
 export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
 export {
   type CommandOptions,
@@ -36,7 +35,6 @@ export {
   createTree,
   getTree,
   lockTree,
-  type RemovedTree,
   type RemoveTreeOptions,
   removeTree,
   type TreeInfo,
@@ -52,11 +50,13 @@ export type { LaneReport, RunReport } from './batch/report.js';
 export { type LandOptions, type LandReport, landLanes } from './land/land.js';
 export type { Landing } from './land/queue.js';
 export type { LaneInfo } from './lane/status.js';
+export { type RunLanesOptions, runLanes } from './run/run-lanes.js';
 export type { SessionInfo } from './session/listing.js';
 export type { SearchHit } from './session/search.js';
 export type { Listing, TreeListing } from './sweep/list.js';
 export type { LogEntry } from './sweep/log.js';
 export type { PruneReport } from './sweep/prune.js';
+export type { RemovedTree } from './sweep/remove-by-name.js';
 export type { TaskOptions, TaskResult } from './task/task.js';
 export type { TreeRequest } from './worktree/create.js';
 export type { Notice, WorkspaceOptions } from './worktree/workspace.js';

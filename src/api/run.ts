@@ -5,17 +5,14 @@ import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import type { Launch, TreeChoice } from '../conversation/open-session.js';
-import { type HostOptions, type HostResult, host } from '../drivers/hosted.js';
+import { type HostOptions, type HostResult, hostedDriver } from '../drivers/hosted.js';
 import { socketFile } from '../gateway/address.js';
+import { resultOf, withLane } from '../lane/with-lane.js';
 import type { LaneResult } from '../lifecycle/leave.js';
-import { openTree, startingFolder, thenEnd } from '../lifecycle/open-tree.js';
 import type { TaskOptions, TaskResult } from '../task/task.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
-export interface CommandOptions extends WorkspaceOptions, TreeChoice, HostOptions {
-  /** Leave running whatever the command started. The tree then stays while they use it. */
-  spareLeftovers?: boolean;
-}
+export interface CommandOptions extends WorkspaceOptions, TreeChoice, HostOptions {}
 
 export type CommandResult = HostResult & LaneResult;
 
@@ -50,16 +47,9 @@ export async function launchCommand(options: CommandOptions, { onCreated }: Laun
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
   const { name, base, branch, sparse, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  const lane = await openTree(workspace, { name, base, branch, sparse, signal, spareLeftovers, onCreated });
-  return thenEnd(lane, async () => {
-    const result = await host(
-      startingFolder(workspace, lane.tree, options),
-      { ...lane.inherit(), ...lane.env },
-      options,
-    );
-    if (result.error) lane.neverStarted();
-    return result;
-  });
+  const tree = { kind: 'command', new: { name, base, branch, sparse, spareLeftovers, onCreated } } as const;
+  const lane = await withLane({ workspace, tree, signal }, hostedDriver(options));
+  return resultOf({ ...lane, outcome: lane.outcome?.result });
 }
 
 /** Runs the built-in agent on a prompt, as `hermes -z` does. A failure of the model is a result, not an error. */

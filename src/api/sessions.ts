@@ -1,12 +1,11 @@
 import { HermesError } from '../base/errors.js';
 import { realPath } from '../base/files.js';
-import { loadEnvFile } from '../config/env-file.js';
-import { checkProfileExists, type HomeOptions, resolveHome } from '../config/home.js';
+import { type HomeOptions, resolveHome } from '../config/home.js';
+import { loadSettings } from '../config/settings.js';
 import { pruneIdleSessions, type SessionPruning } from '../conversation/prune-sessions.js';
 import { holdForWaitingWork, settleLostTurns } from '../conversation/runner.js';
+import { loadRedactor } from '../extension/secrets.js';
 import { openRepository } from '../git/repository.js';
-import { childEnvironment } from '../process/environment.js';
-import { redactor, secretsOf } from '../process/secrets.js';
 import { type ExportFormat, renderExport, type Transcript } from '../session/export.js';
 import { findSession } from '../session/find.js';
 import type { ImportSource } from '../session/import/formats.js';
@@ -23,13 +22,7 @@ import { standingOf } from '../session/standing.js';
 import type { Session, SessionStore, Source } from '../session/store.js';
 import { setTitle } from '../session/titles.js';
 import { discardUnknownTurn, openTurns, type Turn } from '../session/turns.js';
-
-/** SQLite is loaded only here, so that a program which uses only trees needs no native module. */
-export async function withStore<T>(options: HomeOptions, work: (store: SessionStore) => T | Promise<T>): Promise<T> {
-  const home = resolveHome(options);
-  checkProfileExists(home);
-  return (await import('../session/store.js')).withSessionStore(home, work);
-}
+import { withStore } from '../session/with-store.js';
 
 function checkLimit(limit: number): number {
   if (Number.isSafeInteger(limit) && limit > 0) return limit;
@@ -176,7 +169,8 @@ export async function importSessions(
   from: ImportSource,
   options: HomeOptions & { path?: string } = {},
 ): Promise<ImportReport> {
-  const redact = redactor([...secretsOf(childEnvironment()), ...secretsOf(await loadEnvFile(resolveHome(options)))]);
+  const home = resolveHome(options);
+  const redact = await loadRedactor({ home, settings: await loadSettings(home, () => {}) });
   return withStore(options, (store) => importFiles(store, from, options.path, redact));
 }
 

@@ -12,9 +12,11 @@ import { safeName } from '../worktree/names.js';
 import { foldersOf } from '../worktree/patterns.js';
 import { supplyTree } from '../worktree/supply.js';
 import { releaseLock } from '../worktree/tree-lock.js';
+import { updateTreeRecord } from '../worktree/tree-record.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
-import { matchSaved, readSaved, type Saved } from './catalog.js';
+import { matchSaved, type Saved } from './catalog.js';
 import { UNDO_DAYS } from './format.js';
+import { isPin, readRestorable } from './pins.js';
 import { readSnapshot, type Unpacked, unpackSnapshot } from './unpack.js';
 
 export interface RestoreResult {
@@ -41,7 +43,7 @@ export async function restoreSaved(
   options: { path?: string; signal?: AbortSignal },
 ): Promise<RestoreResult> {
   const { repo } = workspace;
-  const all = await readSaved(repo);
+  const all = await readRestorable(repo);
   const [saved, ...older] = matchSaved(all, wanted);
   if (!saved) {
     const names = [...new Set(all.map(({ name }) => name))];
@@ -130,6 +132,10 @@ async function restoreTree(
         done.missing = missing;
         done.notes.push(...notes);
       } else await checkOut(workspace, staged, signal);
+      if (isPin(saved)) {
+        updateTreeRecord(staged.adminDir, { id: saved.meta.tree_id, pin: saved.ref });
+        done.notes.push('Another program had removed this tree, so only its commits are back.');
+      }
       // The work matters more than what it needs to run.
       await supplyTree(workspace, { ...staged, finalPath: target, submodules }, { setup: [], signal }).catch(
         (error: unknown) => {

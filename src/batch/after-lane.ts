@@ -1,11 +1,18 @@
+/** What is done with each lane as it ends, so that a run which is killed later has already saved and published it. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import pLimit from 'p-limit';
 import { HermesError, messageOf } from '../base/errors.js';
+import { firstFew } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { branchHead } from '../git/refs.js';
+import type { LaneEvent } from '../lane/record.js';
 import { hasCommits, isGood, type LaneRecord } from '../lane/record.js';
+import { readUnsavedWork } from '../lane/uncommitted.js';
+import type { Workspace } from '../worktree/workspace.js';
 import { archiveLane, saveArtifacts } from './artifacts.js';
+import { lacksCheck } from './moved.js';
 import { findDestination, openPullRequest, pushLane } from './publish.js';
 
 export interface AfterLaneOptions {
@@ -19,11 +26,13 @@ export interface AfterLaneOptions {
   archiveUnfinished?: () => boolean;
 }
 
-/** What is done with each lane as it ends, so that a run which is killed later has already saved it. */
-export async function prepareAfterLane(
-  { workspace, redact }: Drivers,
-  options: AfterLaneOptions,
-): Promise<{ errors: string[]; saveAndPublish(record: LaneRecord): Promise<Partial<LaneRecord>> }> {
+export interface AfterLane {
+  errors: string[];
+  /** Never throws. Gives the events that say what it did. */
+  saveAndPublish(record: LaneRecord): Promise<LaneEvent[]>;
+}
+
+export async function prepareAfterLane({ workspace, redact }: Drivers, options: AfterLaneOptions): Promise<AfterLane> {
   const { push, pullRequests = false, archiveUnfinished } = options;
   const destination = push || pullRequests ? await findDestination(workspace, pullRequests) : undefined;
   const dir = options.artifacts === undefined ? undefined : path.resolve(options.artifacts);
@@ -36,39 +45,48 @@ export async function prepareAfterLane(
   }
   const errors: string[] = [];
   const network = pLimit(2);
-  const saveAndPublish = async (record: LaneRecord): Promise<Partial<LaneRecord>> => {
-    const change: Partial<LaneRecord> = {};
+  const saveAndPublish = async (record: LaneRecord): Promise<LaneEvent[]> => {
+    const events: LaneEvent[] = [];
+    let { archive } = record;
     const attempt = (what: string, step: () => Promise<void>): Promise<unknown> =>
       step().catch((error: unknown) => errors.push(redact(`Could not ${what} ${record.name}: ${messageOf(error)}`)));
     const isStopped = record.status === 'cancelled' && options.signal?.aborted && archiveUnfinished?.();
     if (record.phase && !record.queue && (isStopped || (dir && !isGood(record.status)))) {
       await attempt('archive', async () => {
-        change.archive = (await archiveLane(workspace, record)) ?? record.archive;
+        archive = (await archiveLane(workspace, record)) ?? archive;
+        events.push({ type: 'archived', archive });
       });
     }
-    if (dir) await attempt('save the artifacts of', () => saveArtifacts(workspace, dir, { ...record, ...change }));
+    if (dir) await attempt('save the artifacts of', () => saveArtifacts(workspace, dir, { ...record, archive }));
     if (destination && record.status === 'passed' && record.kind === 'batch') {
       await attempt('publish', () =>
         network(async () => {
-          if (!hasCommits(record))
-            return workspace.tell('warning', `${record.name} is not pushed, since it has no commits left.`);
-          if (record.pushed !== record.head) {
-            if (!(await branchHead(workspace.repo.git, record.branch)))
-              return workspace.tell(
-                'warning',
-                `${record.name} is not pushed, since ${record.branch} has been deleted.`,
-              );
-            await pushLane(workspace, destination, record);
-          }
-          change.pushed = record.head;
-          if (pullRequests)
-            change.pull_request =
-              record.pull_request ??
-              (await openPullRequest(workspace, destination, record, redact(record.spec?.prompt ?? '')));
+          const skipped = await whyNotPublish(workspace, record);
+          if (skipped) return workspace.tell('warning', `${record.name} is not pushed, since ${skipped}.`);
+          if (record.pushed !== record.head) await pushLane(workspace, destination, record);
+          events.push({ type: 'published', pushed: record.head });
+          if (!pullRequests || record.pull_request) return;
+          const title = redact(record.spec?.prompt ?? '');
+          events.push({
+            type: 'published',
+            pull_request: await openPullRequest(workspace, destination, record, title),
+          });
         }),
       );
     }
-    return change;
+    return events;
   };
   return { errors, saveAndPublish };
+}
+
+/** Says why there is nothing to publish. Throws if what would be published is not all of the lane, or is not what passed. */
+async function whyNotPublish({ repo }: Workspace, record: LaneRecord): Promise<string | undefined> {
+  if (!hasCommits(record)) return 'it has no commits left';
+  if (record.pushed !== record.head && !(await branchHead(repo.git, record.branch)))
+    return `${record.branch} has been deleted`;
+  const unsaved = await readUnsavedWork(repo, record);
+  if (unsaved.length > 0)
+    throw new Error(`its tree has uncommitted work: ${firstFew(unsaved)}. Commit that, and resume the run.`);
+  if (lacksCheck(record)) throw new Error('it has changed since its check. `hermes land` checks it again.');
+  return undefined;
 }

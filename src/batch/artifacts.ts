@@ -1,13 +1,14 @@
 /** What a run leaves in a folder, for a machine that will not be there afterwards. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { readSaved } from '../archive/catalog.js';
 import { exportSaved } from '../archive/transfer.js';
-import { exists } from '../base/files.js';
 import { HEADS } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
 import { treeOf } from '../lane/overview.js';
-import { hasCommits, type LaneRecord, logFileOf } from '../lane/record.js';
+import { logReader } from '../lane/read-log.js';
+import { hasCommits, type LaneRecord } from '../lane/record.js';
 import { withSurvey } from '../lane/survey.js';
 import { rulesFor } from '../sweep/plan.js';
 import { removeTree } from '../sweep/remove.js';
@@ -33,7 +34,8 @@ export async function saveArtifacts(workspace: Workspace, dir: string, record: L
   const { repo } = workspace;
   const { name, branch, run, archive } = record;
   const place = (ending: string): string => path.join(dir, name + ending);
-  if (exists(logFileOf(repo, name))) fs.copyFileSync(logFileOf(repo, name), place('.log'));
+  const log = logReader(repo, name)();
+  if (log) fs.writeFileSync(place('.log'), log, { mode: 0o600 });
   const saved = archive && (await readSaved(repo)).find(({ ref }) => ref === archive);
   if (saved) {
     fs.rmSync(place('.hermes.tar.gz'), { force: true });
@@ -52,7 +54,7 @@ export async function saveArtifacts(workspace: Workspace, dir: string, record: L
     await git.text(['bundle', 'create', '--quiet', place('.bundle'), ...tips]);
   if (record.status === 'passed') return;
   const lane = { name, tree, branch, head };
-  await withSurvey(repo, { lanes: [lane], trunk: undefined }, [lane], async ({ lanes: [found], errors, inLab }) => {
+  await withSurvey(repo, { trunk: undefined }, [lane], async ({ lanes: [found], errors, inLab }) => {
     if (!found) throw new Error(errors[0]);
     if (found.commit !== head)
       await fs.promises.writeFile(

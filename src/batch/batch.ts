@@ -4,16 +4,17 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { roundCost, type Usage } from '../agent/messages.js';
 import { messageOf } from '../base/errors.js';
 import type { Drivers } from '../drivers/drivers.js';
-import { announceEnd } from '../lane/announce.js';
 import { keepWithin, type Spending, spendingOf } from '../lane/budget.js';
-import { endedAs, type LaneRecord } from '../lane/record.js';
+import type { Ending, LaneEvent } from '../lane/record.js';
+import { applyEvent, type LaneRecord } from '../lane/record.js';
 import { LaneRecorder } from '../lane/recorder.js';
 import { endedBy } from '../lane/work.js';
 import type { Base } from '../worktree/base.js';
 import { runAttempt } from './attempt.js';
 import { type BatchRecord, type Claim, isFinished } from './claim.js';
 import { mergeNeeds, skippedFor } from './needs.js';
-import { byMerit, FROM_BEST, spentBy } from './rank.js';
+import { byMerit, spentBy } from './rank.js';
+import type { EndedClaim } from './report.js';
 
 export interface BatchOptions {
   jobs: number;
@@ -23,7 +24,7 @@ export interface BatchOptions {
   signal: AbortSignal;
   onState?(record: LaneRecord): void;
   /** For each lane and attempt that ends, before its record says so. Never throws. */
-  beforeEnd(record: LaneRecord): Promise<Partial<LaneRecord>>;
+  beforeEnd(record: LaneRecord): Promise<LaneEvent[]>;
 }
 
 export class Batch {
@@ -45,29 +46,18 @@ export class Batch {
       if (isFinished(record, options.retryFailed)) continue;
       for (const one of [record, ...attempts]) {
         if (isFinished(one, options.retryFailed)) continue;
-        const again = one.state === 'failed' && {
-          retried: 0,
-          phase: one.phase === 'check' ? ('agent' as const) : one.phase,
-        };
-        const queued: LaneRecord = {
-          ...one,
-          ...again,
-          state: 'queued',
-          status: undefined,
-          reason: undefined,
-          owner: options.owner,
-        };
-        this.#recorders.set(
-          one.name,
-          new LaneRecorder(drivers.workspace.repo, queued, drivers.redact, options.onState),
-        );
+        // A copy, since the log's record has no secrets, and the lane's commands need theirs.
+        const recorder = new LaneRecorder(drivers.workspace, { ...one }, drivers.redact).open();
+        recorder.add({ type: 'queued', owner: options.owner, spec: one.spec, needs: one.needs, run: one.run });
+        recorder.onState = options.onState;
+        this.#recorders.set(one.name, recorder);
       }
     }
     this.#spentBefore = this.#spent();
   }
 
   /** Never throws. Gives each lane's record, with those of its attempts. */
-  run(): Promise<{ record: LaneRecord; attempts: LaneRecord[] }[]> {
+  run(): Promise<EndedClaim[]> {
     return Promise.all(
       [...this.#claims.values()].map(async ({ record, attempts }) => ({
         record: await this.#resultOf(record.name),
@@ -102,9 +92,10 @@ export class Batch {
     return result;
   }
 
-  async #end(recorder: LaneRecorder, ending: Partial<LaneRecord>): Promise<LaneRecord> {
-    const tended = await this.#options.beforeEnd({ ...recorder.record, ...ending });
-    return announceEnd(this.#drivers.workspace, recorder.close({ ...ending, ...tended }));
+  async #end(recorder: LaneRecorder, ending: Ending): Promise<LaneRecord> {
+    const events = await this.#options.beforeEnd(applyEvent(recorder.record, { ...ending, type: 'ended' }, Date.now()));
+    recorder.add(...events);
+    return recorder.end(ending);
   }
 
   async #runLane({ record, attempts }: Claim): Promise<LaneRecord> {
@@ -114,8 +105,8 @@ export class Batch {
     recorder.signal.addEventListener('abort', () => {
       for (const member of members) member.stop();
     });
-    const start = await Promise.race([this.#startOf(record), whenAborted(recorder.signal)]).catch((error: unknown) =>
-      endedAs('failed', messageOf(error)),
+    const start = await Promise.race([this.#startOf(record), whenAborted(recorder.signal)]).catch(
+      (error: unknown): Ending => ({ status: 'failed', reason: messageOf(error) }),
     );
     if (!('commit' in start)) {
       for (const member of members) await this.#end(member, start);
@@ -123,31 +114,38 @@ export class Batch {
     }
     if (attempts.length === 0) return this.#attempt(recorder, record, start);
 
+    const onStart = (): void => {
+      if (recorder.record.state !== 'queued') return;
+      recorder.add({ type: 'started', base: start }, { type: 'doing', text: `best of ${attempts.length}` });
+    };
     const ended = await Promise.all(
       attempts.map((one) => {
         const member = this.#recorders.get(one.name);
-        return member
-          ? this.#attempt(member, one, start, () =>
-              recorder.update({ state: 'working', base: start, activity: `best of ${attempts.length}` }),
-            )
-          : one;
+        return member ? this.#attempt(member, one, start, onStart) : one;
       }),
     );
     const ranked = ended.toSorted(byMerit);
-    const best = ranked[0] ?? record;
-    const { status = 'failed', reason } = best;
-    const won = {
-      ...Object.fromEntries(FROM_BEST.map((key) => [key, best[key]])),
-      base: start,
-      attempts: ranked.map(({ name }) => name),
-    };
+    // One that is only checked again keeps the attempt that its user has added to.
+    const chosen = record.phase === 'check' ? ranked.find(({ name }) => name === record.tree) : undefined;
+    const {
+      tree,
+      tree_id,
+      branch,
+      head,
+      session,
+      answer,
+      check,
+      diffstat,
+      status = 'failed',
+      reason,
+    } = chosen ?? ranked[0] ?? record;
+    recorder.add({
+      ...{ type: 'attempts-ranked', base: start, attempts: ranked.map(({ name }) => name), ...spentBy(ended) },
+      ...{ tree, tree_id, branch, head, session, answer, check, diffstat },
+    });
     // It is not known which is the best until all have had their chance.
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
-    return this.#end(recorder, {
-      ...won,
-      ...spentBy(ended),
-      ...(isCut ? endedBy(this.#options.signal.reason) : endedAs(status, reason)),
-    });
+    return this.#end(recorder, isCut ? endedBy(this.#options.signal.reason) : { status, reason });
   }
 
   async #attempt(
@@ -178,7 +176,7 @@ export class Batch {
   }
 
   /** The commit that a lane starts from, or how it ends if it cannot start. */
-  async #startOf({ name, needs, run, base }: BatchRecord): Promise<Base | Partial<LaneRecord>> {
+  async #startOf({ name, needs, run, base }: BatchRecord): Promise<Base | Ending> {
     const { repo } = this.#drivers.workspace;
     const { signal } = this.#options;
     const results = await Promise.all(needs.map((need) => this.#resultOf(need)));
@@ -188,7 +186,7 @@ export class Batch {
   }
 }
 
-function whenAborted(signal: AbortSignal): Promise<Partial<LaneRecord>> {
+function whenAborted(signal: AbortSignal): Promise<Ending> {
   return new Promise((resolve) => {
     if (signal.aborted) resolve(endedBy(signal.reason));
     else signal.addEventListener('abort', () => resolve(endedBy(signal.reason)));

@@ -7,19 +7,11 @@ import { HEADS, readRefs } from '../git/refs.js';
 import { gitDirOf } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { isTreeOf } from '../lane/overview.js';
-import {
-  branchPrefixOf,
-  forgetLane,
-  isAway,
-  isBusy,
-  isGood,
-  type LaneRecord,
-  type LaneSpec,
-  newRecord,
-  readRecords,
-} from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import { branchPrefixOf, isAway, isBusy, isGood, type LaneRecord, type LaneSpec, newRecord } from '../lane/record.js';
 import { REDACTED, type Redact, redactAll } from '../process/secrets.js';
 import type { Base } from '../worktree/base.js';
+import { forgetLane } from '../worktree/lane-files.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { adoptTree } from './adopt.js';
 import { attemptNames } from './plan.js';

@@ -1,8 +1,12 @@
 /** A lane's result is its branch, to which the user may have added commits since it passed, or from which dropped some. */
+
 import { firstFew } from '../base/text.js';
-import { HEADS, readRefs } from '../git/refs.js';
-import { type LaneRecord, writeRecord } from '../lane/record.js';
+import { changeRefs, HEADS, readRefs } from '../git/refs.js';
+import { lanePinOf } from '../lane/overview.js';
+import { hasPassedCheck, type LaneRecord } from '../lane/record.js';
 import { readDiffstat } from '../lane/survey.js';
+import { readUnsavedWork } from '../lane/uncommitted.js';
+import { addEvents } from '../lane/write-log.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Claim } from './claim.js';
 
@@ -16,20 +20,16 @@ export function resultsOf({ record, attempts }: Claim): LaneRecord[] {
 
 /** Its check was of another commit, so it no longer has one. `run` has all the lanes of its run. */
 export async function moveResult(
-  { repo, tell }: Workspace,
+  workspace: Workspace,
   record: LaneRecord,
-  head: string,
+  { head, pushed }: { head: string; pushed: string | undefined },
   run: readonly Claim[],
 ): Promise<void> {
-  writeRecord(
-    repo,
-    Object.assign(record, {
-      head,
-      diffstat: await readDiffstat(repo, record.base?.commit ?? head, head),
-      check: undefined,
-    }),
-  );
-  tell('info', `${record.branch} has changed since it passed. It is taken as it is now, with no new check.`);
+  const [{ repo, tell }, pin] = [workspace, lanePinOf(record)];
+  const diffstat = await readDiffstat(repo, record.base?.commit ?? head, head);
+  addEvents(workspace, record, { type: 'branch-moved', head, diffstat, pushed });
+  if (pin) await changeRefs(repo.git, [{ set: pin, oid: head }]);
+  tell('info', `${record.branch} has changed since it passed.`);
   const begun = run
     .map((one) => one.record)
     .filter(({ needs, base }) => base && needs.includes(record.name))
@@ -38,12 +38,20 @@ export async function moveResult(
     tell('warning', `What ${firstFew(begun)} has done so far still builds on the earlier commits of ${record.name}.`);
 }
 
-/** For a run on this machine that is resumed. */
+/** It has a check, which has not passed on its head. */
+export const lacksCheck = (record: LaneRecord): boolean =>
+  Boolean(record.spec?.check.length) && !hasPassedCheck(record);
+
+/** For a run on this machine that is resumed. A lane that has changed is checked again, unless that would commit somebody's files. */
 export async function followResults(workspace: Workspace, run: readonly Claim[]): Promise<void> {
-  const passed = run.flatMap(resultsOf);
-  const refs = passed.length > 0 ? await readRefs(workspace.repo.git, HEADS) : undefined;
-  for (const record of passed) {
+  const { repo } = workspace;
+  const passed = run.flatMap((claim) => resultsOf(claim).map((record) => ({ record, claim })));
+  const refs = passed.length > 0 ? await readRefs(repo.git, HEADS) : undefined;
+  for (const { record, claim } of passed) {
     const head = refs?.get(HEADS + record.branch)?.oid;
-    if (head && head !== record.head) await moveResult(workspace, record, head, run);
+    if (head && head !== record.head) await moveResult(workspace, record, { head, pushed: record.pushed }, run);
+    if (!head || !lacksCheck(record) || (await readUnsavedWork(repo, record)).length > 0) continue;
+    for (const one of new Set([record, ...claim.attempts.filter(({ name }) => name === record.tree)]))
+      addEvents(workspace, one, { type: 'outdated' });
   }
 }

@@ -4,7 +4,6 @@ import type { LaneRecord, LaneStatus } from '../lane/record.js';
 type Ranked = Pick<LaneRecord, 'status' | 'diffstat'>;
 type Spent = Pick<LaneRecord, 'usage' | 'duration_ms'>;
 
-export const FROM_BEST = ['tree', 'tree_id', 'branch', 'head', 'session', 'answer', 'check', 'diffstat'] as const;
 const RANKS: LaneStatus[] = ['passed', 'unchanged', 'failed', 'timed-out', 'cancelled', 'skipped'];
 
 /** By its check, then by the size of its diff. An attempt that changed nothing comes after those that did. */

@@ -1,12 +1,15 @@
 /** A run's result, and the same as JUnit XML and as Markdown. */
 
+import pLimit from 'p-limit';
 import type { Usage } from '../agent/messages.js';
+import { addUsage, noUsage } from '../agent/messages.js';
 import { describeSpending } from '../agent/progress.js';
 import { exists } from '../base/files.js';
 import { escapeMarkup, fenced, inline } from '../base/markup.js';
 import { dollars, printable, printableLine } from '../base/text.js';
 import type { Repository } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
+import { readOverview } from '../lane/overview.js';
 import {
   type CheckResult,
   type Diffstat,
@@ -15,12 +18,16 @@ import {
   type LaneRecord,
   type LaneStatus,
 } from '../lane/record.js';
+import { isVerified } from '../lane/verified.js';
 import type { Base } from '../worktree/base.js';
+import type { Workspace } from '../worktree/workspace.js';
 
 export interface LaneReport {
   name: string;
   /** `running` only for a remote lane whose submitter has not waited for it. */
   status: LaneStatus | 'running';
+  /** True only while its tree is clean, and a check has passed on exactly its head. */
+  verified: boolean;
   /** Why it did not pass. */
   reason: string | null;
   /** These two are `null` if it has no tree, as when it changed nothing. */
@@ -57,13 +64,44 @@ export interface RunReport {
   errors: string[];
 }
 
-export function reportLane(repo: Repository, record: LaneRecord, attempts: readonly LaneRecord[] = []): LaneReport {
+export interface EndedClaim {
+  record: LaneRecord;
+  /** Best first. */
+  attempts: LaneRecord[];
+}
+
+/** A lane that is still running counts as good if the run `isDetached`. */
+export async function reportRun(
+  workspace: Workspace,
+  ended: readonly EndedClaim[],
+  errors: string[],
+  isDetached = false,
+): Promise<RunReport> {
+  const { repo } = workspace;
+  const { lanes: known } = await readOverview(workspace);
+  const names = new Set(ended.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)));
+  const ofRun = known.filter(({ name }) => names.has(name));
+  const verdicts = await pLimit(4).map(ofRun, (lane) => isVerified(repo, lane));
+  const verified = new Set(ofRun.filter((_, at) => verdicts[at]).map(({ name }) => name));
+  const lanes = ended.map((one) => reportLane(repo, one, verified));
+  return {
+    repo: repo.root,
+    base: ended[0]?.record.run?.base ?? null,
+    ok: errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && isDetached)),
+    lanes,
+    usage: lanes.map(({ usage }) => usage).reduce(addUsage, noUsage()),
+    errors,
+  };
+}
+
+function reportLane(repo: Repository, { record, attempts }: EndedClaim, verified: ReadonlySet<string>): LaneReport {
   const tree = record.base && exists(treePath(repo, record.tree)) ? treePath(repo, record.tree) : null;
   const hasBranch = tree || (record.state !== 'landed' && hasCommits(record));
   return {
     ...{
       name: record.name,
       status: record.status ?? (record.queue ? 'running' : 'cancelled'),
+      verified: verified.has(record.name),
       reason: record.reason ?? null,
     },
     ...{
@@ -74,7 +112,7 @@ export function reportLane(repo: Repository, record: LaneRecord, attempts: reado
     },
     ...{ duration_s: Math.round(record.duration_ms / 10) / 100, usage: record.usage, check: record.check ?? null },
     ...{ retries: record.retried ?? 0, diffstat: record.diffstat ?? null, answer: record.answer || null },
-    attempts: attempts.map((one) => reportLane(repo, one)),
+    attempts: attempts.map((one) => reportLane(repo, { record: one, attempts: [] }, verified)),
     archive: record.archive ?? null,
     pushed: record.pushed !== undefined && record.pushed === record.head,
     pull_request: record.pull_request ?? null,
@@ -128,7 +166,7 @@ export function asMarkdown({ lanes, usage, errors }: RunReport): string {
     const link = /^https?:\/\/[\w./:-]+$/.test(lane.pull_request ?? '')
       ? `<${lane.pull_request}>`
       : inline(lane.branch ?? '');
-    const check = lane.check ? (lane.check.passed ? 'passed' : 'failed') : '';
+    const check = lane.check ? (lane.verified ? 'passed' : lane.check.passed ? 'unverified' : 'failed') : '';
     return row([
       inline(lane.name),
       lane.status,

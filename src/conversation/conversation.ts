@@ -7,12 +7,10 @@ import { Inbox } from '../agent/inbox.js';
 import type { Usage } from '../agent/messages.js';
 import { addUsage, noUsage } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
-import { auxiliaryOf, keysOf } from '../agent/model-config.js';
+import { auxiliaryOf } from '../agent/model-config.js';
 import type { Tool, ToolResult } from '../agent/tools/tool.js';
 import { HermesError, messageOf } from '../base/errors.js';
-import { loadProjectEnvFiles } from '../config/env-file.js';
-import { childEnvironment } from '../process/environment.js';
-import { type Redact, redactAll, redactor, secretsOf, streamRedactor } from '../process/secrets.js';
+import { type Redact, redactAll, streamRedactor } from '../process/secrets.js';
 import { contextOf, rememberContext } from '../session/figures.js';
 import { searchMessages } from '../session/search.js';
 import type { Session } from '../session/store.js';
@@ -20,6 +18,7 @@ import { storedPrompt, storePrompt } from '../session/system-prompts.js';
 import { suggestTitle } from '../session/titles.js';
 import type { TurnOutcome } from '../session/turns.js';
 import type { Place, SessionContext } from './context.js';
+import { redactorOfSession, secretsOfSession } from './context.js';
 import { SessionExtensions } from './extensions.js';
 import { fixedSettingsOf } from './fixed-settings.js';
 import { TurnHooks } from './turn-hooks.js';
@@ -79,7 +78,7 @@ export class Conversation {
 
   /** Starts the MCP servers that are not running, and gives their tools. */
   async startServers(signal: AbortSignal = new AbortController().signal): Promise<Tool[]> {
-    return this.#extensions.startServers(await this.#secrets(), signal);
+    return this.#extensions.startServers(await secretsOfSession(this.#context, this.#place.dir), signal);
   }
 
   /** They start again with the next turn. */
@@ -93,21 +92,8 @@ export class Conversation {
     this.#hooks.close();
   }
 
-  /** Hides every secret that we know of. Those in the project's own `.env` are hidden from all but the model. */
-  async redactor(): Promise<Redact> {
-    return redactor(await this.#secrets());
-  }
-
-  async #secrets(): Promise<string[]> {
-    const { model, secrets, environment = childEnvironment() } = this.#context;
-    const ofProject = (await loadProjectEnvFiles(this.#place.dir)).flatMap(secretsOf);
-    return [
-      ...keysOf(model),
-      ...secrets,
-      ...secretsOf(environment),
-      ...ofProject,
-      ...(await this.#extensions.secrets()),
-    ];
+  redactor(): Promise<Redact> {
+    return redactorOfSession(this.#context, this.#place.dir);
   }
 
   /** A full disk or a locked database should cost the transcript, not the work. */
@@ -159,7 +145,7 @@ export class Conversation {
     const { session } = this;
     const fixed = fixedSettingsOf(session);
     const { buildAgent } = await import('../agent/agent.js');
-    const known = await this.#secrets();
+    const known = await secretsOfSession(this.#context, this.#place.dir);
     const newStreams = (): Record<Delta['kind'], Redact> => ({
       text: streamRedactor(known),
       reasoning: streamRedactor(known),
@@ -169,7 +155,7 @@ export class Conversation {
     const options: AgentOptions = {
       ...this.#place,
       model,
-      secrets: [...secrets, ...(await this.#extensions.secrets())],
+      secrets: await secretsOfSession(this.#context),
       maxTurns: fixed?.max_turns ?? settings.agent.maxTurns,
       toolsets: fixed?.toolsets,
       approve: this.#listeners.approve,

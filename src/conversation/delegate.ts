@@ -7,13 +7,16 @@ import { randomHex } from '../base/files.js';
 import { count } from '../base/text.js';
 import { resolveCommit } from '../git/refs.js';
 import { gitDirOf } from '../git/repository.js';
-import { followTurn } from '../lane/follow-turn.js';
-import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
-import { setUpTree } from '../lifecycle/open-tree.js';
+import type { Turn } from '../lane/driver.js';
+import { newRecord } from '../lane/record.js';
+import { LaneRecorder } from '../lane/recorder.js';
+import { withLane } from '../lane/with-lane.js';
+import { subjectOf } from '../lifecycle/commit-work.js';
+import type { TurnOutcome } from '../session/turns.js';
 import { baseOf } from '../worktree/base.js';
-import { checkOutTree } from '../worktree/create.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Place, SessionContext } from './context.js';
+import { secretSourcesOf } from './context.js';
 import { Conversation, type Listeners } from './conversation.js';
 import type { FixedSettings } from './fixed-settings.js';
 import { createSessionAt, folderInOwnTree } from './working-folder.js';
@@ -63,61 +66,39 @@ interface Child {
 }
 
 async function runChild(delegation: Delegation, { task, head, depth, signal, ask }: Child): Promise<object> {
-  const { context, fixed, listeners } = delegation;
-  const name = `subagent-${randomHex(8)}`;
-  const tell: Workspace['tell'] = (level, message) => level === 'warning' && delegation.workspace.tell(level, message);
-  const workspace = { ...delegation.workspace, tell, approveHook: undefined };
-  const began = Date.now();
-  const tree = await checkOutTree(workspace, {
-    name,
-    base: baseOf("its parent's commit", head, 'given'),
-    cone: fixed.own_tree?.sparse,
-    signal,
-  });
-  const lane = await setUpTree(workspace, tree, { signal });
-  let outcome: object;
-  try {
-    listeners.onEvent?.({ type: 'notice', text: `Started ${name}: ${subjectOf(task)}` });
-    const folder = folderInOwnTree(workspace, lane);
-    const session = createSessionAt(
-      context,
-      folder,
-      { ...fixed, own_tree: { ...fixed.own_tree, base: tree.base } },
-      'subagent',
-      began,
-    );
-    const place = { ...folder.place, delegate: delegateFrom(delegation, tree.path, depth + 1) };
-    const redact = await new Conversation({ ...context, warn() {} }, session.thread, place, {}).redactor();
-    const { status, answer, error } = await followTurn(
-      workspace,
-      tree,
-      { kind: 'subagent', session: session.thread, prompt: task, redact },
-      async (recorder) => {
-        const onEvent = (event: AgentEvent): void => {
-          recorder?.onEvent(event);
-          // What a child spends counts against its parent's budget.
-          if (event.type === 'usage' || event.type === 'step') listeners.onEvent?.(event);
-        };
-        const approve: Approve | undefined =
-          ask && recorder ? (...question) => recorder.whileAsking(ask, ...question) : ask;
-        const stop = recorder ? AbortSignal.any([signal, recorder.signal]) : signal;
-        const conversation = new Conversation(context, session.thread, place, { onEvent, approve });
-        recorder?.steerInto(conversation.inbox);
-        const turn = await conversation.send(task, stop).finally(() => conversation.close());
-        await lane.stopLeftovers();
-        await commitWork(workspace, tree, { branch: tree.branch ?? '', message: subjectOf(redact(task)) });
-        return turn;
-      },
-    );
-    outcome = { status, answer, error };
-  } catch (error) {
-    outcome = { status: 'failed', error: messageOf(error) };
-  }
-  const { branch, commits, changed_files, cleanup } = await lane.end();
+  const { context, workspace, fixed, listeners } = delegation;
+  const record = newRecord(`subagent-${randomHex(8)}`, 'subagent', workspace.repo.branchPrefix);
+  const [base, sparse] = [baseOf("its parent's commit", head, 'given'), fixed.own_tree?.sparse];
+  const run = async (turn: Turn): Promise<TurnOutcome> => {
+    listeners.onEvent?.({ type: 'notice', text: `Started ${record.name}: ${subjectOf(task)}` });
+    const folder = folderInOwnTree(turn.workspace, turn.open);
+    const own = { ...fixed, own_tree: { base, sparse } };
+    const { thread } = createSessionAt(context, folder, own, 'subagent', record.created_at);
+    const onEvent = (event: AgentEvent): void => {
+      turn.onEvent(event);
+      // What a child spends counts against its parent's budget.
+      if (event.type === 'usage' || event.type === 'step') listeners.onEvent?.(event);
+    };
+    const place = { ...folder.place, delegate: delegateFrom(delegation, folder.place.dir, depth + 1) };
+    const conversation = new Conversation(context, thread, place, {
+      onEvent,
+      approve: ask && recorder.showingWait(ask),
+    });
+    recorder.openSession(thread, conversation.inbox);
+    return conversation.send(turn.prompt(), turn.signal).finally(() => conversation.close());
+  };
+  const recorder = new LaneRecorder(workspace, record).open();
+  const options = { workspace, secrets: secretSourcesOf(context), prompt: task, commitAs: task, signal };
+  const tree = { recorder, base, sparse, judge: true };
+  const { ending, outcome, error, left } = await withLane({ ...options, tree }, { takesPrompts: true, run });
+  recorder.end(ending);
+  const isBroken = error !== undefined && ending.status === 'failed';
   return {
-    ...outcome,
-    branch: cleanup?.branch_deleted ? null : branch,
-    commits: commits.map(({ subject }) => subject),
-    changed_files,
+    status: isBroken ? 'failed' : (outcome?.status ?? 'interrupted'),
+    answer: outcome?.answer,
+    error: isBroken ? ending.reason : outcome?.error,
+    branch: left?.cleanup?.branch_deleted ? null : left?.branch,
+    commits: left?.commits.map(({ subject }) => subject),
+    changed_files: left?.changed_files,
   };
 }

@@ -14,7 +14,6 @@ import type { McpServer } from '../extension/mcp/server.js';
 import { BETWEEN_NOTES, changeNotes, type Notebook, notebooksOf, readNotes } from '../extension/notes.js';
 import { enabledPlugins } from '../extension/plugins/installed.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
-import { extensionSecrets } from '../extension/secrets.js';
 import { calledBy, fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
 import { childEnvironment } from '../process/environment.js';
 import { type Redact, redactor } from '../process/secrets.js';
@@ -55,10 +54,6 @@ export class SessionExtensions {
   #findServers(): Promise<McpServer[]> {
     this.#servers ??= findServers(this.#scope, this.#context.environment ?? childEnvironment());
     return this.#servers;
-  }
-
-  secrets(): Promise<string[]> {
-    return extensionSecrets(this.#scope, this.#context.environment ?? childEnvironment());
   }
 
   /** Starts the MCP servers that are not running, and gives their tools. */

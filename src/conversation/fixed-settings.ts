@@ -1,8 +1,9 @@
 /** What a session fixes when it is created. A later flag may repeat a value, but not change it. */
+import { type AgentFlags, extensionFlags } from '../agent/flags.js';
 import { type ModelConfig, type ModelOptions, resolveModel, withoutApiPath } from '../agent/model-config.js';
 import type { Toolset } from '../agent/toolsets.js';
 import { HermesError } from '../base/errors.js';
-import { type Home, type Isolation, isolated } from '../config/home.js';
+import { type Home, isolated } from '../config/home.js';
 import { loadSettings, type Settings } from '../config/settings.js';
 import type { Session } from '../session/store.js';
 import type { Base } from '../worktree/base.js';
@@ -31,26 +32,7 @@ export interface FixedSettings {
   own_tree?: { base: Base; sparse?: readonly string[] };
 }
 
-export interface AgentFlags extends ModelOptions, Isolation {
-  /** Skills to load into the system prompt. */
-  skills?: readonly string[];
-  /** Use no context file, memory or `skills.auto_load`. */
-  ignoreRules?: boolean;
-  maxTurns?: number;
-  toolsets?: readonly Toolset[];
-  yolo?: boolean;
-  acceptHooks?: boolean;
-}
-
 const withoutQuery = (url: string): string => withoutApiPath(url.trim().replace(/[?#].*/, ''));
-
-/** Those that a job or a lane stores. */
-export function extensionFlags({ skills, ignoreRules, ignoreUserConfig, safeMode }: AgentFlags): AgentFlags {
-  const isSet = /^(1|true|yes|on)$/i.test(process.env.HERMES_IGNORE_RULES?.trim() ?? '');
-  if (safeMode && skills?.length)
-    throw new HermesError('usage', '--safe-mode loads no skill, so it takes no --skills.');
-  return { skills, ignoreRules: ignoreRules || isSet || undefined, ignoreUserConfig, safeMode };
-}
 
 /** A session that began without the user's config goes on without it. */
 export function settingsOf(

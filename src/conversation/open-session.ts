@@ -1,6 +1,7 @@
 /** Finds the session that a run means, or creates it with its tree. */
 
 import path from 'node:path';
+import type { AgentFlags } from '../agent/flags.js';
 import { resolveModel } from '../agent/model-config.js';
 import { readSaved } from '../archive/catalog.js';
 import { HermesError } from '../base/errors.js';
@@ -16,15 +17,13 @@ import { treePath } from '../git/trees-dirs.js';
 import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
 import { reopenTree } from '../lifecycle/reopen.js';
 import { withMutex } from '../process/mutex.js';
-import { secretsOf } from '../process/secrets.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
 import type { Session, SessionStore, Source } from '../session/store.js';
 import { checkTitle, setTitle, titleKey } from '../session/titles.js';
-import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions, workspaceIfAny } from '../worktree/workspace.js';
 import type { SessionContext } from './context.js';
 import {
-  type AgentFlags,
   type FixedSettings,
   fixedModel,
   fixedSettingsOf,
@@ -38,7 +37,6 @@ import {
   folderInPlace,
   folderInSharedTree,
   type WorkingFolder,
-  workspaceIfAny,
 } from './working-folder.js';
 
 export interface TreeChoice {
@@ -168,12 +166,9 @@ async function findLatest(opening: Opening): Promise<Session> {
   });
 }
 
-function sessionContextOf(
-  { options, home, settings, variables, store }: Opening,
-  model: SessionContext['model'],
-): SessionContext {
+function sessionContextOf({ options, home, settings, store }: Opening, model: SessionContext['model']): SessionContext {
   const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
-  return { home, model, settings, store: store(), warn, secrets: secretsOf(variables) };
+  return { home, model, settings, store: store(), warn, secrets: [] };
 }
 
 async function create(opening: Opening, title?: string): Promise<OpenSession> {

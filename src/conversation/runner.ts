@@ -4,8 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { gitDirOf } from '../git/repository.js';
-import { followTurn } from '../lane/follow-turn.js';
-import type { LaneRecorder } from '../lane/recorder.js';
+import type { Turn as LaneTurn } from '../lane/driver.js';
+import type { LaneRecord } from '../lane/record.js';
+import { withLane } from '../lane/with-lane.js';
 import { markRun } from '../process/leftovers.js';
 import { keepSeen, ownerName } from '../session/owners.js';
 import { standingOf } from '../session/standing.js';
@@ -25,6 +26,7 @@ import {
 } from '../session/turns.js';
 import { dropHold, putHold } from '../worktree/holds.js';
 import type { SessionContext } from './context.js';
+import { secretSourcesOf } from './context.js';
 import { Conversation, type Listeners, type TerminalListeners } from './conversation.js';
 import { type Delegation, delegateFrom } from './delegate.js';
 import { fixedSettingsOf } from './fixed-settings.js';
@@ -70,6 +72,11 @@ export function holdForWaitingWork(store: SessionStore, { thread, tree, dir }: S
   else dropHold(adminDir, `session-${thread}`);
 }
 
+function kindOf(source: Session['source'], isOwnTree: boolean): LaneRecord['kind'] {
+  if (!isOwnTree) return source === 'cron' ? 'job' : 'session';
+  return source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
+}
+
 export class Runner {
   readonly conversation: Conversation;
   readonly #store: SessionStore;
@@ -79,14 +86,16 @@ export class Runner {
   readonly #asWritten = new Map<string, string>();
 
   readonly #delegation: Delegation | undefined;
-  #recorder: LaneRecorder | undefined;
+  readonly #context: SessionContext;
+  /** Of the lane, while a turn runs in one. */
+  #laneTurn: LaneTurn | undefined;
 
   constructor(context: SessionContext, session: Session, folder: WorkingFolder, listening: TerminalListeners) {
     const { approve, onEvent, ask, onDelta, onBackground } = listening;
     const listeners: Listeners = {
-      approve: approve && ((...question) => this.#recorder?.whileAsking(approve, ...question) ?? approve(...question)),
+      approve: approve && ((...question) => (this.#laneTurn?.recorder.showingWait(approve) ?? approve)(...question)),
       onEvent: (event) => {
-        this.#recorder?.onEvent(event);
+        this.#laneTurn?.onEvent(event);
         onEvent?.(event);
       },
     };
@@ -99,6 +108,7 @@ export class Runner {
       { ...place, delegate },
       { ...listeners, ask, onDelta, onBackground },
     );
+    this.#context = context;
     this.#store = context.store;
     this.#session = session;
     this.#folder = folder;
@@ -153,21 +163,27 @@ export class Runner {
   }
 
   async #send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
-    const [{ workspace, own }, { thread, source }] = [this.#folder, this.#session];
+    const [{ workspace, lane }, { id, thread, source }, { conversation }] = [this.#folder, this.#session, this];
     if (this.#delegation)
-      Object.assign(this.#delegation, { children: 0, fixed: fixedSettingsOf(this.conversation.session) });
-    if (!workspace || !own) return this.conversation.send(prompt, signal);
-    const kind =
-      source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
-    const redact = await this.conversation.redactor();
-    return followTurn(workspace, own, { kind, session: thread, prompt, redact }, (recorder) => {
-      this.#recorder = recorder;
-      recorder?.steerInto(this.conversation.inbox);
-      const stop = AbortSignal.any([signal, recorder?.signal].filter((one) => one !== undefined));
-      return this.conversation.send(prompt, stop).finally(() => {
-        this.#recorder = undefined;
-      });
-    });
+      Object.assign(this.#delegation, { children: 0, fixed: fixedSettingsOf(conversation.session) });
+    if (!workspace || !lane) return conversation.send(prompt, signal);
+    const run = (turn: LaneTurn): Promise<TurnOutcome> => {
+      this.#laneTurn = turn;
+      // A guest in a lane's tree does not take the place of that lane's agent.
+      const isGuest = !lane.isOwn && !/^(session|job)$/.test(turn.recorder.record.kind);
+      turn.recorder.openSession(isGuest ? undefined : thread, conversation.inbox);
+      return conversation.send(turn.prompt(), turn.signal);
+    };
+    const [tree, secrets] = [{ ...lane, kind: kindOf(source, lane.isOwn) }, secretSourcesOf(this.#context)];
+    const { outcome, ending } = await withLane(
+      { workspace, tree, secrets, prompt, signal },
+      { takesPrompts: true, run },
+    );
+    this.#laneTurn = undefined;
+    return (
+      outcome ??
+      (ending.status === 'cancelled' ? unanswered(id, 'interrupted') : unanswered(id, 'failed', ending.reason))
+    );
   }
 
   /** Queues a prompt and sees it through, running the turns before it unless another process does. */

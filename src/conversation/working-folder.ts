@@ -1,4 +1,5 @@
 /** Where a session works: in a tree of its own, in a tree that was there, or in any other folder. */
+
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { lstatIfAny } from '../base/files.js';
@@ -11,7 +12,7 @@ import { summarizeWork, type WorkSummary } from '../lifecycle/work-summary.js';
 import { confinementOf } from '../sandbox/sandbox.js';
 import type { Session, Source } from '../session/store.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
-import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type Workspace, type WorkspaceOptions, workspaceIfAny } from '../worktree/workspace.js';
 import type { Place, SessionContext } from './context.js';
 import { type FixedSettings, fixedSettingsOf } from './fixed-settings.js';
 
@@ -19,8 +20,8 @@ export interface WorkingFolder extends Pick<OpenTree, 'neverStarted' | 'end' | '
   place: Place;
   marker: string | null;
   workspace?: Workspace;
-  /** Its tree, if that was made for it. */
-  own?: LaneTree;
+  /** In a tree, each of its turns is a lane's. `isOwn`: that tree was made for it. */
+  lane?: { open: OpenTree; isOwn: boolean };
   repo?: string;
   tree?: string;
   branch?: string | null;
@@ -37,17 +38,17 @@ const confinementIn =
 
 const folderOr = (tree: LaneTree, cwd = tree.path): string => (lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path);
 
-export function folderInOwnTree(workspace: Workspace, lane: OpenTree, cwd?: string): WorkingFolder {
+export function folderInOwnTree(workspace: Workspace, open: OpenTree, cwd?: string): WorkingFolder {
   const { repo } = workspace;
-  const { tree, env, inherit, notReady = [] } = lane;
+  const { tree, env, inherit, notReady = [] } = open;
   const notes =
     `You are in a git worktree of your own, on ${tree.branch ? `the branch ${tree.branch}` : 'a detached HEAD'}, made from ` +
     `${tree.base.description}. Other agents may be working in other trees of this repository. Stay on this branch, and commit ` +
     `finished work to it. Servers should listen on ports ${env.HERMES_PORT} to ${Number(env.HERMES_PORT) + 9}.` +
     notReady.map((line) => ` ${line.replace(/(?<= in the tree), or .*/, '.')}`).join('');
   return {
-    ...lane,
-    ...{ workspace, own: tree, repo: repo.root, tree: tree.name, branch: tree.branch },
+    ...open,
+    ...{ workspace, lane: { open: open, isOwn: true }, repo: repo.root, tree: tree.name, branch: tree.branch },
     place: {
       dir: tree.path,
       cwd: folderOr(tree, cwd),
@@ -61,20 +62,26 @@ export function folderInOwnTree(workspace: Workspace, lane: OpenTree, cwd?: stri
 }
 
 /** The tree is someone else's to remove. */
-export function folderInSharedTree(workspace: Workspace, lane: OpenTree, cwd: string): WorkingFolder {
-  const { tree, env } = lane;
+export function folderInSharedTree(workspace: Workspace, open: OpenTree, cwd: string): WorkingFolder {
+  const { tree, env } = open;
   return {
-    ...lane,
-    ...{ workspace, repo: workspace.repo.root, tree: tree.name, branch: tree.branch },
+    ...open,
+    ...{
+      workspace,
+      lane: { open: open, isOwn: false },
+      repo: workspace.repo.root,
+      tree: tree.name,
+      branch: tree.branch,
+    },
     place: {
       dir: tree.path,
       cwd: folderOr(tree, cwd),
       env,
-      inherit: lane.inherit,
+      inherit: open.inherit,
       stateDir: workspace.repo.stateDir,
       confinement: confinementIn(workspace, tree),
     },
-    end: async () => ({ ...(await lane.end(true)), ...NO_TREE }),
+    end: async () => ({ ...(await open.end(true)), ...NO_TREE }),
   };
 }
 
@@ -114,19 +121,6 @@ export function createSessionAt(
   return store.session(id) as Session;
 }
 
-/** Outside a repository there is none. */
-export async function workspaceIfAny(
-  options: WorkspaceOptions,
-  settings: SessionContext['settings'],
-): Promise<Workspace | undefined> {
-  try {
-    return await openWorkspace(options, settings);
-  } catch (error) {
-    if (error instanceof HermesError && error.code === 'not-a-repository') return undefined;
-    throw error;
-  }
-}
-
 export interface Returning extends Omit<WorkspaceOptions, 'repo'> {
   setupMarker?: string;
   signal?: AbortSignal;
@@ -149,7 +143,7 @@ export async function returnToFolder(
   const at = { ...options, repo: wanted, acceptHooks: fixed?.accept_hooks };
   if (!repo || !tree) return folderInPlace(await workspaceIfAny(at, settings), cwd);
   const workspace = await openWorkspace(at, settings);
-  const lane = await reopenTree(workspace, {
+  const open = await reopenTree(workspace, {
     ...fixed?.own_tree,
     name: tree,
     id: fixed?.tree_id,
@@ -160,6 +154,6 @@ export async function returnToFolder(
     spareLeftovers: !fixed?.own_tree,
     signal: options.signal,
   });
-  const inTree = path.join(lane.tree.path, path.relative(session.dir, cwd));
-  return (fixed?.own_tree ? folderInOwnTree : folderInSharedTree)(workspace, lane, inTree);
+  const inTree = path.join(open.tree.path, path.relative(session.dir, cwd));
+  return (fixed?.own_tree ? folderInOwnTree : folderInSharedTree)(workspace, open, inTree);
 }

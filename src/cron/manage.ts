@@ -1,16 +1,14 @@
+import { extensionFlags } from '../agent/flags.js';
 import { resolveModel } from '../agent/model-config.js';
-import { withStore } from '../api/sessions.js';
-import { createTree } from '../api/trees.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
-import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
+import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
-import { extensionFlags } from '../conversation/fixed-settings.js';
 import { pruneSessionsIfDue } from '../conversation/prune-sessions.js';
+import { loadRedactor } from '../extension/secrets.js';
 import { checkSkills } from '../extension/skills.js';
-import { childEnvironment } from '../process/environment.js';
-import { redactor, secretsOf } from '../process/secrets.js';
+import { makeIdleTree } from '../lifecycle/idle-tree.js';
 import {
   allJobs,
   beginRun,
@@ -24,6 +22,7 @@ import {
 } from '../session/jobs.js';
 import { ownerName } from '../session/owners.js';
 import type { SessionStore } from '../session/store.js';
+import { withStore } from '../session/with-store.js';
 import { givenBase } from '../worktree/base.js';
 import { findTree } from '../worktree/find.js';
 import { checkName } from '../worktree/names.js';
@@ -79,8 +78,7 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
   const workspace = await openWorkspace(options);
   const variables = await loadEnvFile(workspace.home);
   const { apiKey } = resolveModel(options, workspace.settings, variables);
-  const ofProject = (await loadProjectEnvFiles(workspace.repo.root)).flatMap(secretsOf);
-  const redact = redactor([apiKey, ...ofProject, ...secretsOf(variables), ...secretsOf(childEnvironment())]);
+  const redact = await loadRedactor(workspace, { dirs: [workspace.repo.root], also: [apiKey] });
   if (redact(prompt) !== prompt || baseUrl?.includes('?')) {
     throw new HermesError(
       'usage',
@@ -112,7 +110,7 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
     insertJob(store, { ...job, paused: 1 });
     try {
       if (tree !== null && !(await findTree(workspace.repo, tree).catch(() => undefined)))
-        await createTree({ ...options, name: tree });
+        await makeIdleTree(workspace, { ...options, name: tree });
       if (tree !== null) await (await enterJobTree(workspace, job, tree)).end(true);
     } catch (error) {
       deleteJob(store, name);

@@ -1,6 +1,6 @@
+import type { AgentFlags } from '../agent/flags.js';
 import { messageOf } from '../base/errors.js';
 import type { Home } from '../config/home.js';
-import type { AgentFlags } from '../conversation/fixed-settings.js';
 import type { TreeChoice } from '../conversation/open-session.js';
 import { RUN_MARKER } from '../process/leftovers.js';
 import {

@@ -1,20 +1,20 @@
-/** The agents of one run or landing: what they share, and how each is asked. */
+/** Chooses the driver for each lane of a run or a landing, and holds what those share. */
 
 import pLimit from 'p-limit';
-import type { TurnResult } from '../agent/agent.js';
-import type { AgentEvent } from '../agent/events.js';
 import { BUILT_IN, checkInstalled, findAgent } from '../agent/external/presets.js';
 import { type ModelConfig, resolveModel } from '../agent/model-config.js';
 import type { Approve } from '../agent/tools/tool.js';
-import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
-import { extensionSecrets } from '../extension/secrets.js';
+import { loadEnvFile } from '../config/env-file.js';
+import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
+import type { Driver } from '../lane/driver.js';
 import type { LaneSpec } from '../lane/record.js';
-import type { LaneRecorder } from '../lane/recorder.js';
-import type { OpenTree } from '../lifecycle/open-tree.js';
-import { type Redact, redactor, secretsOf } from '../process/secrets.js';
+import type { LaneOptions } from '../lane/with-lane.js';
+import type { Redact } from '../process/secrets.js';
 import type { SessionStore } from '../session/store.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { commandDriver } from './command.js';
+import { otherAgentDriver } from './other-agent.js';
 
 export interface DriverOptions {
   apiKey?: string;
@@ -22,71 +22,39 @@ export interface DriverOptions {
   approve?: (request: { lane: string; command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
 }
 
-export interface Driver {
-  /** Whether it knows what it was asked before. */
-  remembers: boolean;
-  ask(prompt: string, signal: AbortSignal): Promise<TurnResult>;
-  close?(): Promise<void>;
-}
-
 export class Drivers {
   readonly workspace: Workspace;
   readonly redact: Redact;
   readonly #options: DriverOptions;
-  readonly #variables: Record<string, string>;
   readonly #secrets: string[];
-  /** Further secrets, which the model must not see either. */
-  readonly #hidden: readonly string[];
   readonly #questions = pLimit(1);
-  readonly #warned = new Set<string>();
   #store: Promise<SessionStore> | undefined;
 
-  private constructor(
-    workspace: Workspace,
-    options: DriverOptions,
-    variables: Record<string, string>,
-    ofProject: string[],
-    hidden: readonly string[],
-  ) {
-    this.#hidden = hidden;
-    this.workspace = workspace;
-    this.#options = options;
-    this.#variables = variables;
-    this.#secrets = [options.apiKey ?? '', ...secretsOf(variables), ...secretsOf(process.env), ...ofProject];
-    this.redact = redactor(this.#secrets);
+  private constructor(workspace: Workspace, options: DriverOptions, secrets: string[], redact: Redact) {
+    [this.workspace, this.#options, this.#secrets, this.redact] = [workspace, options, secrets, redact];
   }
 
-  static async load(workspace: Workspace, options: DriverOptions, more: readonly string[] = []): Promise<Drivers> {
-    const [ofExtensions, variables, files] = await Promise.all([
-      extensionSecrets(workspace, process.env),
-      loadEnvFile(workspace.home),
-      loadProjectEnvFiles(mainFolder(workspace.repo)),
-    ]);
-    return new Drivers(workspace, options, variables, [...files.flatMap(secretsOf), ...ofExtensions, ...more], more);
+  /** `secret` is one more that nobody may see, such as the queue's password. */
+  static async load(workspace: Workspace, options: DriverOptions, secret?: string): Promise<Drivers> {
+    const also = [options.apiKey, secret].filter((one) => one !== undefined);
+    return new Drivers(
+      workspace,
+      options,
+      also,
+      await loadRedactor(workspace, { dirs: [mainFolder(workspace.repo)], also }),
+    );
   }
 
-  /** With the secrets of a tree's own `.env`. */
-  async redactorFor(dir: string): Promise<Redact> {
-    return redactor([...this.#secrets, ...(await loadProjectEnvFiles(dir)).flatMap(secretsOf)]);
+  /** What `withLane` needs of a lane's spec. */
+  optionsFor({ key, prompt, check, retries, timeout_ms, max_tokens, max_cost }: LaneSpec): Omit<LaneOptions, 'tree'> {
+    const limits = { retries, timeout_ms, max_tokens, max_cost };
+    const commitAs = prompt ?? `Run the lane ${key}`;
+    return { workspace: this.workspace, secrets: { also: this.#secrets }, prompt, commitAs, check, ...limits };
   }
 
-  /** What is told there goes to the lane's log. A warning also reaches the user, once. */
-  workspaceOf(recorder: LaneRecorder): Workspace {
-    const output = recorder.output();
-    const tell: Workspace['tell'] = (level, message) => {
-      if (level === 'output') return output.add(message);
-      if (level === 'progress') return;
-      output.end();
-      recorder.log(message);
-      if (level !== 'warning') return;
-      if (!this.#warned.has(message)) this.workspace.tell(level, this.redact(message));
-      this.#warned.add(message);
-    };
-    return { ...this.workspace, tell, approveHook: undefined };
-  }
-
-  #modelOf({ flags }: LaneSpec): ModelConfig {
-    return resolveModel({ ...flags, apiKey: this.#options.apiKey }, this.workspace.settings, this.#variables);
+  async #modelOf({ flags }: LaneSpec): Promise<ModelConfig> {
+    const { home, settings } = this.workspace;
+    return resolveModel({ ...flags, apiKey: this.#options.apiKey }, settings, await loadEnvFile(home));
   }
 
   #openStore(): Promise<SessionStore> {
@@ -94,60 +62,23 @@ export class Drivers {
     return this.#store;
   }
 
-  /** Throws if the lane's agent could not start. */
-  async checkReady(spec: LaneSpec): Promise<void> {
-    if (spec.command) return;
-    if (spec.agent === BUILT_IN) {
-      this.#modelOf(spec);
-      await this.#openStore();
-      const { home, settings, repo } = this.workspace;
-      await (await import('../extension/skills.js')).checkSkills(
-        { home, settings, projects: [repo.here?.path ?? repo.root, repo.root] },
-        spec.flags.skills,
-      );
-    } else {
-      const agent = findAgent(spec.agent, this.workspace.settings, spec.flags);
-      checkInstalled(agent, agent.headless);
-    }
-  }
-
-  async driverFor(
-    spec: LaneSpec,
-    lane: OpenTree,
-    recorder: LaneRecorder,
-    onEvent: (event: AgentEvent) => void,
-  ): Promise<Driver> {
-    const workspace = this.workspaceOf(recorder);
+  /** Throws if the lane's agent could not start. Nothing runs until the driver's first turn. */
+  async driverFor(spec: LaneSpec, lane = spec.key): Promise<Driver> {
+    const { home, settings, repo } = this.workspace;
+    if (spec.command) return commandDriver(spec.command);
     if (spec.agent !== BUILT_IN) {
-      const { runExternal } = await import('../agent/external/run.js');
-      const agent = findAgent(spec.agent, workspace.settings, spec.flags);
-      const run = { cwd: lane.tree.path, env: { ...lane.inherit(), ...lane.env }, redact: recorder.redact, onEvent };
-      const output = recorder.output();
-      return {
-        remembers: false,
-        ask: (prompt, signal) =>
-          runExternal(agent, prompt, { ...run, signal, onOutput: (line) => output.add(`${line}\n`) }),
-      };
+      const agent = findAgent(spec.agent, settings, spec.flags);
+      checkInstalled(agent, agent.headless);
+      return otherAgentDriver(agent);
     }
+    const [model, store] = [await this.#modelOf(spec), await this.#openStore()];
+    const projects = [repo.here?.path ?? repo.root, repo.root];
+    await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, spec.flags.skills);
     const { approve } = this.#options;
     const inTurn: Approve | undefined =
-      approve &&
-      ((request, signal) =>
-        this.#questions(() => !signal.aborted && approve({ ...request, lane: recorder.record.name }, signal)));
-    const warn = (message: string): void => workspace.tell('warning', message);
-    const context = {
-      home: workspace.home,
-      model: this.#modelOf(spec),
-      settings: workspace.settings,
-      store: await this.#openStore(),
-      secrets: [...secretsOf(this.#variables), ...this.#hidden],
-      warn,
-    };
-    const listeners = {
-      onEvent,
-      approve: inTurn && ((...question: Parameters<Approve>) => recorder.whileAsking(inTurn, ...question)),
-    };
-    return (await import('./built-in.js')).builtInDriver({ context, workspace, spec, lane, recorder, listeners });
+      approve && ((request, signal) => this.#questions(() => !signal.aborted && approve({ ...request, lane }, signal)));
+    const { builtInDriver } = await import('./built-in.js');
+    return builtInDriver({ home, model, settings, store, secrets: this.#secrets }, spec, inTurn);
   }
 
   async close(): Promise<void> {

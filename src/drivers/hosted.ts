@@ -1,5 +1,9 @@
+/** A program that runs with our own terminal, so that it can be interactive: `hermes -w -- COMMAND`. */
 import os from 'node:os';
-import type { Environment } from '../process/environment.js';
+import { shellWord } from '../base/text.js';
+import type { Driver, Outcome } from '../lane/driver.js';
+import { startingFolder } from '../lifecycle/open-tree.js';
+import { teeOutput } from '../process/tee.js';
 
 export interface HostOptions {
   /** The program and its arguments. No shell reads them. */
@@ -10,6 +14,8 @@ export interface HostOptions {
   onSpawn?: (kill: (signal: NodeJS.Signals) => void) => void;
   /** Sends it SIGTERM. */
   signal?: AbortSignal;
+  /** Leave running whatever the command started. The tree then stays while they use it. */
+  spareLeftovers?: boolean;
 }
 
 export interface HostResult {
@@ -19,26 +25,51 @@ export interface HostResult {
   error?: string;
 }
 
-/** Runs a program with our own terminal, so that it can be interactive. */
-export async function host(cwd: string, env: Environment, options: HostOptions): Promise<HostResult> {
-  const [program = '', ...args] = options.command;
-  const { execa } = await import('execa');
-  options.signal?.throwIfAborted();
-  const child = execa(program, args, {
-    cwd,
-    env: { ...env, PWD: cwd },
-    extendEnv: false,
-    stdio: ['inherit', options.stdoutToStderr ? 2 : 'inherit', 'inherit'],
-    cancelSignal: options.signal,
-    forceKillAfterDelay: false,
-    cleanup: false,
-    reject: false,
-  });
-  options.onSpawn?.((signal) => child.kill(signal));
-  const { exitCode, signal, code } = await child;
-  if (child.pid === undefined) {
-    const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
-    return { exit_code: code === 'ENOENT' ? 127 : 126, error: `Cannot run ${program}: ${why}.` };
-  }
-  return { exit_code: exitCode ?? 128 + (signal ? os.constants.signals[signal] : 0) };
-}
+/** An interactive shell ignores SIGTERM, and `hermes stop` must still end it. */
+const STOP_GRACE_MS = 5000;
+
+export const hostedDriver = (options: HostOptions & { repo?: string }): Driver<Outcome & { result: HostResult }> => ({
+  takesPrompts: false,
+  async run({ workspace, open, recorder, signal }) {
+    const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
+    const line = options.command.map(shellWord).join(' ');
+    recorder.log(`$ ${line}`);
+    recorder.doing(line);
+    const { execa } = await import('execa');
+    const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
+    // What it leaves running would lose its output when we exit.
+    const tee = options.spareLeftovers ? undefined : await teeOutput(targets, () => recorder.output());
+    if (!tee) recorder.log('[Its output goes to its terminal alone.]');
+    try {
+      signal.throwIfAborted();
+      const child = execa(program, args, {
+        cwd,
+        env: { ...open.inherit(), ...open.env, PWD: cwd },
+        extendEnv: false,
+        stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
+        cancelSignal: signal,
+        forceKillAfterDelay: false,
+        cleanup: false,
+        reject: false,
+      });
+      options.onSpawn?.((name) => child.kill(name));
+      recorder.signal.addEventListener('abort', () => setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS).unref());
+      const { exitCode, signal: killedBy, code } = await child;
+      if (child.pid === undefined) {
+        const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
+        const error = `Cannot run ${program}: ${why}.`;
+        return { status: 'failed', steps: 0, error, result: { exit_code: code === 'ENOENT' ? 127 : 126, error } };
+      }
+      const result = { exit_code: exitCode ?? 128 + (killedBy ? os.constants.signals[killedBy] : 0) };
+      if (result.exit_code === 0) return { status: 'done', steps: 1, result };
+      return {
+        status: killedBy ? 'interrupted' : 'failed',
+        steps: 1,
+        error: `its command exited with ${result.exit_code}`,
+        result,
+      };
+    } finally {
+      await tee?.end();
+    }
+  },
+});

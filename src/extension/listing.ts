@@ -2,16 +2,13 @@
 
 import { shellEnvironment } from '../agent/shell-environment.js';
 import { realPath } from '../base/files.js';
-import { loadEnvFile } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
-import { workspaceIfAny } from '../conversation/working-folder.js';
 import { childEnvironment } from '../process/environment.js';
-import { redactor, secretsOf } from '../process/secrets.js';
-import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { openWorkspace, type WorkspaceOptions, workspaceIfAny } from '../worktree/workspace.js';
 import { findServers, Pool } from './mcp/pool.js';
 import type { Scope } from './scope.js';
-import { extensionSecrets } from './secrets.js';
+import { loadRedactor } from './secrets.js';
 import { findSkills } from './skills.js';
 
 export interface SkillInfo {
@@ -64,16 +61,12 @@ export async function tryMcpServers(options: WorkspaceOptions & { signal: AbortS
     env: shellEnvironment('', scope.settings.terminal.envPassthrough, {}, childEnvironment()),
     within: () => undefined,
   };
-  const secrets = [
-    ...secretsOf(process.env),
-    ...secretsOf(await loadEnvFile(scope.home)),
-    ...(await extensionSecrets(scope, process.env)),
-  ];
+  const redact = await loadRedactor(scope);
   const tries = (await findServers(scope, childEnvironment())).map(async (server): Promise<McpServerInfo> => {
     const { name, transport, plugin = null } = server;
     let error: string | null = null;
     const pool = new Pool([server], (message) => {
-      error = redactor(secrets)(message).slice(0, 600);
+      error = redact(message).slice(0, 600);
     });
     await pool.start(ground, options.signal);
     const tools = pool.tools.map((tool) => tool.name);

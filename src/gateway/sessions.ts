@@ -9,7 +9,6 @@ import { fixedModel, fixedSettingsOf } from '../conversation/fixed-settings.js';
 import { holdForWaitingWork, settleLostTurns } from '../conversation/runner.js';
 import { returnToFolder } from '../conversation/working-folder.js';
 import type { LaneResult } from '../lifecycle/leave.js';
-import { secretsOf } from '../process/secrets.js';
 import { standingOf } from '../session/standing.js';
 import type { SessionStore } from '../session/store.js';
 import { busyThreads, openTurns } from '../session/turns.js';
@@ -122,7 +121,7 @@ export class Sessions {
         attachment?.model.model === session.model
           ? attachment.model
           : fixedModel(session, fixed, {}, { settings, variables }),
-      ...{ home, settings, store, secrets: secretsOf(variables) },
+      ...{ home, settings, store, secrets: [] },
       warn: (message) => onNotice({ level: 'warning', message }),
     };
     const where = { home: home.root, profile: home.profile ?? undefined };

@@ -74,17 +74,47 @@ export async function settleCall(commonDir: string, call: string, checkouts: str
   if (running) return running.pid;
   const list = path.join(call, 'locks.json');
   const began = lstatIfAny(list)?.mtimeMs ?? 0;
-  const left = (readJsonIfSound<string[]>(list) ?? []).flatMap((name) => {
+  const left = locksAmong(commonDir, readJsonIfSound<string[]>(list) ?? []).filter(
+    ({ stats }) => stats.mtimeMs >= began && stats.mtimeMs < began + TAKEN_WITHIN_MS,
+  );
+  const mayBeLive = Date.now() - began < SURELY_STALE_MS;
+  if (await clearLocks(left, mayBeLive ? [commonDir, ...checkouts] : [])) await deleteFolder(call);
+  return undefined;
+}
+
+type Lock = { file: string; stats: fs.Stats };
+
+function locksAmong(commonDir: string, names: readonly string[]): Lock[] {
+  return names.flatMap((name) => {
     const file = path.join(commonDir, name);
     const stats = isInside(commonDir, file) ? lstatIfAny(file) : undefined;
-    return stats && stats.mtimeMs >= began && stats.mtimeMs < began + TAKEN_WITHIN_MS ? { file, stats } : [];
+    return stats ? { file, stats } : [];
   });
-  if (left.length > 0 && Date.now() - began < SURELY_STALE_MS) {
-    if ((await findFolderUsers([commonDir, ...checkouts], /^git/)).size > 0) return undefined;
+}
+
+/** False, with nothing cleared, if a git is at work in one of `folders`. */
+async function clearLocks(locks: readonly Lock[], folders: readonly string[]): Promise<boolean> {
+  if (locks.length > 0 && folders.length > 0) {
+    if ((await findFolderUsers(folders, /^git/)).size > 0) return false;
     // A git that we cannot see gets a moment to finish.
     await sleep(1000);
   }
-  for (const { file, stats } of left) if (lstatIfAny(file)?.ctimeMs === stats.ctimeMs) fs.rmSync(file, { force: true });
-  await deleteFolder(call);
-  return undefined;
+  for (const { file, stats } of locks)
+    if (lstatIfAny(file)?.ctimeMs === stats.ctimeMs) fs.rmSync(file, { force: true });
+  return true;
+}
+
+/** Clears the locks on one tree's index, HEAD and branch, whoever's git was killed there. A living one gets `waitMs` to finish. */
+export async function clearTreeLocks(
+  commonDir: string,
+  { path: folder, adminDir, branch }: { path: string; adminDir: string; branch: string | null },
+  waitMs = 0,
+): Promise<void> {
+  const own = ['index', 'HEAD', 'ORIG_HEAD', 'reftable/tables.list'].map((name) =>
+    path.relative(commonDir, path.join(adminDir, name)),
+  );
+  const names = [...own, ...(branch ? [`refs/heads/${branch}`] : [])].map((name) => `${name}.lock`);
+  const deadline = Date.now() + waitMs;
+  while (!(await clearLocks(locksAmong(commonDir, names), [folder, adminDir])) && Date.now() < deadline)
+    await sleep(200);
 }

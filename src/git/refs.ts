@@ -42,11 +42,17 @@ export function isBranchName(name: string): boolean {
 }
 
 export type RefChange =
-  { create: string; oid: string } | { delete: string; oid: string } | { move: string; from: string; oid: string };
+  | { create: string; oid: string }
+  | { set: string; oid: string }
+  | { move: string; from: string; oid: string }
+  | { delete: string; oid?: string };
 
 function commandFor(change: RefChange): [verb: string, ref: string, ...oids: string[]] {
   if ('move' in change) return ['update', change.move, change.oid, change.from];
-  return 'create' in change ? ['create', change.create, change.oid] : ['delete', change.delete, change.oid];
+  if ('set' in change) return ['update', change.set, change.oid];
+  return 'create' in change
+    ? ['create', change.create, change.oid]
+    : ['delete', change.delete, ...(change.oid ? [change.oid] : [])];
 }
 
 /** All of the changes or none. A ref is created only if it does not exist, and moved or deleted only if it is as expected. */

@@ -8,10 +8,10 @@ import { lstatIfAny } from '../base/files.js';
 import { MB, printableLine } from '../base/text.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type Home, privateFolder } from '../config/home.js';
-import { redactAll, redactor, secretsOf } from '../process/secrets.js';
+import { redactAll, redactor } from '../process/secrets.js';
 import { readHooks } from './definitions.js';
 import { deliver } from './deliver.js';
-import { secretsOfEntries } from './entry-secrets.js';
+import { secretsOfProfile } from './entry-secrets.js';
 import { type HookEvent, type HookEvents, SUMMARIES } from './events.js';
 import type { Firing } from './firing.js';
 
@@ -51,11 +51,7 @@ export async function dispatch<E extends HookEvent>(
     const key = `${home.dir}\0${hook.name}`;
     const delivery = Promise.race([latest.get(key), sleep(PATIENCE_MS, undefined, { ref: false })]).then(async () => {
       const variables = await loadEnvFile(home);
-      const redact = redactor([
-        ...secretsOf(variables),
-        ...secretsOf(process.env),
-        ...secretsOfEntries(settings, { ...variables, ...process.env }),
-      ]);
+      const redact = redactor(secretsOfProfile(settings, variables, process.env));
       const payload = redactAll({ event, at, profile: home.profile, text: SUMMARIES[event](data), ...data }, redact);
       await deliver(hook, payload, home, variables).catch((error: unknown) =>
         warn(`The hook ${hook.name} failed: ${redact(messageOf(error)).slice(0, 300)}`),

@@ -29,6 +29,8 @@ function secretsIn(value: unknown, name: string, variables: Environment): string
   return namesSecret(flag) ? [given, given.replace(/^\w+ /, '')] : [...inUrl(given), ...secretsOf({ '': given })];
 }
 
-export function secretsOfEntries({ entries }: Settings, variables: Environment): string[] {
-  return secretsIn([entries.mcp_servers, entries.hooks], '', variables);
+/** Those in the environment, in the profile's `.env`, and in the entries of its MCP servers and hooks. */
+export function secretsOfProfile({ entries }: Settings, variables: Environment, environment: Environment): string[] {
+  const inEntries = secretsIn([entries.mcp_servers, entries.hooks], '', { ...variables, ...environment });
+  return [...secretsOf(variables), ...secretsOf(environment), ...inEntries];
 }

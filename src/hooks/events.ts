@@ -37,6 +37,7 @@ export interface HookEvents {
     usage: object;
     diffstat: object | null;
     answer: string | null;
+    verified: boolean;
   };
   'worktree:create': OfTree & { restored: boolean };
   'worktree:archive': OfTree & { ref: string; reason: string };

@@ -1,3 +1,4 @@
+import { dropPins, pinOf } from '../archive/pins.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
@@ -104,9 +105,9 @@ async function chooseLanes(
   overview: Overview,
   wanted: LandOptions['lanes'],
 ): Promise<KnownLane[]> {
-  // One whose tree has been removed has been given up, or long forgotten.
-  const hasPassed = ({ record, tree, head }: KnownLane): boolean =>
-    (tree !== undefined || (record?.queue !== undefined && head !== null)) &&
+  // One whose tree we have removed has been given up, or long forgotten.
+  const hasPassed = ({ record, tree, head, pin }: KnownLane): boolean =>
+    (tree !== undefined || pin !== undefined || (record?.queue !== undefined && head !== null)) &&
     record?.state !== 'landed' &&
     (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
@@ -215,7 +216,10 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     });
   } else await work();
 
-  const errors: string[] = [];
+  // With `--all`, a lane whose record is lost would otherwise be left behind without a word.
+  const errors = overview.damage
+    .filter(({ isLost }) => isLost && options.lanes === 'all')
+    .map(({ message }) => message);
   const after = (await branchHead(repo.git, trunk.branch)) ?? null;
   let pushed = false;
   if (
@@ -274,6 +278,13 @@ async function reclaim(workspace: Workspace, { name, record, tree: own, branch, 
       tell('info', `Archived ${one} (${outcome.verdict.reason}). \`hermes worktree restore ${one}\` brings it back.`);
     if (one === main) removed = outcome.status === 'removed' || outcome.status === 'gone';
   }
+  // The remover drops the pins of trees. A lane from another machine has none.
+  const id = record?.queue && record.run?.id;
+  if (id)
+    await dropPins(
+      repo,
+      [main, ...(record.attempts ?? [])].map((one) => pinOf(one, id)),
+    ).catch(() => {});
   // One from another machine has only a branch here. That goes only if it is proved merged, as in a prune.
   if (record?.queue && !own && branch && head) {
     const verdicts = await reapBranches(workspace, [{ name: branch, head, verdict: 'delete', reason: '' }]).catch(

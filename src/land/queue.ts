@@ -10,7 +10,8 @@ import type { Trunk } from '../git/trunk.js';
 import { strandedSubmodule } from '../inspect/stranded.js';
 import { type Landed, landedPartsOf, readLanded, writeLanded } from '../lane/landed.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
-import { type CheckResult, writeRecord } from '../lane/record.js';
+import { applyEvent, type CheckResult } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { REDACTED } from '../process/secrets.js';
 import { advanceTrunk, Blocked, checkWayIsClear } from './advance.js';
 import type { CheckTree } from './check-tree.js';
@@ -195,32 +196,19 @@ export class Queue {
     const { drivers, overview, dryRun, checksOf } = this.#options;
     for (const command of checksOf(lane)) this.#checks.add(command);
     if (!lane.record) return outcome;
-    lane.record = {
-      ...lane.record,
-      state: 'landed',
-      status: 'passed',
-      reason: undefined,
-      head: lane.head ?? undefined,
-    };
+    const landed = { type: 'landed', head: lane.head ?? undefined } as const;
+    // Whichever attempt has landed, the lane has.
+    const group = overview.lanes.find(({ record }) => record?.attempts?.includes(lane.name));
+    const records = [lane.record, ...(group?.record ? [group.record] : [])];
     try {
-      const group = overview.lanes.find(({ record }) => record?.attempts?.includes(lane.name));
-      // Whichever attempt has landed, the lane has.
-      if (group?.record)
-        group.record = {
-          ...group.record,
-          state: 'landed',
-          status: 'passed',
-          reason: undefined,
-          head: lane.record.head,
-        };
-      for (const record of dryRun ? [] : [lane.record, group?.record])
-        if (record) writeRecord(drivers.workspace.repo, record);
+      for (const record of dryRun ? [] : records) addEvents(drivers.workspace, record, landed);
     } catch (error) {
       drivers.workspace.tell(
         'warning',
         `${lane.name} has landed, but its record could not say so: ${messageOf(error)}`,
       );
     }
+    for (const record of records) Object.assign(record, applyEvent(record, landed, Date.now()));
     return outcome;
   }
 

@@ -1,11 +1,9 @@
-import path from 'node:path';
-import { lstatIfAny } from '../base/files.js';
 import { firstFew, shellWord } from '../base/text.js';
 import { treeGit } from '../git/registrations.js';
-import { readStatus } from '../git/status.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { type KnownLane, needsOf, type Overview } from '../lane/overview.js';
 import { isBusy } from '../lane/record.js';
+import { readUnsavedWork } from '../lane/uncommitted.js';
 import { readLivingHolds } from '../worktree/holds.js';
 import { readTreeLock } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -30,6 +28,10 @@ export async function readinessOf(
       : '';
     throw new Blocked(`it needs ${firstFew(names)}, which has not landed${hint}`);
   }
+  if (lane.pin)
+    throw new Blocked(
+      `its tree and branch are gone; \`hermes worktree restore ${record?.tree}\` brings its commits back`,
+    );
   if (!head && record?.state !== 'landed' && record?.status !== 'unchanged')
     throw new Blocked('it has no tree and no branch');
   if (record?.queue?.is_behind && head)
@@ -42,12 +44,7 @@ export async function readinessOf(
   const operation = await operationUnderWay(git, tree.adminDir);
   if (operation === 'a merge' && record?.merged_at !== undefined) return 'mid-fix';
   if (operation) throw new Blocked(`${operation} is under way in its tree`);
-  // What was there when a lane passed is its check's output, or was left out of its commit on purpose.
-  const passedAt = (record?.spec && record.status === 'passed' && record.ended_at) || 0;
-  const { changed, untracked } = await readStatus(git, { untracked: 'all' });
-  const unsaved = [...changed, ...untracked].filter(
-    (file) => Math.floor(lstatIfAny(path.join(tree.path, file))?.ctimeMs ?? Date.now()) > passedAt,
-  );
+  const unsaved = await readUnsavedWork(workspace.repo, record, tree);
   if (unsaved.length > 0) throw new Blocked(`its tree has uncommitted work: ${firstFew(unsaved)}`);
   return 'ready';
 }

@@ -1,8 +1,9 @@
 /** Every lane of a repository: those with a record, and any other tree. */
 
+import { PIN_REFS, pinOf } from '../archive/pins.js';
 import { HermesError } from '../base/errors.js';
 import { firstFew } from '../base/text.js';
-import { HEADS } from '../git/refs.js';
+import { HEADS, readRefs } from '../git/refs.js';
 import { type Registration, readRegistration, readRegistrations } from '../git/registrations.js';
 import { gitDirOf, type Repository } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
@@ -10,7 +11,9 @@ import { readBranchRefs, type Trunk, trunkAmong } from '../git/trunk.js';
 import { findSpares } from '../worktree/spares.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
-import { hasCommits, isBusy, type LaneRecord, readRecords } from './record.js';
+import type { Damage } from './read-log.js';
+import { readLanes } from './read-log.js';
+import { hasCommits, isBusy, type LaneRecord } from './record.js';
 
 export interface KnownLane {
   name: string;
@@ -19,12 +22,15 @@ export interface KnownLane {
   branch: string | null;
   /** Of its tree, or else of its branch. `null` if it has neither. */
   head: string | null;
+  /** The ref that holds its commits, if another program has removed its tree and its branch. */
+  pin?: string;
 }
 
 export interface Overview {
   /** Also those that have nothing left but their record. */
   lanes: KnownLane[];
   trunk: Trunk | undefined;
+  damage: Damage[];
 }
 
 /** A later tree may have been given the name of a lane that is gone. */
@@ -39,11 +45,17 @@ export async function treeOf(repo: Repository, record: LaneRecord): Promise<Regi
   return adminDir && isTreeOf(record, { adminDir }) ? readRegistration(repo, adminDir) : undefined;
 }
 
+/** The pin of its tree. A remote lane has no tree here, so its pin is named after its run. */
+export function lanePinOf(record: LaneRecord | undefined): string | undefined {
+  const id = record?.tree_id ?? record?.run?.id;
+  return record && id && pinOf(record.tree, id);
+}
+
 export async function readOverview({ repo, repoSettings }: Workspace): Promise<Overview> {
-  const [registrations, refs, records] = await Promise.all([
+  const [registrations, refs, { records, damage }] = await Promise.all([
     readRegistrations(repo),
     readBranchRefs(repo),
-    readRecords(repo),
+    readLanes(repo),
   ]);
   const spares = new Set(findSpares(repo).map(({ name }) => name));
   const trees = new Map(
@@ -57,19 +69,25 @@ export async function readOverview({ repo, repoSettings }: Workspace): Promise<O
     const head = tree ? tree.head : ((record.base && refs.get(HEADS + record.branch)?.oid) ?? null);
     lanes.push({ name: record.name, record, tree, branch, head });
   }
+  const headless = lanes.filter(
+    ({ record, head }) => !head && record && record.state !== 'landed' && hasCommits(record),
+  );
+  const pins = headless.length > 0 ? await readRefs(repo.git, PIN_REFS) : undefined;
+  for (const lane of headless) lane.pin = [lanePinOf(lane.record)].find((ref) => ref && pins?.has(ref));
   const claimed = new Set(lanes.flatMap(({ name, record }) => [name, record?.tree]));
   for (const tree of trees.values())
     if (!claimed.has(tree.name)) lanes.push({ name: tree.name, tree, branch: tree.branch, head: tree.head });
-  return { lanes, trunk: trunkAmong(repo, refs, repoSettings?.trunk) };
+  return { lanes, trunk: trunkAmong(repo, refs, repoSettings?.trunk), damage };
 }
 
 /** Those with work or a tree, and all of the newest run. */
 export function currentLanes({ lanes }: Overview): KnownLane[] {
   const newest = lanes.findLast(({ record }) => record?.run)?.record?.run?.id;
-  return lanes.filter(({ record, tree, head }) => {
+  return lanes.filter(({ record, tree, head, pin }) => {
     const isOfNewest = newest !== undefined && record?.run?.id === newest && record.kind === 'batch';
     return (
       tree ||
+      pin ||
       isOfNewest ||
       (record && isBusy(record.state)) ||
       (head && record?.state !== 'landed' && record?.kind !== 'attempt')

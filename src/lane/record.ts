@@ -1,158 +1,39 @@
-/** What is known of a lane that git does not know. It is in the git directory, so it needs no database or daemon. */
+/** What is known of a lane that git does not know, and how each event changes that. Nothing here touches the disk. */
 
-import fs from 'node:fs';
-import path from 'node:path';
-import { completeUsage, noUsage, type Usage } from '../agent/messages.js';
-import { lstatIfAny, namesIn, readJsonIfSound, writeAtomically } from '../base/files.js';
-import { MINUTE_MS } from '../base/text.js';
-import type { AgentFlags } from '../conversation/fixed-settings.js';
-import { DEFAULT_BRANCH_PREFIX, type Repository } from '../git/repository.js';
-import { liveness, parseIdentity } from '../process/identity.js';
-import type { QueuePlace } from '../remote/address.js';
-import type { Base } from '../worktree/base.js';
-import { lanesFolder } from '../worktree/lane-files.js';
+import type * as z from 'zod/mini';
+import { addUsage, noUsage } from '../agent/messages.js';
+import { DEFAULT_BRANCH_PREFIX } from '../git/repository.js';
+import type { EVENT, RECORD } from './shapes.js';
 
-export type LaneStatus = 'passed' | 'failed' | 'unchanged' | 'timed-out' | 'cancelled' | 'skipped';
+export type LaneRecord = z.output<typeof RECORD>;
+export type LaneEvent = z.output<typeof EVENT>;
+export type LaneSpec = NonNullable<LaneRecord['spec']>;
+export type CheckResult = NonNullable<LaneRecord['check']>;
+export type Diffstat = NonNullable<LaneRecord['diffstat']>;
+export type LaneStatus = NonNullable<LaneRecord['status']>;
+/** `idle` is a tree in which nothing of ours has worked. */
+export type LaneState = LaneRecord['state'] | 'idle';
+export type Ending = Omit<Extract<LaneEvent, { type: 'ended' }>, 'type'>;
 
-const BUSY_STATES = ['queued', 'working', 'waiting-for-approval', 'checking'] as const;
-/** `idle` is a tree in which no agent of ours has worked. */
-export type LaneState = (typeof BUSY_STATES)[number] | 'done' | 'failed' | 'cancelled' | 'skipped' | 'landed' | 'idle';
+export const isBusy = (state: LaneState): boolean => /^(queued|working|waiting-for-approval|checking)$/.test(state);
 
-export const isBusy = (state: LaneState): boolean => BUSY_STATES.some((one) => one === state);
-
-export interface CheckResult {
-  /** The one that failed, or else the last. */
-  command: string;
-  passed: boolean;
-  exit_code: number | null;
-  /** The end of it. */
-  output: string;
-}
-
-export interface Diffstat {
-  files: number;
-  added: number;
-  deleted: number;
-}
-
-/** One lane of a run, with every default filled in. */
-export interface LaneSpec {
-  /** As the file has it. A name that was made up may get a number to tell it from an older lane's. */
-  key: string;
-  named: boolean;
-  prompt?: string;
-  command?: string[];
-  agent: string;
-  flags: Omit<AgentFlags, 'apiKey'>;
-  /** Keys. */
-  needs: string[];
-  check: string[];
-  /** It names no check, so the repository's applies. */
-  repository_check?: boolean;
-  retries: number;
-  attempts: number;
-  timeout_ms?: number;
-  max_tokens?: number;
-  max_cost?: number;
-  sparse?: string[];
-}
-
-interface Queued extends QueuePlace {
-  round: string;
-  /** The parts of its log that have been copied. */
-  logged: number;
-  /** The run's total time, and when that is up, in Unix milliseconds. */
-  time?: string;
-  until?: number;
-  /** It has ended there, so any further work on it is done here. */
-  is_back?: boolean;
-  /** Its branch here could not be moved to its result, and is still to be. */
-  is_behind?: boolean;
-}
-
-export interface LaneRecord {
-  version: 1;
-  name: string;
-  /** `batch` and its `attempt`s are from `hermes run`. A `task` is any other finite run. */
-  kind: 'batch' | 'attempt' | 'task' | 'session' | 'subagent' | 'background';
-  /** Unix milliseconds. */
-  created_at: number;
-  state: LaneState;
-  status?: LaneStatus;
-  reason?: string;
-  activity?: string;
-  /** For a best-of-N lane, its best attempt's. */
-  tree: string;
-  tree_id?: string;
-  branch: string;
-  /** What its tree started from: the run's base, or the results of its needs. */
-  base?: Base;
-  /** Where its branch was when it last finished, or landed. */
-  head?: string;
-  /** When `land --fix` began a merge in its tree that is not finished, by the clock of its files. */
-  merged_at?: number;
-  /** Paths in its tree that were ignored, or submodules, until `land --fix` merged trunk in. They are never committed. */
-  kept_out?: string[];
-  /** When it last ended. Unix milliseconds. */
-  ended_at?: number;
-  /** Names. */
-  needs: string[];
-  usage: Usage;
-  duration_ms: number;
-  owner?: string;
-  /** Its agent takes messages while it works. */
-  steerable?: boolean;
-  /** The tokens that mark its processes. */
-  markers?: string[];
-  /** The thread of its session. */
-  session?: string;
-  /** For a lane with no `spec`, if it is not the built-in one. */
-  agent?: string;
-  answer?: string;
-  check?: CheckResult;
-  diffstat?: Diffstat;
-  run?: { id: string; base: Base; position: number };
-  /** Less its secrets. */
-  spec?: LaneSpec;
-  /** How far it got, and how often it has been sent back. */
-  phase?: 'setup' | 'adopted' | 'agent' | 'check';
-  retried?: number;
-  /** A best-of-N lane's attempts, best first. */
-  attempts?: string[];
-  archive?: string;
-  pushed?: string;
-  pull_request?: string;
-  /** For a lane that was sent to other machines. */
-  queue?: Queued;
-  /** The worker that has it, or had it last. */
-  worker?: string;
-  /** On a worker: the queue and the result job that it was run for, until its tree has been reclaimed. */
-  served?: { queue: string; result: string; isDelivered?: boolean; tries?: number };
-}
+export const isGood = (status?: string): boolean => status === 'passed' || status === 'unchanged';
 
 /** It is on a queue, and goes on without the process that sent it. */
 export const isAway = ({ state, queue }: LaneRecord): boolean => isBusy(state) && queue !== undefined && !queue.is_back;
 
+/** Of its recorded head. See `isVerified` for whether that still holds. */
+export const hasPassedCheck = ({ status, check }: LaneRecord): boolean => isGood(status) && check?.passed === true;
+
+/** Whether it was verified at the moment that it ended. */
+export const endedVerified = (record: LaneRecord): boolean => hasPassedCheck(record) && !record.leftovers;
+
 export const hasCommits = ({ head, base }: Pick<LaneRecord, 'head' | 'base'>): boolean =>
   Boolean(head) && head !== base?.commit;
 
-export const recordFile = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.json`);
-export const logFileOf = (repo: Repository, name: string): string => path.join(lanesFolder(repo), `${name}.log`);
-/** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */
-export const requestsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.requests');
-
 export function newRecord(name: string, kind: LaneRecord['kind'], branchPrefix: string): LaneRecord {
-  const blank = { needs: [], usage: noUsage(), duration_ms: 0 };
-  return {
-    version: 1,
-    name,
-    kind,
-    created_at: Date.now(),
-    state: 'queued',
-    tree: name,
-    branch: branchPrefix + name,
-    ...blank,
-  };
+  const blank = { needs: [], usage: noUsage(), duration_ms: 0, created_at: Date.now() };
+  return { version: 1, name, kind, state: 'queued', tree: name, branch: branchPrefix + name, ...blank };
 }
 
 /** The `branch_prefix` under which the lane began. It keeps that, whatever the setting is now. */
@@ -160,47 +41,7 @@ export function branchPrefixOf({ branch, tree }: LaneRecord): string {
   return branch.endsWith(tree) && branch !== tree ? branch.slice(0, -tree.length) : DEFAULT_BRANCH_PREFIX;
 }
 
-export function writeRecord(repo: Repository, record: LaneRecord): void {
-  fs.mkdirSync(lanesFolder(repo), { recursive: true });
-  writeAtomically(recordFile(repo, record.name), JSON.stringify(record), { mode: 0o600 });
-}
-
-export function forgetLane(repo: Repository, name: string): void {
-  for (const file of [recordFile(repo, name), logFileOf(repo, name)]) fs.rmSync(file, { force: true });
-}
-
-const SILENCE_MS = 5 * MINUTE_MS;
-
-/** One whose process has died reads as cancelled. */
-export async function readRecord(repo: Repository, name: string): Promise<LaneRecord | undefined> {
-  const record = readJsonIfSound<LaneRecord>(recordFile(repo, name));
-  if (record?.version !== 1 || record.name !== name) return undefined;
-  record.usage = completeUsage(record.usage);
-  if (!isBusy(record.state) || isAway(record)) return record;
-  const owner = parseIdentity(record.owner ?? '');
-  const state = owner ? await liveness(owner) : 'dead';
-  const silence = Date.now() - (lstatIfAny(recordFile(repo, name))?.mtimeMs ?? 0);
-  if (state === 'alive' || (state === 'elsewhere' && silence < SILENCE_MS)) return record;
-  // It may have finished between the two looks.
-  const last = readJsonIfSound<LaneRecord>(recordFile(repo, name)) ?? record;
-  return isBusy(last.state) && last.owner === record.owner
-    ? { ...last, state: 'cancelled', status: 'cancelled', reason: 'its process died' }
-    : last;
-}
-
-/** Oldest first. */
-export async function readRecords(repo: Repository): Promise<LaneRecord[]> {
-  const names = namesIn(lanesFolder(repo)).flatMap((file) => /^(.+)\.json$/.exec(file)?.[1] ?? []);
-  const records = await Promise.all(names.map((name) => readRecord(repo, name)));
-  return records
-    .filter((record) => record !== undefined)
-    .sort(
-      (a, b) =>
-        a.created_at - b.created_at || (a.run?.position ?? 0) - (b.run?.position ?? 0) || (a.name < b.name ? -1 : 1),
-    );
-}
-
-const STATES: Record<LaneStatus, LaneState> = {
+const STATES: Record<LaneStatus, LaneRecord['state']> = {
   passed: 'done',
   unchanged: 'done',
   failed: 'failed',
@@ -209,11 +50,93 @@ const STATES: Record<LaneStatus, LaneState> = {
   skipped: 'skipped',
 };
 
-export const endedAs = (status: LaneStatus, reason?: string): Partial<LaneRecord> => ({
+export const endedAs = ({ status, reason }: Ending): Partial<LaneRecord> => ({
   status,
   state: STATES[status],
   reason,
   activity: undefined,
 });
 
-export const isGood = (status?: string): boolean => status === 'passed' || status === 'unchanged';
+const MAX_ANSWER = 20_000;
+const UNENDED = { status: undefined, reason: undefined };
+
+/** A field that an event leaves out stays as it was, unless its case below says otherwise. */
+export function applyEvent(record: LaneRecord, event: LaneEvent, at: number): LaneRecord {
+  if (event.type === 'began') return event.record;
+  const carried = Object.entries(event).filter(([key, value]) => value !== undefined && !OWN_KEYS.test(key));
+  return { ...record, ...Object.fromEntries(carried), ...changeBy(event, record, at) };
+}
+
+const OWN_KEYS = /^(type|at|text|marker|is_pending|took_ms)$/;
+
+function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<LaneRecord> {
+  const movedTo = (head?: string): Partial<LaneRecord> =>
+    head !== record.head && record.check?.passed ? { head, check: undefined } : { head };
+  switch (event.type) {
+    case 'queued': {
+      const isRetry = record.state === 'failed' && !event.queue;
+      const again = isRetry && { retried: 0, phase: record.phase === 'check' ? ('agent' as const) : record.phase };
+      return { ...UNENDED, ...again, state: 'queued' };
+    }
+    case 'started':
+      return { ...UNENDED, state: 'working', phase: record.phase ?? 'setup', archive: undefined };
+    case 'opened':
+      return { markers: [...(record.markers ?? []), ...(event.marker ? [event.marker] : [])] };
+    case 'turn-started':
+      return { state: 'working', phase: 'agent' };
+    case 'session-opened':
+      return { steerable: true };
+    case 'doing':
+      return { activity: event.text };
+    case 'spent':
+      return { usage: addUsage(record.usage, event.usage) };
+    case 'approval':
+      return { state: event.is_pending ? 'waiting-for-approval' : 'working' };
+    case 'answered':
+      return { answer: event.text.slice(0, MAX_ANSWER) };
+    case 'committed':
+      return movedTo(event.head);
+    case 'check-started':
+      return { state: 'checking', phase: 'check', is_unlisted: true };
+    case 'leftovers-listed':
+      return { leftovers: event.leftovers, is_unlisted: undefined };
+    case 'retried':
+      return { retried: (record.retried ?? 0) + 1, phase: 'agent' };
+    case 'taken-back':
+      return { retried: 0, phase: 'agent' };
+    case 'merging':
+      return { merged_at: event.merged_at };
+    case 'attempts-ranked':
+    case 'undelivered':
+      return { head: event.head, diffstat: event.diffstat, check: event.check };
+    case 'worker-returned':
+      return { head: event.head, check: event.check, pushed: event.pushed, phase: event.phase };
+    case 'ended': {
+      const duration_ms = record.duration_ms + (event.took_ms ?? 0);
+      const unowned = { owner: undefined, steerable: undefined, markers: undefined };
+      return { ...endedAs(event), ...unowned, duration_ms, ended_at: at };
+    }
+    case 'branch-moved':
+      // With no commit left, it starts afresh.
+      return event.head
+        ? { ...movedTo(event.head), pushed: event.pushed }
+        : { head: undefined, pushed: undefined, diffstat: undefined, check: undefined, phase: undefined };
+    case 'outdated':
+      return { ...endedAs({ status: 'cancelled', reason: 'it has changed since its check' }), phase: 'check' };
+    case 'landed':
+      return { ...movedTo(event.head), state: 'landed', status: 'passed', reason: undefined };
+    case 'queue-changed':
+      return { owner: event.owner };
+    case 'served':
+      return { served: event.served };
+    default:
+      return {};
+  }
+}
+
+/** What `hermes logs` shows of an event. */
+export function textOf(event: LaneEvent): string {
+  if (event.type === 'ended') return `[${event.status}${event.reason ? `: ${event.reason}` : ''}]\n`;
+  if (event.type === 'told') return `${event.text.replace(/^/gm, '> ')}\n`;
+  return event.type === 'answered' ? `${event.text}\n` : event.type === 'printed' ? event.text : '';
+}

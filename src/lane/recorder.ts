@@ -1,40 +1,38 @@
-/** Keeps one lane's record and log while this process works on it, and hears when someone asks it to stop. */
+/** A lane's log while this process works on the lane. It also hears when someone asks the lane to stop, or sends it a message. */
 
 import fs from 'node:fs';
 import path from 'node:path';
 import type { AgentEvent } from '../agent/events.js';
 import type { Inbox } from '../agent/inbox.js';
-import { addUsage } from '../agent/messages.js';
 import { agentProgress } from '../agent/progress.js';
 import type { Approve } from '../agent/tools/tool.js';
 import { namesIn } from '../base/files.js';
-import { MB, MINUTE_MS, printable } from '../base/text.js';
-import type { Repository } from '../git/repository.js';
+import { MB, MINUTE_MS } from '../base/text.js';
 import { lineReader } from '../process/lines.js';
 import { keepFresh } from '../process/mutex.js';
-import { type Redact, redactAll } from '../process/secrets.js';
-import { type LaneRecord, logFileOf, recordFile, requestsFolder, writeRecord } from './record.js';
+import { laneFiles, requestsFolder } from '../worktree/lane-files.js';
+import type { Ending, LaneEvent, LaneRecord } from './record.js';
+import { LaneLog } from './write-log.js';
 
-const BEAT_MS = 250;
+const POLL_MS = 250;
 const MAX_LOG_BYTES = 20 * MB;
 const MAX_ACTIVITY = 200;
-const MAX_ANSWER = 20_000;
 
-const open = new Set<LaneRecorder>();
+const recording = new Set<LaneRecorder>();
 let timer: NodeJS.Timeout | undefined;
 
 /** One timer serves all the lanes of a process. */
-function beat(): void {
+function poll(): void {
   const asked = new Map<string, string[]>();
-  for (const recorder of open) {
-    const folder = requestsFolder(recorder.repo);
+  for (const recorder of recording) {
+    const folder = requestsFolder(recorder.workspace.repo);
     if (!asked.has(folder)) asked.set(folder, quietly(() => namesIn(folder)) ?? []);
     for (const file of asked.get(folder)?.sort() ?? []) {
       if (file === recorder.record.name) recorder.stop();
       else if (file.startsWith(`${recorder.record.name},`))
         quietly(() => recorder.readMessage(path.join(folder, file)));
     }
-    recorder.flush();
+    recorder.saveActivity();
   }
 }
 
@@ -49,29 +47,25 @@ function quietly<T>(work: () => T): T | undefined {
 
 export class Stopped extends Error {}
 
-export class LaneRecorder {
-  readonly repo: Repository;
-  record: LaneRecord;
-  redact: Redact;
-  readonly #onState: ((record: LaneRecord) => void) | undefined;
+/** Until it is opened, it keeps its record only in memory. */
+export class LaneRecorder extends LaneLog {
+  onState: ((record: LaneRecord) => void) | undefined;
   readonly #stopped = new AbortController();
-  readonly #stopHeartbeat: () => void;
   readonly #progress = agentProgress({ verbose: true, write: (text) => this.log(text) });
-  #unsaved = false;
+  #stopHeartbeat: (() => void) | undefined;
+  #activity: string | undefined;
   #logged = 0;
+  #hasGap = false;
   #inbox: Inbox | undefined;
 
-  /** `record.owner` names this process. Throws if the record cannot be written. */
-  constructor(repo: Repository, record: LaneRecord, redact: Redact, onState?: (record: LaneRecord) => void) {
-    this.repo = repo;
-    this.record = record;
-    this.redact = redact;
-    this.#onState = onState;
+  /** Throws if the log cannot be written. */
+  override open(): this {
+    super.open();
     this.#forgetStop();
-    this.#write();
-    this.#stopHeartbeat = keepFresh(recordFile(repo, record.name), MINUTE_MS);
-    open.add(this);
-    timer ??= setInterval(beat, BEAT_MS).unref();
+    this.#stopHeartbeat = keepFresh(laneFiles(this.workspace.repo, this.record.name).events, MINUTE_MS);
+    recording.add(this);
+    timer ??= setInterval(poll, POLL_MS).unref();
+    return this;
   }
 
   /** Aborts on `hermes stop`. */
@@ -83,64 +77,59 @@ export class LaneRecorder {
     this.#stopped.abort(new Stopped('it was stopped'));
   }
 
-  steerInto(inbox: Inbox): void {
+  override add(...events: LaneEvent[]): void {
+    const before = this.record.state;
+    super.add(...events);
+    if (this.record.state !== before) this.onState?.(this.record);
+  }
+
+  /** After a write that failed, the next one states the whole record again. */
+  protected override write(...given: [readonly LaneEvent[], number, boolean]): void {
+    if (!recording.has(this)) return;
+    try {
+      if (this.#hasGap) this.restate(this.record);
+      else super.write(...given);
+      this.#hasGap = false;
+    } catch {
+      this.#hasGap = true;
+    }
+  }
+
+  /** Messages for the lane go to this inbox. */
+  openSession(session: string | undefined, inbox: Inbox): void {
     this.#inbox = inbox;
-    this.note({ steerable: true });
+    this.add({ type: 'session-opened', session });
   }
 
   readMessage(file: string): void {
     if (!this.#inbox || this.record.state === 'checking') return;
     const text = fs.readFileSync(file, 'utf8');
     fs.unlinkSync(file);
-    this.log(text.replace(/^/gm, '> '));
+    this.add({ type: 'told', text });
     this.#inbox.post(() => text);
   }
 
   #forgetStop(): void {
-    quietly(() => fs.rmSync(path.join(requestsFolder(this.repo), this.record.name), { force: true }));
+    quietly(() => fs.rmSync(path.join(requestsFolder(this.workspace.repo), this.record.name), { force: true }));
   }
 
-  /** Written at once. */
-  update(change: Partial<LaneRecord>): void {
-    const before = this.record.state;
-    this.note(change);
-    this.flush();
-    if (this.record.state !== before) this.#onState?.(this.record);
-  }
-
-  /** Written at the next beat. */
-  note(change: Partial<LaneRecord>): void {
-    this.record = { ...this.record, ...change };
-    // Before they are cut, since half a secret could no longer be recognised.
-    if (change.answer) this.record.answer = this.redact(change.answer).slice(0, MAX_ANSWER);
-    if (change.activity) this.record.activity = this.redact(change.activity).slice(0, MAX_ACTIVITY);
-    if (change.reason) this.record.reason = this.redact(change.reason);
-    this.#unsaved = true;
-  }
-
-  #write(): void {
-    const { spec } = this.record;
-    writeRecord(this.repo, { ...this.record, spec: spec && redactAll(spec, this.redact) });
-  }
-
-  flush(): void {
-    if (!this.#unsaved) return;
-    quietly(() => {
-      this.#write();
-      this.#unsaved = false;
-    });
-  }
-
+  /** It changes too often for each to be an event, so only the latest is saved. */
   doing(text: string): void {
-    if (text.trim()) this.note({ activity: text.trim().split('\n', 1)[0] });
+    if (text.trim()) this.#activity = text;
+  }
+
+  saveActivity(): void {
+    // Redacted before it is cut, since half a secret could no longer be recognised.
+    const text = this.#activity && this.redact(this.#activity).trim().split('\n', 1)[0]?.slice(0, MAX_ACTIVITY);
+    this.#activity = undefined;
+    if (text && text !== this.record.activity) this.add({ type: 'doing', text });
   }
 
   log(lines: string): void {
     if (this.#logged > MAX_LOG_BYTES) return;
     this.#logged += lines.length;
     const cut = this.#logged > MAX_LOG_BYTES ? `[The rest is left out: a log takes ${MAX_LOG_BYTES / MB} MB.]\n` : '';
-    const text = `${printable(this.redact(lines)).replace(/\n$/, '')}\n${cut}`;
-    quietly(() => fs.appendFileSync(logFileOf(this.repo, this.record.name), text, { mode: 0o600 }));
+    this.add({ type: 'printed', text: `${lines.replace(/\n$/, '')}\n${cut}` });
   }
 
   /** For a program's output, which comes in pieces. */
@@ -165,7 +154,7 @@ export class LaneRecorder {
   }
 
   onEvent(event: AgentEvent): void {
-    if (event.type === 'usage') this.note({ usage: addUsage(this.record.usage, event.usage) });
+    if (event.type === 'usage') this.add({ type: 'spent', usage: event.usage });
     else if (event.type === 'tool-start')
       this.doing(event.name === 'terminal' ? event.subject : `${event.name} ${event.subject}`);
     else if (event.type === 'retry') this.doing(event.reason);
@@ -173,23 +162,28 @@ export class LaneRecorder {
     if (event.type !== 'step') this.#progress(event);
   }
 
-  async whileAsking(approve: Approve, ...[request, signal]: Parameters<Approve>): Promise<boolean> {
-    this.update({ state: 'waiting-for-approval' });
-    return approve(request, signal).finally(
-      () => this.record.state === 'waiting-for-approval' && this.update({ state: 'working' }),
-    );
+  /** `approve`, with the lane shown as waiting meanwhile. */
+  showingWait(approve: Approve): Approve {
+    return async (request, signal) => {
+      this.add({ type: 'approval', is_pending: true });
+      return approve(request, signal).finally(
+        () => this.record.state === 'waiting-for-approval' && this.add({ type: 'approval', is_pending: false }),
+      );
+    };
   }
 
-  close(change: Partial<LaneRecord>): LaneRecord {
-    if (!open.delete(this)) return this.record;
-    if (open.size === 0) {
-      clearInterval(timer);
-      timer = undefined;
-    }
-    this.#stopHeartbeat();
-    this.#forgetStop();
-    if (change.status) this.log(`[${change.status}${change.reason ? `: ${change.reason}` : ''}]`);
-    this.update({ ...change, ended_at: Date.now(), owner: undefined, steerable: undefined, markers: undefined });
+  end(ending: Ending): LaneRecord {
+    this.add({ ...ending, type: 'ended' });
+    this.close();
     return this.record;
+  }
+
+  close(): void {
+    if (!recording.delete(this)) return;
+    this.#stopHeartbeat?.();
+    this.#forgetStop();
+    if (recording.size > 0) return;
+    clearInterval(timer);
+    timer = undefined;
   }
 }

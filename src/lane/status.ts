@@ -2,14 +2,19 @@ import type { Usage } from '../agent/messages.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { currentLanes, type KnownLane, type Overview } from './overview.js';
-import type { CheckResult, Diffstat, LaneState, LaneStatus } from './record.js';
+import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus } from './record.js';
+import { endedVerified, hasPassedCheck } from './record.js';
+import type { Surveyed } from './survey.js';
 import { diffstatOf, withSurvey } from './survey.js';
+import { hasPassedOnHead } from './verified.js';
 
 export interface LaneInfo {
   name: string;
   state: LaneState;
   /** How it last ended. */
   status: LaneStatus | null;
+  /** True only while its tree is clean, and a check has passed on exactly its head. */
+  verified: boolean;
   /** What it is doing, or why it ended as it did. */
   activity: string | null;
   branch: string | null;
@@ -28,6 +33,8 @@ export interface LaneInfo {
 
 export interface Findings extends Conflicts {
   diffstats: Map<string, Diffstat>;
+  /** For each lane whose check had passed: when it ended, and whether it is verified. */
+  verdicts: Map<string, { endedAt?: number; verified: boolean }>;
   errors: string[];
 }
 
@@ -37,17 +44,49 @@ const isCandidate = ({ record, head }: KnownLane): boolean =>
 
 /** With no `lanes`, all current ones. */
 export function examineLanes({ repo }: Workspace, overview: Overview, lanes?: readonly KnownLane[]): Promise<Findings> {
-  return withSurvey(repo, overview, lanes ?? currentLanes(overview), async (survey) => ({
+  const chosen = lanes ?? currentLanes(overview);
+  const verdictOn = (lane: KnownLane, found?: Surveyed): boolean =>
+    hasPassedOnHead(lane) && (!lane.head || found?.commit === lane.head);
+  return withSurvey(repo, overview, chosen, async (survey) => ({
     ...(await findConflicts(overview, {
       ...survey,
       lanes: survey.lanes.filter(({ lane }) => lanes || isCandidate(lane)),
     })),
     diffstats: new Map(survey.lanes.map(({ lane, changes }) => [lane.name, diffstatOf(changes)])),
-    errors: survey.errors,
+    verdicts: new Map(
+      chosen.map((lane) => [
+        lane.name,
+        {
+          endedAt: lane.record?.ended_at,
+          verified: verdictOn(
+            lane,
+            survey.lanes.find((one) => one.lane === lane),
+          ),
+        },
+      ]),
+    ),
+    errors: [...overview.damage.map(({ message }) => message), ...survey.errors],
   }));
 }
 
-export function describeLane({ name, record, tree, branch, head }: KnownLane, findings?: Findings): LaneInfo {
+/** A live view has newer records than findings, so a lane that has ended since is taken as it ended. */
+function isVerifiedBy(findings: Findings | undefined, record: LaneRecord): boolean {
+  const verdict = findings?.verdicts.get(record.name);
+  return verdict && verdict.endedAt === record.ended_at
+    ? verdict.verified && hasPassedCheck(record)
+    : endedVerified(record);
+}
+
+function activityOf({ record, head, pin }: KnownLane, verified: boolean): string | undefined {
+  if (!record) return undefined;
+  if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
+  if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
+  return head === record.head ? 'its tree has files that are not committed' : 'it has changed since its check';
+}
+
+export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
+  const { name, record, tree, branch, head } = lane;
+  const verified = record !== undefined && isVerifiedBy(findings, record);
   const clashes = findings?.conflicts.filter(
     ({ lanes, with_trunk }) => lanes[0] === name || (lanes[1] === name && !with_trunk),
   );
@@ -55,7 +94,8 @@ export function describeLane({ name, record, tree, branch, head }: KnownLane, fi
     name,
     state: record?.state ?? 'idle',
     status: record?.status ?? null,
-    activity: record?.reason ?? record?.activity ?? null,
+    verified,
+    activity: activityOf(lane, verified) ?? null,
     branch: head ? branch : null,
     path: tree?.path ?? null,
     head,

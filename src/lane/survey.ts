@@ -60,7 +60,7 @@ export function diffstatOf(changes: readonly Change[]): Diffstat {
 
 export function withSurvey<T>(
   repo: Repository,
-  { trunk }: Overview,
+  { trunk }: Pick<Overview, 'trunk'>,
   lanes: readonly KnownLane[],
   use: (survey: Survey) => Promise<T>,
 ): Promise<T> {

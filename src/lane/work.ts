@@ -1,176 +1,205 @@
-/** The work of one lane in its tree: the agent's turn, a commit, the check, and again while that fails. */
+/** The middle of a lane's life cycle: its driver's turn, a commit, the check, and again while that fails. */
 
 import type { AgentEvent } from '../agent/events.js';
 import type { Usage } from '../agent/messages.js';
+import { pinTree } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
-import { count, duration } from '../base/text.js';
-import type { Driver, Drivers } from '../drivers/drivers.js';
+import { count, duration, firstFew } from '../base/text.js';
+import { readHead } from '../git/registrations.js';
 import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
-import type { OpenTree } from '../lifecycle/open-tree.js';
-import { describeEnd, runUnattended } from '../process/shell.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import { keepWithin, OverBudget, spendingOf } from './budget.js';
 import { runChecks } from './check.js';
-import { type CheckResult, endedAs, type LaneRecord, type LaneSpec } from './record.js';
-import { type LaneRecorder, Stopped } from './recorder.js';
+import type { Driver, Outcome, Turn } from './driver.js';
+import type { CheckResult, Ending, LaneSpec } from './record.js';
+import { Stopped } from './recorder.js';
 import { readDiffstat } from './survey.js';
+import { isLeftover, readUncommitted } from './uncommitted.js';
 
-export function endedBy(reason: unknown): Partial<LaneRecord> {
-  if (reason instanceof OverBudget) return endedAs(reason.status, reason.message);
-  return endedAs('cancelled', reason instanceof Stopped ? reason.message : 'the run was interrupted');
-}
-
-export interface Job {
-  drivers: Drivers;
-  spec: LaneSpec;
-  lane: OpenTree;
-  recorder: LaneRecorder;
-  signal: AbortSignal;
-  /** What to tell an agent that has worked here before. */
+export interface Work
+  extends Partial<Pick<LaneSpec, 'prompt' | 'check' | 'retries' | 'timeout_ms' | 'max_tokens' | 'max_cost'>> {
+  /** What to tell an agent that has worked on the prompt before. */
   followUp?: string;
-  /** The agent had finished, so only the commit and the check are left. */
+  /** The subject of the commit. Without one, what the driver leaves uncommitted stays so. */
+  commitAs?: string;
+  /** The driver had finished, so only the commit and the check are left. */
   checkOnly?: boolean;
   /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
   unresolved?(): Promise<string | undefined>;
   /** Asked before the model is. Throws once the whole run has spent what it may. */
   checkBudget?(own: Usage): void;
+  signal?: AbortSignal;
 }
+
+type Job = Omit<Work, 'signal'> & Omit<Turn, 'prompt' | 'onEvent'>;
+
+export function endedBy(reason: unknown): Ending {
+  if (reason instanceof OverBudget) return { status: reason.status, reason: reason.message };
+  return { status: 'cancelled', reason: reason instanceof Stopped ? reason.message : 'the run was interrupted' };
+}
+
+export const endingAfter = (error: unknown, signal: AbortSignal): Ending =>
+  signal.aborted ? endedBy(signal.reason) : { status: 'failed', reason: messageOf(error) };
 
 export function checkFailure({ command, exit_code, output }: CheckResult): string {
   return `The check \`${command}\` failed${exit_code ? ` with exit code ${exit_code}` : ''}. Fix the cause, and do not weaken the check. Its output:\n\n${output}`;
 }
 
-/** Never throws. Returns how the lane ended. */
-export async function workLane(job: Job): Promise<Partial<LaneRecord>> {
-  const { spec, recorder } = job;
+export async function workInTree<T extends Outcome>(
+  given: Job,
+  driver: Driver<T>,
+  onOutcome: (outcome: T) => unknown,
+): Promise<Ending> {
+  const { timeout_ms } = given;
   const budget = new AbortController();
-  const signal = AbortSignal.any([job.signal, recorder.signal, budget.signal]);
-  const { timeout_ms } = spec;
+  const job = { ...given, signal: AbortSignal.any([given.signal, budget.signal]) };
   const timer =
     timeout_ms &&
     setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
-  const rounds = new Rounds({ ...job, signal }, budget);
+  const turn = async (followUp: string | undefined): Promise<T> => {
+    const outcome = await takeTurn(job, driver, followUp, budget);
+    onOutcome(outcome);
+    return outcome;
+  };
   try {
-    return await rounds.run();
+    return await repeatUntilChecked(job, turn, driver.takesPrompts ? (job.retries ?? 0) : 0);
   } catch (error) {
-    return signal.aborted ? endedBy(signal.reason) : endedAs('failed', messageOf(error));
+    // The driver may have committed by itself.
+    await noteHead(job, true).catch(() => {});
+    if (budget.signal.aborted) return endedBy(job.signal.reason);
+    throw error;
   } finally {
     clearTimeout(timer);
-    await rounds.close();
   }
 }
 
-class Rounds {
-  readonly #job: Job;
-  readonly #budget: AbortController;
-  #driver: Driver | undefined;
-
-  constructor(job: Job, budget: AbortController) {
-    this.#job = job;
-    this.#budget = budget;
-  }
-
-  async run(): Promise<Partial<LaneRecord>> {
-    const { drivers, spec, lane, recorder, signal, unresolved } = this.#job;
-    const workspace = drivers.workspaceOf(recorder);
-    let { followUp, checkOnly } = this.#job;
-    for (; ; checkOnly = false) {
-      const failure = checkOnly ? undefined : await this.#turn(followUp);
-      // They could still be writing, or hold a port that the check needs.
-      if ((await lane.stopLeftovers()) > 0) recorder.log('Stopped the processes that were left running.');
-      // What was interrupted stays as it is, to be continued.
-      if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
-      const problem = await unresolved?.();
-      if (!problem) await this.#commit(followUp !== undefined);
-      signal.throwIfAborted();
-      if (failure) return endedAs('failed', failure);
-
-      let check: CheckResult | undefined;
-      if (!problem && spec.check.length > 0) {
-        recorder.update({ state: 'checking', phase: 'check' });
-        const output = recorder.output();
-        check = await runChecks(workspace, lane.tree, spec.check, {
-          env: lane.env,
-          redact: recorder.redact,
-          signal,
-          onOutput: output.add,
-        }).finally(output.end);
-        recorder.update({ check });
-      }
-      const { retried = 0, head, base } = recorder.record;
-      if (!problem && check?.passed !== false) return endedAs(head === base?.commit ? 'unchanged' : 'passed');
-      if (spec.command || retried >= spec.retries) {
-        return endedAs(
-          'failed',
-          `${problem ?? `its check failed: ${check?.command}`}${retried > 0 ? `, after ${count(retried, 'retry', 'retries')}` : ''}`,
-        );
-      }
-      await lane.stopLeftovers();
-      recorder.update({ retried: retried + 1, phase: 'agent' });
-      followUp = check ? checkFailure(check) : `This is not finished: ${problem}.`;
-    }
-  }
-
-  async close(): Promise<void> {
-    await this.#driver?.close?.();
-  }
-
-  /** Returns why it failed, if it did. */
-  async #turn(followUp: string | undefined): Promise<string | undefined> {
-    const { drivers, spec, lane, recorder, signal } = this.#job;
-    recorder.update({ state: 'working', phase: 'agent' });
-    if (spec.command) {
-      const output = recorder.output();
-      const options = {
-        cwd: lane.tree.path,
-        env: { ...lane.inherit(), ...lane.env, PWD: lane.tree.path },
-        signal,
-        onOutput: output.add,
-      };
-      const result = await runUnattended(spec.command, options).finally(output.end);
-      return result.end === 'exited' && result.exitCode === 0 ? undefined : `its command ${describeEnd(result)}`;
-    }
-    this.#keepToBudget();
+async function repeatUntilChecked(
+  job: Job,
+  turn: (followUp: string | undefined) => Promise<Outcome>,
+  retries: number,
+): Promise<Ending> {
+  const { open, recorder, signal, check: commands = [], commitAs } = job;
+  let { followUp, checkOnly } = job;
+  if (recorder.record.is_unlisted) await listLeftovers(job, true);
+  for (; ; checkOnly = false) {
+    const { status = 'done', error } = checkOnly ? {} : await turn(followUp);
+    // They could still be writing, or hold a port that the check needs.
+    if (commitAs !== undefined && (await open.stopLeftovers()) > 0)
+      recorder.log('Stopped the processes that were left running.');
+    // What was interrupted stays as it is, to be continued.
+    if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
+    const problem = await job.unresolved?.();
+    if (commitAs === undefined) await noteHead(job);
+    else if (!problem) await commit(job, commitAs, followUp !== undefined);
     signal.throwIfAborted();
-    this.#driver ??= await drivers.driverFor(spec, lane, recorder, (event) => this.#onEvent(event));
-    const task = spec.prompt && !(followUp && this.#driver.remembers) ? spec.prompt : undefined;
-    const prompt = [task, followUp].filter(Boolean).join('\n\n---\n\n');
-    recorder.log(prompt.replace(/^/gm, '> '));
-    const { status, answer, error } = await this.#driver.ask(prompt, signal);
-    if (answer) recorder.log(answer);
-    recorder.update({ answer: answer || recorder.record.answer });
+    if (status === 'interrupted') return { status: 'cancelled', reason: 'its turn was interrupted' };
     // Some models end with no word once the work is done. The commit and the check will tell.
-    return status === 'done' || (status === 'empty' && spec.check.length > 0)
-      ? undefined
-      : (error ?? 'its turn was interrupted');
-  }
+    if (status !== 'done' && !(status === 'empty' && commands.length > 0)) return { status: 'failed', reason: error };
 
-  #onEvent(event: AgentEvent): void {
-    this.#job.recorder.onEvent(event);
-    if (event.type === 'step') this.#keepToBudget();
+    const check = problem || commands.length === 0 ? undefined : await runCheck(job, commands);
+    const { retried = 0, head } = recorder.record;
+    if (!problem && check?.passed !== false) return { status: head === startOf(job) ? 'unchanged' : 'passed' };
+    if (retried >= retries) {
+      const after = retried > 0 ? `, after ${count(retried, 'retry', 'retries')}` : '';
+      return { status: 'failed', reason: `${problem ?? `its check failed: ${check?.command}`}${after}` };
+    }
+    recorder.add({ type: 'retried' });
+    followUp = check ? checkFailure(check) : `This is not finished: ${problem}.`;
   }
+}
 
-  #keepToBudget(): void {
-    const { spec, recorder, checkBudget } = this.#job;
+const startOf = ({ recorder, open }: Job): string | undefined =>
+  recorder.record.base?.commit ?? readTreeRecord(open.tree.adminDir).base;
+
+async function takeTurn<T extends Outcome>(
+  job: Job,
+  driver: Driver<T>,
+  followUp: string | undefined,
+  budget: AbortController,
+): Promise<T> {
+  const { recorder, signal, max_tokens: tokens, max_cost: cost } = job;
+  const keepToBudget = (): void => {
     try {
       const { usage } = recorder.record;
-      checkBudget?.(usage);
-      keepWithin('it', { tokens: spec.max_tokens, cost: spec.max_cost }, spendingOf(usage), usage);
+      job.checkBudget?.(usage);
+      keepWithin('it', { tokens, cost }, spendingOf(usage), usage);
     } catch (error) {
-      this.#budget.abort(error);
+      budget.abort(error);
     }
-  }
+  };
+  const prompt = (remembers = false): string => {
+    const text = [followUp && remembers ? undefined : job.prompt, followUp].filter(Boolean).join('\n\n---\n\n');
+    recorder.add({ type: 'told', text });
+    return text;
+  };
+  const onEvent = (event: AgentEvent): void => {
+    recorder.onEvent(event);
+    if (event.type === 'step') keepToBudget();
+  };
+  recorder.add({ type: 'turn-started' });
+  if (driver.takesPrompts) keepToBudget();
+  signal.throwIfAborted();
+  const outcome = await driver.run({ ...job, prompt, onEvent });
+  if (outcome.answer) recorder.add({ type: 'answered', text: outcome.answer });
+  return outcome;
+}
 
-  async #commit(isFollowUp: boolean): Promise<void> {
-    const { drivers, spec, lane, recorder, unresolved } = this.#job;
-    const { name, branch, diffstat, kept_out } = recorder.record;
-    const subject = subjectOf(recorder.redact(spec.prompt ?? `Run the lane ${spec.key}`));
-    const message = isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${subject}`) : subject;
-    const head = await commitWork(drivers.workspaceOf(recorder), lane.tree, {
-      branch,
-      message: message || name,
-      merging: unresolved !== undefined,
-      keptOut: kept_out,
-    });
-    recorder.note({ head, diffstat: await readDiffstat(drivers.workspace.repo, lane.tree.base.commit, head) });
+async function commit(job: Job, subject: string, isFollowUp: boolean): Promise<void> {
+  const { workspace, open, recorder } = job;
+  const { name, branch, diffstat, kept_out } = recorder.record;
+  const first = subjectOf(recorder.redact(subject));
+  const { head, isClean } = await commitWork(workspace, open.tree, {
+    branch,
+    message: (isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${first}`) : first) || name,
+    merging: job.unresolved !== undefined,
+    keptOut: kept_out,
+    isLeftover: (file) => isLeftover(recorder.record, open.tree, file),
+  });
+  await saveHead(job, head);
+  if (!isClean || recorder.record.leftovers) await listLeftovers(job);
+}
+
+/** For work that we did not commit. One that was `isCutShort` has no result, unless it has commits on its branch. */
+async function noteHead(job: Job, isCutShort = false): Promise<void> {
+  const { head, branch } = await readHead(job.workspace.repo.git.at(job.open.tree.adminDir));
+  if (head && !(isCutShort && (head === startOf(job) || branch !== job.recorder.record.branch)))
+    await saveHead(job, head);
+}
+
+async function saveHead(job: Job, head: string): Promise<void> {
+  const [{ workspace, open, recorder }, start] = [job, startOf(job) ?? head];
+  const isPinned = readTreeRecord(open.tree.adminDir).pin !== undefined;
+  if (head === recorder.record.head && (isPinned || head === start)) return;
+  const [diffstat] = await Promise.all([
+    readDiffstat(workspace.repo, start, head),
+    (isPinned || head !== startOf(job)) && pinTree(workspace.repo, open.tree, head),
+  ]);
+  recorder.add({ type: 'committed', head, diffstat });
+}
+
+async function runCheck(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {
+  const { workspace, open, recorder, signal } = job;
+  recorder.add({ type: 'check-started' });
+  const output = recorder.output();
+  try {
+    const checking = { env: open.env, redact: recorder.redact, signal, onOutput: output.add };
+    const check = await runChecks(workspace, open.tree, commands, checking).finally(output.end);
+    recorder.add({ type: 'checked', check });
+    return check;
+  } finally {
+    await open.stopLeftovers();
+    await listLeftovers(job);
   }
+}
+
+/** After a check that lost its process, an edit may as well be a person's, so only new files count as the check's. */
+async function listLeftovers({ workspace, open, recorder }: Job, wasKilled = false): Promise<void> {
+  const leftovers = await readUncommitted(workspace.repo, open.tree, wasKilled);
+  const names = Object.keys(leftovers);
+  recorder.add({ type: 'leftovers-listed', leftovers: names.length > 0 ? leftovers : undefined });
+  if (wasKilled && names.length > 0)
+    workspace.tell(
+      'warning',
+      `${open.tree.name}: not committed, as a check that was cut short may have made it: ${firstFew(names)}.`,
+    );
 }

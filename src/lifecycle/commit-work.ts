@@ -1,6 +1,8 @@
 /** Commits what was left uncommitted in a lane's tree. None of the user's commit hooks run: the lane's check is its gate. */
+
 import { firstFew } from '../base/text.js';
 import { asUser } from '../git/commits.js';
+import { clearTreeLocks } from '../git/lock-files.js';
 import { isAncestor } from '../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
@@ -12,6 +14,9 @@ import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { LaneTree } from './leave.js';
 
+/** A git that has outlived a killed run may still be adding files. */
+const GIT_WAIT_MS = 30_000;
+
 export interface Committing {
   branch: string;
   message: string;
@@ -19,15 +24,18 @@ export interface Committing {
   merging?: boolean;
   /** Further paths under which no new file is committed. */
   keptOut?: readonly string[];
+  /** New files that are nobody's work, and are left out without a word. */
+  isLeftover?(file: string): boolean;
 }
 
-/** Returns the branch's head. Throws, leaving all as it is, if the tree is in no state to be committed. */
+/** Gives the branch's head, and whether anything stays uncommitted. Throws, leaving all as it is, if the tree is in no state to be committed. */
 export async function commitWork(
   { repo, tell }: Workspace,
   tree: LaneTree,
-  { branch, message, merging, keptOut = [] }: Committing,
-): Promise<string> {
+  { branch, message, merging, keptOut = [], isLeftover }: Committing,
+): Promise<{ head: string; isClean: boolean }> {
   const git = treeGit(repo, tree);
+  await clearTreeLocks(repo.commonDir, { ...tree, branch }, GIT_WAIT_MS);
   const [state, operation] = await Promise.all([readState(git), operationUnderWay(git, tree.adminDir)]);
   const isOurMerge = merging && operation === 'a merge';
   if (operation && !isOurMerge) throw new Error(`${operation} was left under way`);
@@ -44,8 +52,10 @@ export async function commitWork(
     await git.text(['update-index', '--force-remove', '-z', '--stdin'], { input: linesOf(staged, '\0') });
   // One that was staged by force is ignored again now, and `git add` refuses to hear its name.
   const { changed, untracked } = staged.length > 0 ? await readState(git) : state;
-  const leftOut = untracked.filter((file) => file.endsWith('/') || mayBeSecret(file));
-  const named = [...new Set([...staged, ...leftOut])];
+  const refused = untracked.filter((file) => file.endsWith('/') || mayBeSecret(file));
+  const leftOut = [...new Set([...refused, ...untracked.filter((file) => isLeftover?.(file))])];
+  const isClean = leftOut.length + state.editedSubmodules.length === 0;
+  const named = [...new Set([...staged, ...refused])];
   if (named.length > 0)
     tell('warning', `${tree.name}: not committed, as it may be secret or is a repository: ${firstFew(named)}.`);
   if (state.editedSubmodules.length > 0)
@@ -53,7 +63,7 @@ export async function commitWork(
       'warning',
       `${tree.name}: edits in the submodule ${firstFew(state.editedSubmodules)} are not committed, and stay in the tree.`,
     );
-  if (changed + untracked.length === leftOut.length && !isOurMerge) return state.head;
+  if (changed + untracked.length === leftOut.length && !isOurMerge) return { head: state.head, isClean };
   const input = linesOf(['.', ...leftOut.map((file) => `:(exclude,literal)${file}`)], '\0');
   await git.text(['add', '--all', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], { input });
   // It exits with 1 if the changes came to nothing, as when a file was staged and then put back.
@@ -62,7 +72,7 @@ export async function commitWork(
   const head = await git.line(['rev-parse', '--verify', 'HEAD']);
   if (head === state.head && (await git.text(['diff-index', '--cached', '--name-only', head, '--'])))
     throw new Error('git commit failed');
-  return head;
+  return { head, isClean };
 }
 
 interface State {

@@ -1,4 +1,4 @@
-/** The life cycle of one task in one tree: create, set up, work, then remove the tree if nothing in it needs keeping. */
+/** A tree while something works in it: locked and set up, and afterwards removed if nothing in it needs keeping. */
 
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
@@ -113,37 +113,44 @@ export function useTree(
   };
 }
 
-/** Sets up a new tree. If that fails, the tree goes. */
-export async function setUpTree(
+export interface Opening extends Pick<TreeOptions, 'signal' | 'spareLeftovers'> {
+  /** Marks what `setup` starts. */
+  setup?: RunMarker;
+  /** Called once the tree exists, before `setup`, and again if a spare has to give way to a new checkout. */
+  onCreated?(tree: NewTree): unknown;
+}
+
+/** Makes a tree and sets it up. If that fails, the tree goes. */
+export async function openNewTree(
   workspace: Workspace,
-  tree: NewTree,
-  options: TreeOptions,
-  setup = markRun(),
+  make: (useSpares: boolean) => Promise<NewTree>,
+  { signal, spareLeftovers, setup = markRun(), onCreated }: Opening,
 ): Promise<OpenTree> {
-  const lane = useTree(workspace, tree, {
-    setup,
-    spareLeftovers: options.spareLeftovers,
-    beforeLeaving: () => tree.told,
-  });
-  try {
-    await options.onCreated?.(workspace);
-    lane.notReady = (await prepareTree(workspace, tree, { env: setup.env, signal: options.signal })).notReady;
-    return lane;
-  } catch (error) {
-    lane.neverStarted();
-    await lane.end();
-    throw error;
+  for (let useSpares = true; ; useSpares = false) {
+    const tree = await make(useSpares);
+    const open = useTree(workspace, tree, { setup, spareLeftovers, beforeLeaving: () => tree.told });
+    try {
+      await onCreated?.(tree);
+      open.notReady = (await prepareTree(workspace, tree, { env: setup.env, signal })).notReady;
+      return open;
+    } catch (error) {
+      open.neverStarted();
+      await open.end();
+      if (!mayStartAfresh(workspace, tree, error, signal)) throw error;
+    }
   }
 }
 
-/** Makes a tree and sets it up. */
-export async function openTree(workspace: Workspace, options: TreeOptions, useSpares = true): Promise<OpenTree> {
+/** As `hermes -w` does. */
+export async function openTree(workspace: Workspace, options: TreeOptions, opening: Opening = {}): Promise<OpenTree> {
   await recover(workspace, { wait: false });
-  const tree = await makeTree(workspace, { ...options, createBranch: true }, useSpares);
-  return setUpTree(workspace, tree, options).catch((error: unknown) => {
-    if (!mayStartAfresh(workspace, tree, error, options.signal)) throw error;
-    return openTree(workspace, options, false);
-  });
+  const onCreated = async (tree: NewTree): Promise<void> => {
+    await opening.onCreated?.(tree);
+    await options.onCreated?.(workspace);
+  };
+  const make = (useSpares: boolean): Promise<NewTree> =>
+    makeTree(workspace, { ...options, createBranch: true }, useSpares);
+  return openNewTree(workspace, make, { ...options, ...opening, onCreated });
 }
 
 /** Ends the lane, or whatever else was opened, however the work ends. */

@@ -1,7 +1,7 @@
 /** Returns to a tree that was used before, and brings it back if it has been removed since. */
 
 import path from 'node:path';
-import { readSaved } from '../archive/catalog.js';
+import { isPin, readRestorable } from '../archive/pins.js';
 import { restoreSaved } from '../archive/restore.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
@@ -133,7 +133,7 @@ async function bringBack(
   { name, branch, id, since, anew, sparse, signal }: Return,
 ): Promise<string | undefined> {
   const { repo, tell } = workspace;
-  const [saved, refs, used] = await Promise.all([readSaved(repo), readRefs(repo.git, HEADS), branchesInUse(repo)]);
+  const [saved, refs, used] = await Promise.all([readRestorable(repo), readRefs(repo.git, HEADS), branchesInUse(repo)]);
   const named = saved.filter((one) => one.kind !== 'branch' && one.name === name && one.createdMs >= since);
   const records = named.filter(({ meta }) => id === undefined || meta.tree_id === id);
   const namesake = named.find((one) => !records.includes(one) && one.createdMs > (records[0]?.createdMs ?? 0));
@@ -182,11 +182,14 @@ async function bringBack(
       },
     );
   }
-  const commit = existing ? refs.get(HEADS + existing)?.oid : (anew?.commit ?? (await resolveCommit(repo.git, 'HEAD')));
+  const pinned = records.find(isPin);
+  const from = pinned ? baseOf('its last commit', pinned.head, 'given') : anew;
+  const commit = existing ? refs.get(HEADS + existing)?.oid : (from?.commit ?? (await resolveCommit(repo.git, 'HEAD')));
   if (!commit) throw new HermesError('not-found', `${repo.root} has no HEAD from which to make ${name} again.`);
-  const base = existing ? baseOf(existing, commit, 'branch') : (anew ?? baseOf('HEAD', commit, 'head'));
+  const base = existing ? baseOf(existing, commit, 'branch') : (from ?? baseOf('HEAD', commit, 'head'));
   const cone = sparse?.length ? await checkCone(repo, commit, sparse).catch(() => undefined) : undefined;
   const tree = await checkOutTree(workspace, { name, id, base, branch: existing, cone, signal });
+  if (pinned) updateTreeRecord(tree.adminDir, { pin: pinned.ref, base: anew?.commit });
   releaseLock(tree.adminDir, tree.lock);
   tell('info', `Made ${tree.path} ${records.length > 0 ? 'again' : 'anew'}, from ${base.description}.`);
   const discarded = readLog(repo).find(

@@ -1,8 +1,10 @@
 /** Makes and removes spares. */
 
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { HermesError, messageOf } from '../base/errors.js';
+import { exists } from '../base/files.js';
 import { allSettled } from '../base/tasks.js';
 import { type Location, readRegistration, treeGit } from '../git/registrations.js';
 import { mainFolder } from '../git/repository.js';
@@ -79,6 +81,7 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
         state: (await readSpareState(workspace, tree)).digest,
         setup: stopped > 0 ? [] : setup,
         not_ready: notReady.length > 0 || undefined,
+        may_rename: await mayRename(workspace, tree, setup),
         included,
         branch_prefix: repo.branchPrefix,
       },
@@ -94,6 +97,14 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
     stopHeartbeat();
     releaseLock(tree.adminDir, tree.lock);
   }
+}
+
+/** A `setup` that reads the tree's name may have named something after it, such as a database. Submodules store its path. */
+async function mayRename({ repo }: Workspace, tree: NewTree, setup: readonly string[]): Promise<boolean> {
+  if (exists(path.join(tree.path, '.gitmodules'))) return false;
+  if (setup.length === 0) return true;
+  const search = ['grep', '-l', '-I', '-w', '-e', 'HERMES_TREE', '-e', 'HERMES_BRANCH'];
+  return !/HERMES_(TREE|BRANCH)\b/.test(setup.join()) && !(await treeGit(repo, tree).text(search, { allow: [1] }));
 }
 
 /** Gives each spare its full time again, unless someone has worked in it. */

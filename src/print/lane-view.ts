@@ -5,7 +5,8 @@ import { messageOf } from '../base/errors.js';
 import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../batch/report.js';
 import { currentLanes, type Overview, readOverview } from '../lane/overview.js';
-import { isBusy, type LaneState, readRecords } from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import { isBusy, type LaneState } from '../lane/record.js';
 import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/status.js';
 import { whileCurrent } from '../remote/catch-up.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -25,6 +26,12 @@ const STYLES: Partial<Record<LaneState, Style>> = {
 const stateOf = ({ state, status, diffstat }: LaneInfo): string =>
   (status === 'unchanged' && !diffstat?.files) || status === 'timed-out' ? status : state.replaceAll('-', ' ');
 
+function checkCell({ check, verified }: LaneInfo): Cell {
+  if (!check) return '';
+  if (!check.passed) return { text: 'failed', style: 'red' };
+  return verified ? { text: 'passed', style: 'green' } : { text: 'unverified', style: 'yellow' };
+}
+
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
   const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');
   const columns = [
@@ -38,7 +45,7 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
     lane.name,
     { text: stateOf(lane), style: STYLES[lane.state] ?? 'dim' },
     describeDiff(lane.diffstat),
-    lane.check ? { text: lane.check.passed ? 'passed' : 'failed', style: lane.check.passed ? 'green' : 'red' } : '',
+    checkCell(lane),
     lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
     ...(hasCosts ? [typeof lane.usage?.cost_usd === 'number' ? dollars(lane.usage.cost_usd) : ''] : []),
     { text: firstFew(lane.conflicts, 2), style: 'red' },

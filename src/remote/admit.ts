@@ -1,8 +1,8 @@
 /** Decides what of a submitted lane this worker will run. Its keys, endpoint and approvals are never the submitter's to set. */
 
 import { BUILT_IN } from '../agent/external/presets.js';
+import { extensionFlags } from '../agent/flags.js';
 import type { RepoSettings } from '../config/settings.js';
-import { extensionFlags } from '../conversation/fixed-settings.js';
 import type { LaneSpec } from '../lane/record.js';
 import { isApproved } from '../worktree/hooks.js';
 import type { AttemptJob } from './jobs.js';

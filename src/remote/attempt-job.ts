@@ -8,7 +8,8 @@ import { claimLanes } from '../batch/claim.js';
 import { mergeNeeds, skippedFor } from '../batch/needs.js';
 import { Drivers } from '../drivers/drivers.js';
 import { changeRefs, HEADS, shortOid } from '../git/refs.js';
-import { endedAs, type LaneRecord, type LaneSpec, readRecords } from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import type { Ending, LaneRecord, LaneSpec } from '../lane/record.js';
 import { LaneRecorder } from '../lane/recorder.js';
 import { endedBy } from '../lane/work.js';
 import { ownerName } from '../session/owners.js';
@@ -70,9 +71,8 @@ async function enrol(
       await changeRefs(repo.git, [{ create: HEADS + record.branch, oid: head }]);
       Object.assign(record, { phase, head, check, diffstat });
     }
-    const recorder = new LaneRecorder(repo, record, drivers.redact, ({ state, reason }) =>
-      context.say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
-    );
+    const recorder = new LaneRecorder(drivers.workspace, record, drivers.redact).open();
+    recorder.onState = ({ state, reason }) => context.say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`);
     recorder.log(`[on ${context.name}]`);
     return recorder;
   });
@@ -89,7 +89,7 @@ async function passOn({ connection, name }: WorkerContext, job: Job): Promise<vo
   throw new DelayedError();
 }
 
-async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: Lease): Promise<Partial<LaneRecord>> {
+async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: Lease): Promise<Ending | LaneRecord> {
   const { workspace, connection } = context;
   const [{ repo }, { remote, password }, { signal }] = [workspace, connection.address, lease];
   await lease.beat();
@@ -107,7 +107,8 @@ async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: L
   const ofBase = await repoSettingsAt(repo, data.base.commit, shortOid(data.base.commit));
   const forbidden = forbiddenIn(context, data, ofBase);
   if (forbidden) await passOn(context, job);
-  if (forbidden) return endedAs('failed', `it has ${forbidden}, and no worker was started with --allow-commands`);
+  if (forbidden)
+    return { status: 'failed', reason: `it has ${forbidden}, and no worker was started with --allow-commands` };
   const base = (data.earlier?.head && data.earlier.base) || (await mergeNeeds(repo, data.name, data.base, needs));
   if (!('commit' in base)) return base;
 
@@ -119,16 +120,19 @@ async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: L
     setupInputs: ofBase?.setupInputs ?? [],
     dependencies: ofBase?.dependencies,
   };
-  const drivers = await Drivers.load({ ...workspace, repoSettings }, context.flags, password ? [password] : []);
+  const drivers = await Drivers.load({ ...workspace, repoSettings }, context.flags, password);
   const spec = specFor(context, data);
-  const unready = await drivers.checkReady(spec).catch((error: unknown) => drivers.redact(messageOf(error)));
+  const unready = await drivers.driverFor(spec).then(
+    () => undefined,
+    (error: unknown) => drivers.redact(messageOf(error)),
+  );
   if (unready) {
     await drivers.close();
     await passOn(context, job);
-    return endedAs('failed', `on ${context.name}: ${unready}`);
+    return { status: 'failed', reason: `on ${context.name}: ${unready}` };
   }
   let recorder: LaneRecorder | undefined;
-  let ending = endedAs('failed');
+  let ending: Ending = { status: 'failed' };
   try {
     recorder = await enrol(context, drivers, data, spec, base);
     lease.watch(recorder);
@@ -140,13 +144,13 @@ async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: L
     await lease.tellEndOfLog();
   } catch (error) {
     ending = lease.lost.aborted
-      ? endedAs('cancelled', 'it is left to another worker')
-      : endedAs('failed', messageOf(error));
+      ? { status: 'cancelled', reason: 'it is left to another worker' }
+      : { status: 'failed', reason: messageOf(error) };
     throw new Error(drivers.redact(messageOf(error)));
   } finally {
     // How it ends is for the accepted result to say.
     lease.end();
-    recorder?.close(ending);
+    recorder?.end(ending);
     await drivers.close();
   }
   return recorder.record;
@@ -165,7 +169,7 @@ export async function runAttemptJob(context: WorkerContext, job: Job): Promise<O
     const ended = await work(context, job, data, lease);
     lease.lost.throwIfAborted();
     // Without a tree of its own, it keeps what an earlier round did.
-    const kept = ended.name ? {} : data.earlier;
+    const kept = 'name' in ended ? {} : data.earlier;
     return readJob(OUTCOME, {
       usage: noUsage(),
       duration_ms: 0,

@@ -1,11 +1,14 @@
 /** Brings the records of remote lanes up to date, for a command that looks at lanes. With none, Redis is not loaded. */
+
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { pause } from '../base/pause.js';
 import { allSettled } from '../base/tasks.js';
 import type { Repository } from '../git/repository.js';
-import { isAway, isBusy, type LaneRecord, readRecords, writeRecord } from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import { isAway, isBusy, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { liveness, parseIdentity } from '../process/identity.js';
 import { lanesFolder } from '../worktree/lane-files.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
@@ -42,7 +45,7 @@ async function finishArrivals(workspace: Workspace): Promise<void> {
     const left = await advanceBranches(workspace, [...arrivals.values()]);
     for (const record of late)
       if (record.queue && !left.has(record.branch))
-        writeRecord(repo, { ...record, queue: { ...record.queue, is_behind: undefined } });
+        addEvents(workspace, record, { type: 'queue-changed', queue: { ...record.queue, is_behind: undefined } });
   });
 }
 

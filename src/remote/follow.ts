@@ -1,8 +1,10 @@
 /** The submitter's side of a run: it only watches, so the lanes go on without it. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../base/errors.js';
 import { duration, MINUTE_MS } from '../base/text.js';
-import { isBusy, type LaneRecord, readRecords } from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import { isBusy, type LaneRecord } from '../lane/record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { PRESENCE_MS, type QueueConnection, WHOLE_ROUND } from './connection.js';
 import { type Mirror, stopRemote } from './mirror.js';

@@ -11,12 +11,10 @@
 import * as z from 'zod/mini';
 import { TOOLSETS } from '../agent/toolsets.js';
 import { DEFAULT_BRANCH_PREFIX } from '../git/repository.js';
+import { base, busyState, check, commit, diffstat, some, status, text, usage } from '../lane/shapes.js';
 import { checkName, isBranchPrefix } from '../worktree/names.js';
 
-const text = z.string();
-const some = <T extends z.ZodMiniType>(schema: T): z.ZodMiniOptional<T> => z.optional(schema);
 const whole = (most: number): z.ZodMiniInt => z.int().check(z.gte(0), z.lte(most));
-const commit = text.check(z.regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/));
 /** It may become another program's argument. */
 const word = text.check(z.regex(/^[^-]/));
 const round = text.check(z.regex(/^[0-9a-f]{12}$/));
@@ -31,23 +29,8 @@ const name = text.check(
   }),
 );
 
-const base = z.object({
-  ref: text,
-  commit,
-  source: z.enum(['fetched', 'fresh', 'cached', 'head', 'given', 'branch', 'pull-request']),
-  description: text,
-});
-const usage = z.object({
-  input_tokens: z.number(),
-  output_tokens: z.number(),
-  total_tokens: z.number(),
-  cached_tokens: z._default(z.number(), 0),
-  cost_usd: z._default(z.nullable(z.number()), null),
-});
-const check = z.object({ command: text, passed: z.boolean(), exit_code: z.nullable(z.number()), output: text });
-
 export const PROGRESS = z.object({
-  state: z.enum(['queued', 'working', 'waiting-for-approval', 'checking']),
+  state: busyState,
   activity: some(text),
   usage,
   check: some(check),
@@ -55,7 +38,7 @@ export const PROGRESS = z.object({
 });
 
 const outcome = {
-  status: z.enum(['passed', 'failed', 'unchanged', 'timed-out', 'cancelled', 'skipped']),
+  status,
   ...{ reason: some(text), answer: some(text), session: some(text), worker: some(text) },
   ...{
     base: some(base),
@@ -68,7 +51,7 @@ const outcome = {
   },
   /** `check`: its agent or command has finished, and is not to run again. */
   phase: z.catch(some(z.literal('check')), undefined),
-  diffstat: some(z.object({ files: z.number(), added: z.number(), deleted: z.number() })),
+  diffstat: some(diffstat),
 };
 export const OUTCOME = z.object(outcome);
 

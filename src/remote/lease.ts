@@ -1,15 +1,13 @@
 /** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
 
-import fs from 'node:fs';
-import { text as readAll } from 'node:stream/consumers';
-import { StringDecoder } from 'node:string_decoder';
 import type { Job } from 'bullmq';
 import type { Usage } from '../agent/messages.js';
-import { lstatIfAny } from '../base/files.js';
 import { pause } from '../base/pause.js';
 import { MB } from '../base/text.js';
 import { keepWithin, OverBudget, type Spending, spendingOf } from '../lane/budget.js';
-import { isBusy, logFileOf } from '../lane/record.js';
+import { logReader } from '../lane/read-log.js';
+import type { LaneRecord } from '../lane/record.js';
+import { isBusy } from '../lane/record.js';
 import { type LaneRecorder, Stopped } from '../lane/recorder.js';
 import type { AttemptJob } from './jobs.js';
 import type { WorkerContext } from './worker-context.js';
@@ -26,8 +24,9 @@ export class Lease {
   readonly #stop = new AbortController();
   readonly #lost = new AbortController();
   readonly #ended = new AbortController();
-  readonly #decoder = new StringDecoder('utf8');
-  #recorder: LaneRecorder | undefined;
+  #watched: { record: LaneRecord; readLog(): string } | undefined;
+  /** Read from the log, and not yet on the queue. Past its limit, only the last lines are kept. */
+  #unsent = '';
   #told = { progress: '', bytes: 0, tokens: 0, cost: 0 };
   #spent: Spending = { tokens: 0, cost: 0 };
   #beating: Promise<void> = Promise.resolve();
@@ -50,8 +49,8 @@ export class Lease {
     return AbortSignal.any([this.#stop.signal, this.lost]);
   }
 
-  watch(recorder: LaneRecorder): void {
-    this.#recorder = recorder;
+  watch({ workspace, record }: LaneRecorder): void {
+    this.#watched = { record, readLog: logReader(workspace.repo, record.name) };
   }
 
   checkBudget(own: Usage): void {
@@ -85,12 +84,7 @@ export class Lease {
 
   /** Of a log that was cut, since its last lines say why the lane failed. */
   async tellEndOfLog(): Promise<void> {
-    const file = this.#recorder && logFileOf(this.#recorder.repo, this.#recorder.record.name);
-    const size = (file && lstatIfAny(file)?.size) || 0;
-    if (file && size > MOST_LOG_BYTES)
-      await this.#job.log(
-        await readAll(fs.createReadStream(file, { start: Math.max(MOST_LOG_BYTES, size - END_BYTES) })),
-      );
+    if (this.#told.bytes >= MOST_LOG_BYTES && this.#unsent) await this.#job.log(this.#unsent);
   }
 
   async #beat(): Promise<void> {
@@ -99,7 +93,7 @@ export class Lease {
     // First, so that a worker which wakes late writes nothing over its successor's words.
     if (!(await this.#job.extendLock(this.#job.token ?? '', leaseMs)))
       return this.#lost.abort(new Stopped('its lease ran out'));
-    if (this.#recorder) await this.#tell(this.#recorder);
+    if (this.#watched) await this.#tell(this.#watched.record, this.#watched.readLog);
     const { isStopped, isInterrupted, spent } = await connection.standing(round, [name, lane]);
     this.#spent = spent;
     if (isStopped) this.#stop.abort(new Stopped('it was stopped'));
@@ -108,7 +102,7 @@ export class Lease {
       this.#stop.abort(new OverBudget('timed-out', `the run ran past its ${budget.time}`));
   }
 
-  async #tell({ record, repo }: LaneRecorder): Promise<void> {
+  async #tell(record: LaneRecord, readLog: () => string): Promise<void> {
     const [{ state, activity, usage, check }, told] = [record, this.#told];
     const progress = { state, activity, usage, check, worker: this.#context.name };
     if (isBusy(state) && JSON.stringify(progress) !== told.progress) await this.#job.updateProgress(progress);
@@ -117,18 +111,16 @@ export class Lease {
     if ((budget.tokens || budget.cost) && untold.tokens > 0) await this.#context.connection.spend(round, untold);
     Object.assign(told, spendingOf(usage));
 
-    const file = logFileOf(repo, record.name);
-    const size = Math.min(lstatIfAny(file)?.size ?? 0, MOST_LOG_BYTES);
-    if (size <= told.bytes || this.#ended.signal.aborted) return;
-    let text = '';
-    for await (const chunk of fs.createReadStream(file, { start: told.bytes, end: size - 1 }))
-      text += this.#decoder.write(chunk);
-    await this.#job.log(
-      size < MOST_LOG_BYTES
-        ? text
-        : `${text}\n[The queue takes ${MOST_LOG_BYTES / MB} MB. Only the last lines will follow.]\n`,
-    );
-    told.bytes = size;
+    this.#unsent += readLog();
+    const text = this.#unsent.slice(0, MOST_LOG_BYTES - told.bytes);
+    if (text && !this.#ended.signal.aborted) {
+      const isCut = told.bytes + text.length >= MOST_LOG_BYTES;
+      await this.#job.log(
+        isCut ? `${text}\n[The queue takes ${MOST_LOG_BYTES / MB} MB. Only the last lines will follow.]\n` : text,
+      );
+      told.bytes += text.length;
+    }
+    this.#unsent = this.#unsent.slice(text.length).slice(-END_BYTES);
   }
 
   end(): void {

@@ -2,24 +2,20 @@
  * Copies how remote lanes stand into their records, logs and branches here, so that every other command can treat them
  * as it does local ones. Any number of processes may do this: each pass reads the records afresh, under a lock.
  */
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/errors.js';
 import { namesIn } from '../base/files.js';
-import { printable } from '../base/text.js';
+import { changeRefs } from '../git/refs.js';
 import { remoteTips } from '../git/remote.js';
-import { announceEnd } from '../lane/announce.js';
-import {
-  branchPrefixOf,
-  endedAs,
-  isAway,
-  isBusy,
-  type LaneRecord,
-  logFileOf,
-  readRecords,
-  requestsFolder,
-  writeRecord,
-} from '../lane/record.js';
+import { lanePinOf } from '../lane/overview.js';
+import { readRecords } from '../lane/read-log.js';
+import type { LaneEvent } from '../lane/record.js';
+import { applyEvent, branchPrefixOf, isAway, isBusy, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
+import { requestsFolder } from '../worktree/lane-files.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { advanceBranches } from './branches.js';
 import { branchesOn, isGone, obtain } from './code.js';
@@ -113,36 +109,33 @@ export class Mirror {
                 .map((one) => this.#follow(one, isActive.has(idOf(one)))),
             );
             if (record.state === 'queued' && attempts.some(({ state }) => state !== 'queued'))
-              this.#save(record, { state: 'working', activity: `best of ${attempts.length}` });
+              this.#report(record, { state: 'working', activity: `best of ${attempts.length}` });
           }),
       );
       await this.#settle(ended);
     });
   }
 
-  #save(record: Remote, change: Partial<LaneRecord>): void {
-    const before = JSON.stringify(record);
-    if (JSON.stringify(Object.assign(record, change)) !== before) writeRecord(this.#workspace.repo, record);
-  }
-
-  #log(record: Remote, text: string): void {
-    fs.appendFileSync(logFileOf(this.#workspace.repo, record.name), printable(text), { mode: 0o600 });
+  #report(record: Remote, news: Partial<Extract<LaneEvent, { type: 'worker-reported' }>>): void {
+    const event = { type: 'worker-reported', state: record.state, usage: record.usage, ...news } as const;
+    if (!isDeepStrictEqual(applyEvent(record, event, 0), record)) addEvents(this.#workspace, record, event);
   }
 
   async #copyLog(record: Remote): Promise<void> {
-    const { logs } = await this.#connection.lanes.getJobLogs(idOf(record), record.queue.logged, -1);
+    const { owner, queue } = record;
+    const { logs } = await this.#connection.lanes.getJobLogs(idOf(record), queue.logged, -1);
     if (logs.length === 0) return;
-    this.#log(record, logs.join(''));
-    this.#save(record, { queue: { ...record.queue, logged: record.queue.logged + logs.length } });
+    const copied = { type: 'queue-changed', owner, queue: { ...queue, logged: queue.logged + logs.length } } as const;
+    addEvents(this.#workspace, record, { type: 'printed', text: logs.join('') }, copied);
   }
 
   async #follow(record: Remote, isActive: boolean): Promise<void> {
     const [job] = await Promise.all([this.#connection.lanes.getJob(idOf(record)), this.#copyLog(record)]);
     const progress = PROGRESS.safeParse(job?.progress).data;
     if (!job?.processedOn) return;
-    if (job.finishedOn) this.#save(record, { state: 'working', activity: 'waiting for its result' });
-    else if (!isActive) this.#save(record, { state: 'queued', activity: 'waiting for another worker' });
-    else if (progress) this.#save(record, { ...progress, phase: 'agent' });
+    if (job.finishedOn) this.#report(record, { state: 'working', activity: 'waiting for its result' });
+    else if (!isActive) this.#report(record, { state: 'queued', activity: 'waiting for another worker' });
+    else if (progress) this.#report(record, { ...progress, phase: 'agent' });
   }
 
   /** With no worker, nobody else would end a lane that is stopped or out of time. `undefined` if it stays. */
@@ -218,6 +211,11 @@ export class Mirror {
       head && head !== base?.commit && !lost.has(head) ? { branch: branchPrefixOf(record) + record.name, head } : [],
     );
     const behind = await advanceBranches(this.#workspace, arrivals);
+    const pins = pairs.flatMap(([record, { head }]) => {
+      const set = lanePinOf(record);
+      return set && head && arrivals.some((one) => one.head === head) ? { set, oid: head } : [];
+    });
+    await changeRefs(this.#workspace.repo.git, pins);
     await Promise.all(pairs.map(([record]) => this.#copyLog(record)));
 
     for (const one of ended) {
@@ -234,7 +232,6 @@ export class Mirror {
         attempts: ranked.map(({ name }) => name),
       };
       this.#end(record, { ...result, ...won }, lost, behind);
-      announceEnd(this.#workspace, record);
     }
   }
 
@@ -253,17 +250,15 @@ export class Mirror {
         head: undefined,
         pushed: undefined,
       } as const);
-    const { status, reason } = gone || outcome;
-    this.#log(record, `[${status}${reason ? `: ${reason}` : ''}]\n`);
-    const facts = {
-      check: undefined,
-      ...outcome,
-      ...gone,
-      name: record.name,
-      phase: outcome.base && (outcome.phase ?? ('agent' as const)),
-      queue: { ...record.queue, is_back: true, is_behind: behind.has(outcome.branch ?? record.branch) || undefined },
+    const { status, reason, name: _, ...facts } = { name: record.name, ...outcome, ...gone };
+    const phase = outcome.base && (outcome.phase ?? ('agent' as const));
+    const queue = {
+      ...record.queue,
+      is_back: true,
+      is_behind: behind.has(outcome.branch ?? record.branch) || undefined,
     };
-    this.#save(record, { ...facts, ...endedAs(status, reason), ended_at: Date.now(), owner: undefined });
+    const returned = { tree: record.tree, branch: record.branch, ...facts, phase, queue };
+    addEvents(this.#workspace, record, { type: 'worker-returned', ...returned }, { type: 'ended', status, reason });
     fs.rmSync(path.join(requestsFolder(this.#workspace.repo), record.name), { force: true });
   }
 }

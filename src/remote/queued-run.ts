@@ -1,13 +1,17 @@
 /** `hermes run --queue`: the same plan and the same report as a local run, with the work done by workers. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../base/errors.js';
 import { count } from '../base/text.js';
-import type { prepareAfterLane } from '../batch/after-lane.js';
+import type { AfterLane } from '../batch/after-lane.js';
 import { type Claim, type Claiming, claimLanes, isFinished, membersOf } from '../batch/claim.js';
 import { resultsOf } from '../batch/moved.js';
 import { byMerit } from '../batch/rank.js';
+import type { EndedClaim } from '../batch/report.js';
 import type { Drivers } from '../drivers/drivers.js';
-import { isAway, isBusy, isGood, type LaneRecord, readRecord, writeRecord } from '../lane/record.js';
+import { readRecord } from '../lane/read-log.js';
+import { isAway, isBusy, isGood, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
 import { withLock } from '../worktree/workspace.js';
@@ -30,7 +34,7 @@ export interface QueuedRun extends Omit<Following, 'names'> {
   detach?: boolean;
   push?: boolean;
   pullRequests?: boolean;
-  afterLane: Awaited<ReturnType<typeof prepareAfterLane>>;
+  afterLane: AfterLane;
   onPlanned(claims: readonly Claim[]): unknown;
 }
 
@@ -48,7 +52,7 @@ async function requireWorker(connection: QueueConnection): Promise<number> {
   });
 }
 
-export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; attempts: LaneRecord[] }[]> {
+export async function runQueued(run: QueuedRun): Promise<EndedClaim[]> {
   const { drivers, address, claiming, retryFailed, signal } = run;
   const { workspace } = drivers;
   const { repo, tell } = workspace;
@@ -93,14 +97,15 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
           await checkOnRemote(repo, address.remote, { commit, description: `the base, ${description}` }, signal);
           const workers = await requireWorker(connection);
           signal?.throwIfAborted();
-          await submit(repo, connection, { claims, chosen, owner, retryFailed, budget: run.budget });
+          await submit(workspace, connection, { claims, chosen, owner, retryFailed, budget: run.budget });
           tell(
             'info',
             `Sent ${count(chosen.length, 'lane')} to ${address.url}, which has ${count(workers, 'worker')}.`,
           );
         }
         for (const { record, attempts } of await refresh(claims.filter(isUnderWay)))
-          for (const one of [record, ...attempts]) if (isBusy(one.state)) writeRecord(repo, { ...one, owner });
+          for (const one of [record, ...attempts])
+            if (isBusy(one.state)) addEvents(workspace, one, { type: 'queue-changed', owner });
         return { claims, sent: chosen.length };
       }),
     );
@@ -136,10 +141,12 @@ export async function runQueued(run: QueuedRun): Promise<{ record: LaneRecord; a
     for (const record of claims.flatMap((claim) => [...claim.attempts, claim.record])) {
       // Once this process has let go, whoever looks at them asks the queue.
       if (isBusy(record.state))
-        await withLock(repo, 'queue', async () => writeRecord(repo, { ...(await reread(record)), owner: undefined }));
+        await withLock(repo, 'queue', async () =>
+          addEvents(workspace, await reread(record), { type: 'queue-changed' }),
+        );
       else if (record.state !== 'landed') {
-        const change = await run.afterLane.saveAndPublish(record);
-        if (Object.keys(change).length > 0) writeRecord(repo, Object.assign(record, change));
+        const events = await run.afterLane.saveAndPublish(record);
+        if (events.length > 0) addEvents(workspace, record, ...events);
       }
     }
     return claims.map(({ record, attempts }) => ({ record, attempts: attempts.toSorted(byMerit) }));

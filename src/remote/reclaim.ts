@@ -1,11 +1,14 @@
 /** A worker's clearing up, through the one remover: a tree whose work the remote holds goes, and any other is archived. */
 
 import { treeOf } from '../lane/overview.js';
-import { forgetLane, isBusy, type LaneRecord, readRecord, readRecords, writeRecord } from '../lane/record.js';
+import { readRecord, readRecords } from '../lane/read-log.js';
+import { isBusy, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { markRun } from '../process/leftovers.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
 import { removeTrees } from '../sweep/remove.js';
+import { forgetLane } from '../worktree/lane-files.js';
 import { withLock } from '../worktree/workspace.js';
 import type { WorkerContext } from './worker-context.js';
 
@@ -51,8 +54,8 @@ export async function reclaimTrees({ workspace, connection, say }: WorkerContext
       // Its name may have been given to another lane by now.
       if ((await readRecord(repo, record.name))?.created_at !== record.created_at) continue;
       const [{ served }, tries] = [record, again.get(record.tree)];
-      if (served && tries) writeRecord(repo, { ...record, served: { ...served, tries } });
-      else if (kept.has(record.tree)) writeRecord(repo, { ...record, served: undefined, markers: undefined });
+      if (served && tries) addEvents(workspace, record, { type: 'served', served: { ...served, tries } });
+      else if (kept.has(record.tree)) addEvents(workspace, record, { type: 'served' });
       else forgetLane(repo, record.name);
     }
   });

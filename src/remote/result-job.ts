@@ -1,9 +1,10 @@
 /** The jobs that take no lane's place: a lane's result, and the gates that wait for it. Each is safe to run twice. */
+
 import { DelayedError, type Job } from 'bullmq';
 import { noUsage } from '../agent/messages.js';
 import { byMerit, spentBy } from '../batch/rank.js';
-import { announceEnd } from '../lane/announce.js';
 import { newRecord } from '../lane/record.js';
+import { announceEnd } from '../lane/write-log.js';
 import { parkedRef, publish } from './code.js';
 import { GATE, GATE_MS, jobId, OUTCOME, type Outcome, RESULT, RESULT_JOB, type Result, readJob } from './jobs.js';
 import type { WorkerContext } from './worker-context.js';

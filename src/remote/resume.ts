@@ -1,4 +1,5 @@
 /** What may have changed since a run was last sent to its queue: the server, and the lanes' branches. */
+
 import { HermesError } from '../base/errors.js';
 import { shellWord } from '../base/text.js';
 import { type Claim, type Claiming, runToResume } from '../batch/claim.js';
@@ -6,7 +7,9 @@ import { moveResult } from '../batch/moved.js';
 import { isKnownAncestor } from '../git/merges.js';
 import { HEADS, readRefs } from '../git/refs.js';
 import type { Repository } from '../git/repository.js';
-import { branchPrefixOf, hasCommits, isAway, type LaneRecord, readRecords, writeRecord } from '../lane/record.js';
+import { readRecords } from '../lane/read-log.js';
+import { branchPrefixOf, hasCommits, isAway, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { type Address, withPassword } from './address.js';
 import { branchesOn, checkOnRemote, obtain } from './code.js';
@@ -29,7 +32,12 @@ export async function moveTo(workspace: Workspace, { url }: Address, { specs }: 
       hint: 'Resume it with that --queue, or with none.',
     });
   await withLock(repo, 'queue', async () => {
-    for (const record of await read()) writeRecord(repo, { ...record, queue: { ...(record.queue ?? place), url } });
+    for (const record of await read())
+      addEvents(workspace, record, {
+        type: 'queue-changed',
+        owner: record.owner,
+        queue: { ...(record.queue ?? place), url },
+      });
   });
 }
 
@@ -75,16 +83,14 @@ export async function followBranches(
   if (begun.length + results.length === 0) return;
   const [here, there] = await Promise.all([readRefs(repo.git, HEADS), branchesOn(repo, remote, '')]);
   const tipsOf = ({ branch }: LaneRecord): (string | undefined)[] => [here.get(HEADS + branch)?.oid, there.get(branch)];
-  const anew = { head: undefined, pushed: undefined, diffstat: undefined, check: undefined, phase: undefined };
   for (const record of begun) {
     const [{ base, branch, pushed }, [ours, theirs]] = [record, tipsOf(record)];
     const head = await tipOf(repo, remote, record, [ours, theirs]);
-    if (head)
-      Object.assign(
-        record,
-        base && (await isKnownAncestor(repo.git, head, base.commit)) ? anew : { head, pushed: theirs },
-      );
-    else if (!ours && (!hasCommits(record) || (pushed && !theirs))) Object.assign(record, anew);
+    const isEmpty = head
+      ? base && (await isKnownAncestor(repo.git, head, base.commit))
+      : !ours && (!hasCommits(record) || (pushed && !theirs));
+    if (isEmpty) addEvents(workspace, record, { type: 'branch-moved' });
+    else if (head) addEvents(workspace, record, { type: 'branch-moved', head, pushed: theirs });
     else if (pushed && !theirs) {
       throw new HermesError('usage', `${branch} has been deleted on ${remote}, but not here. Nothing was submitted.`, {
         hint: 'Push it to go on from it, or delete it here too to start afresh.',
@@ -96,10 +102,8 @@ export async function followBranches(
     const head = await tipOf(repo, remote, record, [ours, theirs]);
     if (!head) continue;
     // A best-of-N lane is published under its own name, though its branch is its best attempt's.
-    Object.assign(record, {
-      pushed: there.get(branchPrefixOf(record) + record.name),
-      queue: { ...record.queue, is_behind: ours !== head || undefined },
-    });
-    await moveResult(workspace, record, head, run);
+    await moveResult(workspace, record, { head, pushed: there.get(branchPrefixOf(record) + record.name) }, run);
+    const queue = record.queue && { ...record.queue, is_behind: ours !== head || undefined };
+    addEvents(workspace, record, { type: 'queue-changed', queue });
   }
 }

@@ -1,10 +1,13 @@
 /** Puts lanes on the queue, all of them or none. */
+
 import fs from 'node:fs';
 import { type FlowJob, FlowProducer } from 'bullmq';
 import { randomHex } from '../base/files.js';
 import { type BatchRecord, type Claim, isFinished, membersOf } from '../batch/claim.js';
-import type { Repository } from '../git/repository.js';
-import { branchPrefixOf, isAway, type LaneRecord, requestsFolder, writeRecord } from '../lane/record.js';
+import { branchPrefixOf, isAway, type LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
+import { requestsFolder } from '../worktree/lane-files.js';
+import type { Workspace } from '../worktree/workspace.js';
 import { queuedMark } from './catch-up.js';
 import type { QueueConnection } from './connection.js';
 import {
@@ -42,10 +45,11 @@ function earlierOf(record: LaneRecord): Outcome | undefined {
 
 /** The records are written first: a lane that then fails to arrive is found to be missing, and can be sent again. */
 export async function submit(
-  repo: Repository,
+  workspace: Workspace,
   connection: QueueConnection,
   { claims, chosen, budget, owner, retryFailed }: Submission,
 ): Promise<void> {
+  const { repo } = workspace;
   const round = randomHex(12);
   const records = new Map(claims.map(({ record }) => [record.name, record]));
   const isDue = (one: LaneRecord): boolean => !isFinished(one, retryFailed);
@@ -120,14 +124,12 @@ export async function submit(
   const { url, name, remote } = connection.address;
   for (const { record, attempts } of chosen) {
     for (const one of [record, ...attempts.filter(isDue)]) {
-      writeRecord(repo, {
-        ...one,
-        state: 'queued',
-        status: undefined,
-        reason: undefined,
-        owner,
-        queue: { url, name, remote, round, logged: 0, time: budget.time, until: budget.until },
-      });
+      const queue = { url, name, remote, round, logged: 0, time: budget.time, until: budget.until };
+      addEvents(
+        workspace,
+        { ...one },
+        { type: 'queued', owner, queue, spec: one.spec, needs: one.needs, run: one.run },
+      );
       fs.rmSync(`${requestsFolder(repo)}/${one.name}`, { force: true });
     }
   }

@@ -1,4 +1,4 @@
-import type { AgentFlags } from '../conversation/fixed-settings.js';
+import type { AgentFlags } from '../agent/flags.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { QueueConnection } from './connection.js';
 

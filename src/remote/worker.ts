@@ -1,12 +1,13 @@
 /** `hermes worker`: serves the lanes that are queued for this clone's remote. */
+
 import { setMaxListeners } from 'node:events';
 import os from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'bullmq';
+import type { AgentFlags } from '../agent/flags.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { pause } from '../base/pause.js';
 import { HOUR_MS, parseDuration } from '../base/text.js';
-import type { AgentFlags } from '../conversation/fixed-settings.js';
 import { remoteTips } from '../git/remote.js';
 import { redactor } from '../process/secrets.js';
 import { checkSandbox } from '../sandbox/sandbox.js';

@@ -1,4 +1,5 @@
 /** `hermes serve`: the agent behind OpenAI's HTTP API. Each request is one session. */
+
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
@@ -10,7 +11,7 @@ import { parseObject } from '../agent/messages.js';
 import { HermesError, hasCode, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
 import { MB } from '../base/text.js';
-import { Conversation } from '../conversation/conversation.js';
+import { redactorOfSession } from '../conversation/context.js';
 import type { SessionChoice } from '../conversation/open-session.js';
 import { redactAll } from '../process/secrets.js';
 import { type TaskResult, withSession, workHere } from '../task/task.js';
@@ -179,7 +180,7 @@ function run(
     if (folder && instructions)
       folder.place.notes = `${folder.place.notes ?? ''}\n\n# The caller's instructions\n${instructions}`;
     return workHere(open, options, async (ask) => {
-      const hide = await new Conversation(context, session.thread, { dir: session.dir }, {}).redactor();
+      const hide = await redactorOfSession(context, session.dir);
       // The client sends the whole conversation each time, and a search should find each message once.
       for (const message of history)
         context.store.appendMessage(session.id, redactAll(message, hide), { carried: true });

@@ -1,4 +1,5 @@
 /** What `hermes mcp serve` offers. No argument can discard work, push, skip an approval or accept a repository's commands. */
+
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
@@ -6,18 +7,19 @@ import { dangerOf } from '../agent/guard/danger.js';
 import { OutputBuffer } from '../agent/tools/clip.js';
 import { described } from '../agent/tools/tool.js';
 import { listArchives, restoreTree } from '../api/archives.js';
-import { launchLanes, type RunLanesOptions } from '../api/batch.js';
 import { diffLane, findLaneConflicts, listLanes, readLaneLog, stopLane } from '../api/lanes.js';
 import { createTree, removeTree } from '../api/trees.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import type { RunReport } from '../batch/report.js';
-import { Drivers } from '../drivers/drivers.js';
+import { loadRedactor } from '../extension/secrets.js';
+import { mainFolder } from '../git/repository.js';
 import { landLanes } from '../land/land.js';
 import { findLane, readOverview } from '../lane/overview.js';
 import { isBusy } from '../lane/record.js';
 import { describeLane } from '../lane/status.js';
 import { childEnvironment } from '../process/environment.js';
+import { launchLanes, type RunLanesOptions } from '../run/run-lanes.js';
 import { openWorkspace } from '../worktree/workspace.js';
 
 export interface LaneTool {
@@ -86,7 +88,11 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
   async function textOf(read: (write: (text: string) => void) => Promise<void>): Promise<string> {
     const buffer = new OutputBuffer();
     await read((text) => buffer.add(text));
-    return buffer.text((await Drivers.load(await openWorkspace(options), options)).redact) || 'There is nothing.';
+    const workspace = await openWorkspace(options);
+    return (
+      buffer.text(await loadRedactor(workspace, { dirs: [mainFolder(workspace.repo)], also: [options.apiKey] })) ||
+      'There is nothing.'
+    );
   }
 
   const tools = [

@@ -18,6 +18,8 @@ import { openSqlite } from './sqlite.js';
 /** "HMWT" */
 const APPLICATION_ID = 0x484d5754;
 const APPLICATION_ID_OFFSET = 68;
+/** No other program's schema has it, and ours is written first, within this many bytes. */
+const [OUR_COLUMN, SCHEMA_BYTES] = ['titled_by TEXT', 1 << 20];
 const BUSY_TIMEOUT_MS = 60_000;
 const NAMES = ['state.db', 'state.worktrees.db'];
 
@@ -44,24 +46,44 @@ function isOurs(file: string): boolean {
     if (!db.open) connections.delete(db);
     else if (realPath(db.name) === realPath(file) && exists(file)) return true;
   }
-  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
-  const header = Buffer.alloc(100);
-  const fd = fs.openSync(file, 'r');
+  return startOf(file, 100)?.readUInt32BE(APPLICATION_ID_OFFSET) === APPLICATION_ID;
+}
+
+/**
+ * For a file whose header is not ours. It was ours if it has our schema, or if it is no database at all in a folder that
+ * `hadOne` of ours.
+ */
+function isDamaged(file: string, hadOne: boolean): boolean {
+  const start = startOf(file, SCHEMA_BYTES);
+  return start !== undefined && (start.includes(OUR_COLUMN) || (hadOne && start.indexOf('SQLite format 3\0') !== 0));
+}
+
+/** Padded with zeros. */
+function startOf(file: string, length: number): Buffer | undefined {
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const [bytes, fd] = [Buffer.alloc(length), fs.openSync(file, 'r')];
   try {
-    fs.readSync(fd, header);
+    fs.readSync(fd, bytes);
   } finally {
     fs.closeSync(fd);
   }
-  return header.readUInt32BE(APPLICATION_ID_OFFSET) === APPLICATION_ID;
+  return bytes;
 }
 
 function create(dir: string, candidates: string[]): string {
+  const hadOne = exists(path.join(dir, 'run', 'state.lock'));
   // SQLite's own lock serves as the mutex: it needs no `await`, and the kernel frees it when its holder dies.
   const lock = connect(path.join(privateFolder(dir, 'run'), 'state.lock'));
   try {
     lock.exec('BEGIN IMMEDIATE');
     const madeMeanwhile = candidates.find(isOurs);
     if (madeMeanwhile) return madeMeanwhile;
+    const damaged = candidates.find((candidate) => isDamaged(candidate, hadOne));
+    if (damaged) {
+      throw new HermesError('failed', `The session database ${damaged} is damaged: its header cannot be read.`, {
+        hint: 'It was left as it is. Put back a copy of it, or move it and its -wal file away to start with no sessions. Trees and lanes do not need it.',
+      });
+    }
     const file = candidates.find((candidate) => !exists(candidate));
     if (!file) {
       throw new HermesError('failed', `Neither ${NAMES.join(' nor ')} in ${dir} is our session database.`, {

@@ -12,9 +12,10 @@ import { isShallow } from '../git/repository.js';
 import { Git } from '../git/run.js';
 import { findTrunk } from '../git/trunk.js';
 import { describeReadiness, type Finding } from '../inspect/readiness.js';
+import { readLanes } from '../lane/read-log.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import { checkSandbox, sandboxProblem } from '../sandbox/sandbox.js';
-import { openSessionStore } from '../session/store.js';
+import { withSessionStore } from '../session/store.js';
 import { hookOf, isApproved } from '../worktree/hooks.js';
 import { operationDirs } from '../worktree/journal.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
@@ -64,11 +65,13 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
     const problem = await sandboxProblem();
     return problem ? `none: ${problem}` : 'bubblewrap works';
   });
-  await check('sessions', async () => {
-    const store = openSessionStore(home);
-    store.close();
-    return store.file;
-  });
+  await check('sessions', () =>
+    withSessionStore(home, (store) => {
+      const found = store.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check;
+      if (found !== 'ok') throw new Error(`${store.file} is damaged: ${found}`);
+      return store.file;
+    }),
+  );
   await check('model', async () => {
     const model = resolveModel({}, settings, await loadEnvFile(home));
     const findings = await describeModel(model, options.offline);
@@ -129,6 +132,7 @@ async function checkRepository(options: WorkspaceOptions, settings: Settings): P
     trees.some(({ moved }) => moved) && 'Some trees have moved. `hermes worktree prune` repairs them.',
     operationDirs(repo).length > 0 && 'An operation is running or was interrupted. `hermes worktree prune` settles it.',
   );
+  warnings.push(...(await readLanes(repo)).damage.map(({ message }) => message));
   const trunkName = trunk ? `, trunk ${trunk.remoteTip ? `${trunk.remote}/` : ''}${trunk.branch}` : '';
   const summary = `${repo.root}${trunkName}, ${count(trees.length, 'tree')}`;
   return [summary, ...warnings.flatMap((warning) => (warning ? { warning } : []))];

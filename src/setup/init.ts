@@ -1,12 +1,14 @@
 /** `hermes init`: proposes a repository's settings, writes them, and proves them in a scratch tree. */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
 import { exists, lstatIfAny } from '../base/files.js';
 import { saveSettingsFile, withSettings } from '../config/edit.js';
 import { loadRepoSettings, REPO_SETTINGS } from '../config/settings.js';
-import { Drivers } from '../drivers/drivers.js';
+import { loadRedactor } from '../extension/secrets.js';
 import { resolveCommit } from '../git/refs.js';
+import { mainFolder } from '../git/repository.js';
 import { readTree } from '../git/status.js';
 import { CheckTree } from '../land/check-tree.js';
 import type { CheckResult } from '../lane/record.js';
@@ -99,7 +101,7 @@ async function prove(
   signal?: AbortSignal,
 ): Promise<Pick<InitReport, 'result' | 'tests_own_code'>> {
   const { tell } = workspace;
-  const { redact } = await Drivers.load(workspace, {});
+  const redact = await loadRedactor(workspace, { dirs: [mainFolder(workspace.repo)] });
   await recover(workspace, { wait: false });
   return withScratchTree(workspace, commit, async (staged) => {
     const checkTree = new CheckTree(workspace, staged, redact, signal);

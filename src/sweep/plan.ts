@@ -7,11 +7,12 @@ import { type Registration, readHeads, readRegistrations } from '../git/registra
 import { STAGING_PREFIX } from '../git/trees-dirs.js';
 import { loadProofCache, saveProofCache } from '../proof/proof-cache.js';
 import { SNAPSHOTS_FOLDER, sharedBytes } from '../worktree/dependencies/snapshot-list.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type BranchVerdict, judgeBranches, openBranchCases } from './branches.js';
 import { type Case, decide, type Hearing, lookInside, openCases } from './facts.js';
 import type { Rules, Verdict } from './judge.js';
-import { viewTrunk } from './trunk-view.js';
+import { type TrunkView, viewTrunk } from './trunk-view.js';
 
 export interface PlanOptions {
   occasion: 'sweep' | 'prune';
@@ -27,6 +28,7 @@ export type JudgedCase = Case & { verdict: Verdict };
 
 export interface Plan {
   rules: Rules;
+  view: TrunkView;
   trees: JudgedCase[];
   /** Registrations outside `.worktrees/` whose folder is gone. Only an explicit prune looks at them. */
   orphans: JudgedCase[];
@@ -79,6 +81,7 @@ export async function planSweep(workspace: Workspace, options: PlanOptions): Pro
   workspace.tell('progress', '');
   return {
     rules,
+    view,
     trees: judged.filter(({ tree }) => tree.place === 'tree'),
     orphans: judged.filter(({ tree }) => tree.place === 'external'),
     external,
@@ -110,9 +113,11 @@ async function applyBudget(hearing: Hearing, judged: JudgedCase[], rules: Rules,
 
 function findStrays(treesDir: string, registrations: readonly Registration[]): string[] {
   const paths = new Set(registrations.map((tree) => tree.path));
+  const isFormerName = (dir: string): boolean =>
+    registrations.some(({ adminDir }) => readTreeRecord(adminDir).former_name === path.basename(dir));
   return namesIn(treesDir)
     .filter((name) => !['.trash', SNAPSHOTS_FOLDER, '.DS_Store'].includes(name) && !name.startsWith(STAGING_PREFIX))
     .map((name) => path.join(treesDir, name))
-    .filter((dir) => !paths.has(dir) && !registrations.some((tree) => isInside(dir, tree.path)))
+    .filter((dir) => !paths.has(dir) && !registrations.some((tree) => isInside(dir, tree.path)) && !isFormerName(dir))
     .sort();
 }

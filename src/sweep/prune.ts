@@ -1,14 +1,16 @@
 import path from 'node:path';
 import { dropSaved, findExpired } from '../archive/expire.js';
+import { dropPins, readTreelessPins } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { HOUR_MS, size } from '../base/text.js';
+import { HEADS } from '../git/refs.js';
 import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
 import { fire } from '../hooks/fire.js';
 import { forgetOldLanes } from '../worktree/lane-files.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { reapBranches } from './branches.js';
-import type { Verdict } from './judge.js';
+import { type Verdict, whyMerged } from './judge.js';
 import { type BranchListing, STRAY_REASON, strayAge } from './list.js';
 import { megabytes, writeLog } from './log.js';
 import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
@@ -105,8 +107,11 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   await attempt('Could not delete merged branches', () => pruneBranches(workspace, plan, report));
   if (options.trees)
     await attempt('Could not drop unused snapshots', () => pruneSnapshots(workspace, plan, options, report));
+  if (options.trees) await attempt('Could not look at the pins of lanes', () => prunePins(workspace, plan, report));
   await attempt('Could not expire old records', () => expire(workspace, options, report));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
+  const unproved = plan.view.failure();
+  if (unproved) report.errors.push(`Could not tell what is merged, so that was kept: ${unproved}`);
   tell('progress', '');
   report.freed_mb = Math.round(report.freed_mb * 100) / 100;
   const { freed_mb, errors, sweep, preserved } = report;
@@ -173,6 +178,22 @@ async function pruneBranches(workspace: Workspace, plan: Plan, report: PruneRepo
     if (verdict === 'delete')
       report.actions.push(`${report.dry_run ? 'Would delete' : 'Deleted'} the branch ${name} (${reason})`);
   }
+}
+
+/** A pin whose tree is gone stays until its commits are merged. */
+async function prunePins({ repo }: Workspace, { view }: Plan, report: PruneReport): Promise<void> {
+  const pins = await readTreelessPins(repo);
+  const mergeOf = await view.merges(pins.map(({ head }) => head));
+  const merged = pins.filter(({ head }) => whyMerged(mergeOf(head)));
+  if (!report.dry_run)
+    await dropPins(
+      repo,
+      merged.map(({ ref }) => ref),
+    );
+  for (const { name, ref } of pins.filter((pin) => !merged.includes(pin) && !view.refs.has(HEADS + pin.branch)))
+    report.preserved.push(
+      `${name}: its tree and branch are gone. \`hermes worktree restore ${ref}\` brings its commits back, and \`git update-ref -d ${ref}\` gives them up`,
+    );
 }
 
 async function pruneSnapshots(

@@ -1,6 +1,8 @@
 /** The two ways in which a removal ends, at once or after a crash. Each can be repeated from any point. */
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { dropPins } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { deleteFolder, exists, lstatIfAny, moveFolder, namesIn, randomHex, removeIfEmpty } from '../base/files.js';
 import { changeRefs, readRefs } from '../git/refs.js';
@@ -48,6 +50,11 @@ async function withdraw(repo: Repository, { refs, tarball }: RemoveEntry): Promi
 
 /** Returns the names of the branches that are gone. One that cannot be deleted now is left for a later prune. */
 export async function dropBranches(workspace: Workspace, removals: readonly Removal[]): Promise<string[]> {
+  // Their undo records hold what these held.
+  await dropPins(
+    workspace.repo,
+    removals.flatMap(({ entry }) => entry.pin ?? []),
+  ).catch((error: unknown) => workspace.tell('warning', `Kept the pin of a removed tree: ${messageOf(error)}`));
   const branches = removals.flatMap(({ entry }) => entry.deleteBranch ?? []);
   if (branches.length === 0) return [];
   const kept = await deleteBranches(workspace.repo, branches).catch(messageOf);
@@ -66,6 +73,8 @@ export async function dropBranches(workspace: Workspace, removals: readonly Remo
 }
 
 export async function deleteFiles(removal: Removal, erase = deleteFolder): Promise<void> {
+  const link = path.join(path.dirname(removal.entry.path), path.basename(removal.entry.link ?? '.'));
+  if (removal.entry.link && lstatIfAny(link)?.isSymbolicLink()) fs.rmSync(link, { force: true });
   await erase(removal.entry.trash);
   clearTrash(removal.entry.trash);
   await endOperation(removal);

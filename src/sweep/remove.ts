@@ -210,6 +210,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
   const { tree, verdict, view, scan } = hearing;
   const by = options.rules.occasion;
   const bytes = ownBytes(tree.adminDir, scan.bytes);
+  const { pin, former_name: link } = readTreeRecord(tree.adminDir);
   const removal = await beginOperation<RemoveEntry>(repo, {
     version: 1,
     op: 'remove',
@@ -219,6 +220,8 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
     lock: await ownLockReason(),
     trash: path.join(trashDir(repo, tree.path), randomHex(12)),
     refs: [],
+    pin,
+    link,
     deleteBranch:
       tree.branch && takesBranch(repo, hearing, options) ? { name: tree.branch, head: tree.head } : undefined,
   });

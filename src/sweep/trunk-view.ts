@@ -14,6 +14,8 @@ export interface TrunkView {
   refs: ReadonlyMap<string, Ref>;
   /** Never throws: a failure is the state `unknown`. */
   merges(heads: readonly string[]): Promise<(head: string) => Merge>;
+  /** Why a proof could not be made, if one could not. */
+  failure(): string | undefined;
   /** Whether trunk is still where it was, and no proof has failed. If so, proving again would give the same. */
   stillHolds(): Promise<boolean>;
 }
@@ -23,29 +25,30 @@ export async function viewTrunk({ repo, repoSettings }: Workspace, cache?: Proof
   const trunk = trunkAmong(repo, refs, repoSettings?.trunk);
   const tips = tipsOf(trunk);
   const known = new Map<string, Merge>();
-  let failed = false;
+  let failure: string | undefined;
   let proving = Promise.resolve();
   const prove = async (heads: readonly string[]): Promise<void> => {
     const open = trunk ? heads.filter((head) => !known.has(head)) : [];
     try {
       for (const [head, proof] of await proveMerges(repo, tips, open, cache)) known.set(head, proof);
     } catch (error) {
-      failed = true;
+      failure = messageOf(error);
       if (cache) Object.assign(cache, { landed: {}, misses: {} });
-      for (const head of open) known.set(head, { state: 'unknown', cause: messageOf(error) });
+      for (const head of open) known.set(head, { state: 'unknown', cause: failure });
     }
   };
   return {
     trunk,
     tips,
     refs,
+    failure: () => failure,
     async merges(heads) {
       proving = proving.then(() => prove(heads));
       await proving;
       return (head) => known.get(head) ?? { state: 'no-trunk', configured: repoSettings?.trunk };
     },
     async stillHolds() {
-      if (!trunk || failed) return false;
+      if (!trunk || failure) return false;
       const onRemotes = remotesOf(repo).flatMap((remote) =>
         [trunk.branch, 'HEAD'].map((one) => trackingRef(remote, one)),
       );

@@ -1,15 +1,14 @@
+/** Another maker's agent in a new tree: `hermes -w --agent NAME`. */
 import type { TurnResult } from '../agent/agent.js';
 import type { AgentEvent } from '../agent/events.js';
 import { checkInstalled, findAgent } from '../agent/external/presets.js';
-import { runExternal } from '../agent/external/run.js';
 import { HermesError } from '../base/errors.js';
 import { resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import type { Launch, TreeChoice } from '../conversation/open-session.js';
-import { Drivers } from '../drivers/drivers.js';
-import { followTurn } from '../lane/follow-turn.js';
+import { otherAgentDriver } from '../drivers/other-agent.js';
+import { resultOf, withLane } from '../lane/with-lane.js';
 import type { LaneResult } from '../lifecycle/leave.js';
-import { openTree, startingFolder, thenEnd } from '../lifecycle/open-tree.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 export interface AgentChoice extends WorkspaceOptions {
@@ -47,29 +46,7 @@ export async function launchExternal(
   const found = findAgent(task.agent, workspace.settings, task);
   const agent = { ...found, headless: [...found.headless, ...task.extra] };
   checkInstalled(agent, agent.headless);
-  const drivers = await Drivers.load(workspace, {});
-  const lane = await openTree(workspace, { name, base, branch, sparse, signal, onCreated });
-  return thenEnd(lane, async () => {
-    const redact = await drivers.redactorFor(lane.tree.path);
-    const turn = await followTurn(
-      workspace,
-      lane.tree,
-      { kind: 'task', prompt, redact, agent: agent.name },
-      (recorder) =>
-        runExternal(agent, prompt, {
-          ...{ cwd: startingFolder(workspace, lane.tree, task), env: { ...lane.inherit(), ...lane.env }, redact },
-          signal: recorder ? AbortSignal.any([signal, recorder.signal]) : signal,
-          onEvent(event) {
-            recorder?.onEvent(event);
-            task.onEvent(event);
-          },
-          onOutput(line) {
-            recorder?.log(line);
-            task.onOutput(line);
-          },
-        }),
-    );
-    if (turn.steps === 0) lane.neverStarted();
-    return { ...turn, session_id: null };
-  });
+  const tree = { kind: 'task', agent: agent.name, new: { name, base, branch, sparse, onCreated } } as const;
+  const lane = await withLane({ workspace, tree, prompt, signal }, otherAgentDriver(agent, { ...task, from: task }));
+  return { ...resultOf(lane), session_id: null };
 }

@@ -1,14 +1,14 @@
 import { HermesError } from '../base/errors.js';
 import { realPath } from '../base/files.js';
-import { loadEnvFile, loadProjectEnvFiles } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
 import type { Settings } from '../config/settings.js';
-import { workspaceIfAny } from '../conversation/working-folder.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
+import { loadRedactor } from '../extension/secrets.js';
 import type { SessionState } from '../gateway/protocol.js';
-import { type Redact, redactor, secretsOf } from '../process/secrets.js';
+import type { Redact } from '../process/secrets.js';
 import type { Session, SessionStore } from '../session/store.js';
 import type { WorkspaceOptions } from '../worktree/workspace.js';
+import { workspaceIfAny } from '../worktree/workspace.js';
 
 /** What a slash command has to work with, also where there is no terminal. */
 export interface CommandContext {
@@ -44,8 +44,10 @@ export async function scopeAt(context: CommandPlace): Promise<Scope & { stateDir
 /** For what the user types into something that is stored. */
 export async function redactorAt(context: CommandPlace): Promise<Redact> {
   const dir = (context.thread && context.store?.tipOf(context.thread)?.dir) || (context.where.repo ?? '.');
-  const variables = [process.env, await loadEnvFile(resolveHome(context.where)), ...(await loadProjectEnvFiles(dir))];
-  return redactor([context.apiKey ?? '', ...variables.flatMap(secretsOf)]);
+  return loadRedactor(
+    { home: resolveHome(context.where), settings: context.settings },
+    { dirs: [dir], also: [context.apiKey] },
+  );
 }
 
 export function sessionAt({ store, thread }: Pick<CommandContext, 'store' | 'thread'>): Session {

@@ -3,17 +3,17 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { deleteFolder, exists } from '../base/files.js';
+import { deleteFolder, exists, moveFolder } from '../base/files.js';
 import { firstFew } from '../base/text.js';
 import { readSteps } from '../git/changes.js';
-import { changeRefs, HEADS } from '../git/refs.js';
-import { type Location, treeGit } from '../git/registrations.js';
+import { branchHead, changeRefs, HEADS } from '../git/refs.js';
+import { type Location, pointAt, treeGit } from '../git/registrations.js';
 import { DEFAULT_BRANCH_PREFIX, mainFolder } from '../git/repository.js';
 import { GITLINK } from '../git/status.js';
-import { treesDirOf } from '../git/trees-dirs.js';
+import { treePath, treesDirOf } from '../git/trees-dirs.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import type { Base } from './base.js';
-import type { BuiltTree } from './build.js';
+import { type BuiltTree, refuseIfTaken } from './build.js';
 import { hooksFolder, isExecutable } from './git-hooks.js';
 import { hookOf } from './hooks.js';
 import { copyIncluded, findIncluded, stampFiles } from './include.js';
@@ -24,6 +24,7 @@ import { findSpares, holdAsSpare, takeSpare } from './spares.js';
 import { ownLockReason, releaseLock } from './tree-lock.js';
 import { readTreeRecord, updateTreeRecord } from './tree-record.js';
 import type { Workspace } from './workspace.js';
+import { withLock } from './workspace.js';
 
 export interface ClaimedTree extends BuiltTree {
   /** `ready`: its `setup` has run, and nothing that it reads has changed since. */
@@ -33,10 +34,18 @@ export interface ClaimedTree extends BuiltTree {
 /** The spare is as it was made, but cannot become this tree. */
 class Unsuitable extends Error {}
 
+/** What a lane, whose name is settled before it has a tree, needs that tree to be. */
+export interface Naming {
+  name: string;
+  id: string;
+  borrowed?: boolean;
+}
+
 /** `undefined` if no spare will do. One that someone has worked in is left as an ordinary tree. */
-export async function claimSpare(workspace: Workspace, base: Base): Promise<ClaimedTree | undefined> {
+export async function claimSpare(workspace: Workspace, base: Base, naming?: Naming): Promise<ClaimedTree | undefined> {
   const { repo, tell } = workspace;
-  const untried = new Set(findSpares(repo).map((spare) => spare.path));
+  const suitable = findSpares(repo).filter(({ adminDir }) => !naming || readTreeRecord(adminDir).spare?.may_rename);
+  const untried = new Set(suitable.map((spare) => spare.path));
   if (untried.size === 0) return undefined;
   const users = await findFolderUsers([...untried]).catch(() => undefined);
   const isFree = (spare: Location): boolean => untried.has(spare.path) && users?.has(spare.path) === false;
@@ -45,7 +54,8 @@ export async function claimSpare(workspace: Workspace, base: Base): Promise<Clai
     untried.delete(tree.path);
     try {
       const spare = (await bringUpToDate(workspace, tree, base.commit)) ? 'ready' : 'needs-setup';
-      return { ...tree, head: base.commit, branch: repo.branchPrefix + tree.name, lock, spare };
+      const place = naming ? await rename(workspace, tree, base.commit, naming) : tree;
+      return { ...place, head: base.commit, branch: repo.branchPrefix + place.name, lock, spare };
     } catch (error) {
       // What does not suit this launch's own base may suit the next. What does not suit trunk is left to the sweep.
       if (error instanceof Unsuitable) holdAsSpare(tree.adminDir, base.source === 'given' ? undefined : 0);
@@ -55,6 +65,32 @@ export async function claimSpare(workspace: Workspace, base: Base): Promise<Clai
     }
   }
   return undefined;
+}
+
+/**
+ * Its `setup` and its dependencies may have written its path into files, so a link stays there. After a crash at any
+ * step the lane finds its tree by the id, or else makes another.
+ */
+async function rename(
+  { repo }: Workspace,
+  spare: Location,
+  head: string,
+  { name, ...facts }: Naming,
+): Promise<Location> {
+  const [target, git] = [treePath(repo, name), repo.git.at(spare.adminDir)];
+  const [before, after] = [HEADS + repo.branchPrefix + spare.name, HEADS + repo.branchPrefix + name];
+  await withLock(repo, 'registry', async () => {
+    refuseIfTaken(repo, target);
+    if (await branchHead(repo.git, repo.branchPrefix + name)) throw new Error(`there is a branch for ${name} already`);
+    updateTreeRecord(spare.adminDir, { ...facts, former_name: spare.name });
+    moveFolder(spare.path, target);
+    fs.symlinkSync(name, spare.path);
+    pointAt(spare.adminDir, target);
+    await changeRefs(git, [{ create: after, oid: head }]);
+    await git.text(['symbolic-ref', 'HEAD', after]);
+    await changeRefs(git, [{ delete: before, oid: head }]);
+  });
+  return { ...spare, name, path: target };
 }
 
 /** Returns whether its setup still stands. */

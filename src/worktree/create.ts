@@ -13,7 +13,7 @@ import { remotesOf, trackingRef } from '../git/trunk.js';
 import { fire } from '../hooks/fire.js';
 import { type Base, baseOf, defaultBase, describeLeftBehind, givenBase, pullRequestBase } from './base.js';
 import { type BuiltTree, buildTree, type StagedTree, type StartingPoint } from './build.js';
-import { type ClaimedTree, claimSpare } from './claim.js';
+import { type ClaimedTree, claimSpare, type Naming } from './claim.js';
 import { linkFilterKeys } from './filter-keys.js';
 import { copyIncluded, findIncluded } from './include.js';
 import { autoName, checkName, safeName } from './names.js';
@@ -76,7 +76,6 @@ export async function makeTree(
   const base = await chooseBase(workspace, request);
   const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
 
-  // A spare cannot be renamed, since its setup may have written its path into files.
   const anyWillDo = useSpares && [asked.name, asked.branch, asked.pr, cone].every((given) => given === undefined);
   const spare = anyWillDo ? await claimSpare(workspace, base) : undefined;
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
@@ -95,6 +94,20 @@ export async function makeTree(
   if (!spare) await told;
   if (anyWillDo && took > SLOW_CHECKOUT_MS) hintAtSpares(workspace, took);
   return { ...tree, base, told };
+}
+
+/** For a lane whose name and base are settled: a spare under that name, or else a new checkout. */
+export async function makeNamedTree(
+  workspace: Workspace,
+  { base, sparse, signal, ...naming }: Naming & Pick<TreeRequest, 'sparse' | 'signal'> & { base: Base },
+  useSpares: boolean,
+): Promise<NewTree> {
+  const cone = sparse?.length ? await checkCone(workspace.repo, base.commit, sparse) : undefined;
+  const spare = useSpares && !cone ? await claimSpare(workspace, base, naming) : undefined;
+  if (!spare) return checkOutTree(workspace, { ...naming, base, cone, signal });
+  announceTree(workspace, spare);
+  workspace.tell('info', 'Took a spare.');
+  return { ...spare, base };
 }
 
 interface Order extends Pick<TreeRequest, 'branch' | 'signal'> {

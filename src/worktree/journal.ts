@@ -29,6 +29,9 @@ export interface RemoveEntry extends Common {
   tarball?: string;
   refs: { ref: string; oid: string }[];
   deleteBranch?: { name: string; head: string };
+  pin?: string;
+  /** The name of a link that stands beside the tree. */
+  link?: string;
 }
 
 type Entry = BuildEntry | RemoveEntry;

@@ -1,3 +1,4 @@
+/** Where the files of lanes are. They are in the git directory, so that lanes need no database or daemon. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { exists, lstatIfAny, namesIn, readJsonIfSound } from '../base/files.js';
@@ -9,13 +10,32 @@ const KEPT_MS = 30 * DAY_MS;
 
 export const lanesFolder = (repo: Repository): string => path.join(repo.stateDir, 'lanes');
 
-/** Deletes the record and log of each lane that has no tree and has long been at rest. */
+/** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */
+export const requestsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.requests');
+
+/** The other two derive from `events`: `summary` is the record that they add up to, and `text` is what a person reads. */
+export function laneFiles(repo: Repository, name: string): Record<'text' | 'events' | 'summary', string> {
+  const stem = path.join(lanesFolder(repo), name);
+  return { text: `${stem}.log`, events: `${stem}.jsonl`, summary: `${stem}.json` };
+}
+
+export const laneNames = (repo: Repository): string[] => [
+  ...new Set(namesIn(lanesFolder(repo)).flatMap((file) => /^(.+)\.jsonl?$/.exec(file)?.[1] ?? [])),
+];
+
+export function forgetLane(repo: Repository, name: string): void {
+  for (const file of Object.values(laneFiles(repo, name))) fs.rmSync(file, { force: true });
+}
+
+/** When one of its files was last written or touched. */
+export function lastWriteTo(repo: Repository, name: string): number {
+  return Math.max(...Object.values(laneFiles(repo, name)).map((file) => lstatIfAny(file)?.mtimeMs ?? 0));
+}
+
+/** Forgets each lane that has no tree and has long been at rest. */
 export function forgetOldLanes(repo: Repository): void {
-  for (const name of namesIn(lanesFolder(repo)).filter((one) => one.endsWith('.json'))) {
-    const file = path.join(lanesFolder(repo), name);
-    if (Date.now() - (lstatIfAny(file)?.mtimeMs ?? Date.now()) < KEPT_MS) continue;
-    const { tree } = readJsonIfSound<{ tree: string }>(file) ?? {};
-    if (typeof tree !== 'string' || exists(treePath(repo, tree))) continue;
-    for (const one of [file.replace(/json$/, 'log'), file]) fs.rmSync(one, { force: true });
+  for (const name of laneNames(repo).filter((one) => Date.now() - lastWriteTo(repo, one) > KEPT_MS)) {
+    const { tree = name } = readJsonIfSound<{ tree: string }>(laneFiles(repo, name).summary) ?? {};
+    if (!exists(treePath(repo, String(tree)))) forgetLane(repo, name);
   }
 }

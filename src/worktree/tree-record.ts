@@ -20,6 +20,10 @@ export interface TreeRecord {
   compose_project?: string;
   /** Its branch was there before it, and stays when it goes. */
   keeps_branch?: boolean;
+  /** The ref that pins its lane's head. */
+  pin?: string;
+  /** Its name while it was a spare. A link of that name stands beside it. */
+  former_name?: string;
   /** Until a launch takes it. */
   spare?: SpareRecord;
 }
@@ -51,6 +55,8 @@ export interface SpareRecord {
   branch_prefix?: string;
   /** It lacks dependencies, which the main checkout may have by now. */
   not_ready?: boolean;
+  /** Nothing depends on its name, so a lane may give it another. */
+  may_rename?: boolean;
 }
 
 export const newTreeId = (): string => randomHex(16);

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { HermesError } from '../base/errors.js';
 import { deleteFolder } from '../base/files.js';
 import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
@@ -122,5 +123,15 @@ export async function withScratch<T>(parent: string, work: (scratch: string) => 
     return await work(scratch);
   } finally {
     await dropScratch(scratch);
+  }
+}
+
+/** Outside a repository there is none. */
+export async function workspaceIfAny(options: WorkspaceOptions, settings: Settings): Promise<Workspace | undefined> {
+  try {
+    return await openWorkspace(options, settings);
+  } catch (error) {
+    if (error instanceof HermesError && error.code === 'not-a-repository') return undefined;
+    throw error;
   }
 }

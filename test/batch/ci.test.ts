@@ -12,7 +12,7 @@ import { commit, git, head, makeClone } from '../fixtures/repos/git.ts';
 import { shellCall, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
 
-const root = join(import.meta.dirname, '../../..');
+const root = join(import.meta.dirname, '../..');
 
 /** As a CI service leaves it: shallow, detached, with no branch and no identity. */
 function checkoutInCi() {

@@ -233,7 +233,7 @@ test('status, logs and diff show a lane at work, and a plain -w run is a lane to
   const following = hermes(repo, ['logs', '-f', 'solo']);
   expect(await hermesJson(repo, ['stop', 'solo'])).toMatchObject({ state: 'cancelled' });
   expect([(await run).exitCode, read(repo, '.worktrees/solo/new.txt')]).toEqual([130, 'new\x1b[2J\n']);
-  expect((await following).stdout).toMatch(/\$ printf[\s\S]*\[cancelled\]$/);
+  expect((await following).stdout).toMatch(/\$ printf[\s\S]*\[cancelled: it was stopped\]$/);
 });
 
 test('an ignored .env that was staged by force is left out, and the rest is committed', async () => {

@@ -1,14 +1,15 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describeSpending } from '../../agent/progress.js';
-import { launchLanes, type RunHooks, type RunLanesOptions } from '../../api/batch.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { dollars } from '../../base/text.js';
 import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../batch/report.js';
 import { complain, isRich, print, printJson, printLines, say, showLive } from '../../print/output.js';
 import { type Cell, renderTable } from '../../print/table.js';
+import { launchLanes, type RunHooks, type RunLanesOptions } from '../../run/run-lanes.js';
+import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
-import { startSweep } from '../background.js';
+import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { readPromptFile } from '../prompt-file.js';
@@ -91,9 +92,11 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   const finished = new AbortController();
   let watching: Promise<void> | undefined;
   let asking = false;
+  let planned: Workspace | undefined;
   const onPlanned: RunHooks['onPlanned'] = async (workspace, names) => {
     // Nothing of ours may outlive a job in CI.
-    if (!process.env.CI) await startSweep(workspace);
+    planned = process.env.CI ? undefined : workspace;
+    if (planned) await startSweep(planned);
     if (!isLive) return;
     const { drawLanes, watchLanes } = await import('../../print/lane-view.js');
     const show = async (...seen: Tail<Parameters<typeof drawLanes>>): Promise<void> =>
@@ -129,6 +132,8 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     await watching;
     showLive(process.stderr, []);
   });
+  // The lanes may have taken the spares.
+  if (planned) await startRefill(planned);
 
   if (flags.junit) save(report, flags.junit, () => fs.writeFileSync(flags.junit ?? '', asJUnit(report)));
   if (summary) save(report, summary, () => fs.appendFileSync(summary, asMarkdown(report)));

@@ -1,8 +1,8 @@
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import type { AgentFlags } from '../../agent/flags.js';
 import { HermesError, messageOf } from '../../base/errors.js';
-import type { AgentFlags } from '../../conversation/fixed-settings.js';
 import { complain } from '../../print/output.js';
 import { type LaneTool, laneTools } from '../../server/lane-tools.js';
 import { type Notice, openWorkspace } from '../../worktree/workspace.js';

@@ -1,9 +1,9 @@
 import type { TurnResult } from '../../agent/agent.js';
+import type { AgentFlags } from '../../agent/flags.js';
 import { agentProgress, describeSpending } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
-import type { AgentFlags } from '../../conversation/fixed-settings.js';
 import type { Launch } from '../../conversation/open-session.js';
 import { complain, printJson, printValue, say, writeError } from '../../print/output.js';
 import { currentTerminal } from '../../session/find.js';

@@ -3,13 +3,13 @@
 import { diffLane, readLaneLog, steerLane, stopLane } from '../../api/lanes.js';
 import { messageOf } from '../../base/errors.js';
 import { duration, MB, printable, printableLine } from '../../base/text.js';
-import { workspaceIfAny } from '../../conversation/working-folder.js';
 import { isBusy } from '../../lane/record.js';
 import type { LaneInfo } from '../../lane/status.js';
 import { fitLanes, watchLanes } from '../../print/lane-view.js';
 import { paint } from '../../print/output.js';
 import { paintDiff } from '../../print/reports.js';
 import { openTurns } from '../../session/turns.js';
+import { workspaceIfAny } from '../../worktree/workspace.js';
 import type { Chat } from '../chat/chat.js';
 import { matchesKey, type ProcessTerminal } from '../library.js';
 import type { Controls } from '../view.js';

@@ -4,6 +4,7 @@ import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES } from '../../config/settings.js';
+import { redactorOfSession } from '../../conversation/context.js';
 import { type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { openSession } from '../../conversation/open-session.js';
 import { contextOf } from '../../session/figures.js';
@@ -95,17 +96,9 @@ side. Answer only that question, briefly, from the conversation and what you kno
 
 async function aside(question: string, chat: Chat): Promise<string[]> {
   if (!question) throw new Misuse();
-  const [{ askOnce }, { Conversation }] = await Promise.all([
-    import('../../agent/one-reply.js'),
-    import('../../conversation/conversation.js'),
-  ]);
+  const { askOnce } = await import('../../agent/one-reply.js');
   const [session, model] = [sessionAt(chat), await chat.model()];
-  const redact = await new Conversation(
-    { ...chat.open.context, model, warn() {} },
-    chat.thread,
-    session,
-    {},
-  ).redactor();
+  const redact = await redactorOfSession({ ...chat.open.context, model }, session.dir);
   const text = `${asNarrative(chat.store.lastMessages(session.id, 200), contextOf(chat.store, session, chat.settings))}\n\n[The question] ${question}`;
   const signal = AbortSignal.any([chat.leaving.signal, AbortSignal.timeout(5 * MINUTE_MS)]);
   chat.inBackground(

@@ -1,5 +1,8 @@
+/** `hermes run`: turns its options into lanes, and gives those to this machine or to a queue. */
+
 import { setMaxListeners } from 'node:events';
-import { addUsage, noUsage } from '../agent/messages.js';
+import type { AgentFlags } from '../agent/flags.js';
+import { extensionFlags } from '../agent/flags.js';
 import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
 import { type AfterLaneOptions, prepareAfterLane } from '../batch/after-lane.js';
@@ -8,22 +11,15 @@ import { type Claim, claimLanes, isFinished, runToResume } from '../batch/claim.
 import { type LaneFormat, parseLaneFile } from '../batch/lane-file.js';
 import { followResults } from '../batch/moved.js';
 import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../batch/plan.js';
-import { type RunReport, reportLane } from '../batch/report.js';
+import type { EndedClaim } from '../batch/report.js';
+import { type RunReport, reportRun } from '../batch/report.js';
 import { shardOf } from '../batch/shard.js';
-import { type AgentFlags, extensionFlags } from '../conversation/fixed-settings.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
 import { OverBudget } from '../lane/budget.js';
 import { repositoryCheck } from '../lane/check.js';
-import {
-  isAway,
-  isGood,
-  type LaneRecord,
-  type LaneSpec,
-  type LaneState,
-  readRecords,
-  writeRecord,
-} from '../lane/record.js';
-import { redactAll } from '../process/secrets.js';
+import { readRecords } from '../lane/read-log.js';
+import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import type { Address } from '../remote/address.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
 import { ownerName } from '../session/owners.js';
@@ -164,7 +160,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
   const workspace = await openWorkspace(options);
   const { repo, tell } = workspace;
   const password = options.queue && (await import('../remote/address.js')).parseQueueUrl(options.queue).password;
-  const drivers = await Drivers.load(workspace, options, password ? [password] : []);
+  const drivers = await Drivers.load(workspace, options, password || undefined);
   const outOfTime = new AbortController();
   const timer =
     totalMs &&
@@ -200,30 +196,19 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
         workspace,
         claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
       );
-    const reportOf = (ended: readonly { record: LaneRecord; attempts: LaneRecord[] }[]): RunReport => {
-      const [lanes, { errors }] = [ended.map(({ record, attempts }) => reportLane(repo, record, attempts)), afterLane];
-      const ok =
-        errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && options.detach));
-      return {
-        repo: repo.root,
-        base: ended[0]?.record.run?.base ?? null,
-        ok,
-        lanes,
-        usage: lanes.map(({ usage }) => usage).reduce(addUsage, noUsage()),
-        errors,
-      };
-    };
+    const reportOf = (ended: readonly EndedClaim[]): Promise<RunReport> =>
+      reportRun(workspace, ended, afterLane.errors, options.detach);
     if (address) {
       const budget = { tokens: totalTokens, cost: totalCost, time: totalTime, until: totalMs && Date.now() + totalMs };
       const { runQueued } = await import('../remote/queued-run.js');
-      return reportOf(
+      return await reportOf(
         await runQueued({ ...options, drivers, address, claiming, budget, afterLane, onPlanned, onState }),
       );
     }
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
       const claims = await claimLanes(workspace, claiming);
-      for (const { record } of claims) if (!isFinished(record, retryFailed)) await drivers.checkReady(record.spec);
       await followResults(workspace, claims);
+      for (const { record } of claims) if (!isFinished(record, retryFailed)) await drivers.driverFor(record.spec);
       const owner = await ownerName();
       signal.throwIfAborted();
       return {
@@ -242,11 +227,10 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     await onPlanned(claims);
     // What finished in an earlier run may not have been published then.
     for (const claim of claims.filter(({ record }) => isFinished(record, retryFailed) && record.state !== 'landed')) {
-      const change = await afterLane.saveAndPublish(claim.record);
-      if (Object.keys(change).length > 0)
-        writeRecord(repo, redactAll(Object.assign(claim.record, change), drivers.redact));
+      const events = await afterLane.saveAndPublish(claim.record);
+      if (events.length > 0) addEvents(workspace, claim.record, ...events);
     }
-    return reportOf(await batch.run());
+    return await reportOf(await batch.run());
   } finally {
     clearTimeout(timer);
     await drivers.close();

@@ -1,0 +1,59 @@
+/** Asks a lane that another process runs to stop, or gives its agent a message. Each request is a file, which that process deletes. */
+
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HermesError } from '../base/errors.js';
+import { exists, randomHex } from '../base/files.js';
+import { loadRedactor } from '../extension/secrets.js';
+import { mainFolder } from '../git/repository.js';
+import { markRun } from '../process/leftovers.js';
+import { requestsFolder } from '../worktree/lane-files.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { findLane, readOverview } from './overview.js';
+import { readRecord } from './read-log.js';
+import { isBusy } from './record.js';
+
+const POLL_MS = 100;
+const STOP_MS = 60_000;
+const STEER_MS = 3000;
+
+/** Returns once it has stopped, and says whether anything was running. */
+export async function askToStop(workspace: Workspace, name: string): Promise<boolean> {
+  const { repo } = workspace;
+  const lane = findLane(await readOverview(workspace), name);
+  let { record } = lane;
+  let stopped = record !== undefined && isBusy(record.state);
+  if (stopped) {
+    fs.mkdirSync(requestsFolder(repo), { recursive: true });
+    fs.writeFileSync(path.join(requestsFolder(repo), lane.name), '');
+  }
+  // Whoever heeds the request deletes it. A session may then go straight on to its next turn.
+  const isPending = (): boolean =>
+    record !== undefined && isBusy(record.state) && exists(path.join(requestsFolder(repo), lane.name));
+  for (const deadline = Date.now() + STOP_MS; isPending(); record = await readRecord(repo, lane.name)) {
+    if (Date.now() > deadline) throw new HermesError('busy', `${lane.name} was asked to stop, and has not yet.`);
+    await sleep(POLL_MS);
+  }
+  // Its process may have died, and left these running.
+  if (record && !isBusy(record.state))
+    for (const token of record.markers ?? []) stopped = (await markRun(token).stopLeftovers()) > 0 || stopped;
+  return stopped;
+}
+
+/** Gives a working lane's agent a message, which it reads before its next reply. */
+export async function sendMessage(workspace: Workspace, name: string, text: string): Promise<void> {
+  const { record } = findLane(await readOverview(workspace), name);
+  if (!record?.steerable || !isBusy(record.state))
+    throw new HermesError('usage', `${name} has no built-in agent at work.`);
+  const folder = requestsFolder(workspace.repo);
+  const [draft, file] = [path.join(folder, `.${randomHex(12)}`), path.join(folder, `${record.name},${Date.now()}`)];
+  fs.mkdirSync(folder, { recursive: true });
+  const redact = await loadRedactor(workspace, { dirs: [mainFolder(workspace.repo)] });
+  fs.writeFileSync(draft, redact(text), { mode: 0o600 });
+  fs.renameSync(draft, file);
+  for (const deadline = Date.now() + STEER_MS; exists(file) && Date.now() < deadline; ) await sleep(POLL_MS);
+  if (!exists(file)) return;
+  fs.rmSync(file, { force: true });
+  throw new HermesError('busy', `${name} did not take the message: its agent is not at work just now.`);
+}

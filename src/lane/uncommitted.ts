@@ -1,0 +1,37 @@
+/** Tells a lane's uncommitted work from its leftovers: what its check wrote, and what its commit left out on purpose. */
+
+import path from 'node:path';
+import { lstatIfAny } from '../base/files.js';
+import { type Location, treeGit } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
+import { readStatus } from '../git/status.js';
+import { treeOf } from './overview.js';
+import { readRecord } from './read-log.js';
+import type { LaneRecord } from './record.js';
+
+type Tree = Pick<Location, 'path' | 'adminDir'>;
+
+const stampOf = (tree: Tree, file: string): number => lstatIfAny(path.join(tree.path, file))?.ctimeMs ?? 0;
+
+/** Each path with its change time. */
+export async function readUncommitted(repo: Repository, tree: Tree, onlyNew = false): Promise<Record<string, number>> {
+  const { changed, untracked } = await readStatus(treeGit(repo, tree), { untracked: 'all' });
+  return Object.fromEntries([...(onlyNew ? [] : changed), ...untracked].map((file) => [file, stampOf(tree, file)]));
+}
+
+/** One that anybody has touched since is work. */
+export const isLeftover = (record: LaneRecord | undefined, tree: Tree, file: string): boolean =>
+  record?.leftovers?.[file] === stampOf(tree, file);
+
+/** Files in a lane's tree that are somebody's work, and that its commits lack. */
+export async function readUnsavedWork(
+  repo: Repository,
+  record: LaneRecord | undefined,
+  known?: Tree,
+): Promise<string[]> {
+  const tree = known ?? (record && (await treeOf(repo, record)));
+  if (!tree) return [];
+  // What the check of a best-of-N lane left is in the record of its best attempt.
+  const own = record && record.tree !== record.name ? await readRecord(repo, record.tree) : record;
+  return Object.keys(await readUncommitted(repo, tree)).filter((file) => !isLeftover(own, tree, file));
+}
