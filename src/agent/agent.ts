@@ -241,7 +241,8 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
         add(reply.message);
         const { input_tokens, output_tokens } = reply.usage;
         if (input_tokens > 0) counted = { tokens: input_tokens + output_tokens, messages: history.length };
-        if (reply.finish === 'refused') return unanswered('failed', "The provider's content filter stopped the reply.");
+        if (reply.finish === 'refused')
+          return unanswered('failed', "The model refused, or the provider's content filter stopped the reply.");
         if (reply.finish === 'length') {
           if (cutOff.push(reply.message.content) > MOST_CONTINUATIONS)
             return unanswered(

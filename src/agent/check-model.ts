@@ -30,8 +30,15 @@ export async function checkModel(config: ModelConfig, timeoutMs = 120_000): Prom
   const conversation = { system: 'You are being checked. Be brief.', history, tools: toolsOf(TOOLSETS) };
   try {
     const { message } = await client.ask(conversation, deadline);
+    const believed = await client.context();
+    const context = client.serverContext ?? believed;
+    const advice = client.server === 'ollama' ? OLLAMA_ADVICE : 'Start the server with a larger one.';
+    const tooSmall =
+      context && context < LEAST_USEFUL_CONTEXT
+        ? `A context of ${context} tokens is too small for real work. ${advice}`
+        : '';
     if (!message.tool_calls)
-      throw new Error(`${config.model} answers, but called no tool, so it cannot work as an agent.`);
+      throw new Error(`${config.model} answers, but called no tool, so it cannot work as an agent. ${tooSmall}`.trim());
     history.push(
       message,
       ...message.tool_calls.map(
@@ -39,12 +46,7 @@ export async function checkModel(config: ModelConfig, timeoutMs = 120_000): Prom
       ),
     );
     const { content } = (await client.ask(conversation, deadline)).message;
-    const believed = await client.context();
-    const context = client.serverContext ?? believed;
-    if (context && context < LEAST_USEFUL_CONTEXT) {
-      const advice = client.server === 'ollama' ? OLLAMA_ADVICE : 'Start the server with a larger one.';
-      return { context, warning: `A context of ${context} tokens is too small for real work. ${advice}` };
-    }
+    if (tooSmall) return { context, warning: tooSmall };
     return {
       context,
       ...(!content.includes(word) && { warning: `${config.model} did not repeat its tool's result.` }),

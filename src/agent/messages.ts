@@ -45,7 +45,7 @@ export const noUsage = (): Usage => ({
 /** Usage that an earlier release stored has no cache count and no cost. */
 export const completeUsage = (stored: Partial<Usage> | undefined): Usage => ({ ...noUsage(), ...stored });
 
-export const isUnpriced = ({ total_tokens, cost_usd }: Usage): boolean => total_tokens > 0 && cost_usd === null;
+const isUnpriced = ({ total_tokens, cost_usd }: Usage): boolean => total_tokens > 0 && cost_usd === null;
 
 export function addUsage(one: Usage, other: Usage): Usage {
   const isUnknown = isUnpriced(one) || isUnpriced(other) || (one.cost_usd ?? other.cost_usd) === null;
@@ -82,3 +82,9 @@ export const asRecords = (value: unknown): Fields[] => (Array.isArray(value) ? v
 export const asCount = (value: unknown): number => (typeof value === 'number' && value > 0 ? Math.round(value) : 0);
 export const asDollars = (value: unknown): number | undefined =>
   typeof value === 'number' && value >= 0 ? value : undefined;
+
+/** What a provider says that a reply cost. With the user's own key behind OpenRouter, `cost` is only OpenRouter's fee. */
+export function chargeIn({ cost, is_byok, cost_details }: Fields): number | undefined {
+  const [fee, upstream] = [asDollars(cost), is_byok ? asDollars(asFields(cost_details).upstream_inference_cost) : 0];
+  return fee === undefined || upstream === undefined ? undefined : fee + upstream;
+}

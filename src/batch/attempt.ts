@@ -4,10 +4,8 @@ import type { Drivers } from '../drivers/drivers.js';
 import type { Ending, LaneSpec } from '../lane/record.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { withLane } from '../lane/with-lane.js';
-import { checkFailure, endingAfter, type Work } from '../lane/work.js';
+import { CARRY_ON, checkFailure, endingAfter, type Work } from '../lane/work.js';
 import type { Base } from '../worktree/base.js';
-
-const CARRY_ON = 'Your work on this was cut short. Look at what is in your folder now, and finish the task.';
 
 export interface Attempt extends Pick<Work, 'checkBudget'> {
   drivers: Drivers;

@@ -1,9 +1,10 @@
 /** Runs many lanes in one process, each after those that it needs. */
 
 import pLimit, { type LimitFunction } from 'p-limit';
-import { roundCost, type Usage } from '../agent/messages.js';
+import { roundCost } from '../agent/messages.js';
 import { messageOf } from '../base/errors.js';
 import type { Drivers } from '../drivers/drivers.js';
+import type { Spender } from '../lane/budget.js';
 import { keepWithin, type Spending, spendingOf } from '../lane/budget.js';
 import type { Ending, LaneEvent } from '../lane/record.js';
 import { applyEvent, type LaneRecord } from '../lane/record.js';
@@ -69,12 +70,12 @@ export class Batch {
   #spent(): Spending {
     const all = [...this.#recorders.values()]
       .filter(({ record }) => record.kind !== 'batch' || (record.spec?.attempts ?? 1) === 1)
-      .map(({ record }) => spendingOf(record.usage));
+      .map(({ record }) => spendingOf(record));
     const sum = (key: keyof Spending): number => all.reduce((total, one) => total + one[key], 0);
     return { tokens: sum('tokens'), cost: sum('cost') };
   }
 
-  #checkBudget(own: Usage): void {
+  #checkBudget(own: Spender): void {
     const [now, before] = [this.#spent(), this.#spentBefore];
     keepWithin(
       'the run',

@@ -1,6 +1,9 @@
 /** The `delegate` tool: children in trees of their own, which hand back branches. */
+
 import pLimit from 'p-limit';
 import type { AgentEvent } from '../agent/events.js';
+import type { Usage } from '../agent/messages.js';
+import { addUsage } from '../agent/messages.js';
 import type { Approve } from '../agent/tools/tool.js';
 import { messageOf } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
@@ -30,6 +33,8 @@ export interface Delegation {
   listeners: Listeners;
   /** How many children the present turn has had, at any depth. */
   children: number;
+  /** What those have spent. */
+  spent: Usage;
 }
 
 /** `undefined` at the depth where an agent may have no children. */
@@ -76,7 +81,8 @@ async function runChild(delegation: Delegation, { task, head, depth, signal, ask
     const { thread } = createSessionAt(context, folder, own, 'subagent', record.created_at);
     const onEvent = (event: AgentEvent): void => {
       turn.onEvent(event);
-      // What a child spends counts against its parent's budget.
+      // What a child spends is part of its parent's cost, and counts against its budget.
+      if (event.type === 'usage') delegation.spent = addUsage(delegation.spent, event.usage);
       if (event.type === 'usage' || event.type === 'step') listeners.onEvent?.(event);
     };
     const place = { ...folder.place, delegate: delegateFrom(delegation, folder.place.dir, depth + 1) };

@@ -11,6 +11,8 @@ import type { Base } from '../worktree/base.js';
 /** Stored as JSON in `sessions.settings`. It holds no key, and no query string, which may be one. */
 export interface FixedSettings {
   base_url: string;
+  /** No flag named that URL, so the key that it was given was the configured endpoint's. */
+  was_configured?: boolean;
   needs_key: boolean;
   reasoning?: string;
   /** If a flag chose it. Otherwise it follows the config and the host. */
@@ -54,6 +56,7 @@ export function fixSettings(model: ModelConfig, flags: AgentFlags): FixedSetting
       safe_mode: safeMode,
     },
     base_url: withoutQuery(model.baseUrl),
+    was_configured: flags.baseUrl === undefined || undefined,
     needs_key: model.apiKey !== '',
     reasoning: model.reasoning,
     api: flags.api,
@@ -81,7 +84,7 @@ export function reconfigured(
     base_url,
     needs_key,
     reasoning,
-    ...(base_url !== fixedSettingsOf(session)?.base_url && { api: undefined }),
+    ...(base_url !== fixedSettingsOf(session)?.base_url && { api: undefined, was_configured: undefined }),
     ...(yolo !== undefined && { yolo }),
     ...(personality && { personality }),
   };
@@ -138,8 +141,17 @@ export function fixedModel(
     api,
   };
   const model = resolveModel(options, { ...settings, agent: { ...settings.agent, reasoning: undefined } }, variables);
+  // All custom endpoints share their key variables, so after a move those hold another server's key.
+  const origins = urls.flatMap((one) => (one && URL.canParse(one) ? new URL(one).origin : []));
+  const hasMoved =
+    fixed.was_configured && model.provider === 'custom' && origins.length > 0 && !origins.includes(new URL(url).origin);
+  if (hasMoved && !apiKey) model.apiKey = '';
   if (model.apiKey || !fixed.needs_key) return model;
-  throw new HermesError('config', `The session ${session.id} was created with an API key, and none is set now.`, {
-    hint: 'Pass --api-key, or save the key with `hermes setup`.',
-  });
+  throw new HermesError(
+    'config',
+    `The session ${session.id} was created with an API key, and none is set now${hasMoved ? ` for ${fixed.base_url}` : ''}.`,
+    {
+      hint: hasMoved ? 'Pass --api-key.' : 'Pass --api-key, or save the key with `hermes setup`.',
+    },
+  );
 }

@@ -1,7 +1,7 @@
 /** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { completeUsage, noUsage } from '../agent/messages.js';
+import { addUsage, completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
@@ -100,7 +100,7 @@ export class Runner {
       },
     };
     const [{ workspace, place }, fixed] = [folder, fixedSettingsOf(session)];
-    this.#delegation = workspace && fixed && { context, workspace, fixed, listeners, children: 0 };
+    this.#delegation = workspace && fixed && { context, workspace, fixed, listeners, children: 0, spent: noUsage() };
     const delegate = this.#delegation && delegateFrom(this.#delegation, place.dir);
     this.conversation = new Conversation(
       context,
@@ -163,9 +163,15 @@ export class Runner {
   }
 
   async #send(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
+    const delegation = this.#delegation;
+    if (delegation)
+      Object.assign(delegation, { children: 0, spent: noUsage(), fixed: fixedSettingsOf(this.conversation.session) });
+    const outcome = await this.#sendInLane(prompt, signal);
+    return delegation?.children ? { ...outcome, usage: addUsage(outcome.usage, delegation.spent) } : outcome;
+  }
+
+  async #sendInLane(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
     const [{ workspace, lane }, { id, thread, source }, { conversation }] = [this.#folder, this.#session, this];
-    if (this.#delegation)
-      Object.assign(this.#delegation, { children: 0, fixed: fixedSettingsOf(conversation.session) });
     if (!workspace || !lane) return conversation.send(prompt, signal);
     const run = (turn: LaneTurn): Promise<TurnOutcome> => {
       this.#laneTurn = turn;

@@ -12,9 +12,10 @@ import type { KnownLane } from '../lane/overview.js';
 import { treeOf } from '../lane/overview.js';
 import { type CheckResult, type LaneRecord, type LaneSpec, newRecord } from '../lane/record.js';
 import { LaneRecorder } from '../lane/recorder.js';
+import { readUnsavedWork } from '../lane/uncommitted.js';
 import { withLane } from '../lane/with-lane.js';
 import type { Work } from '../lane/work.js';
-import { checkFailure } from '../lane/work.js';
+import { CARRY_ON, checkFailure } from '../lane/work.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { baseOf } from '../worktree/base.js';
 import { isUnder } from '../worktree/patterns.js';
@@ -57,7 +58,9 @@ export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing
   const driver = await drivers.driverFor(spec, name);
   const recorder = new LaneRecorder(workspace, { ...earlier }, drivers.redact).open();
   recorder.add({ type: 'taken-back', branch });
-  const before = (open: OpenTree): Promise<Partial<Work>> => mergeTrunk(repo, open.tree, recorder, { ...fixing, head });
+  const wasCutShort = earlier.merged_at !== undefined && earlier.status === 'cancelled' && earlier.phase === 'agent';
+  const before = (open: OpenTree): Promise<Partial<Work>> =>
+    mergeTrunk(repo, open.tree, recorder, { ...fixing, head, wasCutShort });
   const place = {
     recorder,
     base: earlier.base ?? baseOf('its start', start, 'given'),
@@ -69,7 +72,8 @@ export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing
     driver,
   );
   const adminDir = (await treeOf(repo, recorder.record))?.adminDir;
-  if (adminDir && !exists(path.join(adminDir, 'MERGE_HEAD'))) recorder.add({ type: 'merging' });
+  if (ending.status !== 'cancelled' && adminDir && !exists(path.join(adminDir, 'MERGE_HEAD')))
+    recorder.add({ type: 'merging' });
   if (!(error instanceof Blocked && earlier.status)) return recorder.end(ending);
   // Nothing has been done to it, so it stands as it did.
   recorder.end({ status: earlier.status, reason: earlier.reason });
@@ -81,10 +85,13 @@ async function mergeTrunk(
   repo: Repository,
   tree: OpenTree['tree'],
   recorder: LaneRecorder,
-  { trunk, side, failed, head }: Fixing & { head: string },
+  { trunk, side, failed, head, wasCutShort }: Fixing & { head: string; wasCutShort: boolean },
 ): Promise<Partial<Work>> {
   const [git, { record }] = [treeGit(repo, tree), recorder];
-  const begunAt = (await operationUnderWay(git, tree.adminDir)) === 'a merge' ? record.merged_at : undefined;
+  const isBegun =
+    (await operationUnderWay(git, tree.adminDir)) === 'a merge' ||
+    (wasCutShort && (await readUnsavedWork(repo, record, tree)).length > 0);
+  const begunAt = isBegun ? record.merged_at : undefined;
   const keepOut = (paths: string[]): void =>
     recorder.add({ type: 'merging', kept_out: [...new Set([...(record.kept_out ?? []), ...paths])] });
   if (begunAt === undefined) await beginMerge(repo, { path: tree.path, gitDir: tree.adminDir }, side, keepOut);
@@ -115,9 +122,11 @@ async function mergeTrunk(
     return open.length > 0 ? `conflicts are unresolved in ${firstFew(open)}` : leaked();
   };
   const task =
-    conflicted.length > 0 || !failed
+    conflicted.length > 0
       ? `Resolve the conflicts in these files, keeping what both sides meant, and do not abort the merge:\n${conflicted.join('\n')}`
-      : checkFailure(failed);
+      : failed
+        ? checkFailure(failed)
+        : CARRY_ON;
   const followUp = `Your work could not land, because ${trunk} has moved on. It is now being merged into your folder. ${task}`;
-  return { followUp, unresolved, checkOnly: conflicted.length === 0 && !failed };
+  return { followUp, unresolved, checkOnly: conflicted.length === 0 && !failed && !wasCutShort };
 }

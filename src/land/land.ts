@@ -10,7 +10,8 @@ import { gitDirOf } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { type Trunk, tipsOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
-import { findLane, type KnownLane, needsOf, type Overview, readOverview } from '../lane/overview.js';
+import { findLane, type KnownLane, lanePinOf, needsOf, type Overview, readOverview } from '../lane/overview.js';
+import type { LaneRecord } from '../lane/record.js';
 import { examineLanes } from '../lane/status.js';
 import { catchUp } from '../remote/catch-up.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
@@ -245,6 +246,10 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
   for (const [lane, landing] of results)
     if (hasLanded(landing) && lane.name !== own && !dryRun && !signal.aborted)
       landing.removed = await reclaim(workspace, lane);
+  const landed = [...results].flatMap(([{ record }, landing]) => (hasLanded(landing) && !dryRun && record) || []);
+  await dropPins(repo, landed.flatMap(pinsOfLanded)).catch((error: unknown) =>
+    workspace.tell('warning', messageOf(error)),
+  );
   const landings = [...results.values()];
   const ok = errors.length === 0 && landings.every(hasLanded);
   return {
@@ -258,6 +263,12 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     lanes: landings,
     errors,
   };
+}
+
+/** The remover drops the pins of the trees that it takes. But a tree may stay, and a lane from another machine has none. */
+function pinsOfLanded(record: LaneRecord): string[] {
+  const [own, id] = [lanePinOf(record), record.queue && record.run?.id];
+  return [...(own ? [own] : []), ...(id ? [record.tree, ...(record.attempts ?? [])].map((one) => pinOf(one, id)) : [])];
 }
 
 /** Through the one remover, which archives whatever the tree holds besides. The attempts that lost go too. */
@@ -278,13 +289,6 @@ async function reclaim(workspace: Workspace, { name, record, tree: own, branch, 
       tell('info', `Archived ${one} (${outcome.verdict.reason}). \`hermes worktree restore ${one}\` brings it back.`);
     if (one === main) removed = outcome.status === 'removed' || outcome.status === 'gone';
   }
-  // The remover drops the pins of trees. A lane from another machine has none.
-  const id = record?.queue && record.run?.id;
-  if (id)
-    await dropPins(
-      repo,
-      [main, ...(record.attempts ?? [])].map((one) => pinOf(one, id)),
-    ).catch(() => {});
   // One from another machine has only a branch here. That goes only if it is proved merged, as in a prune.
   if (record?.queue && !own && branch && head) {
     const verdicts = await reapBranches(workspace, [{ name: branch, head, verdict: 'delete', reason: '' }]).catch(

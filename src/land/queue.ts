@@ -81,7 +81,8 @@ export class Queue {
         return {
           ...blank,
           status: 'conflict',
-          reason: 'an earlier fix is unfinished; continue it with --fix, or run `git merge --abort` in its tree',
+          reason:
+            'an earlier fix is unfinished; continue it with --fix, or give it up in its tree, as with `git merge --abort`',
         };
       }
       if (checksOf(lane).some((command) => command.includes(REDACTED)))

@@ -9,7 +9,7 @@ import { readTreeLock } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { Blocked } from './advance.js';
 
-/** Throws `Blocked` unless the lane's commits are all that there is to it. `mid-fix`: an earlier `--fix` left its merge open. */
+/** Throws `Blocked` unless the lane's commits are all that there is to it. `mid-fix`: an earlier `--fix` left its merge open, or its work uncommitted. */
 export async function readinessOf(
   workspace: Workspace,
   overview: Overview,
@@ -45,6 +45,7 @@ export async function readinessOf(
   if (operation === 'a merge' && record?.merged_at !== undefined) return 'mid-fix';
   if (operation) throw new Blocked(`${operation} is under way in its tree`);
   const unsaved = await readUnsavedWork(workspace.repo, record, tree);
+  if (unsaved.length > 0 && record?.merged_at !== undefined) return 'mid-fix';
   if (unsaved.length > 0) throw new Blocked(`its tree has uncommitted work: ${firstFew(unsaved)}`);
   return 'ready';
 }

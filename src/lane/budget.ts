@@ -1,6 +1,7 @@
 /** The limits on what a lane, or a whole run, may spend. */
-import { isUnpriced, type Usage } from '../agent/messages.js';
+
 import { dollars } from '../base/text.js';
+import type { LaneRecord } from './record.js';
 
 /** Why a lane was ended early, other than by a person. */
 export class OverBudget extends Error {
@@ -15,23 +16,25 @@ export class OverBudget extends Error {
 /** `cost` is in dollars. */
 export type Spending = Record<'tokens' | 'cost', number>;
 
-export const spendingOf = ({ total_tokens, cost_usd }: Usage): Spending => ({
-  tokens: total_tokens,
-  cost: cost_usd ?? 0,
+export type Spender = Pick<LaneRecord, 'usage' | 'known_cost' | 'is_unpriced'>;
+
+export const spendingOf = ({ usage, known_cost }: Spender): Spending => ({
+  tokens: usage.total_tokens,
+  cost: usage.cost_usd ?? known_cost ?? 0,
 });
 
-/** `own` is the usage of the lane that asks. To go on at an unknown price would make a limit on cost an empty promise. */
+/** `own` is the lane that asks. To go on at an unknown price would make a limit on cost an empty promise. */
 export function keepWithin(
   who: 'it' | 'the run',
   { tokens, cost }: Partial<Spending>,
   spent: Spending,
-  own: Usage,
+  own: Spender,
 ): void {
   if (tokens && spent.tokens >= tokens) throw new OverBudget('failed', `${who} spent its ${tokens} tokens`);
   if (cost && spent.cost >= cost) throw new OverBudget('failed', `${who} spent its ${dollars(cost)}`);
-  if (cost && isUnpriced(own))
+  if (cost && own.is_unpriced)
     throw new OverBudget(
       'failed',
-      `its cost is unknown, so ${who} cannot keep to ${dollars(cost)}; set model.input_price and model.output_price`,
+      `its cost is unknown, so ${who} cannot keep to ${dollars(cost)}; ${own.usage.total_tokens > 0 ? 'set model.input_price and model.output_price, which are the prices of model.default' : 'its server reports no tokens'}`,
     );
 }

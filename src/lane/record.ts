@@ -1,7 +1,7 @@
 /** What is known of a lane that git does not know, and how each event changes that. Nothing here touches the disk. */
 
 import type * as z from 'zod/mini';
-import { addUsage, noUsage } from '../agent/messages.js';
+import { addUsage, noUsage, roundCost } from '../agent/messages.js';
 import { DEFAULT_BRANCH_PREFIX } from '../git/repository.js';
 import type { EVENT, RECORD } from './shapes.js';
 
@@ -76,7 +76,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'queued': {
       const isRetry = record.state === 'failed' && !event.queue;
       const again = isRetry && { retried: 0, phase: record.phase === 'check' ? ('agent' as const) : record.phase };
-      return { ...UNENDED, ...again, state: 'queued' };
+      return { ...UNENDED, ...again, state: 'queued', is_unpriced: undefined };
     }
     case 'started':
       return { ...UNENDED, state: 'working', phase: record.phase ?? 'setup', archive: undefined };
@@ -88,8 +88,11 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
       return { steerable: true };
     case 'doing':
       return { activity: event.text };
-    case 'spent':
-      return { usage: addUsage(record.usage, event.usage) };
+    case 'spent': {
+      const { cost_usd } = event.usage;
+      const known_cost = roundCost((record.usage.cost_usd ?? record.known_cost ?? 0) + (cost_usd ?? 0));
+      return { usage: addUsage(record.usage, event.usage), known_cost, is_unpriced: cost_usd === null };
+    }
     case 'approval':
       return { state: event.is_pending ? 'waiting-for-approval' : 'working' };
     case 'answered':
@@ -103,7 +106,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'retried':
       return { retried: (record.retried ?? 0) + 1, phase: 'agent' };
     case 'taken-back':
-      return { retried: 0, phase: 'agent' };
+      return { retried: 0, phase: 'agent', is_unpriced: undefined };
     case 'merging':
       return { merged_at: event.merged_at };
     case 'attempts-ranked':

@@ -80,6 +80,9 @@ export const RECORD = z.object({
   phase: some(z.enum(['setup', 'adopted', 'agent', 'check'])),
   retried: some(number),
   usage,
+  /** Dollars, for those of its replies that had a price, and whether its last had none. */
+  known_cost: some(number),
+  is_unpriced: some(flag),
   duration_ms: number,
 
   /** For a best-of-N lane, these are its best attempt's. */

@@ -1,13 +1,13 @@
 /** The middle of a lane's life cycle: its driver's turn, a commit, the check, and again while that fails. */
 
 import type { AgentEvent } from '../agent/events.js';
-import type { Usage } from '../agent/messages.js';
 import { pinTree } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { count, duration, firstFew } from '../base/text.js';
 import { readHead } from '../git/registrations.js';
 import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
+import type { Spender } from './budget.js';
 import { keepWithin, OverBudget, spendingOf } from './budget.js';
 import { runChecks } from './check.js';
 import type { Driver, Outcome, Turn } from './driver.js';
@@ -27,7 +27,7 @@ export interface Work
   /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
   unresolved?(): Promise<string | undefined>;
   /** Asked before the model is. Throws once the whole run has spent what it may. */
-  checkBudget?(own: Usage): void;
+  checkBudget?(own: Spender): void;
   signal?: AbortSignal;
 }
 
@@ -40,6 +40,8 @@ export function endedBy(reason: unknown): Ending {
 
 export const endingAfter = (error: unknown, signal: AbortSignal): Ending =>
   signal.aborted ? endedBy(signal.reason) : { status: 'failed', reason: messageOf(error) };
+
+export const CARRY_ON = 'Your work on this was cut short. Look at what is in your folder now, and finish the task.';
 
 export function checkFailure({ command, exit_code, output }: CheckResult): string {
   return `The check \`${command}\` failed${exit_code ? ` with exit code ${exit_code}` : ''}. Fix the cause, and do not weaken the check. Its output:\n\n${output}`;
@@ -120,9 +122,9 @@ async function takeTurn<T extends Outcome>(
   const { recorder, signal, max_tokens: tokens, max_cost: cost } = job;
   const keepToBudget = (): void => {
     try {
-      const { usage } = recorder.record;
-      job.checkBudget?.(usage);
-      keepWithin('it', { tokens, cost }, spendingOf(usage), usage);
+      const { record } = recorder;
+      job.checkBudget?.(record);
+      keepWithin('it', { tokens, cost }, spendingOf(record), record);
     } catch (error) {
       budget.abort(error);
     }

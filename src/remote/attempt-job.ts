@@ -1,13 +1,14 @@
 /** Runs one attempt on a worker, through the code of a local run, and parks its commit on the remote. */
 
 import { DelayedError, type Job, UnrecoverableError, WaitingError } from 'bullmq';
-import { noUsage, type Usage } from '../agent/messages.js';
+import { noUsage } from '../agent/messages.js';
 import { messageOf } from '../base/errors.js';
 import { runAttempt } from '../batch/attempt.js';
 import { claimLanes } from '../batch/claim.js';
 import { mergeNeeds, skippedFor } from '../batch/needs.js';
 import { Drivers } from '../drivers/drivers.js';
 import { changeRefs, HEADS, shortOid } from '../git/refs.js';
+import type { Spender } from '../lane/budget.js';
 import { readRecords } from '../lane/read-log.js';
 import type { Ending, LaneRecord, LaneSpec } from '../lane/record.js';
 import { LaneRecorder } from '../lane/recorder.js';
@@ -136,7 +137,7 @@ async function work(context: WorkerContext, job: Job, data: AttemptJob, lease: L
   try {
     recorder = await enrol(context, drivers, data, spec, base);
     lease.watch(recorder);
-    const checkBudget = (own: Usage): void => lease.checkBudget(own);
+    const checkBudget = (own: Spender): void => lease.checkBudget(own);
     const ended = await runAttempt({ drivers, spec, recorder, base, borrowed: true, signal, checkBudget });
     lease.lost.throwIfAborted();
     ending = await deliver({ context, drivers, data, lease, recorder, base }, ended);

@@ -1,9 +1,9 @@
 /** While a worker runs an attempt: tells the queue how it goes, and hears when to stop. */
 
 import type { Job } from 'bullmq';
-import type { Usage } from '../agent/messages.js';
 import { pause } from '../base/pause.js';
 import { MB } from '../base/text.js';
+import type { Spender } from '../lane/budget.js';
 import { keepWithin, OverBudget, type Spending, spendingOf } from '../lane/budget.js';
 import { logReader } from '../lane/read-log.js';
 import type { LaneRecord } from '../lane/record.js';
@@ -33,7 +33,7 @@ export class Lease {
 
   constructor(context: WorkerContext, job: Job, data: AttemptJob) {
     [this.#context, this.#job, this.#data] = [context, job, data];
-    if (data.earlier) Object.assign(this.#told, spendingOf(data.earlier.usage));
+    if (data.earlier) Object.assign(this.#told, spendingOf(data.earlier));
     void (async (): Promise<void> => {
       while (await pause(BEAT_MS, this.#ended.signal)) await this.beat().catch(() => {});
     })();
@@ -53,7 +53,7 @@ export class Lease {
     this.#watched = { record, readLog: logReader(workspace.repo, record.name) };
   }
 
-  checkBudget(own: Usage): void {
+  checkBudget(own: Spender): void {
     const [untold, spent] = [this.#untold(own), this.#spent];
     keepWithin(
       'the run',
@@ -64,8 +64,8 @@ export class Lease {
   }
 
   /** What the queue has yet to hear of. */
-  #untold(usage: Usage): Spending {
-    const { tokens, cost } = spendingOf(usage);
+  #untold(own: Spender): Spending {
+    const { tokens, cost } = spendingOf(own);
     return { tokens: Math.max(0, tokens - this.#told.tokens), cost: Math.max(0, cost - this.#told.cost) };
   }
 
@@ -107,9 +107,9 @@ export class Lease {
     const progress = { state, activity, usage, check, worker: this.#context.name };
     if (isBusy(state) && JSON.stringify(progress) !== told.progress) await this.#job.updateProgress(progress);
     told.progress = JSON.stringify(progress);
-    const [{ budget, round }, untold] = [this.#data, this.#untold(usage)];
+    const [{ budget, round }, untold] = [this.#data, this.#untold(record)];
     if ((budget.tokens || budget.cost) && untold.tokens > 0) await this.#context.connection.spend(round, untold);
-    Object.assign(told, spendingOf(usage));
+    Object.assign(told, spendingOf(record));
 
     this.#unsent += readLog();
     const text = this.#unsent.slice(0, MOST_LOG_BYTES - told.bytes);

@@ -8,7 +8,7 @@ import { checkModel, listModels } from '../../src/agent/check-model.ts';
 import { runLanes, runTask } from '../../src/index.ts';
 import { APIS, errorEvent, eventsOf, partsOf, promptCache } from '../fixtures/apis.ts';
 import { hermes, hermesJson } from '../fixtures/cli.ts';
-import { scriptedModel } from '../fixtures/model.ts';
+import { chunk, scriptedModel } from '../fixtures/model.ts';
 import { makeRepo } from '../fixtures/repos/git.ts';
 import { shellCall, useModel } from '../fixtures/runs.ts';
 import { scratch, write, writeConfig } from '../fixtures/scratch.ts';
@@ -58,15 +58,20 @@ describe.each(APIS)('%s', (api) => {
     expect(kinds(parts())).toBe('system user user thought call result user');
   });
 
-  test.each(['cut', 'close', 'error'])('nothing of a stream that ends by "%s" is run', async (end) => {
-    const script = (request, n) => {
-      const chunks = eventsOf(api, request, shellCall('touch ran'), n).slice(0, -2);
-      if (n > 0) return { text: 'done' };
-      return end === 'error' ? { chunks: [...chunks, errorEvent(api, 'server_error', 'Overloaded')] } : { chunks, end };
-    };
-    const { agent, dir } = await agentOn(script);
-    expect([(await agent.send('go')).answer, existsSync(join(dir, 'ran'))]).toEqual(['done', false]);
-  });
+  test.each(['cut', 'close', 'error', ...(api === 'chat' ? [] : ['done'])])(
+    'nothing of a stream that ends by "%s" is run',
+    async (end) => {
+      const script = (request, n) => {
+        const chunks = eventsOf(api, request, shellCall('touch ran'), n).slice(0, -2);
+        if (n > 0) return { text: 'done' };
+        return end === 'error'
+          ? { chunks: [...chunks, errorEvent(api, 'server_error', 'Overloaded')] }
+          : { chunks, end };
+      };
+      const { agent, dir } = await agentOn(script);
+      expect([(await agent.send('go')).answer, existsSync(join(dir, 'ran'))]).toEqual(['done', false]);
+    },
+  );
 
   test('a reply that is cut off is continued, and its call is not run', async () => {
     const { agent, dir, parts } = await agentOn([
@@ -304,7 +309,7 @@ test.each([
     'high',
     { thinking: { type: 'enabled', budget_tokens: 16_000 }, max_tokens: 32_000 },
   ],
-  ['messages', 'max_tokens: 64000 > 8192, which is the maximum allowed', undefined, { max_tokens: 4096 }],
+  ['messages', 'max_tokens: 64000 > 32000, which is the maximum allowed', undefined, { max_tokens: 32_000 }],
   [
     'responses',
     'Your organization must be verified to generate reasoning summaries.',
@@ -315,6 +320,29 @@ test.each([
   const { agent, model } = await agentWith([refusal(400, message), shellCall('true')], { model: { api, reasoning } });
   expect((await agent.send('go')).answer).toBe('done');
   for (const request of model.requests.slice(1)) expect(request).toEqual(expect.objectContaining(fields));
+});
+
+test('messages: an overflow that names max_tokens leaves the length of replies alone', async () => {
+  const overflow = refusal(400, 'input length and `max_tokens` exceed context limit: 140000 + 64000 > 200000');
+  const { agent, model } = await agentWith([shellCall('seq 3000'), overflow], { model: { api: 'messages' } });
+  expect((await agent.send('go')).answer).toBe('done');
+  expect(model.requests.map(({ max_tokens }) => max_tokens)).toEqual([64_000, 64_000, 64_000]);
+});
+
+const refusing = { type: 'message', role: 'assistant', content: [{ type: 'refusal', refusal: 'No.' }] };
+test.each([
+  ['chat', [chunk({ refusal: 'No.' }), chunk({}, 'stop')]],
+  ['responses', [{ type: 'response.completed', response: { status: 'completed', output: [refusing] } }]],
+])("%s: the model's own refusal fails the turn", async (api, chunks) => {
+  const { agent } = await agentWith([{ chunks }], { model: { api } });
+  expect(await agent.send('go')).toMatchObject({ status: 'failed', error: expect.stringContaining('refused') });
+});
+
+test('chat: no call runs if the stream is done in the middle of another', async () => {
+  const call = (index, text) =>
+    chunk({ tool_calls: [{ index, id: `c${index}`, function: { name: 'terminal', arguments: text } }] });
+  const { agent, dir } = await agentWith([{ chunks: [call(0, '{"command":"touch ran"}'), call(1, '{"comm')] }]);
+  expect([(await agent.send('go')).answer, existsSync(join(dir, 'ran'))]).toEqual(['done', false]);
 });
 
 test("the requests of all three fit the types of the providers' SDKs", async () => {

@@ -3,6 +3,7 @@ import { apiOf } from '../../src/agent/model-config.ts';
 import { loadModel, runLanes, runTask } from '../../src/index.ts';
 import { chunk } from '../fixtures/apis.ts';
 import { hermes } from '../fixtures/cli.ts';
+import { scriptedModel } from '../fixtures/model.ts';
 import { makeRepo } from '../fixtures/repos/git.ts';
 import { shellCall, useModel } from '../fixtures/runs.ts';
 import { scratch, writeConfig } from '../fixtures/scratch.ts';
@@ -25,6 +26,17 @@ test.each([
     { prices: { input: 10, output: 100 } },
     { chunks: [chunk({ content: 'a' }, 'stop'), { usage: { prompt_tokens: 1, cost: 0.5 } }] },
     0.5,
+  ],
+  [
+    "OpenRouter's fee and the provider behind it, with one's own key",
+    {},
+    {
+      chunks: [
+        chunk({ content: 'a' }, 'stop'),
+        { usage: { prompt_tokens: 1, cost: 0.25, is_byok: true, cost_details: { upstream_inference_cost: 2 } } },
+      ],
+    },
+    2.25,
   ],
   ['nowhere, for a local model', { model: 'gpt-oss-20b' }, { usage }, null],
   ['nowhere, if no tokens are reported', { model: 'claude-haiku-4-5' }, { usage: { input: 0, output: 0 } }, null],
@@ -74,6 +86,46 @@ test('max_cost and --total-cost stop lanes and keep their work, and neither goes
     ['the run spent its $0.40', 'the run spent its $0.40'],
     0.4,
   ]);
+});
+
+test('a lane that failed for want of a price goes on once there is one, and keeps to its limit', async () => {
+  let usage = {};
+  await useModel((_, n) => ({ ...shellCall(`touch ${n}`), usage }));
+  const repo = makeRepo();
+  const run = async (options) => (await runLanes({ repo, ...options })).lanes[0];
+  expect((await run({ lanes: [{ prompt: 'go', max_cost: 0.3 }] })).reason).toContain('set model.input_price');
+  writeConfig(PRICED);
+  expect(await run({ retryFailed: true })).toMatchObject({
+    reason: 'it spent its $0.30',
+    usage: { total_tokens: 45, cost_usd: null },
+  });
+  usage = { input: 0, output: 0 };
+  expect((await run({ lanes: [{ prompt: 'other', max_cost: 5 }] })).reason).toContain('its server reports no tokens');
+});
+
+test("a turn's cost includes its subagents'", async () => {
+  writeConfig(PRICED);
+  await useModel(({ messages }) =>
+    messages.at(-1).content === 'go'
+      ? { tools: [{ name: 'delegate', args: { tasks: ['a', 'b'] } }] }
+      : { text: 'done' },
+  );
+  expect(JSON.parse((await hermes(makeRepo(), ['-z', 'go', '--json'])).stdout).usage.cost_usd).toBe(0.8);
+});
+
+test("a resumed session does not send a newer endpoint's key to its own", async () => {
+  const [old, newer] = [await scriptedModel(() => ({ text: 'a' })), await scriptedModel(() => ({ text: 'b' }))];
+  const repo = makeRepo();
+  const setUp = ({ url }, key) => {
+    writeConfig(`model: { default: m, base_url: "${url}" }`);
+    process.env.HERMES_API_KEY = key;
+  };
+  setUp(old, 'key-for-the-old');
+  await hermes(repo, ['-z', 'go']);
+  setUp(newer, 'key-for-the-newer');
+  expect((await hermes(repo, ['-c', '-z', 'again'])).stderr).toContain(`none is set now for ${old.url}`);
+  expect((await hermes(repo, ['-c', '-z', 'again', '--api-key', 'key-for-the-old'])).stdout).toBe('a');
+  expect(JSON.stringify(old.headers)).not.toContain('newer');
 });
 
 test('the API follows the host, unless it is set for that endpoint', async () => {

@@ -99,6 +99,14 @@ test('what Ollama answers after dropping part of the task is not acted on, and t
   expect(existsSync(join(dir, 'ran'))).toBe(false);
 });
 
+test('nor is a reply to a request that we took to fit, but that Ollama counts as its whole context', async () => {
+  const { agent, dir } = await agentWith([{ ...shellCall('touch ran'), usage: { input: 4096 } }], ollama(4096));
+  expect([(await agent.send('go')).error, existsSync(join(dir, 'ran'))]).toEqual([
+    expect.stringContaining('OLLAMA_CONTEXT_LENGTH'),
+    false,
+  ]);
+});
+
 test("old output is left out before Ollama's context would overflow", async () => {
   const step = { ...shellCall('seq 1200'), usage: { input: 0 } };
   const { agent, model, events } = await agentWith([step, step, step, step], ollama(4096));

@@ -17,11 +17,19 @@ const lanes = (dir, lane) => {
   write(dir, { 'lanes.jsonl': JSON.stringify({ name: 'lane', check: 'test -e work', retries: 0, ...lane }) });
   return ['run', join(dir, 'lanes.jsonl'), '--yolo'];
 };
-const job = (repo, options) => addJob({ repo, name: 'job', schedule: 'every 1h', prompt: 'Work', yolo: true, ...options });
+const job = (repo, options) =>
+  addJob({ repo, name: 'job', schedule: 'every 1h', prompt: 'Work', yolo: true, ...options });
 
 /** `start` gives the arguments that start it. Without `resume`, one resumes it by asking the agent in its tree. */
 const DRIVERS = {
-  "a session's turn": { start: () => ['-w', '--yolo', '-z', 'Work'], resume: () => ['-c', '--yolo', '-z', 'Work'] },
+  "a session's turn": {
+    start: () => ['-w', '--yolo', '-z', 'Work'],
+    // A session never repeats or skips a lost turn unasked.
+    async resume({ repo }) {
+      await hermes(repo, ['sessions', 'discard', (await listLanes({ repo })).lanes[0].session_id]);
+      return ['-c', '--yolo', '-z', 'Work'];
+    },
+  },
   'a hosted command': { start: ({ script }) => ['-w', '--', ...hosted(script)] },
   'another agent': { start: () => ['-w', '--agent', 'other', '-z', 'Work'] },
   'a lane of a run': {
@@ -41,7 +49,7 @@ const DRIVERS = {
     async start({ repo }) {
       await hermes(repo, ['worktree', 'new', 'lane']);
       commit(join(repo, '.worktrees/lane'), { first: '' });
-      // The second check holds the lane back, so that a scenario can land it later.
+      // Its check passes only in its own tree, so that a scenario can land it later.
       return ['land', 'lane', '--fix', '--check', 'test -e work && test "$HERMES_TREE" = lane'];
     },
     resume: () => ['land', 'lane', '--fix', '--check', 'test -e work && test "$HERMES_TREE" = lane'],
@@ -66,7 +74,8 @@ async function setUp(driver) {
     return /exit code 3/.test(content) ? { status: 400, body: { error: { message: 'It broke' } } } : { text: content };
   });
   const context = { repo, dir, script };
-  const lane = async () => (await listLanes({ repo })).lanes.find(({ name, state }) => state !== 'idle' && (driver.name ?? /./).test(name));
+  const lane = async () =>
+    (await listLanes({ repo })).lanes.find(({ name, state }) => state !== 'idle' && (driver.name ?? /./).test(name));
   return {
     repo,
     lane,
@@ -75,9 +84,9 @@ async function setUp(driver) {
       write(dir, { 'work.sh': work });
       return { process: hermes(repo, await driver.start(context)) };
     },
-    async again(work, args = driver.resume?.()) {
+    async again(work, args = driver.resume?.(context)) {
       write(dir, { 'work.sh': work });
-      return args ? hermes(repo, args) : hermes((await lane()).path, ['--yolo', '-z', 'Work']);
+      return args ? hermes(repo, await args) : hermes((await lane()).path, ['--yolo', '-z', 'Work']);
     },
     async log() {
       let text = '';
@@ -126,12 +135,16 @@ describe.each(Object.entries(DRIVERS))('%s', (_, driver) => {
     const pid = await pidIn(wait.pidFile);
     const { name, path, state } = await lane();
     expect(state).toBe('working');
-    expect(await stopLane(name, { repo })).toMatchObject({ stopped: true, state: 'cancelled', activity: 'it was stopped' });
+    expect(await stopLane(name, { repo })).toMatchObject({
+      stopped: true,
+      state: 'cancelled',
+      activity: 'it was stopped',
+    });
     await process;
     expect([read(path, 'work'), isRunning(pid)]).toEqual(['half\n', false]);
   });
 
-  test("is killed while git holds its index, and resumes with nobody's help", async () => {
+  test('is killed while git holds its index, and resumes', async () => {
     const [{ start, again, lane }, wait] = [await setUp(driver), gate()];
     const { process } = await start(`echo half >half; touch "$(git rev-parse --git-path index.lock)"; ${wait.command}`);
     const pid = await pidIn(wait.pidFile);

@@ -1,9 +1,10 @@
 /** One model at one endpoint, through whichever API. */
+
 import { HermesError, messageOf } from '../../base/errors.js';
 import { randomHex } from '../../base/files.js';
 import type { Redact } from '../../process/secrets.js';
 import type { Delta } from '../events.js';
-import { type AssistantMessage, asFields, type Fields, isRecord, type Usage } from '../messages.js';
+import { type AssistantMessage, asFields, type Fields, isRecord, parseObject, type Usage } from '../messages.js';
 import { type ApiName, apiOf, type ModelConfig } from '../model-config.js';
 import {
   type Api,
@@ -151,8 +152,12 @@ export class ModelClient {
       answered = this.reached = true;
       for await (const payload of payloadsOf(response, () => watchdog.refresh())) {
         if (payload === 'done') {
-          if (reply.began) return;
-          throw new ModelFailure('transient', `The reply from ${this.host} held no message.`);
+          if (!reply.began) throw new ModelFailure('transient', `The reply from ${this.host} held no message.`);
+          // Some servers of chat completions never give a reason for the end.
+          const isWhole = (): boolean =>
+            (reply.result().message.tool_calls ?? []).every((call) => !call.arguments || parseObject(call.arguments));
+          if (reply.finish || (apiOf(this.config) === 'chat' && isWhole())) return;
+          break;
         }
         const error = errorIn(payload);
         if (error) throw this.#refusal(statusIn(error), { error });

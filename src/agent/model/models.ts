@@ -66,15 +66,16 @@ async function askUntilUsable(client: ModelClient, conversation: Conversation, a
   const { policy, signal, emit, spend } = asking;
   const untracked = asking.tokens - estimateTokens(conversation.history);
   /** Ollama drops what does not fit, the task too, and says nothing. Returns whether the history had to be shortened. */
-  const makeRoom = (): boolean => {
+  const makeRoom = (counted = 0): boolean => {
     const limit = client.server === 'ollama' ? client.serverContext : undefined;
     const size = (): number => untracked + estimateTokens(conversation.history);
-    if (!limit || size() <= limit) return false;
-    while (size() > limit) {
+    // The estimate can be too low, but a request that Ollama counts as the whole context was cut to that.
+    if (!limit || (size() <= limit && counted < limit - 1)) return false;
+    do {
       if (shrinkHistory(conversation.history)) continue;
-      const problem = `Ollama gives ${client.config.model} a context of ${limit} tokens, and would silently drop part of these ${size()}.`;
+      const problem = `Ollama gives ${client.config.model} a context of ${limit} tokens, and would silently drop part of ${size() > limit ? `these ${size()}` : 'the conversation'}.`;
       throw new ModelFailure('overflow', `${problem} ${OLLAMA_ADVICE}`);
-    }
+    } while (size() > limit);
     emit(OUTGROWN);
     return true;
   };
@@ -84,7 +85,7 @@ async function askUntilUsable(client: ModelClient, conversation: Conversation, a
     const reply = await askWithRetries(client, conversation, asking);
     spend(reply.usage);
     await client.context();
-    if (makeRoom()) {
+    if (makeRoom(reply.usage.input_tokens)) {
       emit({ type: 'retry', attempt, delayMs: 0, reason: 'Ollama had dropped part of the conversation.' });
       continue;
     }

@@ -1,10 +1,10 @@
 import type { Delta } from '../../events.js';
 import {
   asCount,
-  asDollars,
   asFields,
   asRecords,
   asText,
+  chargeIn,
   type Fields,
   isRecord,
   parseObject,
@@ -23,6 +23,7 @@ function finishOf(reason: string): Finish | undefined {
 export class ChatReader implements ReplyReader {
   finish: Finish | undefined;
   began = false;
+  private isRefusal = false;
   private content = '';
   private reasoning = '';
   private reasoningContent: string | undefined;
@@ -48,8 +49,10 @@ export class ChatReader implements ReplyReader {
     const [choice] = asRecords(chunk.choices);
     if (!choice) return;
     this.began = true;
-    this.finish ??= finishOf(asText(choice.finish_reason));
     const part = choice.delta ?? choice.message;
+    this.isRefusal ||= asText(asFields(part).refusal) !== '';
+    const finish = finishOf(asText(choice.finish_reason));
+    this.finish ??= finish && this.isRefusal ? 'refused' : finish;
     if (!isRecord(part)) return;
     this.content += asText(part.content) + asText(part.refusal);
     for (const block of asRecords(part.content)) this.content += asText(block.text);
@@ -97,7 +100,7 @@ export class ChatReader implements ReplyReader {
       ...(this.details.length > 0 && { reasoning_details: this.details }),
       ...(this.reasoningContent !== undefined && { reasoning_content: this.reasoningContent }),
     };
-    const { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details, prompt_cache_hit_tokens, cost } =
+    const { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details, prompt_cache_hit_tokens } =
       this.usage;
     const { cached_tokens = prompt_cache_hit_tokens, cache_write_tokens } = asFields(prompt_tokens_details);
     return {
@@ -109,7 +112,7 @@ export class ChatReader implements ReplyReader {
       ),
       counted: {
         ...{ input: asCount(prompt_tokens), output: asCount(completion_tokens), total: asCount(total_tokens) },
-        ...{ cached: asCount(cached_tokens), written: asCount(cache_write_tokens), cost: asDollars(cost) },
+        ...{ cached: asCount(cached_tokens), written: asCount(cache_write_tokens), cost: chargeIn(this.usage) },
       },
     };
   }

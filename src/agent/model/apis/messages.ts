@@ -1,4 +1,5 @@
 /** Anthropic's Messages API. */
+
 import { type APIError, BaseAnthropic } from '@anthropic-ai/sdk';
 import type {
   ContentBlockParam,
@@ -9,10 +10,10 @@ import { fetchOutbound } from '../../../base/http.js';
 import type { Delta } from '../../events.js';
 import {
   asCount,
-  asDollars,
   asFields,
   asRecords,
   asText,
+  chargeIn,
   type Fields,
   type Message,
   parseObject,
@@ -67,15 +68,17 @@ function open({ provider, baseUrl, apiKey }: ModelConfig): Send {
   return (method, path, body, signal) => sdk[method](path, { body, signal }).asResponse();
 }
 
-/** The API needs a limit. Every current model allows the first, and any the second. */
-const [LONG_REPLY, SHORT_REPLY] = [64_000, 4096];
+/** The API needs a limit. Every current model allows the first, and each refusal steps down by one. Any allows 4096. */
+const REPLY_LIMITS = [64_000, 32_000, 8192];
+/** A request that does not fit the context names `max_tokens` too, but that is an overflow. */
+const TOO_LONG_A_REPLY = /^(?!.*exceed context limit).*(max_tokens|max_completion_tokens)/s;
 
 export const messages: Api = {
   path: '/messages',
   optional: {
     adaptive: /adaptive|output_config|does not support the effort/i,
     'no-thinking': /thinking.{0,40}disabled/i,
-    'long-reply': /max_tokens|max_completion_tokens/,
+    ...Object.fromEntries(REPLY_LIMITS.map((limit) => [`reply-${limit}`, TOO_LONG_A_REPLY])),
     breakpoints: /cache_control/,
   },
   open,
@@ -107,7 +110,7 @@ function thinkingFields(
   { reasoning }: ModelConfig,
   refused: ReadonlySet<string>,
 ): Pick<MessageCreateParamsStreaming, 'max_tokens' | 'thinking' | 'output_config'> {
-  const max_tokens = refused.has('long-reply') ? SHORT_REPLY : LONG_REPLY;
+  const max_tokens = REPLY_LIMITS.find((limit) => !refused.has(`reply-${limit}`)) ?? 4096;
   if (!reasoning) return { max_tokens };
   if (reasoning === 'none')
     return { max_tokens, ...(!refused.has('no-thinking') && { thinking: { type: 'disabled' } }) };
@@ -218,7 +221,7 @@ class MessagesReader implements ReplyReader {
         .map((block) => asText(block[type]))
         .join(''),
     );
-    const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, cost } = this.#usage;
+    const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens } = this.#usage;
     const [cached, written] = [asCount(cache_read_input_tokens), asCount(cache_creation_input_tokens)];
     return {
       message: assistantMessage(content, calls, reasoning, hasThinking ? { whole } : {}),
@@ -227,7 +230,7 @@ class MessagesReader implements ReplyReader {
         output: asCount(output_tokens),
         cached,
         written,
-        cost: asDollars(cost),
+        cost: chargeIn(this.#usage),
       },
     };
   }

@@ -1,8 +1,9 @@
 /** OpenAI's Responses API. Nothing is stored there, so reasoning comes back encrypted and is sent again. */
+
 import type { ResponseCreateParamsStreaming, ResponseInputItem } from 'openai/resources/responses/responses';
 import { hashOnce } from '../../../base/hash.js';
 import type { Delta } from '../../events.js';
-import { asCount, asDollars, asFields, asRecords, asText, type Fields, type Message } from '../../messages.js';
+import { asCount, asFields, asRecords, asText, chargeIn, type Fields, type Message } from '../../messages.js';
 import { splitSystemPrompt } from '../../prompt.js';
 import { type Api, assistantMessage, type Finish, type ReplyReader, wellFormed } from './api.js';
 import { openOpenAi } from './openai-sdk.js';
@@ -91,6 +92,8 @@ class ResponsesReader implements ReplyReader {
       this.ended = true;
       this.#usage = asFields(usage);
       if (asRecords(output).length > 0) this.#items = asRecords(output);
+      if (this.#items.some(({ content }) => asRecords(content).some(({ type }) => type === 'refusal')))
+        this.finish = 'refused';
     }
     const [kind, text] = [DELTAS[type], asText(event.delta)];
     this.began ||= Boolean(finish || kind || event.item);
@@ -116,13 +119,13 @@ class ResponsesReader implements ReplyReader {
     // Reasoning that has only an id would be looked for in a store that we do not use.
     const canReplay = thoughts.every((item) => item.encrypted_content || asRecords(item.content).length > 0);
     const isWorthIt = thoughts.length > 0 || this.#items.some(({ phase }) => phase);
-    const { input_tokens, output_tokens, total_tokens, input_tokens_details, cost } = this.#usage;
+    const { input_tokens, output_tokens, total_tokens, input_tokens_details } = this.#usage;
     const { cached_tokens, cache_write_tokens } = asFields(input_tokens_details);
     return {
       message: assistantMessage(content, calls, reasoning, canReplay && isWorthIt ? { whole: this.#items } : {}),
       counted: {
         ...{ input: asCount(input_tokens), output: asCount(output_tokens), total: asCount(total_tokens) },
-        ...{ cached: asCount(cached_tokens), written: asCount(cache_write_tokens), cost: asDollars(cost) },
+        ...{ cached: asCount(cached_tokens), written: asCount(cache_write_tokens), cost: chargeIn(this.#usage) },
       },
     };
   }
