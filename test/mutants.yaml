@@ -215,7 +215,7 @@
   test: test/crash/git-killed.test.ts
   name: "stays if it was taken 60 seconds"
 - file: src/git/lock-files.ts
-  from: "if ((await findFolderUsers([commonDir, ...checkouts], /^git/)).size > 0) return undefined;"
+  from: "if ((await findFolderUsers(folders, /^git/)).size > 0) return false;"
   to: ""
   test: test/crash/git-killed.test.ts
   name: "stays while another git is at work"
@@ -235,7 +235,7 @@
   test: test/crash/guards.test.ts
   name: "a ref is never overwritten"
 - file: src/git/refs.ts
-  from: "change.delete, change.oid]"
+  from: "change.delete, ...(change.oid ? [change.oid] : [])]"
   to: "change.delete]"
   test: test/crash/meddling.test.ts
   name: "it gets a commit"
@@ -440,7 +440,9 @@
   test: test/inspect/git-state.test.ts
   name: "every operation under way keeps its tree"
 - file: src/inspect/git-state.ts
-  from: "  ['BISECT_START', 'a bisect'],\n  ['BISECT_LOG', 'a bisect'],\n"
+  from: "  ['BISECT_START', 'a bisect'],
+
+    \  ['BISECT_LOG', 'a bisect'],\n"
   to: ""
   test: test/inspect/git-state.test.ts
   name: "every operation under way keeps its tree"
@@ -1220,8 +1222,8 @@
   test: test/land/land.test.ts
   name: "trunk stays green"
 - file: src/land/readiness.ts
-  from: "unsaved.length > 0"
-  to: "false"
+  from: "(unsaved.length > 0) throw"
+  to: "(false) throw"
   test: test/land/land.test.ts
   name: "uncommitted work"
 - file: src/land/queue.ts
@@ -1255,7 +1257,9 @@
   test: test/batch/run.test.ts
   name: "what a lane leaves"
 - file: src/lifecycle/reopen.ts
-  from: "    refuseNamesake(tree, wanted);\n    if (!read"
+  from: "    refuseNamesake(tree, wanted);
+
+    \    if (!read"
   to: "    if (!read"
   test: test/conversation/resume.test.ts
   name: "never as a later tree"
@@ -1480,7 +1484,7 @@
   test: test/batch/push.test.ts
   name: "a resumed run pushes"
 - file: src/batch/after-lane.ts
-  from: "!(await branchHead(workspace.repo.git, record.branch))"
+  from: "!(await branchHead(repo.git, record.branch))"
   to: "false"
   test: test/batch/push.test.ts
   name: "a resumed run pushes"
@@ -1535,8 +1539,8 @@
   test: test/batch/push.test.ts
   name: "the attempt that landed"
 - file: src/land/queue.ts
-  from: "head: lane.record.head"
-  to: "head: group.record.head"
+  from: "...(group?.record ? [group.record] : [])"
+  to: ""
   test: test/batch/push.test.ts
   name: "the attempt that landed"
 - file: src/remote/queued-run.ts
@@ -1569,3 +1573,33 @@
   to: "false"
   test: test/worktree/git-setup.test.ts
   name: "post-checkout runs as for"
+- file: src/batch/moved.ts
+  from: "!lacksCheck(record) ||"
+  to: "true ||"
+  test: test/lane/results.test.ts
+  name: "is checked again before it is pushed"
+- file: src/batch/after-lane.ts
+  from: "unsaved.length > 0"
+  to: "false"
+  test: test/lane/results.test.ts
+  name: "is checked again before it is pushed"
+- file: src/lane/verified.ts
+  from: "head === record.head"
+  to: "true"
+  test: test/lane/results.test.ts
+  name: "needs a check, a clean tree"
+- file: src/lane/work.ts
+  from: "recorder.record.is_unlisted"
+  to: "false"
+  test: test/lane/results.test.ts
+  name: "killed in its check"
+- file: src/sweep/prune.ts
+  from: "whyMerged(mergeOf(head))"
+  to: "true"
+  test: test/lane/results.test.ts
+  name: "a pin brings back"
+- file: src/session/database.ts
+  from: "isDamaged(candidate, hadOne))"
+  to: "false)"
+  test: test/lane/results.test.ts
+  name: "of the database is reported"

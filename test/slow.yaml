@@ -28,6 +28,7 @@
 - test/inspect/ignored.test.ts
 - test/inspect/submodules.test.ts
 - test/land/land.test.ts
+- test/lane/life-cycle.test.ts
 - test/proof/looks-unmerged.test.ts
 - test/remote/faults.test.ts
 - test/remote/returning.test.ts

@@ -8,6 +8,7 @@ import { gate } from '../fixtures/gateway.ts';
 import { runShellLanes } from '../fixtures/lanes.ts';
 import { withGitShim } from '../fixtures/repos/archives.ts';
 import { addTree, branches, commit, git, head, makeClone, makeRepo, refsUnder, squash } from '../fixtures/repos/git.ts';
+import { dueAtOnce } from '../fixtures/repos/state.ts';
 import { useModel } from '../fixtures/runs.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
 
@@ -144,6 +145,7 @@ describe('damage', () => {
   });
 
   test('a merge proof that fails makes prune fail, and keeps the tree', async () => {
+    dueAtOnce();
     const repo = makeRepo();
     const tree = addTree(repo, 'one');
     commit(tree, { work: 'work' });
