@@ -1,3 +1,4 @@
+/** The built-in agent's loop: it asks the model, runs the tools that it calls, and goes on until it answers. */
 import { HermesError, messageOf } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { count } from '../base/text.js';
@@ -17,7 +18,7 @@ import { type Additions, systemPrompt } from './prompt.js';
 import { Rules } from './rules.js';
 import { shellEnvironment } from './shell-environment.js';
 import { prepareCall, toolsOf } from './tools/table.js';
-import type { Approve, Tool, Workspace } from './tools/tool.js';
+import type { Approve, Tool, ToolContext } from './tools/tool.js';
 import { TOOLSETS, type Toolset } from './toolsets.js';
 
 export interface AgentOptions {
@@ -65,7 +66,7 @@ export interface Agent {
 /** What a stored session adds to an agent. */
 export interface SessionParts
   extends Pick<
-    Workspace,
+    ToolContext,
     'searchSessions' | 'delegate' | 'confinement' | 'ask' | 'inbox' | 'onBackground' | 'viewSkill' | 'remember'
   > {
   /** In place of `yolo`, for a session in which that can change. */
@@ -109,7 +110,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
   const { viewSkill, remember, rulesChars = CONTEXT_FILE_CHARS } = parts;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([...keysOf(model), ...secretsOf(environment), ...(options.secrets ?? [])]);
-  const workspace: Workspace = {
+  const workspace: ToolContext = {
     dir: realPath(options.dir),
     cwd: realPath(options.cwd ?? options.dir),
     env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}, environment),

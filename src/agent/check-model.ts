@@ -1,3 +1,4 @@
+/** What `doctor` and `setup` ask of a model before anyone depends on it. */
 import { HermesError, messageOf } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import { redactor } from '../process/secrets.js';

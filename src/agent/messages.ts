@@ -1,3 +1,4 @@
+/** A conversation as we store it, whichever API it went through, and what it has cost. */
 export interface ToolCall {
   id: string;
   name: string;

@@ -1,3 +1,4 @@
+/** Settles which model, endpoint and key to use, so that one server's key never goes to another. */
 import { HermesError } from '../base/errors.js';
 import { printableLine, withoutUrlCredentials } from '../base/text.js';
 import type { ModelSettings, Settings } from '../config/settings.js';

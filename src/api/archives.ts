@@ -1,3 +1,4 @@
+/** The library's functions for archives and `restore`. */
 import path from 'node:path';
 import { type ArchiveInfo, describeArchives, readSaved } from '../archive/catalog.js';
 import { demoteArchive, dropSaved } from '../archive/expire.js';

@@ -1,3 +1,4 @@
+/** The library's functions that run one prompt or one command. */
 import { type ModelConfig, type ModelOptions, resolveModel } from '../agent/model-config.js';
 import { HermesError } from '../base/errors.js';
 import { exists } from '../base/files.js';

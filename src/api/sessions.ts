@@ -1,3 +1,4 @@
+/** The library's functions for stored sessions. */
 import { HermesError } from '../base/errors.js';
 import { realPath } from '../base/files.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';

@@ -1,3 +1,4 @@
+/** The library's function for spares. */
 import { HermesError, messageOf } from '../base/errors.js';
 import { MAX_SPARES } from '../config/limits.js';
 import { fillSpares, removeSpares, renewSpares } from '../lifecycle/warm.js';

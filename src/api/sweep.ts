@@ -1,3 +1,4 @@
+/** The library's functions that list and prune trees. */
 import { HermesError } from '../base/errors.js';
 import { DAY_MS } from '../base/text.js';
 import { type Listing, listRepository } from '../sweep/list.js';

@@ -1,3 +1,4 @@
+/** The library's functions for a single tree. */
 import type { Registration } from '../git/registrations.js';
 import { makeIdleTree } from '../lifecycle/idle-tree.js';
 import type { TreeOptions } from '../lifecycle/open-tree.js';

@@ -1,3 +1,4 @@
+/** Brings back a tree or a branch from its archive, its undo record or its pin. */
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists, isInside, realPath } from '../base/files.js';

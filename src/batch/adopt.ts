@@ -1,3 +1,4 @@
+/** Lets a lane of a run carry on in a tree that is already there. */
 import { HermesError } from '../base/errors.js';
 import { firstFew } from '../base/text.js';
 import { branchHead } from '../git/refs.js';

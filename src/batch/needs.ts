@@ -1,3 +1,4 @@
+/** A lane that needs others starts from their results, and is skipped if one did not pass. */
 import { firstFew } from '../base/text.js';
 import { commitTree } from '../git/commits.js';
 import { isAncestor, mergeCommits } from '../git/merges.js';

@@ -1,3 +1,4 @@
+/** Chooses the best of a lane's attempts, by the same rule here and on a worker. */
 import { addUsage, noUsage } from '../agent/messages.js';
 import type { LaneRecord, LaneStatus } from '../lane/record.js';
 

@@ -1,3 +1,4 @@
+/** Splits a run's lanes among the machines of a CI matrix. */
 import { HermesError } from '../base/errors.js';
 import type { LaneSpec } from '../lane/record.js';
 import { MAX_LANES } from './plan.js';

@@ -1,3 +1,4 @@
+/** What all sessions of a process share, and where one of them works. */
 import type { AgentOptions, SessionParts } from '../agent/agent.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import { keysOf } from '../agent/model-config.js';

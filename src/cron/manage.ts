@@ -1,3 +1,4 @@
+/** What the `hermes cron` commands do. */
 import { extensionFlags } from '../agent/flags.js';
 import { resolveModel } from '../agent/model-config.js';
 import { HermesError } from '../base/errors.js';

@@ -1,3 +1,4 @@
+/** Starts the jobs that are due, each as a session, and stores how each run went. */
 import type { AgentFlags } from '../agent/flags.js';
 import { messageOf } from '../base/errors.js';
 import type { Home } from '../config/home.js';

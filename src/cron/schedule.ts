@@ -1,3 +1,4 @@
+/** Reads a schedule as people write it, and says when it next comes. */
 import { Cron } from 'croner';
 import { HermesError, messageOf } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';

@@ -1,3 +1,4 @@
+/** A connection to the gateway, for the terminal and for one-shot runs. */
 import { once } from 'node:events';
 import net from 'node:net';
 import { WebSocket } from 'ws';

@@ -1,3 +1,4 @@
+/** Sends a one-shot run to the gateway, when that already has its session open. */
 import { randomHex } from '../base/files.js';
 import { fixedSettingsOf } from '../conversation/fixed-settings.js';
 import type { OpenSession } from '../conversation/open-session.js';

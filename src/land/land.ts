@@ -1,3 +1,4 @@
+/** `hermes land`: chooses the lanes, gives them to the merge queue, pushes, and clears up after those that landed. */
 import { dropPins, pinOf } from '../archive/pins.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';

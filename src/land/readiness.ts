@@ -1,3 +1,4 @@
+/** Only commits land, so a lane with anything else under way or uncommitted must wait. */
 import { firstFew, shellWord } from '../base/text.js';
 import { treeGit } from '../git/registrations.js';
 import { operationUnderWay } from '../inspect/git-state.js';

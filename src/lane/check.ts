@@ -1,3 +1,4 @@
+/** Runs a lane's check, the commands that decide whether its work is good. */
 import { stripVTControlCharacters } from 'node:util';
 import { shellEnvironment } from '../agent/shell-environment.js';
 import { clip, OutputBuffer } from '../agent/tools/clip.js';

@@ -1,3 +1,4 @@
+/** What `hermes status` says of each lane: its record, with what git shows now. */
 import type { Usage } from '../agent/messages.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';

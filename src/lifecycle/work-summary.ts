@@ -1,3 +1,4 @@
+/** Says what was done in a tree, for the result of a run. */
 import { type Registration, readHead, treeGit } from '../git/registrations.js';
 import { reportingGit } from '../git/reports.js';
 import type { Repository } from '../git/repository.js';

@@ -1,3 +1,4 @@
+/** Sessions and their messages, in SQLite. */
 import type { Message, TokenCounts, Usage } from '../agent/messages.js';
 import { randomHex } from '../base/files.js';
 import type { Home } from '../config/home.js';

@@ -1,3 +1,4 @@
+/** `hermes doctor`: finds what is wrong with this machine's set-up before an agent meets it. */
 import { checkModel } from '../agent/check-model.js';
 import { apiOf, type ModelConfig, resolveModel } from '../agent/model-config.js';
 import { HermesError, messageOf } from '../base/errors.js';

@@ -1,3 +1,4 @@
+/** `hermes worktree list`: each tree and branch, with the verdict that a prune would act on. */
 import path from 'node:path';
 import { type ArchiveInfo, describeArchives, readSaved } from '../archive/catalog.js';
 import { lstatIfAny } from '../base/files.js';

@@ -1,3 +1,4 @@
+/** Carries out a plan, for `prune` and for the unattended sweep. */
 import path from 'node:path';
 import { dropSaved, findExpired } from '../archive/expire.js';
 import { dropPins, readTreelessPins } from '../archive/pins.js';

@@ -1,3 +1,4 @@
+/** One reading of trunk for a whole sweep, so that each merge is proved only once. */
 import { messageOf } from '../base/errors.js';
 import { HEADS, type Ref, readRefs } from '../git/refs.js';
 import { readBranchRefs, remotesOf, type Trunk, tipsOf, trackingRef, trunkAmong } from '../git/trunk.js';

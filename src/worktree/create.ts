@@ -1,3 +1,4 @@
+/** Makes a tree: settles its name, base and branch, and then takes a spare or checks one out. */
 import os from 'node:os';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';

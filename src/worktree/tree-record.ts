@@ -1,3 +1,4 @@
+/** What we know of a tree that git does not. It is kept in the tree's registration, and so goes with it. */
 import path from 'node:path';
 import { randomHex, readJsonIfSound, writeAtomically } from '../base/files.js';
 

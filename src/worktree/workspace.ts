@@ -1,3 +1,4 @@
+/** A repository together with the user's settings, which nearly every command begins by opening. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';

@@ -15,8 +15,8 @@ export const delegate: Tool = defineTool({
     ),
   }),
   subject: 'tasks',
-  async run({ tasks }, workspace, signal) {
-    const results = (await workspace.delegate?.(tasks, signal)) ?? [];
+  async run({ tasks }, context, signal) {
+    const results = (await context.delegate?.(tasks, signal)) ?? [];
     return results.map((result) => JSON.stringify(result)).join('\n');
   },
 });

@@ -5,17 +5,17 @@ import { lstatIfAny, randomHex } from '../../base/files.js';
 import { MB, size } from '../../base/text.js';
 import { withoutTilde } from '../../config/home.js';
 import { destinationOf, offLimits } from '../paths.js';
-import type { Workspace } from './tool.js';
+import type { ToolContext } from './tool.js';
 
 const MAX_FILE_BYTES = 16 * MB;
 
-export function locate({ cwd }: Workspace, given: string): string {
+export function locate({ cwd }: ToolContext, given: string): string {
   return destinationOf(cwd, withoutTilde(given));
 }
 
-export function locateForWriting(workspace: Workspace, given: string): string {
-  const file = locate(workspace, given);
-  const problem = offLimits(workspace.dir, file);
+export function locateForWriting(context: ToolContext, given: string): string {
+  const file = locate(context, given);
+  const problem = offLimits(context.dir, file);
   if (problem) throw new Error(`Refused: ${given === file ? file : `${given} (${file})`} is ${problem}.`);
   return file;
 }

@@ -19,8 +19,8 @@ export const patch: Tool = defineTool({
     replace_all: z.optional(z.boolean()),
   }),
   subject: 'path',
-  run({ path, old_string, new_string, replace_all = false }, workspace) {
-    const file = locateForWriting(workspace, path);
+  run({ path, old_string, new_string, replace_all = false }, context) {
+    const file = locateForWriting(context, path);
     if (old_string === '') throw new Error('old_string is empty. To create a file, use write_file.');
     if (old_string === new_string) throw new Error('old_string and new_string are the same.');
     const bytes = readBytes(file);
@@ -32,7 +32,7 @@ export const patch: Tool = defineTool({
 
     const starts = occurrences(text, needle, replace_all ? needle.length : 1);
     if (starts.length === 0) {
-      throw new Error(`old_string is not in ${path}.\n${explainMiss(bytes.toString(), old_string, workspace.redact)}`);
+      throw new Error(`old_string is not in ${path}.\n${explainMiss(bytes.toString(), old_string, context.redact)}`);
     }
     const lines = (): string => {
       const numbers = starts.map((start, index) => (index < 5 ? String(lineAt(text, start)) : ''));
@@ -47,7 +47,7 @@ export const patch: Tool = defineTool({
     const patched = Buffer.from(replaced(original, starts, needle.length, asBytes(new_string)), 'latin1');
     writeBytes(file, patched);
     const output = `Made ${count(starts.length, 'replacement')} in ${path} (${lines()}).`;
-    return { ok: true, output, diff: editDiff(bytes, patched, workspace.redact) };
+    return { ok: true, output, diff: editDiff(bytes, patched, context.redact) };
   },
 });
 

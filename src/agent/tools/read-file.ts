@@ -18,8 +18,8 @@ export const readFile: Tool = defineTool({
     limit: described(z.optional(z.number()), 'The most lines to show.'),
   }),
   subject: 'path',
-  run({ path, offset = 1, limit = 0 }, workspace) {
-    const bytes = readBytes(locate(workspace, path));
+  run({ path, offset = 1, limit = 0 }, context) {
+    const bytes = readBytes(locate(context, path));
     const text = decodeText(bytes);
     if (text.slice(0, 8000).includes('\0')) throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
     const lines = linesOf(text);
@@ -30,7 +30,7 @@ export const readFile: Tool = defineTool({
     const shown: string[] = [];
     let room = MAX_RESULT_CHARS;
     for (const line of lines.slice(first - 1, first - 1 + (limit >= 1 ? limit : DEFAULT_LINES))) {
-      const numbered = `${first + shown.length}\t${clipLine(workspace.redact(line), MAX_LINE_CHARS)}`;
+      const numbered = `${first + shown.length}\t${clipLine(context.redact(line), MAX_LINE_CHARS)}`;
       room -= numbered.length + 1;
       if (room < 0) break;
       shown.push(numbered);

@@ -28,8 +28,8 @@ export const searchFiles: Tool = defineTool({
     glob: described(z.optional(z.string()), 'Only these files, such as *.ts or src/**/*.{js,jsx}.'),
   }),
   subject: 'pattern',
-  async run({ pattern, path: given = '.', glob }, workspace, signal) {
-    const start = locate(workspace, given);
+  async run({ pattern, path: given = '.', glob }, context, signal) {
+    const start = locate(context, given);
     const isFolder = lstatIfAny(start)?.isDirectory();
     if (!isFolder && !regularFileAt(start)) throw new Error(`${start} does not exist.`);
     const regex = compiled(pattern);
@@ -39,15 +39,15 @@ export const searchFiles: Tool = defineTool({
     const found: string[] = [];
     let [room, unread] = [MAX_RESULT_CHARS, 0];
 
-    for await (const file of isFolder ? filesUnder(workspace.dir, start) : [start]) {
+    for await (const file of isFolder ? filesUnder(context.dir, start) : [start]) {
       signal.throwIfAborted();
       if (Date.now() > deadline) return [...found, '[Stopped at the time limit. Narrow the path or glob.]'].join('\n');
-      const name = isInside(workspace.dir, file) ? path.relative(workspace.cwd, file) : file;
+      const name = isInside(context.dir, file) ? path.relative(context.cwd, file) : file;
       if (globs && isFolder && !bounded(() => globs([path.relative(start, file), name]), name)) continue;
       const lines = pattern === '' ? [] : textLines(file);
       if (!lines) unread += 1;
       const hits = lines?.length ? bounded(() => matchingLines(lines, regex), name) : [];
-      const shown = (index: number): string => clipLine(workspace.redact(lines?.[index] ?? ''), MAX_LINE_CHARS);
+      const shown = (index: number): string => clipLine(context.redact(lines?.[index] ?? ''), MAX_LINE_CHARS);
       for (const line of pattern === '' ? [name] : hits.map((index) => `${name}:${index + 1}:${shown(index)}`)) {
         room -= line.length + 1;
         if (found.length === MAX_MATCHES || room < 0)

@@ -11,7 +11,7 @@ import { searchFiles } from './search-files.js';
 import { sessionSearch } from './session-search.js';
 import { skillView } from './skill-view.js';
 import { terminal } from './terminal.js';
-import type { Tool, ToolResult, Workspace } from './tool.js';
+import type { Tool, ToolContext, ToolResult } from './tool.js';
 import { writeFile } from './write-file.js';
 
 const TOOLS: readonly Tool[] = [
@@ -36,7 +36,7 @@ interface PreparedCall {
   /** Words of the call that may be paths. */
   paths: string[];
   /** Never throws. Its output is redacted and bounded. */
-  run(workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
+  run(context: ToolContext, signal: AbortSignal): Promise<ToolResult>;
 }
 
 export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCall {
@@ -49,10 +49,10 @@ export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCal
       args?.path,
       ...(typeof args?.command === 'string' ? args.command.slice(0, 2000).split(/[\s"';&|<>()=]+/) : []),
     ].filter((word): word is string => typeof word === 'string' && /^[^-\0][^\0]*$/.test(word)),
-    async run(workspace, signal) {
+    async run(context, signal) {
       // The slack is for a tool's own notes around output that it has already cut.
       const finished = (text: string): string =>
-        clip(workspace.redact(text), (tool?.mostChars ?? MAX_RESULT_CHARS) + 1000);
+        clip(context.redact(text), (tool?.mostChars ?? MAX_RESULT_CHARS) + 1000);
       try {
         if (!tool) {
           const names = tools.map(({ name }) => name).join(', ') || 'none';
@@ -64,7 +64,7 @@ export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCal
           );
         }
         signal.throwIfAborted();
-        const result = await tool.run(args, workspace, signal);
+        const result = await tool.run(args, context, signal);
         return { ...result, output: finished(result.output) };
       } catch (error) {
         const message = finished(signal.aborted ? 'The turn was interrupted.' : messageOf(error));

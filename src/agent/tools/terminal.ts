@@ -5,7 +5,7 @@ import * as z from 'zod/mini';
 import { runShell, type ShellResult } from '../../process/shell.js';
 import { dangerOf } from '../guard/danger.js';
 import { OutputBuffer } from './clip.js';
-import { defineTool, described, type Tool, type ToolResult, type Workspace } from './tool.js';
+import { defineTool, described, type Tool, type ToolContext, type ToolResult } from './tool.js';
 
 const MAX_TIMEOUT_SECONDS = 3600;
 const GRACE_MS = 300;
@@ -22,14 +22,14 @@ export const terminal: Tool = defineTool({
     timeout: described(z.optional(z.number()), 'Seconds until the command is killed.'),
   }),
   subject: 'command',
-  async run({ command, timeout = 0 }, workspace, signal) {
-    const { inbox, onBackground } = workspace;
+  async run({ command, timeout = 0 }, context, signal) {
+    const { inbox, onBackground } = context;
     const bell = inbox?.bell;
-    const approved = await requireApproval(command, workspace, bell ? AbortSignal.any([signal, bell]) : signal);
-    const longest = Math.max(MAX_TIMEOUT_SECONDS, workspace.timeoutSeconds);
-    const seconds = timeout > 0 ? Math.min(timeout, longest) : workspace.timeoutSeconds;
+    const approved = await requireApproval(command, context, bell ? AbortSignal.any([signal, bell]) : signal);
+    const longest = Math.max(MAX_TIMEOUT_SECONDS, context.timeoutSeconds);
+    const seconds = timeout > 0 ? Math.min(timeout, longest) : context.timeoutSeconds;
     const own = new AbortController();
-    const running = execute(command, { seconds, approved }, workspace, AbortSignal.any([signal, own.signal]));
+    const running = execute(command, { seconds, approved }, context, AbortSignal.any([signal, own.signal]));
     if (!bell || !onBackground) return running;
     const settled = new AbortController();
     const rung = bell.aborted ? undefined : once(bell, 'abort', { signal: settled.signal });
@@ -50,19 +50,19 @@ export const terminal: Tool = defineTool({
 async function execute(
   command: string,
   { seconds, approved }: { seconds: number; approved: boolean },
-  workspace: Workspace,
+  context: ToolContext,
   signal: AbortSignal,
 ): Promise<ToolResult> {
   const buffer = new OutputBuffer();
   const result = await runShell(command, {
-    cwd: workspace.cwd,
-    env: workspace.env,
-    within: await workspace.confinement?.(approved),
+    cwd: context.cwd,
+    env: context.env,
+    within: await context.confinement?.(approved),
     timeoutMs: seconds * 1000,
     signal,
     onOutput: (text) => buffer.add(text),
   });
-  const printed = buffer.text((text) => workspace.redact(stripVTControlCharacters(text))).trimEnd();
+  const printed = buffer.text((text) => context.redact(stripVTControlCharacters(text))).trimEnd();
   const end = ending(result, seconds);
   const output = `${printed}${printed ? '\n' : ''}[${end}]`;
   if (result.end !== 'exited') return { ok: false, output, problem: end };
@@ -83,10 +83,10 @@ function ending(result: ShellResult, seconds: number): string {
 }
 
 /** Returns whether a person was asked. */
-async function requireApproval(command: string, workspace: Workspace, signal: AbortSignal): Promise<boolean> {
-  const { approve, redact } = workspace;
+async function requireApproval(command: string, context: ToolContext, signal: AbortSignal): Promise<boolean> {
+  const { approve, redact } = context;
   if (approve === 'always') return false;
-  const reason = dangerOf(command, workspace);
+  const reason = dangerOf(command, context);
   if (!reason) return false;
   if (!approve) {
     throw new Error(

@@ -16,7 +16,7 @@ export interface NoteChange {
   old_text?: string;
 }
 
-export interface Workspace {
+export interface ToolContext {
   /** Both are real paths. */
   dir: string;
   cwd: string;
@@ -61,7 +61,7 @@ export interface Tool {
   /** For a result that is of no use unless it is whole. */
   mostChars?: number;
   /** Whatever it throws becomes a result that the model sees. */
-  run(args: Record<string, unknown>, workspace: Workspace, signal: AbortSignal): Promise<ToolResult>;
+  run(args: Record<string, unknown>, context: ToolContext, signal: AbortSignal): Promise<ToolResult>;
 }
 
 interface Definition<Schema extends z.ZodMiniObject>
@@ -70,7 +70,7 @@ interface Definition<Schema extends z.ZodMiniObject>
   subject: keyof z.output<Schema> & string;
   run(
     args: z.output<Schema>,
-    workspace: Workspace,
+    context: ToolContext,
     signal: AbortSignal,
   ): Promise<ToolResult | string> | ToolResult | string;
 }
@@ -84,7 +84,7 @@ export function defineTool<Schema extends z.ZodMiniObject>({ schema, run, ...res
   return {
     ...rest,
     parameters: { type: 'object', properties, required },
-    async run(args, workspace, signal) {
+    async run(args, context, signal) {
       const given = Object.entries(args).map(([key, value]) => [key, tidied(value, typeOf(key))]);
       const parsed = schema.safeParse(Object.fromEntries(given));
       if (!parsed.success) {
@@ -92,7 +92,7 @@ export function defineTool<Schema extends z.ZodMiniObject>({ schema, run, ...res
         const wanted = keys.map((key) => `"${key}" is missing or not a valid ${typeOf(key)}`);
         throw new Error(`${wanted.join('; ')}. The arguments of ${rest.name}: ${Object.keys(properties).join(', ')}.`);
       }
-      const result = await run(parsed.data, workspace, signal);
+      const result = await run(parsed.data, context, signal);
       return typeof result === 'string' ? { ok: true, output: result } : result;
     },
   };

@@ -11,18 +11,18 @@ export const writeFile: Tool = defineTool({
   description: 'Creates a file, and its folders, or replaces all of its content. To change part of a file, use patch.',
   schema: z.object({ path: z.string(), content: z.string() }),
   subject: 'path',
-  run({ path, content }, workspace) {
-    const file = locateForWriting(workspace, path);
+  run({ path, content }, context) {
+    const file = locateForWriting(context, path);
     const stats = regularFileAt(file);
     const existed = stats !== undefined;
     const old = existed && content.includes(REDACTED) ? readBytes(file).toString() : '';
-    if (workspace.redact(old) !== old) {
+    if (context.redact(old) !== old) {
       throw new Error(`${path} holds a secret that you see as ${REDACTED}, and this would erase it. Use patch.`);
     }
     const bytes = Buffer.from(content);
     const before = !stats ? Buffer.alloc(0) : stats.size <= MB ? readBytes(file) : undefined;
     writeBytes(file, bytes);
     const output = `${existed ? 'Replaced' : 'Created'} ${path} (${count(bytes.length, 'byte')}).`;
-    return { ok: true, output, diff: before && editDiff(before, bytes, workspace.redact) };
+    return { ok: true, output, diff: before && editDiff(before, bytes, context.redact) };
   },
 });
