@@ -113,6 +113,8 @@ export const RECORD = z.object({
   steerable: some(flag),
   /** For a lane with no `spec`, if it is not the built-in one. */
   agent: some(text),
+  /** What another agent calls its conversation, so that it can resume that. */
+  agent_session: some(text),
 
   run: some(z.object({ id: text, base, position: number })),
   spec: some(spec),
@@ -156,6 +158,8 @@ export const EVENT = z.discriminatedUnion('type', [
   event('opened', ['branch', 'tree_id'], { marker: some(text) }),
   event('turn-started'),
   event('session-opened', ['session']),
+  event('agent-session-opened', ['agent_session']),
+  event('agent-reported', ['state', 'activity', 'owner']),
   event('told', [], { text }),
   event('printed', [], { text }),
   event('doing', [], { text }),
