@@ -13,6 +13,16 @@ export {
   restoreTree,
   showArchive,
 } from './api/archives.js';
+export {
+  checkLanes,
+  commitLane,
+  type FollowUpOptions,
+  type SendOptions,
+  type SyncOptions,
+  sendToLane,
+  syncLanes,
+  undoTurn,
+} from './api/follow-up.js';
 export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
 export {
   type CommandOptions,
@@ -47,8 +57,11 @@ export type { Transfer } from './archive/transfer.js';
 export { type ErrorCode, HermesError } from './base/errors.js';
 export type { LaneDefaults, LaneDefinition } from './batch/plan.js';
 export type { LaneReport, RunReport } from './batch/report.js';
+export type { Undone } from './checkpoint/turns.js';
+export type { Committed } from './follow-up/actions.js';
 export { type LandOptions, type LandReport, landLanes } from './land/land.js';
 export type { Landing } from './land/queue.js';
+export type { Synced, SyncReport } from './land/sync.js';
 export type { LaneInfo } from './lane/status.js';
 export { type RunLanesOptions, runLanes } from './run/run-lanes.js';
 export type { SessionInfo } from './session/listing.js';

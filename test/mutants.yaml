@@ -1186,7 +1186,7 @@
   to: "removeSpares(workspace, signal)"
   test: test/worktree/spares.test.ts
   name: "what a refill is making"
-- file: src/land/in-the-way.ts
+- file: src/inspect/in-the-way.ts
   from: ", ...occupants(checkout.path, steps, added)]"
   to: "]"
   test: test/land/land.test.ts
@@ -1443,12 +1443,12 @@
   to: "if (tree.head !== base && !borrowed) return;"
   test: test/remote/returning.test.ts
   name: "cannot leave a worker"
-- file: src/land/in-the-way.ts
+- file: src/inspect/in-the-way.ts
   from: "submodules.has(folder)"
   to: "false"
   test: test/land/land.test.ts
   name: "a submodule that is checked out becomes"
-- file: src/land/in-the-way.ts
+- file: src/inspect/in-the-way.ts
   from: "names.includes('.git') ? [file]"
   to: "names.includes('.git') ? []"
   test: test/land/land.test.ts
@@ -1508,12 +1508,12 @@
   to: "for (const record of [])"
   test: test/remote/returning.test.ts
   name: "on the remote alone"
-- file: src/land/in-the-way.ts
+- file: src/inspect/in-the-way.ts
   from: "assumeUnchanged || skipWorktree || "
   to: ""
   test: test/land/land.test.ts
   name: "git overlooks"
-- file: src/land/in-the-way.ts
+- file: src/inspect/in-the-way.ts
   from: "(filters.get(file) ?? 'lfs') !== 'lfs'"
   to: "false"
   test: test/land/land.test.ts

@@ -1,12 +1,13 @@
 /** Looking at lanes, and stopping one. */
 
 import type { Conflicts } from '../lane/conflicts.js';
-import { currentLanes, findLane, readOverview } from '../lane/overview.js';
+import { currentLanes, findLanes, readOverview } from '../lane/overview.js';
 import { readRecord } from '../lane/read-log.js';
 import { isAway } from '../lane/record.js';
 import { askToStop, sendMessage } from '../lane/requests.js';
+import type { DiffOptions } from '../lane/show.js';
 import { copyDiff, copyLog } from '../lane/show.js';
-import { describeLane, examineLanes, type LaneInfo } from '../lane/status.js';
+import { describeLane, describeNow, examineLanes, type LaneInfo } from '../lane/status.js';
 import { catchUp, whileCurrent } from '../remote/catch-up.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
@@ -43,7 +44,7 @@ export async function findLaneConflicts(
   const workspace = await openWorkspace(options);
   await catchUp(workspace);
   const overview = await readOverview(workspace);
-  const named = options.lanes?.length ? [...new Set(options.lanes.map((name) => findLane(overview, name)))] : undefined;
+  const named = options.lanes?.length ? findLanes(overview, options.lanes) : undefined;
   const { conflicts, overlaps, order, errors } = await examineLanes(workspace, overview, named);
   return { repo: workspace.repo.root, trunk: overview.trunk?.branch ?? null, conflicts, overlaps, order, errors };
 }
@@ -53,9 +54,7 @@ export async function stopLane(name: string, options: WorkspaceOptions = {}): Pr
   const workspace = await openWorkspace(options);
   const record = await readRecord(workspace.repo, name);
   const stopped = await whileCurrent(workspace, () => askToStop(workspace, name), record && isAway(record));
-  const overview = await readOverview(workspace);
-  const lane = findLane(overview, name);
-  return { ...describeLane(lane, await examineLanes(workspace, overview, [lane])), stopped };
+  return { ...(await describeNow(workspace, name)), stopped };
 }
 
 export async function steerLane(name: string, text: string, options: WorkspaceOptions): Promise<void> {
@@ -73,7 +72,7 @@ export async function readLaneLog(
 
 export async function diffLane(
   name: string,
-  options: WorkspaceOptions & { stat?: boolean; binary?: boolean },
+  options: WorkspaceOptions & DiffOptions,
   write: (bytes: Buffer) => void,
 ): Promise<void> {
   const workspace = await openWorkspace(options);

@@ -46,9 +46,9 @@ export async function launchTask(
 
 export async function launchCommand(options: CommandOptions, { onCreated }: Launch = {}): Promise<CommandResult> {
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
-  const { name, base, branch, sparse, signal, spareLeftovers } = options;
+  const { name, base, branch, sparse, carry, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  const tree = { kind: 'command', new: { name, base, branch, sparse, spareLeftovers, onCreated } } as const;
+  const tree = { kind: 'command', new: { name, base, branch, sparse, carry, spareLeftovers, onCreated } } as const;
   const lane = await withLane({ workspace, tree, signal }, hostedDriver(options));
   return resultOf({ ...lane, outcome: lane.outcome?.result });
 }

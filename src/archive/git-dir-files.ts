@@ -6,7 +6,7 @@ import type { TarballItem } from './tarball.js';
 
 /** Git's own files and ours: each is saved in another form, or means nothing once the tree is gone. */
 const ACCOUNTED_FOR =
-  /^([A-Z_]+|index.*|sharedindex\..*|commondir|gitdir|locked|logs|refs|reftable|modules|lfs|sequencer|rebase-.*|fsmonitor.*|gc\..*|config\.worktree|info\/sparse-checkout|hermes\.json|hermes-holds|hermes-sandbox|.*\.(lock|tmp))$/;
+  /^([A-Z_]+|index.*|sharedindex\..*|commondir|gitdir|locked|logs|refs|reftable|modules|lfs|sequencer|rebase-.*|fsmonitor.*|gc\..*|config\.worktree|info\/sparse-checkout|hermes\.json|hermes-holds|hermes-checkpoints\.jsonl|hermes-sandbox|.*\.(lock|tmp))$/;
 const MAX_BYTES = 16 * MB;
 
 /** What other tools keep in a tree's git directory, such as the key that git-crypt needs to check files out. */

@@ -137,12 +137,13 @@ export class Batch {
       answer,
       check,
       diffstat,
+      leftovers,
       status = 'failed',
       reason,
     } = chosen ?? ranked[0] ?? record;
     recorder.add({
       ...{ type: 'attempts-ranked', base: start, attempts: ranked.map(({ name }) => name), ...spentBy(ended) },
-      ...{ tree, tree_id, branch, head, session, answer, check, diffstat },
+      ...{ tree, tree_id, branch, head, session, answer, check, diffstat, leftovers },
     });
     // It is not known which is the best until all have had their chance.
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');

@@ -121,3 +121,5 @@ export function withDefault(group: Command, action: (command: Command) => Promis
     });
   });
 }
+
+export const repeated = (text: string, before: string[] = []): string[] => [...before, nonEmpty(text)];

@@ -3,6 +3,7 @@ import {
   flagsOf,
   money,
   nonEmpty,
+  repeated,
   wholeNumber,
   withAgent,
   withHooks,
@@ -10,10 +11,9 @@ import {
   withSparse,
   zeroOrMore,
 } from './arguments.js';
+import { addFollowUpCommands } from './follow-up-program.js';
 
 const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./commands/lanes.js');
-
-const repeated = (text: string, before: string[] = []): string[] => [...before, nonEmpty(text)];
 
 const QUEUE = 'the Redis or Valkey server for lanes on other machines: redis://… or rediss://…';
 const QUEUE_NAME = "the queue's name (default: made from the remote's address)";
@@ -84,6 +84,7 @@ export function addLaneCommands(program: Command): void {
     .action(async (lane, _, command) => (await lanes()).logs(lane, flagsOf(command)));
   add('diff <lane>', 'print what a lane has changed, uncommitted work included')
     .option('--stat', 'only the files')
+    .option('--turn <n>', 'only what that turn changed, counted from 1', wholeNumber)
     .action(async (lane, _, command) => (await lanes()).diff(lane, flagsOf(command)));
   add('stop <lane>', 'stop a lane, keeping its work').action(async (lane, _, command) =>
     (await lanes()).stop(lane, flagsOf(command)),
@@ -91,6 +92,7 @@ export function addLaneCommands(program: Command): void {
   add('conflicts [lanes...]', 'say which lanes would conflict, and suggest a landing order').action(
     async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
   );
+  addFollowUpCommands(program);
   withHooks(add('land [lanes...]', 'combine lanes with trunk one by one, and move it only if the check passes'))
     .option('--all', 'every lane that has passed')
     .option('--check <command>', "in place of the lanes' and the repository's checks; it may be repeated", repeated)
@@ -98,6 +100,7 @@ export function addLaneCommands(program: Command): void {
     .addOption(new Option('--rebase', "keep each lane's commits, in a line").conflicts('merge'))
     .option('--merge', 'a merge commit for each lane')
     .addOption(new Option('--fix', 'hand a lane that conflicts or fails back to its agent').conflicts('dryRun'))
+    .addOption(new Option('--commit', 'first commit what is uncommitted in their trees').conflicts('dryRun'))
     .option('--with-base', 'also land what a lane started from, where trunk lacks that')
     .option('--push', 'push trunk afterwards, never by force')
     .option('-n, --dry-run', 'combine and check, but move nothing')

@@ -38,6 +38,8 @@ function withRunOptions(command: Command): Command {
   command
     .option('-w, --worktree', 'work in a new tree under .worktrees/')
     .option('--no-worktree', 'work right here, whatever the config says')
+    .option('--carry', 'work in a new tree that starts as a copy of this checkout, uncommitted work included')
+    .option('--checkpoints', 'take a checkpoint before each turn also in the main checkout, for undo')
     .option('--name <name>', "the new tree's name")
     .option('--base <ref>', "what it starts from (default: the remote's trunk)", nonEmpty)
     .option('--branch <name>', 'the branch to work on, which is created if there is none', nonEmpty)

@@ -118,7 +118,15 @@ const config = {
 };
 const configSchema = z.object(config, 'a mapping of settings');
 
-const repoConfig = { setup: list, setup_inputs: list, teardown: list, check: list, trunk: text, ...forTrees };
+const repoConfig = {
+  setup: list,
+  setup_inputs: list,
+  teardown: list,
+  check: list,
+  commit_hooks: flag,
+  trunk: text,
+  ...forTrees,
+};
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
 
 export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.output<typeof configSchema>> {

@@ -71,6 +71,8 @@ export interface RepoSettings {
   setupInputs: string[];
   teardown: string[];
   check: string[];
+  /** Whether our commits run the user's commit hooks. If it is not set, they do not, and we say so. */
+  commitHooks?: boolean;
   trunk?: string;
   dependencies?: DependencyMode;
   branchPrefix?: string;
@@ -177,8 +179,18 @@ export async function parseRepoSettings(file: string, text: string, warn: Warn):
     trunk,
     dependencies,
     branch_prefix,
+    commit_hooks: commitHooks,
   } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
-  return { setup, setupInputs: setup_inputs, teardown, check, trunk, dependencies, branchPrefix: branch_prefix };
+  return {
+    setup,
+    setupInputs: setup_inputs,
+    teardown,
+    check,
+    commitHooks,
+    trunk,
+    dependencies,
+    branchPrefix: branch_prefix,
+  };
 }
 
 function modelOf(values: ModelValues): ModelSettings {

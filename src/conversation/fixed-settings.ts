@@ -28,6 +28,8 @@ export interface FixedSettings {
   safe_mode?: boolean;
   /** Chosen with `/personality`, in place of the config's. */
   personality?: string;
+  /** Its turns get checkpoints although it has no tree. */
+  checkpoints?: boolean;
   /** Of the tree that it works in. */
   tree_id?: string;
   /** The tree was made for it, and so is cleaned up after it. */

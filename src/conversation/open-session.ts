@@ -48,6 +48,8 @@ export interface TreeChoice {
   branch?: string;
   /** The only folders to check out. */
   sparse?: readonly string[];
+  /** Start from a copy of the checkout's HEAD and uncommitted work. */
+  carry?: boolean;
 }
 
 export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags {
@@ -55,6 +57,8 @@ export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags 
   worktree?: boolean;
   /** Continue the session with this id or title, or with `latest` the newest of this repository or folder. */
   resume?: string;
+  /** Take a checkpoint before each turn also outside a tree, so that `undo` works in the main checkout. */
+  checkpoints?: boolean;
   /** If no session has the title in `resume`, create one with it. */
   createIfMissing?: boolean;
   /** The folder to work in, as `repo` is, but it need not be in a repository. */
@@ -173,9 +177,9 @@ function sessionContextOf({ options, home, settings, store }: Opening, model: Se
 
 async function create(opening: Opening, title?: string): Promise<OpenSession> {
   const { options, launch, home, settings, variables } = opening;
-  const named = (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined;
+  const named = (options.name ?? options.base ?? options.branch ?? options.sparse) !== undefined || options.carry;
   if (named && options.worktree === false)
-    throw new HermesError('usage', '--name, --base, --branch and --sparse need a new tree.');
+    throw new HermesError('usage', '--name, --base, --branch, --sparse and --carry need a new tree.');
   const insists = named || options.worktree;
   const workspace = await (insists
     ? openWorkspace({ ...options, repo: options.dir ?? options.repo }, settings)
@@ -183,7 +187,7 @@ async function create(opening: Opening, title?: string): Promise<OpenSession> {
   // Before the tree, so that what is wrong with the model or the database leaves nothing behind.
   const context = sessionContextOf(opening, resolveModel(options, settings, variables));
   await checkSandbox(settings);
-  const fixed = fixSettings(context.model, options);
+  const fixed = { ...fixSettings(context.model, options), checkpoints: options.checkpoints };
   const startedAt = Date.now();
   const folder = await chooseFolder(opening, workspace, insists, fixed);
   try {
@@ -217,11 +221,11 @@ async function chooseFolder(
   fixed: FixedSettings,
 ): Promise<WorkingFolder> {
   const { options, launch, settings } = opening;
-  const { name, base, branch, sparse, signal } = options;
+  const { name, base, branch, sparse, carry, signal } = options;
   const standsIn = treeHere(workspace);
   // Someone who stands in a tree means to carry on there.
   if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
-    const lane = await openTree(workspace, { name, base, branch, sparse, signal, onCreated: launch.onCreated });
+    const lane = await openTree(workspace, { name, base, branch, sparse, carry, signal, onCreated: launch.onCreated });
     fixed.own_tree = { base: lane.tree.base, sparse };
     return folderInOwnTree(workspace, lane, startingFolder(workspace, lane.tree, options));
   }
@@ -239,7 +243,8 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
   const model = fixed ? fixedModel(session, fixed, options, opening) : resolveModel(options, settings, variables);
   const kept = fixed ? { ...fixed, api: options.api ?? fixed.api } : fixSettings(model, options);
   const where = await whereToResume(opening, session, fixed);
-  if (!fixed || where || options.api) {
+  kept.checkpoints ||= options.checkpoints;
+  if (!fixed || where || options.api || options.checkpoints) {
     const stored = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
     session = { ...session, ...where, model: model.model, provider: model.provider, settings: JSON.stringify(stored) };
     store.saveSession(session);

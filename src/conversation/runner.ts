@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { addUsage, completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
+import { checkpointTurn } from '../checkpoint/turns.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
 import type { LaneRecord } from '../lane/record.js';
@@ -172,7 +173,11 @@ export class Runner {
 
   async #sendInLane(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
     const [{ workspace, lane }, { id, thread, source }, { conversation }] = [this.#folder, this.#session, this];
-    if (!workspace || !lane) return conversation.send(prompt, signal);
+    if (!workspace || !lane) {
+      const here = fixedSettingsOf(conversation.session)?.checkpoints ? workspace?.repo.here : undefined;
+      const notice = workspace && here && (await checkpointTurn(workspace, { path: here.path, adminDir: here.gitDir }));
+      return conversation.send(notice ? `${notice}\n\n${prompt}` : prompt, signal);
+    }
     const run = (turn: LaneTurn): Promise<TurnOutcome> => {
       this.#laneTurn = turn;
       // A guest in a lane's tree does not take the place of that lane's agent.

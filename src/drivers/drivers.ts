@@ -5,8 +5,10 @@ import { BUILT_IN, checkInstalled, findAgent } from '../agent/external/presets.j
 import { type ModelConfig, resolveModel } from '../agent/model-config.js';
 import type { Approve } from '../agent/tools/tool.js';
 import { loadEnvFile } from '../config/env-file.js';
+import { fixedModel, fixedSettingsOf } from '../conversation/fixed-settings.js';
 import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
+import { commitHooksIn } from '../lane/commit.js';
 import type { Driver } from '../lane/driver.js';
 import type { LaneSpec } from '../lane/record.js';
 import type { LaneOptions } from '../lane/with-lane.js';
@@ -46,15 +48,43 @@ export class Drivers {
   }
 
   /** What `withLane` needs of a lane's spec. */
-  optionsFor({ key, prompt, check, retries, timeout_ms, max_tokens, max_cost }: LaneSpec): Omit<LaneOptions, 'tree'> {
+  optionsFor(spec: LaneSpec): Omit<LaneOptions, 'tree'> {
+    const [{ workspace }, { key, prompt, check, retries, timeout_ms, max_tokens, max_cost }] = [this, spec];
     const limits = { retries, timeout_ms, max_tokens, max_cost };
     const commitAs = prompt ?? `Run the lane ${key}`;
-    return { workspace: this.workspace, secrets: { also: this.#secrets }, prompt, commitAs, check, ...limits };
+    // A hook may hold messages to a convention, which the task's first line would not meet.
+    const messageFor = async (tree: Place): Promise<string | undefined> =>
+      prompt && workspace.repoSettings?.commitHooks && commitHooksIn(workspace.repo, tree.path).includes('commit-msg')
+        ? this.writeMessage(spec, tree)
+        : undefined;
+    return { workspace, secrets: { also: this.#secrets }, prompt, commitAs, messageFor, check, ...limits };
   }
 
-  async #modelOf({ flags }: LaneSpec): Promise<ModelConfig> {
-    const { home, settings } = this.workspace;
-    return resolveModel({ ...flags, apiKey: this.#options.apiKey }, settings, await loadEnvFile(home));
+  /** For what is uncommitted in the tree, in the repository's style. `undefined` if there is no model, or it does not answer. */
+  async writeMessage(spec: LaneSpec, tree: Place, thread?: string): Promise<string | undefined> {
+    const model = await this.#modelOf(spec.agent === BUILT_IN ? spec : { ...spec, flags: {} }, thread).catch(
+      () => undefined,
+    );
+    if (!model) return undefined;
+    const { writeCommitMessage } = await import('./commit-message.js');
+    const redact = await loadRedactor(this.workspace, {
+      dirs: [mainFolder(this.workspace.repo), tree.path],
+      also: this.#secrets,
+    });
+    return writeCommitMessage(this.workspace, tree, { model, task: spec.prompt, redact });
+  }
+
+  /** That of the lane's session, if it has one. */
+  async #modelOf({ flags }: LaneSpec, thread?: string): Promise<ModelConfig> {
+    const [{ home, settings }, { apiKey }] = [this.workspace, this.#options];
+    const [session, variables] = [
+      thread ? (await this.#openStore()).tipOf(thread) : undefined,
+      await loadEnvFile(home),
+    ];
+    const fixed = session && fixedSettingsOf(session);
+    return fixed
+      ? fixedModel(session, fixed, { apiKey, baseUrl: flags.baseUrl }, { settings, variables })
+      : resolveModel({ ...flags, apiKey }, settings, variables);
   }
 
   #openStore(): Promise<SessionStore> {
@@ -63,7 +93,7 @@ export class Drivers {
   }
 
   /** Throws if the lane's agent could not start. Nothing runs until the driver's first turn. */
-  async driverFor(spec: LaneSpec, lane = spec.key): Promise<Driver> {
+  async driverFor(spec: LaneSpec, lane = spec.key, thread?: string): Promise<Driver> {
     const { home, settings, repo } = this.workspace;
     if (spec.command) return commandDriver(spec.command);
     if (spec.agent !== BUILT_IN) {
@@ -71,7 +101,7 @@ export class Drivers {
       checkInstalled(agent, agent.headless);
       return otherAgentDriver(agent);
     }
-    const [model, store] = [await this.#modelOf(spec), await this.#openStore()];
+    const [model, store] = [await this.#modelOf(spec, thread), await this.#openStore()];
     const projects = [repo.here?.path ?? repo.root, repo.root];
     await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, spec.flags.skills);
     const { approve } = this.#options;

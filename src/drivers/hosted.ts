@@ -35,6 +35,7 @@ export const hostedDriver = (options: HostOptions & { repo?: string }): Driver<O
     const line = options.command.map(shellWord).join(' ');
     recorder.log(`$ ${line}`);
     recorder.doing(line);
+    recorder.add({ type: 'described', task: line });
     const { execa } = await import('execa');
     const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
     // What it leaves running would lose its output when we exit.

@@ -23,3 +23,36 @@ export function commitTree(repo: Repository, { tree, parents, message, author }:
   const config = [...(asUser(repo).config ?? []), ...DURABLE];
   return repo.git.line(args, { config, env: author, input: `${message.replaceAll('\0', '').trimEnd()}\n` });
 }
+
+/** A commit for our own use, which no branch will have. It is never signed. */
+export function scratchCommit(repo: Repository, treeish: string, parents: readonly string[]): Promise<string> {
+  const args = ['commit-tree', '-m', 'hermes', ...parents.flatMap((parent) => ['-p', parent]), `${treeish}^{tree}`];
+  return repo.git.line(args, asUser(repo));
+}
+
+export interface StoredCommit extends Pick<NewCommit, 'parents' | 'message' | 'author'> {
+  oid: string;
+}
+
+/** Those that `head` has and `without` lack, oldest first. */
+export async function readCommits(
+  { git }: Repository,
+  head: string,
+  without: readonly string[],
+): Promise<StoredCommit[]> {
+  const flags = [
+    '-z',
+    '--reverse',
+    '--topo-order',
+    '--date=raw',
+    '--no-mailmap',
+    '--no-notes',
+    '--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B',
+  ];
+  const fields = await git.fields(['log', ...flags, head, ...without.map((oid) => `^${oid}`), '--']);
+  return Array.from({ length: fields.length / 6 }, (_, at) => {
+    const [oid = '', parents = '', name = '', email = '', date = '', message = ''] = fields.slice(at * 6, at * 6 + 6);
+    const author = name ? { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date } : undefined;
+    return { oid, parents: parents.split(' ').filter(Boolean), message, author };
+  });
+}

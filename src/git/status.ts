@@ -31,6 +31,56 @@ export async function readStatus(git: Git, options: StatusOptions): Promise<Stat
   return status;
 }
 
+/** All that one `git status` can tell. `branch` is `(detached)` if there is none. */
+export interface FullStatus {
+  head: string;
+  branch: string;
+  changed: number;
+  /** Their files have changed, which no commit of the tree's can hold. */
+  editedSubmodules: string[];
+  /** Staged, and not in HEAD. */
+  added: string[];
+  hasStaged: boolean;
+  /** Files that differ from the index. No submodule is among them. */
+  unstaged: string[];
+  conflicted: string[];
+  untracked: string[];
+}
+
+export async function readFullStatus(git: Git): Promise<FullStatus> {
+  const flags = [
+    '--porcelain=v2',
+    '--branch',
+    '--no-ahead-behind',
+    '-z',
+    '--no-renames',
+    '--untracked-files=all',
+    '--ignore-submodules=untracked',
+  ];
+  const records = await git.fields(['status', ...flags]);
+  const after = (start: string): string[] =>
+    records.filter((one) => one.startsWith(start)).map((one) => one.slice(start.length));
+  const conflicted = after('u ').map((one) => one.replace(/^(\S+ ){9}/, ''));
+  const added = after('1 A').map((one) => one.replace(/^(\S+ ){7}/, ''));
+  const edited = after('1 ').filter((one) => /^.. S.M/.test(one));
+  const onlyEdited = edited.filter((one) => one.startsWith('.M S.'));
+  const editedSubmodules = edited.map((one) => one.replace(/^(\S+ ){7}/, ''));
+  const [[head = ''], [branch = '']] = [after('# branch.oid '), after('# branch.head ')];
+  return {
+    head,
+    branch,
+    changed: after('1 ').length - onlyEdited.length + conflicted.length,
+    editedSubmodules,
+    added,
+    hasStaged: after('1 ').some((one) => !one.startsWith('.')),
+    unstaged: after('1 ')
+      .filter((one) => /^.[^.] N/.test(one))
+      .map((one) => one.replace(/^(\S+ ){7}/, '')),
+    conflicted,
+    untracked: after('? '),
+  };
+}
+
 export const FILE = '100644';
 export const EXECUTABLE = '100755';
 export const SYMLINK = '120000';

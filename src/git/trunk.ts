@@ -1,4 +1,5 @@
 import { HermesError } from '../base/errors.js';
+import { isAncestor } from './merges.js';
 import { HEADS, isBranchName, type Ref, readRefs } from './refs.js';
 import { DEFAULT_BRANCH_PREFIX, type Repository } from './repository.js';
 
@@ -75,4 +76,9 @@ function branchesUnder(refs: ReadonlyMap<string, Ref>, prefix: string): string[]
 /** The commits that count as trunk, the remote's first. */
 export function tipsOf(trunk: Trunk | undefined): string[] {
   return [...new Set([trunk?.remoteTip, trunk?.localTip].filter((tip) => tip !== undefined))];
+}
+
+/** The local trunk, unless that is only behind the remote's. */
+export async function newestTipOf({ git }: Repository, { localTip, remoteTip }: Trunk): Promise<string | undefined> {
+  return localTip && remoteTip && (await isAncestor(git, localTip, remoteTip)) ? remoteTip : (localTip ?? remoteTip);
 }

@@ -12,8 +12,8 @@ import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import { DURABLE, type Git, linesOf } from '../git/run.js';
 import { readIndex } from '../git/status.js';
 import { operationUnderWay } from '../inspect/git-state.js';
+import { filesInTheWay } from '../inspect/in-the-way.js';
 import { scratchParent, withScratch } from '../worktree/workspace.js';
-import { filesInTheWay } from './in-the-way.js';
 
 /** Trunk cannot move now, through no fault of the lane's. */
 export class Blocked extends HermesError {

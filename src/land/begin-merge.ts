@@ -9,8 +9,8 @@ import { TRANSFER } from '../git/remote.js';
 import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import type { Git } from '../git/run.js';
 import { GITLINK, readStatus } from '../git/status.js';
+import { filesInTheWay, hiddenEdits } from '../inspect/in-the-way.js';
 import { Blocked } from './advance.js';
-import { filesInTheWay, hiddenEdits } from './in-the-way.js';
 
 /** A folder with more ignored files than this is remembered as a whole. */
 const MAX_LISTED = 200;

@@ -1,5 +1,5 @@
 /** Makes the commit that trunk would move to. */
-import { commitTree } from '../git/commits.js';
+import { commitTree, readCommits } from '../git/commits.js';
 import { isAncestor, mergeCommits } from '../git/merges.js';
 import { mergingGit, type Repository } from '../git/repository.js';
 import type { LandedParts } from '../lane/landed.js';
@@ -45,22 +45,8 @@ export async function combine(
   if (strategy === 'merge')
     return { commit: await commitTree(repo, { tree, parents: [onto, head], message: `Merge the lane ${name}` }) };
 
-  const format = '--format=%P%x00%an%x00%ae%x00%ad%x00%B';
-  const fields = await repo.git.fields([
-    'log',
-    '-z',
-    '--reverse',
-    '--topo-order',
-    '--date=raw',
-    '--no-mailmap',
-    '--no-notes',
-    format,
-    head,
-    ...[onto, ...landed.all].map((oid) => `^${oid}`),
-    '--',
-  ]);
-  const all = Array.from({ length: fields.length / 5 }, (_, at) => fields.slice(at * 5, at * 5 + 5));
-  const commits = all.filter(([parents]) => !parents?.includes(' '));
+  const all = await readCommits(repo, head, [onto, ...landed.all]);
+  const commits = all.filter(({ parents }) => parents.length < 2);
   // A rebase would drop the lane's merges, and with them how their conflicts were resolved.
   if (strategy === 'rebase' && checkTree && commits.length === all.length) {
     if (landed.all.length === 0 && (await isAncestor(repo.git, onto, head))) return { commit: head };
@@ -69,10 +55,9 @@ export async function combine(
     if (!('commit' in rebased) || (await repo.git.line(['rev-parse', `${rebased.commit}^{tree}`])) === tree)
       return rebased;
   }
-  const [[, author = '', email = '', date = '', first = name] = []] = commits;
-  const listed = commits.map(([, , , , body = '']) => `* ${body.trim().replaceAll('\n', '\n  ')}`).join('\n');
+  const { author, message: first = name } = commits[0] ?? {};
+  const listed = commits.map(({ message }) => `* ${message.trim().replaceAll('\n', '\n  ')}`).join('\n');
   const message =
     commits.length === 1 && first.trim() ? first : `${subjectOf(lane.subject ?? first) || name}\n\n${listed}`;
-  const by = author ? { GIT_AUTHOR_NAME: author, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date } : undefined;
-  return { commit: await commitTree(repo, { tree, parents: [onto], message, author: by }) };
+  return { commit: await commitTree(repo, { tree, parents: [onto], message, author }) };
 }

@@ -1,26 +1,23 @@
-/** Hands a lane that could not land back to its agent, with trunk merged into its tree. */
+/** Hands a lane that could not land or sync back to its agent, with trunk merged into its tree. */
 
 import path from 'node:path';
-import { BUILT_IN } from '../agent/external/presets.js';
 import { exists, lstatIfAny, readIfAny } from '../base/files.js';
 import { firstFew } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
+import { continueLane, specOf } from '../follow-up/continue.js';
 import { treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import type { KnownLane } from '../lane/overview.js';
 import { treeOf } from '../lane/overview.js';
-import { type CheckResult, type LaneRecord, type LaneSpec, newRecord } from '../lane/record.js';
-import { LaneRecorder } from '../lane/recorder.js';
+import type { CheckResult, LaneRecord } from '../lane/record.js';
+import type { LaneRecorder } from '../lane/recorder.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
-import { withLane } from '../lane/with-lane.js';
 import type { Work } from '../lane/work.js';
 import { CARRY_ON, checkFailure } from '../lane/work.js';
+import { addEvents } from '../lane/write-log.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
-import { baseOf } from '../worktree/base.js';
 import { isUnder } from '../worktree/patterns.js';
-import { readTreeRecord } from '../worktree/tree-record.js';
-import { Blocked } from './advance.js';
 import { beginMerge } from './begin-merge.js';
 
 export interface Fixing {
@@ -37,47 +34,21 @@ export interface Fixing {
 export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing): Promise<LaneRecord> {
   const { workspace } = drivers;
   const { repo } = workspace;
-  const { name, tree, branch, head } = known;
-  if (known.record?.spec?.command) throw new Error('it runs a command, and has no agent');
-  if (!branch || !head || name.includes('/')) throw new Error('it has no branch or name of its own');
-  const start = (tree && readTreeRecord(tree.adminDir).base) ?? head;
-  const earlier: LaneRecord = known.record ?? {
-    ...newRecord(name, 'session', repo.branchPrefix),
-    tree_id: tree && readTreeRecord(tree.adminDir).id,
-  };
-  const usual = {
-    key: name,
-    named: true,
-    agent: earlier.agent ?? BUILT_IN,
-    flags: {},
-    needs: [],
-    retries: 1,
-    attempts: 1,
-  };
-  const spec: LaneSpec = { ...usual, ...earlier.spec, check: fixing.checks };
-  const driver = await drivers.driverFor(spec, name);
-  const recorder = new LaneRecorder(workspace, { ...earlier }, drivers.redact).open();
-  recorder.add({ type: 'taken-back', branch });
-  const wasCutShort = earlier.merged_at !== undefined && earlier.status === 'cancelled' && earlier.phase === 'agent';
-  const before = (open: OpenTree): Promise<Partial<Work>> =>
-    mergeTrunk(repo, open.tree, recorder, { ...fixing, head, wasCutShort });
-  const place = {
-    recorder,
-    base: earlier.base ?? baseOf('its start', start, 'given'),
-    sparse: spec.sparse,
-    judge: false,
-  };
-  const { ending, error } = await withLane(
-    { ...drivers.optionsFor(spec), tree: place, signal: fixing.signal, before },
-    driver,
-  );
-  const adminDir = (await treeOf(repo, recorder.record))?.adminDir;
+  const [{ name, branch, head, record: earlier }, spec] = [known, { ...specOf(known), check: fixing.checks }];
+  if (spec.command) throw new Error('it runs a command, and has no agent');
+  if (!branch || !head) throw new Error('it has no branch of its own');
+  const wasCutShort = earlier?.merged_at !== undefined && earlier.status === 'cancelled' && earlier.phase === 'agent';
+  const { record, ending, error } = await continueLane(drivers, known, {
+    ...drivers.optionsFor(spec),
+    driver: await drivers.driverFor(spec, name, earlier?.session),
+    signal: fixing.signal,
+    before: ({ tree }, recorder) => mergeTrunk(repo, tree, recorder, { ...fixing, head, wasCutShort }),
+  });
+  const adminDir = (await treeOf(repo, record))?.adminDir;
   if (ending.status !== 'cancelled' && adminDir && !exists(path.join(adminDir, 'MERGE_HEAD')))
-    recorder.add({ type: 'merging' });
-  if (!(error instanceof Blocked && earlier.status)) return recorder.end(ending);
-  // Nothing has been done to it, so it stands as it did.
-  recorder.end({ status: earlier.status, reason: earlier.reason });
-  throw error;
+    addEvents(workspace, record, { type: 'merging' });
+  if (error && ending.status !== 'cancelled') throw error;
+  return record;
 }
 
 /** Begins the merge, or takes up one that an earlier fix left, and says what the agent has to do about it. */
@@ -127,6 +98,6 @@ async function mergeTrunk(
       : failed
         ? checkFailure(failed)
         : CARRY_ON;
-  const followUp = `Your work could not land, because ${trunk} has moved on. It is now being merged into your folder. ${task}`;
+  const followUp = `${trunk} has moved on, and your work no longer fits it. It is now being merged into your folder. ${task}`;
   return { followUp, unresolved, checkOnly: conflicted.length === 0 && !failed && !wasCutShort };
 }

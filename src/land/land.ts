@@ -1,19 +1,24 @@
 /** `hermes land`: chooses the lanes, gives them to the merge queue, pushes, and clears up after those that landed. */
+
 import { dropPins, pinOf } from '../archive/pins.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
+import { commitNow } from '../follow-up/actions.js';
 import { isAncestor } from '../git/merges.js';
 import { branchHead, currentBranch } from '../git/refs.js';
 import { readRegistration } from '../git/registrations.js';
-import { fetchTrunk, pushCommit } from '../git/remote.js';
+import { pushCommit } from '../git/remote.js';
 import { gitDirOf } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { type Trunk, tipsOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
 import { findLane, type KnownLane, lanePinOf, needsOf, type Overview, readOverview } from '../lane/overview.js';
 import type { LaneRecord } from '../lane/record.js';
+import { isGood } from '../lane/record.js';
 import { examineLanes } from '../lane/status.js';
+import { readUnsavedWork } from '../lane/uncommitted.js';
+import { subjectOf } from '../lifecycle/commit-work.js';
 import { catchUp } from '../remote/catch-up.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
 import { reapBranches } from '../sweep/branches.js';
@@ -26,6 +31,7 @@ import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLoc
 import { CheckTree } from './check-tree.js';
 import type { Strategy } from './combine.js';
 import { hasLanded, type Landing, Queue } from './queue.js';
+import { readWithTrunk } from './trunk.js';
 
 export interface LandOptions extends WorkspaceOptions, DriverOptions {
   /** Names, in the order wanted; or every lane that has passed, in the suggested order. */
@@ -36,6 +42,8 @@ export interface LandOptions extends WorkspaceOptions, DriverOptions {
   alsoCheck?: readonly string[];
   /** Defaults to `squash`. */
   strategy?: Strategy;
+  /** First commit what is uncommitted in their trees. */
+  commit?: boolean;
   /** Hand a lane that conflicts or fails back to its agent, once. */
   fix?: boolean;
   push?: boolean;
@@ -73,6 +81,8 @@ export async function landFrom(own: string | undefined, options: LandOptions): P
   if (!['squash', 'rebase', 'merge'].includes(strategy))
     throw new HermesError('usage', `The strategy must be squash, rebase or merge, not ${strategy}.`);
   if (check?.some((command) => !command.trim())) throw new HermesError('usage', 'The check is empty.');
+  if (options.commit && options.dryRun)
+    throw new HermesError('usage', 'A dry run commits nothing, so it cannot go with --commit.');
   const workspace = await openWorkspace(options);
   await checkSandbox(workspace.settings);
   await catchUp(workspace);
@@ -101,6 +111,26 @@ async function whenFree<T>(workspace: Workspace, signal: AbortSignal | undefined
   }
 }
 
+const isTask = ({ record }: KnownLane): boolean => /^(batch|task|background)$/.test(record?.kind ?? '');
+
+/** Returns what went wrong. A lane whose work stays uncommitted is then set aside. */
+async function commitFirst(drivers: Drivers, { lanes: wanted, signal }: LandOptions): Promise<string[]> {
+  const [{ workspace }, errors] = [drivers, [] as string[]];
+  const overview = await readOverview(workspace);
+  const lanes =
+    wanted === 'all'
+      ? overview.lanes.filter((lane) => isTask(lane) && isGood(lane.record?.status))
+      : wanted.map((name) => findLane(overview, name));
+  for (const lane of lanes) {
+    if (!lane.tree || (await readUnsavedWork(workspace.repo, lane.record, lane.tree)).length === 0) continue;
+    await commitNow(drivers, lane, { signal }).then(
+      ({ message }) => message && workspace.tell('info', `Committed in ${lane.name}: ${subjectOf(message)}`),
+      (error: unknown) => errors.push(drivers.redact(messageOf(error))),
+    );
+  }
+  return errors;
+}
+
 /** Each after the lanes that it needs, which are added if they have passed. */
 async function chooseLanes(
   workspace: Workspace,
@@ -114,7 +144,7 @@ async function chooseLanes(
     (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
     wanted === 'all'
-      ? overview.lanes.filter((lane) => hasPassed(lane) && /^(batch|task|background)$/.test(lane.record?.kind ?? ''))
+      ? overview.lanes.filter((lane) => hasPassed(lane) && isTask(lane))
       : wanted.map((name) => findLane(overview, name));
   if (wanted === 'all') {
     const { order } = await examineLanes(workspace, overview, lanes);
@@ -131,33 +161,6 @@ async function chooseLanes(
   return ordered;
 }
 
-async function readForLanding(
-  workspace: Workspace,
-  { push, dryRun, signal }: LandOptions,
-): Promise<Overview & { trunk: NonNullable<Overview['trunk']> }> {
-  const { repo } = workspace;
-  let overview = await readOverview(workspace);
-  if (push && !dryRun && overview.trunk?.remote) {
-    const fetched = await fetchTrunk(
-      repo,
-      { ...overview.trunk, remote: overview.trunk.remote },
-      { reuseFresh: false, signal },
-    );
-    if (fetched.state === 'failed')
-      workspace.tell('warning', `Could not fetch ${overview.trunk.branch}: ${fetched.cause}`);
-    overview = await readOverview(workspace);
-  }
-  const { trunk } = overview;
-  if (!trunk) {
-    throw new HermesError('not-found', `${repo.root} has no trunk to land on.`, {
-      hint: 'Fetch or create it, or name it as `trunk` in .hermes/worktrees.yaml.',
-    });
-  }
-  if (push && !trunk.remote)
-    throw new HermesError('not-found', `${trunk.branch} is on no remote, so it cannot be pushed. Nothing was changed.`);
-  return { ...overview, trunk };
-}
-
 /** The main checkout may be on a branch whose check and setup are not trunk's. */
 async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk): Promise<RepoSettings | undefined> {
   if (!repo.bare && (await currentBranch(repo.git)) === trunk.branch) return repoSettings;
@@ -170,8 +173,11 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
   const { repo } = workspace;
   const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
   await recover(workspace, { wait: true });
-  const overview = await readForLanding(workspace, options);
+  const uncommitted = options.commit ? await commitFirst(drivers, options) : [];
+  const overview = await readWithTrunk(workspace, push && !dryRun, signal);
   const { trunk } = overview;
+  if (push && !trunk.remote)
+    throw new HermesError('not-found', `${trunk.branch} is on no remote, so it cannot be pushed. Nothing was changed.`);
   workspace.repoSettings = await settingsOfTrunk(workspace, trunk);
   const lanes = await chooseLanes(workspace, overview, options.lanes);
   const shared = options.check ?? (lanes.length > 0 ? await repositoryCheck(workspace) : []);
@@ -222,6 +228,7 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
   const errors = overview.damage
     .filter(({ isLost }) => isLost && options.lanes === 'all')
     .map(({ message }) => message);
+  errors.push(...uncommitted);
   const after = (await branchHead(repo.git, trunk.branch)) ?? null;
   let pushed = false;
   if (

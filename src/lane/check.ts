@@ -42,7 +42,7 @@ export async function runChecks(
     await isolate(workspace, tree);
     await repair();
     for (let run = 1; run <= MAX_RUNS; run++) {
-      const result = await runOnce(workspace, tree, commands, checking);
+      const result = await runCommands(workspace, tree, commands, checking);
       if (!(await repair())) return result;
     }
     throw new HermesError('failed', 'Shared dependencies were written to during each run.', {
@@ -57,7 +57,7 @@ export async function runChecks(
 }
 
 /** A check runs an agent's code, so it gets no more than the agent's shell does. Stops at the first that fails. */
-async function runOnce(
+export async function runCommands(
   workspace: Workspace,
   tree: Pick<Location, 'path' | 'adminDir'>,
   commands: readonly string[],

@@ -106,6 +106,10 @@ export function findLane(overview: Overview, wanted: string): KnownLane {
   });
 }
 
+export const findLanes = (overview: Overview, names: readonly string[]): KnownLane[] => [
+  ...new Set(names.map((name) => findLane(overview, name))),
+];
+
 /** The lanes that have to land before it. */
 export function needsOf({ lanes }: Overview, { record }: KnownLane): KnownLane[] {
   const waiting: KnownLane[] = [];

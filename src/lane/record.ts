@@ -13,6 +13,7 @@ export type Diffstat = NonNullable<LaneRecord['diffstat']>;
 export type LaneStatus = NonNullable<LaneRecord['status']>;
 /** `idle` is a tree in which nothing of ours has worked. */
 export type LaneState = LaneRecord['state'] | 'idle';
+/** With `is_quiet`, no work was done, so no hook hears of it. */
 export type Ending = Omit<Extract<LaneEvent, { type: 'ended' }>, 'type'>;
 
 export const isBusy = (state: LaneState): boolean => /^(queued|working|waiting-for-approval|checking)$/.test(state);
@@ -23,7 +24,8 @@ export const isGood = (status?: string): boolean => status === 'passed' || statu
 export const isAway = ({ state, queue }: LaneRecord): boolean => isBusy(state) && queue !== undefined && !queue.is_back;
 
 /** Of its recorded head. See `isVerified` for whether that still holds. */
-export const hasPassedCheck = ({ status, check }: LaneRecord): boolean => isGood(status) && check?.passed === true;
+export const hasPassedCheck = ({ status, check, checked_with }: LaneRecord): boolean =>
+  isGood(status) && check?.passed === true && !checked_with;
 
 /** Whether it was verified at the moment that it ended. */
 export const endedVerified = (record: LaneRecord): boolean => hasPassedCheck(record) && !record.leftovers;
@@ -58,6 +60,7 @@ export const endedAs = ({ status, reason }: Ending): Partial<LaneRecord> => ({
 });
 
 const MAX_ANSWER = 20_000;
+const MAX_TASK = 2000;
 const UNENDED = { status: undefined, reason: undefined };
 
 /** A field that an event leaves out stays as it was, unless its case below says otherwise. */
@@ -67,7 +70,7 @@ export function applyEvent(record: LaneRecord, event: LaneEvent, at: number): La
   return { ...record, ...Object.fromEntries(carried), ...changeBy(event, record, at) };
 }
 
-const OWN_KEYS = /^(type|at|text|marker|is_pending|took_ms)$/;
+const OWN_KEYS = /^(type|at|text|marker|is_pending|took_ms|is_quiet)$/;
 
 function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<LaneRecord> {
   const movedTo = (head?: string): Partial<LaneRecord> =>
@@ -100,13 +103,17 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'committed':
       return movedTo(event.head);
     case 'check-started':
-      return { state: 'checking', phase: 'check', is_unlisted: true };
+      return { state: 'checking', phase: 'check', is_unlisted: true, checked_with: event.checked_with };
+    case 'check-dropped':
+      return { check: undefined };
+    case 'told':
+      return { task: record.task ?? event.text.trim().slice(0, MAX_TASK) };
     case 'leftovers-listed':
       return { leftovers: event.leftovers, is_unlisted: undefined };
     case 'retried':
       return { retried: (record.retried ?? 0) + 1, phase: 'agent' };
     case 'taken-back':
-      return { retried: 0, phase: 'agent', is_unpriced: undefined };
+      return { ...UNENDED, state: 'queued', retried: 0, phase: record.phase ?? 'agent', is_unpriced: undefined };
     case 'merging':
       return { merged_at: event.merged_at };
     case 'attempts-ranked':

@@ -76,6 +76,8 @@ export const RECORD = z.object({
   status: some(status),
   reason: some(text),
   activity: some(text),
+  /** The start of what it was first told. */
+  task: some(text),
   /** How far it got. */
   phase: some(z.enum(['setup', 'adopted', 'agent', 'check'])),
   retried: some(number),
@@ -100,6 +102,8 @@ export const RECORD = z.object({
   leftovers: some(z.record(text, number)),
   /** A check has begun, and what that wrote is not yet among the leftovers. */
   is_unlisted: some(flag),
+  /** Uncommitted work that was in its tree during its last check, which therefore says nothing of its head. */
+  checked_with: some(texts),
   /** When `land --fix` began a merge in its tree that is not finished, by the clock of its files. */
   merged_at: some(number),
   /** Paths in its tree that were ignored, or submodules, until `land --fix` merged trunk in. They are never committed. */
@@ -167,14 +171,17 @@ export const EVENT = z.discriminatedUnion('type', [
   event('approval', [], { is_pending: flag }),
   event('answered', [], { text }),
   event('committed', ['head', 'diffstat']),
-  event('check-started'),
+  event('check-started', ['checked_with']),
+  event('described', ['task']),
+  event('base-moved', ['base']),
+  event('check-dropped'),
   event('checked', ['check']),
   event('leftovers-listed', ['leftovers']),
   event('retried'),
-  event('taken-back', ['branch']),
+  event('taken-back', ['branch', 'owner']),
   event('merging', ['merged_at', 'kept_out']),
-  event('attempts-ranked', [...RESULT, 'tree', 'tree_id', 'branch', 'attempts']),
-  event('ended', ['reason'], { status, took_ms: some(number) }),
+  event('attempts-ranked', [...RESULT, 'tree', 'tree_id', 'branch', 'attempts', 'leftovers']),
+  event('ended', ['reason'], { status, took_ms: some(number), is_quiet: some(flag) }),
   event('branch-moved', ['head', 'diffstat', 'pushed']),
   event('outdated'),
   event('archived', ['archive']),

@@ -1,10 +1,12 @@
 /** What `hermes status` says of each lane: its record, with what git shows now. */
+
 import type { Usage } from '../agent/messages.js';
+import { shellWord } from '../base/text.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
-import { currentLanes, type KnownLane, type Overview } from './overview.js';
+import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
 import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus } from './record.js';
-import { endedVerified, hasPassedCheck } from './record.js';
+import { endedVerified, hasPassedCheck, isBusy } from './record.js';
 import type { Surveyed } from './survey.js';
 import { diffstatOf, withSurvey } from './survey.js';
 import { hasPassedOnHead } from './verified.js';
@@ -16,6 +18,8 @@ export interface LaneInfo {
   status: LaneStatus | null;
   /** True only while its tree is clean, and a check has passed on exactly its head. */
   verified: boolean;
+  /** The start of its first prompt, or its command. */
+  task: string | null;
   /** What it is doing, or why it ended as it did. */
   activity: string | null;
   branch: string | null;
@@ -26,6 +30,14 @@ export interface LaneInfo {
   diffstat: Diffstat | null;
   check: CheckResult | null;
   usage: Usage | null;
+  cost_usd: number | null;
+  /** Commits that it has and trunk lacks, and the other way round. */
+  ahead: number | null;
+  behind: number | null;
+  /** It will get no further by itself. */
+  needs_person: boolean;
+  /** The command to run next. */
+  next: string | null;
   /** The lanes, or trunk, that it would conflict with. */
   conflicts: string[];
   /** For a lane that went through a queue. */
@@ -33,7 +45,7 @@ export interface LaneInfo {
 }
 
 export interface Findings extends Conflicts {
-  diffstats: Map<string, Diffstat>;
+  surveyed: Map<string, Surveyed>;
   /** For each lane whose check had passed: when it ended, and whether it is verified. */
   verdicts: Map<string, { endedAt?: number; verified: boolean }>;
   errors: string[];
@@ -53,7 +65,7 @@ export function examineLanes({ repo }: Workspace, overview: Overview, lanes?: re
       ...survey,
       lanes: survey.lanes.filter(({ lane }) => lanes || isCandidate(lane)),
     })),
-    diffstats: new Map(survey.lanes.map(({ lane, changes }) => [lane.name, diffstatOf(changes)])),
+    surveyed: new Map(survey.lanes.map((one) => [one.lane.name, one])),
     verdicts: new Map(
       chosen.map((lane) => [
         lane.name,
@@ -85,14 +97,40 @@ function activityOf({ record, head, pin }: KnownLane, verified: boolean): string
   return head === record.head ? 'its tree has files that are not committed' : 'it has changed since its check';
 }
 
+/** The command by which a person gets it going again, if it needs that. */
+function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefined {
+  const [{ record, pin }, name] = [lane, shellWord(lane.name)];
+  if (pin) return `hermes worktree restore ${shellWord(record?.tree ?? lane.name)}`;
+  if (!isCandidate(lane)) return undefined;
+  if (record?.state === 'waiting-for-approval')
+    return record.session ? `hermes -r ${record.session}` : `hermes logs ${name}`;
+  if (record && isBusy(record.state)) return undefined;
+  if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
+  if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
+  if (record?.state === 'failed' || record?.state === 'cancelled')
+    return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
+  return conflictsWithTrunk ? `hermes sync ${name} --fix` : undefined;
+}
+
+function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
+  if (!found?.changes.length || !isCandidate(lane) || isBusy(lane.record?.state ?? 'idle')) return undefined;
+  return `hermes land ${shellWord(lane.name)}${found.commit === lane.head || lane.record?.leftovers ? '' : ' --commit'}`;
+}
+
 export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
   const { name, record, tree, branch, head } = lane;
   const verified = record !== undefined && isVerifiedBy(findings, record);
   const clashes = findings?.conflicts.filter(
     ({ lanes, with_trunk }) => lanes[0] === name || (lanes[1] === name && !with_trunk),
   );
+  const found = findings?.surveyed.get(name);
+  const forPerson = remedyFor(
+    lane,
+    clashes?.some(({ with_trunk }) => with_trunk),
+  );
   return {
     name,
+    task: record?.spec?.prompt ?? record?.spec?.command?.at(-1) ?? record?.task ?? null,
     state: record?.state ?? 'idle',
     status: record?.status ?? null,
     verified,
@@ -101,10 +139,21 @@ export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
     path: tree?.path ?? null,
     head,
     session_id: record?.session ?? null,
-    diffstat: findings?.diffstats.get(name) ?? record?.diffstat ?? null,
+    diffstat: found ? diffstatOf(found.changes) : (record?.diffstat ?? null),
     check: record?.check ?? null,
     usage: record?.usage ?? null,
+    cost_usd: record?.usage.cost_usd ?? null,
+    ahead: found?.ahead ?? null,
+    behind: found?.behind ?? null,
+    needs_person: forPerson !== undefined,
+    next: forPerson ?? nextStepOf(lane, found) ?? null,
     worker: record?.worker ?? null,
     conflicts: clashes?.map(({ lanes }) => (lanes[0] === name ? lanes[1] : lanes[0])) ?? [],
   };
+}
+
+export async function describeNow(workspace: Workspace, name: string): Promise<LaneInfo> {
+  const overview = await readOverview(workspace);
+  const lane = findLane(overview, name);
+  return describeLane(lane, await examineLanes(workspace, overview, [lane]));
 }

@@ -1,19 +1,20 @@
 /** What each lane has changed, uncommitted work included. New objects go to a throw-away folder, and no tree is touched. */
+
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
-import { randomHex } from '../base/files.js';
 import { allSettled } from '../base/tasks.js';
 import { type Change, readChanges } from '../git/changes.js';
-import { isAncestor, mergeBase } from '../git/merges.js';
+import { copyIndex, stageFiles } from '../git/index-copy.js';
+import { mergeBase } from '../git/merges.js';
 import { composeCommit, reachable, readGraph, writeLoose } from '../git/objects.js';
 import { type Registration, treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
-import { type GitOptions, linesOf } from '../git/run.js';
+import type { GitOptions } from '../git/run.js';
 import { readStatus } from '../git/status.js';
-import { tipsOf } from '../git/trunk.js';
+import { newestTipOf, tipsOf } from '../git/trunk.js';
 import { isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { withScratch } from '../worktree/workspace.js';
@@ -32,6 +33,9 @@ export interface Surveyed {
   changes: Change[];
   /** What trunk has changed since the lane left it. */
   trunkChanges: Change[];
+  /** Commits that it has and trunk lacks, and the other way round. */
+  ahead: number;
+  behind: number;
 }
 
 export interface Survey {
@@ -77,10 +81,9 @@ export function withSurvey<T>(
       writeLoose(dir, oid, bytes);
       return oid;
     };
-    const { localTip, remoteTip } = trunk ?? {};
     const started = lanes.flatMap((lane) => (lane.head ? { lane, head: lane.head } : []));
-    const [isBehind, graph] = await Promise.all([
-      localTip && remoteTip && localTip !== remoteTip && isAncestor(repo.git, localTip, remoteTip),
+    const [tip, graph] = await Promise.all([
+      trunk && newestTipOf(repo, trunk),
       trunk &&
         readGraph(
           repo.git,
@@ -88,7 +91,6 @@ export function withSurvey<T>(
           tipsOf(trunk),
         ),
     ]);
-    const tip = isBehind ? remoteTip : (localTip ?? remoteTip);
 
     const errors: string[] = [];
     const ledger = readLanded(repo);
@@ -96,7 +98,7 @@ export function withSurvey<T>(
     const look = async (
       lane: KnownLane,
       head: string,
-    ): Promise<(Omit<Surveyed, 'changes' | 'trunkChanges'> & { fork: string })[]> => {
+    ): Promise<(Omit<Surveyed, 'changes' | 'trunkChanges' | 'behind'> & { fork: string })[]> => {
       try {
         const start = lane.record?.base?.commit ?? (lane.tree && readTreeRecord(lane.tree.adminDir).base);
         const own = graph ? reachable(graph, [head]) : undefined;
@@ -116,7 +118,8 @@ export function withSurvey<T>(
         const [cut] = landed.length === 1 && edges.size === 1 ? landed : [];
         const from = cut && !(needed && reachable(parents, [needed]).has(cut)) ? cut : (needed ?? fork);
         const tree = lane.tree?.folder === 'linked' ? await uncommittedTree(repo, lane.tree, dir, inLab) : undefined;
-        return [{ lane, fork, from, landed, commit: tree ? commit(tree, [head]) : head }];
+        const ahead = (own?.size ?? 0) - reachable(parents, landed).size;
+        return [{ lane, fork, from, landed, ahead, commit: tree ? commit(tree, [head]) : head }];
       } catch (error) {
         errors.push(`${lane.name}: ${messageOf(error)}`);
         return [];
@@ -128,9 +131,12 @@ export function withSurvey<T>(
       ...found.map(({ from, commit }) => ({ from, to: commit })),
       ...forks.map((from) => ({ from, to: tip ?? from })),
     ];
-    const changes = await readChanges(repo.git, ranges, inLab);
+    const commitsSince = async (fork: string): Promise<number> =>
+      !tip || fork === tip ? 0 : Number(await repo.git.line(['rev-list', '--count', tip, `^${fork}`, '--']));
+    const [changes, behind] = await Promise.all([readChanges(repo.git, ranges, inLab), limit.map(forks, commitsSince)]);
     const surveyed = found.map(({ fork, ...one }, at) => ({
       ...one,
+      behind: behind[forks.indexOf(fork)] ?? 0,
       changes: changes[at] ?? [],
       trunkChanges: changes[found.length + forks.indexOf(fork)] ?? [],
     }));
@@ -150,15 +156,7 @@ async function uncommittedTree(
   if (changed.length + untracked.length === 0) return undefined;
   const included = new Set(readTreeRecord(tree.adminDir).included);
   const files = [...changed, ...untracked.filter((file) => !file.endsWith('/') && !isUnder(included, file))];
-  const index = path.join(dir, randomHex(12));
-  const { mtime } = fs.statSync(path.join(tree.adminDir, 'index'));
-  fs.copyFileSync(path.join(tree.adminDir, 'index'), index);
-  // Git reads again each file that is as new as the index, so the copy must be no newer.
-  fs.utimesSync(index, mtime, mtime);
-  const options = { ...inLab, env: { ...inLab.env, GIT_INDEX_FILE: index } };
-  await git.text(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
-    ...options,
-    input: linesOf(files, '\0'),
-  });
+  const options = copyIndex(tree.adminDir, dir, inLab);
+  await stageFiles(git, files, options);
   return git.line(['write-tree'], options);
 }

@@ -6,7 +6,6 @@ import { type Location, treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { readStatus } from '../git/status.js';
 import { treeOf } from './overview.js';
-import { readRecord } from './read-log.js';
 import type { LaneRecord } from './record.js';
 
 type Tree = Pick<Location, 'path' | 'adminDir'>;
@@ -31,7 +30,5 @@ export async function readUnsavedWork(
 ): Promise<string[]> {
   const tree = known ?? (record && (await treeOf(repo, record)));
   if (!tree) return [];
-  // What the check of a best-of-N lane left is in the record of its best attempt.
-  const own = record && record.tree !== record.name ? await readRecord(repo, record.tree) : record;
-  return Object.keys(await readUncommitted(repo, tree)).filter((file) => !isLeftover(own, tree, file));
+  return Object.keys(await readUncommitted(repo, tree)).filter((file) => !isLeftover(record, tree, file));
 }

@@ -2,7 +2,10 @@
  * The one life cycle of a lane: open a tree, prepare it, record, drive, commit, check, leave. Sessions, hosted commands,
  * other agents, runs, subagents, `land --fix` and jobs all go through it, and differ only in their options and driver.
  */
+
 import { messageOf } from '../base/errors.js';
+import { cleanAt } from '../checkpoint/capture.js';
+import { checkpointTurn } from '../checkpoint/turns.js';
 import { loadRedactor, type SecretSources } from '../extension/secrets.js';
 import { clearTreeLocks } from '../git/lock-files.js';
 import type { Registration } from '../git/registrations.js';
@@ -46,6 +49,8 @@ export interface LaneOptions extends Work {
    */
   tree: Recorded | (Described & ({ new: TreeOptions } | { open: OpenTree; isOwn: boolean }));
   secrets?: Omit<SecretSources, 'dirs'>;
+  /** Somebody waits for this one lane, so its notices and questions go to them too. */
+  isWatched?: boolean;
   /** Called once the tree is open, and may change what is to be done there. */
   before?(open: OpenTree, recorder: LaneRecorder): Promise<Partial<Work>>;
 }
@@ -69,7 +74,8 @@ export async function withLane<T extends Outcome>(options: LaneOptions, driver: 
     lane.signal.throwIfAborted();
     const { open, recorder } = await lane.enter();
     try {
-      const work = { ...options, ...(await options.before?.(open, recorder)) };
+      const notice = options.checkOnly ? undefined : await lane.checkpoint(open);
+      const work = { ...options, notice, ...(await options.before?.(open, recorder)) };
       const onOutcome = (outcome: T): unknown => Object.assign(ended, { outcome });
       ended.ending = await workInTree(
         { ...work, workspace: lane.workspace, open, recorder, signal: lane.signal },
@@ -107,13 +113,18 @@ class Lane {
   readonly #setup: RunMarker = markRun();
   #output: ReturnType<LaneRecorder['output']> | undefined;
   #isAdopted = false;
+  #isNew = false;
 
   constructor(options: LaneOptions) {
     const { workspace, tree, signal } = options;
     this.#options = options;
     this.signal = AbortSignal.any([this.#stopped.signal, ...(signal ? [signal] : [])]);
     const tell: Workspace['tell'] = (...notice) => this.#tell(...notice);
-    this.workspace = { ...workspace, tell, ...('recorder' in tree && { approveHook: undefined }) };
+    this.workspace = {
+      ...workspace,
+      tell,
+      ...('recorder' in tree && !options.isWatched && { approveHook: undefined }),
+    };
     if ('recorder' in tree) this.#use(tree.recorder);
   }
 
@@ -133,7 +144,7 @@ class Lane {
     }
     const said = warned.get(workspace.tell) ?? new Set();
     warned.set(workspace.tell, said);
-    if (!('recorder' in tree)) workspace.tell(level, message);
+    if (!('recorder' in tree) || this.#options.isWatched) workspace.tell(level, message);
     else if (level === 'warning' && said.size < said.add(message).size)
       workspace.tell(level, tree.recorder.redact(message));
   }
@@ -146,6 +157,7 @@ class Lane {
       open = wanted.open;
       await this.#recordAt(open.tree, wanted, wanted.isOwn ? open.tree.base : undefined);
     } else {
+      this.#isNew = !wanted.new.carry;
       const onCreated = (tree: OpenTree['tree']): Promise<void> => this.#recordAt(tree, wanted, tree.base);
       open = await openTree(this.workspace, { ...wanted.new, signal: this.signal }, { setup: this.#setup, onCreated });
     }
@@ -163,6 +175,12 @@ class Lane {
       throw error;
     }
     return { open, recorder };
+  }
+
+  /** A tree that was checked out just now, and in which nothing has run, need not be looked at. */
+  checkpoint({ tree }: OpenTree): Promise<string | undefined> {
+    const isUntouched = this.#isNew && !this.workspace.repoSettings?.setup.length;
+    return checkpointTurn(this.workspace, tree, isUntouched && tree.head ? cleanAt(tree.head, tree.branch) : undefined);
   }
 
   async #learnSecrets(recorder: LaneRecorder, { path }: Registration): Promise<void> {
@@ -212,6 +230,7 @@ class Lane {
     await this.#start(recorder, { base, tree_id: id });
     recorder.log(isNew ? `[started from ${base.description}]` : '[continued]');
     if (isNew) {
+      this.#isNew = true;
       const order = { name: tree, id, base, borrowed, sparse, signal };
       return openNewTree(workspace, (useSpares) => makeNamedTree(workspace, order, useSpares), { setup, signal });
     }

@@ -5,16 +5,17 @@ import { pinTree } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { count, duration, firstFew } from '../base/text.js';
 import { readHead } from '../git/registrations.js';
-import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
+import { subjectOf } from '../lifecycle/commit-work.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Spender } from './budget.js';
 import { keepWithin, OverBudget, spendingOf } from './budget.js';
 import { runChecks } from './check.js';
+import { commitLaneWork, HOOKED_COMMIT } from './commit.js';
 import type { Driver, Outcome, Turn } from './driver.js';
 import type { CheckResult, Ending, LaneSpec } from './record.js';
 import { Stopped } from './recorder.js';
 import { readDiffstat } from './survey.js';
-import { isLeftover, readUncommitted } from './uncommitted.js';
+import { readUncommitted, readUnsavedWork } from './uncommitted.js';
 
 export interface Work
   extends Partial<Pick<LaneSpec, 'prompt' | 'check' | 'retries' | 'timeout_ms' | 'max_tokens' | 'max_cost'>> {
@@ -22,6 +23,11 @@ export interface Work
   followUp?: string;
   /** The subject of the commit. Without one, what the driver leaves uncommitted stays so. */
   commitAs?: string;
+  /** The whole message of that commit, if it is not to be made from the subject. */
+  messageFor?(tree: Place): Promise<string | undefined>;
+  /** What was done to the tree since the agent's last turn. */
+  notice?: string;
+  onEvent?(event: AgentEvent): void;
   /** The driver had finished, so only the commit and the check are left. */
   checkOnly?: boolean;
   /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
@@ -31,7 +37,7 @@ export interface Work
   signal?: AbortSignal;
 }
 
-type Job = Omit<Work, 'signal'> & Omit<Turn, 'prompt' | 'onEvent'>;
+export type Job = Omit<Work, 'signal'> & Omit<Turn, 'prompt' | 'onEvent'>;
 
 export function endedBy(reason: unknown): Ending {
   if (reason instanceof OverBudget) return { status: reason.status, reason: reason.message };
@@ -44,6 +50,8 @@ export const endingAfter = (error: unknown, signal: AbortSignal): Ending =>
 export const CARRY_ON = 'Your work on this was cut short. Look at what is in your folder now, and finish the task.';
 
 export function checkFailure({ command, exit_code, output }: CheckResult): string {
+  if (command === HOOKED_COMMIT)
+    return `The repository's hooks refused the commit of your work. Fix the cause, and do not weaken or skip a hook. If it is the message that they refuse, commit with one that they accept. Their output:\n\n${output}`;
   return `The check \`${command}\` failed${exit_code ? ` with exit code ${exit_code}` : ''}. Fix the cause, and do not weaken the check. Its output:\n\n${output}`;
 }
 
@@ -92,18 +100,21 @@ async function repeatUntilChecked(
     if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
     const problem = await job.unresolved?.();
     if (commitAs === undefined) await noteHead(job);
-    else if (!problem) await commit(job, commitAs, followUp !== undefined);
+    const refusal = commitAs === undefined || problem ? undefined : await commit(job, commitAs, followUp !== undefined);
     signal.throwIfAborted();
     if (status === 'interrupted') return { status: 'cancelled', reason: 'its turn was interrupted' };
     // Some models end with no word once the work is done. The commit and the check will tell.
     if (status !== 'done' && !(status === 'empty' && commands.length > 0)) return { status: 'failed', reason: error };
 
-    const check = problem || commands.length === 0 ? undefined : await runCheck(job, commands);
+    const check = refusal ?? (problem || commands.length === 0 ? undefined : await runCheck(job, commands));
     const { retried = 0, head } = recorder.record;
     if (!problem && check?.passed !== false) return { status: head === startOf(job) ? 'unchanged' : 'passed' };
     if (retried >= retries) {
       const after = retried > 0 ? `, after ${count(retried, 'retry', 'retries')}` : '';
-      return { status: 'failed', reason: `${problem ?? `its check failed: ${check?.command}`}${after}` };
+      return {
+        status: 'failed',
+        reason: `${problem ?? (refusal ? 'a commit hook refused its work' : `its check failed: ${check?.command}`)}${after}`,
+      };
     }
     recorder.add({ type: 'retried' });
     followUp = check ? checkFailure(check) : `This is not finished: ${problem}.`;
@@ -132,10 +143,13 @@ async function takeTurn<T extends Outcome>(
   const prompt = (remembers = false): string => {
     const text = [followUp && remembers ? undefined : job.prompt, followUp].filter(Boolean).join('\n\n---\n\n');
     recorder.add({ type: 'told', text });
-    return text;
+    const { notice } = job;
+    job.notice = undefined;
+    return notice ? `${notice}\n\n${text}` : text;
   };
   const onEvent = (event: AgentEvent): void => {
     recorder.onEvent(event);
+    job.onEvent?.(event);
     if (event.type === 'step') keepToBudget();
   };
   recorder.add({ type: 'turn-started' });
@@ -146,19 +160,21 @@ async function takeTurn<T extends Outcome>(
   return outcome;
 }
 
-async function commit(job: Job, subject: string, isFollowUp: boolean): Promise<void> {
-  const { workspace, open, recorder } = job;
-  const { name, branch, diffstat, kept_out } = recorder.record;
+/** Returns the refusal of a commit hook, if there is one. */
+async function commit(job: Job, subject: string, isFollowUp: boolean): Promise<CheckResult | undefined> {
+  const { open, recorder } = job;
+  const { name, diffstat } = recorder.record;
   const first = subjectOf(recorder.redact(subject));
-  const { head, isClean } = await commitWork(workspace, open.tree, {
-    branch,
-    message: (isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${first}`) : first) || name,
-    merging: job.unresolved !== undefined,
-    keptOut: kept_out,
-    isLeftover: (file) => isLeftover(recorder.record, open.tree, file),
-  });
-  await saveHead(job, head);
-  if (!isClean || recorder.record.leftovers) await listLeftovers(job);
+  const usual = (isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${first}`) : first) || name;
+  const result = await commitLaneWork(job, (!job.unresolved && (await job.messageFor?.(open.tree))) || usual);
+  if ('passed' in result) {
+    await noteHead(job);
+    recorder.add({ type: 'checked', check: result });
+    return result;
+  }
+  await saveHead(job, result.head);
+  if (!result.isClean || recorder.record.leftovers) await listLeftovers(job);
+  return undefined;
 }
 
 /** For work that we did not commit. One that was `isCutShort` has no result, unless it has commits on its branch. */
@@ -181,7 +197,8 @@ async function saveHead(job: Job, head: string): Promise<void> {
 
 async function runCheck(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {
   const { workspace, open, recorder, signal } = job;
-  recorder.add({ type: 'check-started' });
+  const unsaved = job.commitAs === undefined ? await readUnsavedWork(workspace.repo, recorder.record, open.tree) : [];
+  recorder.add({ type: 'check-started', checked_with: unsaved.length > 0 ? unsaved : undefined });
   const output = recorder.output();
   try {
     const checking = { env: open.env, redact: recorder.redact, signal, onOutput: output.add };
@@ -197,6 +214,7 @@ async function runCheck(job: Job, commands: readonly string[]): Promise<CheckRes
 /** After a check that lost its process, an edit may as well be a person's, so only new files count as the check's. */
 async function listLeftovers({ workspace, open, recorder }: Job, wasKilled = false): Promise<void> {
   const leftovers = await readUncommitted(workspace.repo, open.tree, wasKilled);
+  if (recorder.record.is_unlisted) for (const file of recorder.record.checked_with ?? []) delete leftovers[file];
   const names = Object.keys(leftovers);
   recorder.add({ type: 'leftovers-listed', leftovers: names.length > 0 ? leftovers : undefined });
   if (wasKilled && names.length > 0)

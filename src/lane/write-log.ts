@@ -51,7 +51,7 @@ export class LaneLog {
     const before = this.record.state;
     for (const event of events) Object.assign(this.record, applyEvent(this.record, event, at));
     this.write(events, at, this.record.state !== before);
-    if (events.some(({ type }) => type === 'ended')) announceEnd(this.workspace, this.record);
+    if (events.some((event) => event.type === 'ended' && !event.is_quiet)) announceEnd(this.workspace, this.record);
   }
 
   protected write(events: readonly LaneEvent[], at: number, isNewState: boolean): void {
@@ -81,6 +81,7 @@ export class LaneLog {
     return {
       ...event,
       ...('text' in event && { text: redact(event.text) }),
+      ...('task' in event && event.task && { task: redact(event.task) }),
       ...('reason' in event && event.reason && { reason: redact(event.reason) }),
       ...('spec' in event && event.spec && { spec: redactAll(event.spec, redact) }),
     };

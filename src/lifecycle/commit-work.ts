@@ -1,21 +1,17 @@
-/** Commits what was left uncommitted in a lane's tree. None of the user's commit hooks run: the lane's check is its gate. */
+/** Commits what was left uncommitted in a lane's tree. None of the user's commit hooks run, unless the caller makes the commit itself. */
 
 import { firstFew } from '../base/text.js';
 import { asUser } from '../git/commits.js';
-import { clearTreeLocks } from '../git/lock-files.js';
+import { clearTreeLocks, GIT_WAIT_MS } from '../git/lock-files.js';
 import { isAncestor } from '../git/merges.js';
 import { branchHead, changeRefs, HEADS } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
 import { type Git, linesOf } from '../git/run.js';
-import { readTree } from '../git/status.js';
+import { readFullStatus, readTree } from '../git/status.js';
 import { operationUnderWay } from '../inspect/git-state.js';
-import { isUnder } from '../worktree/patterns.js';
-import { readTreeRecord } from '../worktree/tree-record.js';
+import { secretsIn } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { LaneTree } from './leave.js';
-
-/** A git that has outlived a killed run may still be adding files. */
-const GIT_WAIT_MS = 30_000;
 
 export interface Committing {
   branch: string;
@@ -26,32 +22,33 @@ export interface Committing {
   keptOut?: readonly string[];
   /** New files that are nobody's work, and are left out without a word. */
   isLeftover?(file: string): boolean;
+  /** Commits what is staged, in place of our own git. */
+  commitStaged?(): Promise<void>;
 }
 
 /** Gives the branch's head, and whether anything stays uncommitted. Throws, leaving all as it is, if the tree is in no state to be committed. */
 export async function commitWork(
   { repo, tell }: Workspace,
   tree: LaneTree,
-  { branch, message, merging, keptOut = [], isLeftover }: Committing,
+  { branch, message, merging, keptOut = [], isLeftover, commitStaged }: Committing,
 ): Promise<{ head: string; isClean: boolean }> {
   const git = treeGit(repo, tree);
   await clearTreeLocks(repo.commonDir, { ...tree, branch }, GIT_WAIT_MS);
-  const [state, operation] = await Promise.all([readState(git), operationUnderWay(git, tree.adminDir)]);
+  const [state, operation] = await Promise.all([readFullStatus(git), operationUnderWay(git, tree.adminDir)]);
   const isOurMerge = merging && operation === 'a merge';
   if (operation && !isOurMerge) throw new Error(`${operation} was left under way`);
   if (state.conflicted.length > 0 && !isOurMerge)
     throw new Error(`conflicts were left in ${firstFew(state.conflicted)}`);
   if (state.branch !== branch) await returnToBranch(git, branch, state.head);
 
-  const included = new Set([...(readTreeRecord(tree.adminDir).included ?? []), ...keptOut]);
-  const mayBeSecret = (file: string): boolean => isUnder(included, file) || /(^|\/)\.env(\.local)?$/.test(file);
+  const mayBeSecret = secretsIn(tree.adminDir, keptOut);
   const suspect = state.added.filter(mayBeSecret);
   const fromTrunk = isOurMerge && suspect.length > 0 ? await readTree(git, 'MERGE_HEAD') : undefined;
   const staged = suspect.filter((file) => !fromTrunk?.has(file));
   if (staged.length > 0)
     await git.text(['update-index', '--force-remove', '-z', '--stdin'], { input: linesOf(staged, '\0') });
   // One that was staged by force is ignored again now, and `git add` refuses to hear its name.
-  const { changed, untracked } = staged.length > 0 ? await readState(git) : state;
+  const { changed, untracked } = staged.length > 0 ? await readFullStatus(git) : state;
   const refused = untracked.filter((file) => file.endsWith('/') || mayBeSecret(file));
   const leftOut = [...new Set([...refused, ...untracked.filter((file) => isLeftover?.(file))])];
   const isClean = leftOut.length + state.editedSubmodules.length === 0;
@@ -68,53 +65,13 @@ export async function commitWork(
   await git.text(['add', '--all', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], { input });
   // It exits with 1 if the changes came to nothing, as when a file was staged and then put back.
   const commit = ['commit', '--quiet', '--cleanup=whitespace', '--file=-'];
-  await git.text(commit, { ...asUser(repo), input: message.replaceAll('\0', ''), allow: [1] });
+  const hasStaged = async (): Promise<boolean> =>
+    (await git.text(['diff-index', '--cached', '--name-only', 'HEAD', '--'])) !== '';
+  if (commitStaged && (isOurMerge || (await hasStaged()))) await commitStaged();
+  else await git.text(commit, { ...asUser(repo), input: message.replaceAll('\0', ''), allow: [1] });
   const head = await git.line(['rev-parse', '--verify', 'HEAD']);
-  if (head === state.head && (await git.text(['diff-index', '--cached', '--name-only', head, '--'])))
-    throw new Error('git commit failed');
+  if (head === state.head && (await hasStaged())) throw new Error('git commit failed');
   return { head, isClean };
-}
-
-interface State {
-  head: string;
-  branch: string;
-  changed: number;
-  /** Their files have changed, which no commit of the tree's can hold. */
-  editedSubmodules: string[];
-  /** Staged, and not in HEAD. */
-  added: string[];
-  conflicted: string[];
-  untracked: string[];
-}
-
-async function readState(git: Git): Promise<State> {
-  const flags = [
-    '--porcelain=v2',
-    '--branch',
-    '--no-ahead-behind',
-    '-z',
-    '--no-renames',
-    '--untracked-files=all',
-    '--ignore-submodules=untracked',
-  ];
-  const records = await git.fields(['status', ...flags]);
-  const after = (start: string): string[] =>
-    records.filter((one) => one.startsWith(start)).map((one) => one.slice(start.length));
-  const conflicted = after('u ').map((one) => one.replace(/^(\S+ ){9}/, ''));
-  const added = after('1 A').map((one) => one.replace(/^(\S+ ){7}/, ''));
-  const edited = after('1 ').filter((one) => /^.. S.M/.test(one));
-  const onlyEdited = edited.filter((one) => one.startsWith('.M S.'));
-  const editedSubmodules = edited.map((one) => one.replace(/^(\S+ ){7}/, ''));
-  const [[head = ''], [branch = '']] = [after('# branch.oid '), after('# branch.head ')];
-  return {
-    head,
-    branch,
-    changed: after('1 ').length - onlyEdited.length + conflicted.length,
-    editedSubmodules,
-    added,
-    conflicted,
-    untracked: after('? '),
-  };
 }
 
 /** Agents like to make a branch of their own. If the work there builds on the lane's, the lane's branch takes it. */

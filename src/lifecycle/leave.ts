@@ -80,16 +80,18 @@ function verdictOf(outcome: Outcome, tree: LaneTree): Pick<Verdict, 'code' | 're
 function whereTheWorkIs(
   { settings }: Workspace,
   tree: LaneTree,
-  { branch, head, commits }: WorkSummary,
+  { branch, commits }: WorkSummary,
   { code, reason }: Pick<Verdict, 'code' | 'reason'>,
 ): string[] {
   const hours = tierMs(tree.name, settings.worktrees) / HOUR_MS;
   const later = settings.worktrees.archiveDirty ? `; a sweep does this after ${hours} idle hours` : '';
-  const tip = branch ?? head;
+  const name = shellWord(tree.name);
   return [
     `Kept ${tree.path}${branch ? ` on ${branch}` : ''}: ${reason}.`,
-    exists(tree.path) && `  Look:    cd ${shellWord(tree.path)} && git status`,
-    tip && commits.length > 0 && `  Merge:   git merge ${shellWord(tip)}`,
+    exists(tree.path) && `  Look:    hermes diff ${name}`,
+    exists(tree.path) && `  Go on:   hermes send ${name} "…"`,
+    exists(tree.path) &&
+      `  Land:    hermes land ${name}${code === 'keep-dirty' || commits.length === 0 ? ' --commit' : ''}`,
     code === 'skip-live-lock'
       ? !reason.startsWith('held: ') && `  Unlock:  hermes worktree unlock ${tree.name}`
       : `  Archive: hermes worktree remove ${tree.name}  (can be restored${later})`,

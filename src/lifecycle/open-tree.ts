@@ -40,6 +40,8 @@ export interface OpenTree {
 }
 
 export interface TreeOptions extends TreeRequest {
+  /** Start from a copy of the HEAD and the uncommitted work of the checkout that the user stands in. */
+  carry?: boolean;
   /** Called once the tree exists, before `setup`. */
   onCreated?: (workspace: Workspace) => Promise<void>;
   /** Leave running what the work started. The tree then stays while they use it. */
@@ -144,12 +146,14 @@ export async function openNewTree(
 /** As `hermes -w` does. */
 export async function openTree(workspace: Workspace, options: TreeOptions, opening: Opening = {}): Promise<OpenTree> {
   await recover(workspace, { wait: false });
+  const carried = options.carry ? await (await import('./carry.js')).pickUp(workspace, options) : undefined;
   const onCreated = async (tree: NewTree): Promise<void> => {
+    await carried?.putInto(tree);
     await opening.onCreated?.(tree);
     await options.onCreated?.(workspace);
   };
   const make = (useSpares: boolean): Promise<NewTree> =>
-    makeTree(workspace, { ...options, createBranch: true }, useSpares);
+    makeTree(workspace, { ...options, base: carried?.head ?? options.base, createBranch: true }, useSpares && !carried);
   return openNewTree(workspace, make, { ...options, ...opening, onCreated });
 }
 

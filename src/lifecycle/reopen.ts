@@ -70,7 +70,9 @@ export async function reopenTree(workspace: Workspace, wanted: Return): Promise<
   });
 
   const setup = markRun(wanted.setupMarker);
-  const base = wanted.base ?? baseOf('HEAD', tree.head ?? '', 'head');
+  const { base: since, is_synced } = readTreeRecord(tree.adminDir);
+  const base =
+    since && is_synced ? baseOf('trunk', since, 'given') : (wanted.base ?? baseOf('HEAD', tree.head ?? '', 'head'));
   const lane = useTree(
     workspace,
     { ...tree, base, lock },

@@ -8,6 +8,7 @@ import { currentLanes, type Overview, readOverview } from '../lane/overview.js';
 import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneState } from '../lane/record.js';
 import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/status.js';
+import { subjectOf } from '../lifecycle/commit-work.js';
 import { whileCurrent } from '../remote/catch-up.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Style, showLive } from './output.js';
@@ -32,13 +33,40 @@ function checkCell({ check, verified }: LaneInfo): Cell {
   return verified ? { text: 'passed', style: 'green' } : { text: 'unverified', style: 'yellow' };
 }
 
+const MOST_TASK = 32;
+
+function shortTask(task: string | null): string {
+  const characters = [...subjectOf(task ?? '')];
+  return characters.length > MOST_TASK ? `${characters.slice(0, MOST_TASK - 1).join('')}…` : characters.join('');
+}
+
+/** The table for the day. Those that need a person come first, and below it are the commands to run next. */
+export async function renderStatus(lanes: readonly LaneInfo[]): Promise<string[]> {
+  const [urgent, rest] = [
+    lanes.filter(({ needs_person }) => needs_person),
+    lanes.filter(({ needs_person }) => !needs_person),
+  ];
+  const list = (title: string, chosen: readonly LaneInfo[]): string[] => {
+    const commands = [...new Set(chosen.flatMap(({ next }) => next ?? []))];
+    return commands.length > 0 ? ['', title, ...commands.map((command) => `  ${printableLine(command)}`)] : [];
+  };
+  return [
+    ...(await renderLanes([...urgent, ...rest])),
+    ...list('These need you:', urgent),
+    ...list('Ready to land:', rest),
+  ];
+}
+
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
+  const [hasTasks, hasDrift] = [lanes.some(({ task }) => task), lanes.some(({ behind }) => behind !== null)];
   const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');
   const columns = [
     ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
     { title: 'TOKENS', right: true },
     ...(hasCosts ? [{ title: 'COST', right: true }] : []),
+    ...(hasDrift ? [{ title: 'AHEAD, BEHIND' }] : []),
     { title: 'CONFLICTS' },
+    ...(hasTasks ? [{ title: 'TASK' }] : []),
     { title: 'ACTIVITY' },
   ];
   const rows = lanes.map((lane): Cell[] => [
@@ -48,7 +76,9 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
     checkCell(lane),
     lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
     ...(hasCosts ? [typeof lane.usage?.cost_usd === 'number' ? dollars(lane.usage.cost_usd) : ''] : []),
+    ...(hasDrift ? [lane.ahead || lane.behind ? `${lane.ahead}, ${lane.behind}` : ''] : []),
     { text: firstFew(lane.conflicts, 2), style: 'red' },
+    ...(hasTasks ? [shortTask(lane.task)] : []),
     lane.activity ?? '',
   ]);
   return renderTable(columns, rows, width);
@@ -112,6 +142,7 @@ export async function fitLanes(
     name.length > most ? `${name.slice(0, most - 5)}…${name.slice(-4)}`.toWellFormed() : name;
   const narrowed = ({ name, conflicts: [first, ...others], ...lane }: LaneInfo): LaneInfo => ({
     ...lane,
+    ...{ task: null, behind: null },
     name: shortened(name, nameWidth),
     conflicts: first ? [shortened(first, 12) + (others.length > 0 ? ` +${others.length}` : '')] : [],
   });

@@ -7,17 +7,17 @@ import { dangerOf } from '../agent/guard/danger.js';
 import { OutputBuffer } from '../agent/tools/clip.js';
 import { described } from '../agent/tools/tool.js';
 import { listArchives, restoreTree } from '../api/archives.js';
+import { checkLanes, commitLane, sendToLane, syncLanes, undoTurn } from '../api/follow-up.js';
 import { diffLane, findLaneConflicts, listLanes, readLaneLog, stopLane } from '../api/lanes.js';
 import { createTree, removeTree } from '../api/trees.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
-import type { RunReport } from '../batch/report.js';
 import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
 import { landLanes } from '../land/land.js';
 import { findLane, readOverview } from '../lane/overview.js';
 import { isBusy } from '../lane/record.js';
-import { describeLane } from '../lane/status.js';
+import { describeLane, describeNow } from '../lane/status.js';
 import { childEnvironment } from '../process/environment.js';
 import { launchLanes, type RunLanesOptions } from '../run/run-lanes.js';
 import { openWorkspace } from '../worktree/workspace.js';
@@ -63,7 +63,7 @@ function tool<T extends z.core.$ZodLooseShape>(
 }
 
 export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Promise<unknown> } {
-  const running = new Map<string, Promise<RunReport>>();
+  const running = new Map<string, Promise<unknown>>();
 
   /** Nobody is there to approve one. */
   async function refuseDanger(commands: readonly string[] = []): Promise<void> {
@@ -80,9 +80,22 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
       const found = findLane(await readOverview(workspace), lane);
       const info = describeLane(found);
       const isOver = Date.now() >= deadline || cancelled.aborted;
-      if (isOver || !isBusy(info.state)) return { ...info, answer: found.record?.answer ?? null };
+      if (isOver || !(isBusy(info.state) || running.has(lane)))
+        return { ...(await describeNow(workspace, lane)), answer: found.record?.answer ?? null };
       await Promise.race([sleep(Math.min(500, deadline - Date.now())), ...[running.get(lane) ?? []].flat()]);
     }
+  }
+
+  /** Returns once the work has begun, and leaves it running. */
+  function start(lane: string, work: (onBegun: () => void) => Promise<unknown>): Promise<unknown> {
+    if (running.has(lane)) throw new HermesError('busy', `The lane ${lane} is still running.`);
+    if (running.size >= MOST_RUNNING)
+      throw new HermesError('busy', `${MOST_RUNNING} lanes are running. Wait for one to end.`);
+    return new Promise<unknown>((resolve, reject) => {
+      const run = work(() => resolve(undefined)).finally(() => running.delete(lane));
+      running.set(lane, run);
+      run.then(resolve, reject);
+    });
   }
 
   async function textOf(read: (write: (text: string) => void) => Promise<void>): Promise<string> {
@@ -122,19 +135,39 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
       },
       async ({ wait_seconds = WAIT_SECONDS, base, name = `hermes-${randomHex(8)}`, ...lane }, cancelled) => {
         await refuseDanger(lane.check);
-        if (running.has(name)) throw new HermesError('busy', `The lane ${name} is still running.`);
-        if (running.size >= MOST_RUNNING)
-          throw new HermesError('busy', `${MOST_RUNNING} lanes are running. Wait for one to end.`);
-        await new Promise<unknown>((resolve, reject) => {
-          const run = launchLanes(
-            { ...options, base, lanes: [{ ...lane, name }] },
-            { adopt: true, onPlanned: resolve },
-          );
-          running.set(name, run);
-          run.finally(() => running.delete(name)).then(resolve, reject);
-        });
+        await start(name, (onPlanned) =>
+          launchLanes({ ...options, base, lanes: [{ ...lane, name }] }, { adopt: true, onPlanned }),
+        );
         return waitFor(name, wait_seconds, cancelled);
       },
+    ),
+    tool(
+      'send_lane',
+      "Gives a lane's agent another turn in its own conversation. Its work is then committed and checked. If the lane is still working when this returns, use wait_lane.",
+      { name, text: z.string(), wait_seconds },
+      async ({ name, text, wait_seconds = WAIT_SECONDS }, cancelled) => {
+        await start(name, (onQueued) => sendToLane(name, text, { ...options, onQueued }));
+        return waitFor(name, wait_seconds, cancelled);
+      },
+    ),
+    tool('check_lane', "Runs a lane's check now, on its tree as it is.", { name, check }, async (args) => {
+      await refuseDanger(args.check);
+      return checkLanes([args.name], { ...options, check: args.check });
+    }),
+    tool('commit_lane', "Commits what is in a lane's tree.", { name, message: z.optional(name) }, (args) =>
+      commitLane(args.name, { ...options, message: args.message }),
+    ),
+    tool(
+      'sync_lanes',
+      'Brings trunk into lanes, keeping uncommitted work. A conflict leaves the tree as it was, and names the files. It rewrites no pushed commit.',
+      { names: z.array(name).check(z.minLength(1)) },
+      ({ names }) => syncLanes({ ...options, lanes: names }),
+    ),
+    tool(
+      'undo_lane',
+      "Puts back a lane's files and commits as before its last turn. A second call takes that back.",
+      { name },
+      (args) => undoTurn(args.name, options),
     ),
     tool('wait_lane', 'Waits for a lane to end, and tells how it stands.', { name, wait_seconds }, (args, cancelled) =>
       waitFor(args.name, args.wait_seconds ?? WAIT_SECONDS, cancelled),
@@ -146,11 +179,15 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
     tool(
       'lane_diff',
       'Shows what a lane has changed, uncommitted work included.',
-      { name, stat: z.optional(z.boolean()) },
+      {
+        name,
+        stat: z.optional(z.boolean()),
+        turn: described(z.optional(z.int().check(z.gte(1))), 'Only what that turn changed.'),
+      },
       (args) =>
         textOf((write) => {
           const decoder = new TextDecoder();
-          return diffLane(args.name, { ...options, stat: args.stat, binary: false }, (bytes) =>
+          return diffLane(args.name, { ...options, stat: args.stat, turn: args.turn, binary: false }, (bytes) =>
             write(decoder.decode(bytes, { stream: true })),
           );
         }),
@@ -167,10 +204,11 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
         check,
         strategy: z.optional(z.enum(['squash', 'rebase', 'merge'])),
         dry_run: z.optional(z.boolean()),
+        commit: described(z.optional(z.boolean()), 'First commit what is uncommitted.'),
       },
-      async ({ names, check, strategy, dry_run }) => {
+      async ({ names, check, strategy, dry_run, commit }) => {
         await refuseDanger(check);
-        return landLanes({ ...options, lanes: names, alsoCheck: check, strategy, dryRun: dry_run });
+        return landLanes({ ...options, lanes: names, alsoCheck: check, strategy, commit, dryRun: dry_run });
       },
     ),
     tool(

@@ -11,6 +11,7 @@ import { resolveCommit } from '../git/refs.js';
 import { mainFolder } from '../git/repository.js';
 import { readTree } from '../git/status.js';
 import { CheckTree } from '../land/check-tree.js';
+import { commitHooksIn } from '../lane/commit.js';
 import type { CheckResult } from '../lane/record.js';
 import { recover } from '../sweep/recover.js';
 import { withScratchTree } from '../worktree/build.js';
@@ -49,9 +50,11 @@ export async function initRepository(options: InitOptions): Promise<InitReport> 
     repoSettings?.[key].length ? repoSettings[key] : undefined;
   const [setup, check] = [has('setup') ?? proposal.setup, options.check ?? has('check') ?? proposal.check];
   const include = exists(path.join(top, INCLUDE_FILE)) ? [] : proposal.include;
-  const changes = Object.entries({ setup, check }).filter(
+  const changes: [string, unknown][] = Object.entries({ setup, check }).filter(
     ([key, value]) => value.length > 0 && String(value) !== String(has(key as 'setup')),
   );
+  if (repoSettings?.commitHooks === undefined && commitHooksIn(repo, top).length > 0)
+    changes.push(['commit_hooks', true]);
   const files = {
     ...(changes.length > 0 && {
       [REPO_SETTINGS]: withSettings(path.join(top, REPO_SETTINGS), Object.fromEntries(changes)),

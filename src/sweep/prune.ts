@@ -1,9 +1,11 @@
 /** Carries out a plan, for `prune` and for the unattended sweep. */
+
 import path from 'node:path';
 import { dropSaved, findExpired } from '../archive/expire.js';
 import { dropPins, readTreelessPins } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { HOUR_MS, size } from '../base/text.js';
+import { expireCheckpoints } from '../checkpoint/list.js';
 import { HEADS } from '../git/refs.js';
 import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
@@ -110,6 +112,8 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
     await attempt('Could not drop unused snapshots', () => pruneSnapshots(workspace, plan, options, report));
   if (options.trees) await attempt('Could not look at the pins of lanes', () => prunePins(workspace, plan, report));
   await attempt('Could not expire old records', () => expire(workspace, options, report));
+  if (!report.dry_run && !report.sweep)
+    await attempt('Could not expire checkpoints', () => expireCheckpoints(workspace.repo));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
   const unproved = plan.view.failure();
   if (unproved) report.errors.push(`Could not tell what is merged, so that was kept: ${unproved}`);

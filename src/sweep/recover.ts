@@ -5,7 +5,7 @@ import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { deleteFolder, exists, namesIn } from '../base/files.js';
 import { HOUR_MS } from '../base/text.js';
-import { abandonedCalls, settleCall } from '../git/lock-files.js';
+import { abandonedCalls, GIT_WAIT_MS, settleCall } from '../git/lock-files.js';
 import { adminDirsOf, locate, relink } from '../git/registrations.js';
 import { type Repository, recordedPath } from '../git/repository.js';
 import { findLastingUsers } from '../process/folder-users.js';
@@ -24,8 +24,6 @@ import { scratchParent, type Workspace, withLock } from '../worktree/workspace.j
 import { writeLog } from './log.js';
 import { deleteFiles, dropBranches, type Removal, rollBack } from './removal-ends.js';
 import { emptyTrash } from './trash.js';
-
-const GIT_WAIT_MS = 30_000;
 
 export async function recover(workspace: Workspace, options: { wait: boolean }): Promise<void> {
   await settleInterrupted(workspace, options);
@@ -78,6 +76,15 @@ async function settle(workspace: Workspace, dir: string): Promise<void> {
   if (!operation) return endOperation({ dir });
   const { entry } = operation;
   const name = path.basename(entry.path);
+  if (entry.op === 'change') {
+    await (await import('../checkpoint/change.js')).rollBackChange(workspace, { dir, entry });
+    return writeLog(workspace, {
+      by: 'recovery',
+      action: 'roll-back',
+      name,
+      reason: 'a change of its files was interrupted',
+    });
+  }
   if (entry.op === 'build') {
     // Its git may have outlived it.
     if (await inUse(entry.staging)) return;

@@ -53,7 +53,7 @@ export async function dropBranches(workspace: Workspace, removals: readonly Remo
   // Their undo records hold what these held.
   await dropPins(
     workspace.repo,
-    removals.flatMap(({ entry }) => entry.pin ?? []),
+    removals.flatMap(({ entry }) => entry.pins ?? []),
   ).catch((error: unknown) => workspace.tell('warning', `Kept the pin of a removed tree: ${messageOf(error)}`));
   const branches = removals.flatMap(({ entry }) => entry.deleteBranch ?? []);
   if (branches.length === 0) return [];

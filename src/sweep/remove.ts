@@ -20,6 +20,7 @@ import { messageOf } from '../base/errors.js';
 import { deleteFolder, exists, moveFolder, randomHex } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
+import { checkpointRefOf } from '../checkpoint/list.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { fire } from '../hooks/fire.js';
@@ -220,7 +221,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
     lock: await ownLockReason(),
     trash: path.join(trashDir(repo, tree.path), randomHex(12)),
     refs: [],
-    pin,
+    pins: [pin, checkpointRefOf(tree.adminDir)].filter((ref) => ref !== undefined),
     link,
     deleteBranch:
       tree.branch && takesBranch(repo, hearing, options) ? { name: tree.branch, head: tree.head } : undefined,

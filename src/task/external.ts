@@ -40,13 +40,13 @@ export async function launchExternal(
   task: ExternalTask,
   { onCreated }: Launch,
 ): Promise<TurnResult & LaneResult & { session_id: null }> {
-  const { prompt, name, base, branch, sparse, signal } = task;
+  const { prompt, name, base, branch, sparse, carry, signal } = task;
   if (!prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
   const workspace = await openWorkspace(task);
   const found = findAgent(task.agent, workspace.settings, task);
   const agent = { ...found, headless: [...found.headless, ...task.extra] };
   checkInstalled(agent, agent.headless);
-  const tree = { kind: 'task', agent: agent.name, new: { name, base, branch, sparse, onCreated } } as const;
+  const tree = { kind: 'task', agent: agent.name, new: { name, base, branch, sparse, carry, onCreated } } as const;
   const lane = await withLane({ workspace, tree, prompt, signal }, otherAgentDriver(agent, { ...task, from: task }));
   return { ...resultOf(lane), session_id: null };
 }

@@ -29,12 +29,31 @@ export interface RemoveEntry extends Common {
   tarball?: string;
   refs: { ref: string; oid: string }[];
   deleteBranch?: { name: string; head: string };
-  pin?: string;
+  /** Our other refs for the tree, which go with it. */
+  pins?: string[];
   /** The name of a link that stands beside the tree. */
   link?: string;
 }
 
-type Entry = BuildEntry | RemoveEntry;
+/** `index` and `files` are tree objects, or `head` where they are the same as that. */
+export interface CheckoutState {
+  head: string;
+  branch: string | null;
+  index: string;
+  files: string;
+}
+
+/** An undo or a sync. */
+export interface ChangeEntry extends Omit<Common, 'lock'> {
+  op: 'change';
+  adminDir: string;
+  from: CheckoutState;
+  to: CheckoutState;
+  /** The time of the checkpoint that it began with. */
+  checkpoint?: number;
+}
+
+type Entry = BuildEntry | RemoveEntry | ChangeEntry;
 
 export interface Operation<T extends Entry = Entry> {
   dir: string;
@@ -108,5 +127,9 @@ export function droppedRegistration({ dir }: Operation): string {
 /** Paths of the trees that are being made, or removed and could still come back. */
 export function pathsInTransit(repo: Repository): Set<string> {
   const operations = operationDirs(repo).flatMap((dir) => readOperation(repo, dir) ?? []);
-  return new Set(operations.filter((one) => !exists(droppedRegistration(one))).map(({ entry }) => entry.path));
+  return new Set(
+    operations
+      .filter((one) => one.entry.op !== 'change' && !exists(droppedRegistration(one)))
+      .map(({ entry }) => entry.path),
+  );
 }

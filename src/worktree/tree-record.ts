@@ -1,6 +1,8 @@
 /** What we know of a tree that git does not. It is kept in the tree's registration, and so goes with it. */
+
 import path from 'node:path';
 import { randomHex, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { isUnder } from './patterns.js';
 
 /** What we know of a tree that git does not. It lives in the registration, and goes with it. */
 export interface TreeRecord {
@@ -23,6 +25,8 @@ export interface TreeRecord {
   keeps_branch?: boolean;
   /** The ref that pins its lane's head. */
   pin?: string;
+  /** `base` has moved since the tree was made, since trunk was brought into it. */
+  is_synced?: boolean;
   /** Its name while it was a spare. A link of that name stands beside it. */
   former_name?: string;
   /** Until a launch takes it. */
@@ -70,4 +74,10 @@ export function readTreeRecord(adminDir: string): TreeRecord {
 
 export function updateTreeRecord(adminDir: string, change: TreeRecord): void {
   writeAtomically(recordFile(adminDir), JSON.stringify({ version: 1, ...readTreeRecord(adminDir), ...change }));
+}
+
+/** Tells the new files that we never put into git: what `.worktreeinclude` copied, `.env` files, and anything under `more`. */
+export function secretsIn(adminDir: string, more: readonly string[] = []): (file: string) => boolean {
+  const included = new Set([...(readTreeRecord(adminDir).included ?? []), ...more]);
+  return (file) => isUnder(included, file) || /(^|\/)\.env(\.local)?$/.test(file);
 }

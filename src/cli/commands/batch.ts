@@ -199,7 +199,8 @@ async function printReport({ lanes, usage: total }: RunReport): Promise<void> {
   if (rows.length > 0) printLines(await renderTable(columns, rows));
   print([`Lanes: ${tally(lanes)}.`, ...describeSpending(total)].join(' '));
   const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
-  if (failed) say(`See why with \`hermes logs ${failed.name}\`.`);
+  if (failed)
+    say(`See why with \`hermes logs ${failed.name}\`, and follow up with \`hermes send ${failed.name} "…"\`.`);
   if (lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed))))
     say('Next: `hermes conflicts`, then `hermes land --all`.');
 }

@@ -12,6 +12,7 @@ interface LandFlags extends CommonFlags {
   check?: string[];
   rebase?: boolean;
   merge?: boolean;
+  commit?: boolean;
   fix?: boolean;
   push?: boolean;
   withBase?: boolean;
@@ -41,6 +42,10 @@ export async function land(names: string[], flags: LandFlags): Promise<void> {
     .map(({ name }) => name);
   if (mendable.length > 0 && !flags.fix && !report.dry_run)
     say(`To hand them back to their agents: hermes land --fix ${mendable.join(' ')}`);
+  const unsaved = report.lanes
+    .filter(({ reason }) => reason.startsWith('its tree has uncommitted'))
+    .map(({ name }) => name);
+  if (unsaved.length > 0 && !flags.commit) say(`To commit that and land: hermes land --commit ${unsaved.join(' ')}`);
   signal.throwIfAborted();
   if (!report.ok) process.exitCode = 1;
 }

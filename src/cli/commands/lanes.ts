@@ -1,6 +1,6 @@
 import * as api from '../../api/lanes.js';
 import { firstFew, printable } from '../../base/text.js';
-import { drawLanes, renderLanes, watchLanes } from '../../print/lane-view.js';
+import { drawLanes, renderLanes, renderStatus, watchLanes } from '../../print/lane-view.js';
 import { complain, isRich, print, printJson, printLines } from '../../print/output.js';
 import { paintDiff } from '../../print/reports.js';
 import { renderTable } from '../../print/table.js';
@@ -14,7 +14,7 @@ export async function status(flags: CommonFlags & { watch?: boolean }): Promise<
   if (flags.json) return printJson(listing);
   for (const error of listing.errors) complain('warning', error);
   if (listing.lanes.length === 0) print('No lanes. Start some with `hermes run`.');
-  else printLines(await renderLanes(listing.lanes));
+  else printLines(await renderStatus(listing.lanes));
 }
 
 async function watch(flags: CommonFlags): Promise<void> {
@@ -43,11 +43,11 @@ export async function logs(name: string, flags: CommonFlags & { follow?: boolean
   if (flags.json) printJson({ name, log });
 }
 
-export async function diff(name: string, flags: CommonFlags & { stat?: boolean }): Promise<void> {
+export async function diff(name: string, flags: CommonFlags & { stat?: boolean; turn?: number }): Promise<void> {
   const chunks: Buffer[] = [];
   // A pipe gets the exact bytes, so that `git apply` can take them.
   const isRaw = !flags.json && !process.stdout.isTTY;
-  await api.diffLane(name, { ...workspaceOptions(flags), stat: flags.stat }, (chunk) =>
+  await api.diffLane(name, { ...workspaceOptions(flags), stat: flags.stat, turn: flags.turn }, (chunk) =>
     isRaw ? process.stdout.write(chunk) : chunks.push(chunk),
   );
   const patch = Buffer.concat(chunks).toString();

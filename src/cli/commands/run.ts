@@ -22,6 +22,8 @@ interface RunFlags extends CommonFlags, Omit<AgentFlags, 'toolsets'> {
   base?: string;
   branch?: string;
   sparse?: string[];
+  carry?: boolean;
+  checkpoints?: boolean;
   prompt?: string;
   query?: string;
   queryFile?: string;
@@ -156,6 +158,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       base: flags.base,
       branch: flags.branch,
       sparse: flags.sparse,
+      carry: flags.carry,
       command,
       signal,
       stdoutToStderr: flags.json,

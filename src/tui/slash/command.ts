@@ -46,3 +46,9 @@ export function withFlags<T extends string>(text: string, ...known: T[]): { flag
     words: all.filter((word) => !word.startsWith('-')),
   };
 }
+
+/** Takes `--turn N` out of the text. */
+export function withTurn(given: string): { text: string; turn?: number } {
+  const [whole = '', turn] = /(?:^|\s)--turn[\s=]+([1-9]\d{0,8})(?=\s|$)/.exec(given) ?? [];
+  return { text: given.replace(whole, ''), turn: turn ? Number(turn) : undefined };
+}

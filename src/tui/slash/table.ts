@@ -9,6 +9,7 @@ import { Chat } from '../chat/chat.js';
 import { type CommandContext, type CommandPlace, scopeAt } from '../command-context.js';
 import { Misuse, type SlashCommand, usageOf } from './command.js';
 import { EXTENSION_COMMANDS } from './extension-commands.js';
+import { LANE_COMMANDS } from './lane-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
 import { TREE_COMMANDS } from './tree-commands.js';
 import { TURN_COMMANDS } from './turn-commands.js';
@@ -41,6 +42,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   },
   ...SESSION_COMMANDS,
   ...TURN_COMMANDS,
+  ...LANE_COMMANDS,
   ...TREE_COMMANDS,
   ...EXTENSION_COMMANDS,
 ];

@@ -1,4 +1,5 @@
 /** Commands about trees. The session's own is held by the gateway, so none of them can remove it. */
+
 import { HermesError } from '../../base/errors.js';
 import { firstFew, MB, printableLine } from '../../base/text.js';
 import { treeGit } from '../../git/registrations.js';
@@ -18,11 +19,11 @@ import { holdWhileAlive } from '../../worktree/holds.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import type { Chat } from '../chat/chat.js';
 import type { CommandContext } from '../command-context.js';
-import { Misuse, type SlashCommand, withFlags } from './command.js';
+import { Misuse, type SlashCommand, withFlags, withTurn } from './command.js';
 
 const MOST_DIFF_BYTES = MB / 4;
 
-const ownTree = ({ store, thread }: CommandContext): string | undefined =>
+export const ownTree = ({ store, thread }: CommandContext): string | undefined =>
   (thread && store.tipOf(thread)?.tree) || undefined;
 
 /** A checkout that is not a tree has no base, so it is compared with its HEAD. Returns its untracked files. */
@@ -38,10 +39,12 @@ async function diffCheckout(
   return (await readStatus(git, { untracked: 'all' })).untracked;
 }
 
-async function diff(text: string, context: CommandContext): Promise<string[]> {
+async function diff(given: string, context: CommandContext): Promise<string[]> {
+  const { text, turn } = withTurn(given);
   const { flags, words } = withFlags(text, '--stat');
   if (words.length > 1) throw new Misuse();
   const [lane = ownTree(context)] = words;
+  if (turn && !lane) throw new Misuse('--turn is for a tree.');
   const [stat, chunks] = [flags.has('--stat'), [] as Buffer[]];
   let bytes = 0;
   const write = (chunk: Buffer): void => {
@@ -50,7 +53,7 @@ async function diff(text: string, context: CommandContext): Promise<string[]> {
   };
   const untracked = lane
     ? await (await import('../../api/lanes.js'))
-        .diffLane(lane, { ...context.where, stat, binary: false }, write)
+        .diffLane(lane, { ...context.where, stat, turn, binary: false }, write)
         .then(() => [])
     : await diffCheckout(context, stat, write);
   if (bytes > 0) context.print(paintDiff(Buffer.concat(chunks).subarray(0, MOST_DIFF_BYTES).toString()));
@@ -70,6 +73,7 @@ async function land(text: string, context: CommandContext, chat?: Chat): Promise
     '--merge',
     '--push',
     '--fix',
+    '--commit',
     '--with-base',
   );
   const [own, isAll, dryRun] = [ownTree(context), flags.has('--all'), flags.has('--dry-run')];
@@ -87,7 +91,12 @@ async function land(text: string, context: CommandContext, chat?: Chat): Promise
       strategy: strategies[0],
       check: check === undefined ? undefined : [check.replace(/^(["'])([^"']*)\1$/, '$2')],
     },
-    ...{ push: flags.has('--push'), fix: flags.has('--fix'), withBase: flags.has('--with-base') },
+    ...{
+      push: flags.has('--push'),
+      fix: flags.has('--fix'),
+      commit: flags.has('--commit'),
+      withBase: flags.has('--with-base'),
+    },
     approve: chat && (async (request, stop) => (await chat.questions.approve(request, stop)) === true),
     onLanding(landing: Landing) {
       if (landing.status === 'landed' || landing.status === 'already-landed')
@@ -135,7 +144,7 @@ async function moveToNewTree(name: string, chat: Chat): Promise<string[]> {
 export const TREE_COMMANDS: SlashCommand[] = [
   {
     name: 'diff',
-    args: '[LANE] [--stat]',
+    args: '[LANE] [--stat] [--turn N]',
     does: 'show what this tree, or a lane, has changed',
     midTurn: true,
     headless: diff,

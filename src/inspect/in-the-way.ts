@@ -7,12 +7,18 @@ import { lstatIfAny, namesIn } from '../base/files.js';
 import type { Step } from '../git/changes.js';
 import type { Checkout, Repository } from '../git/repository.js';
 import { GITLINK, type IndexEntry, readIndex, readStatus } from '../git/status.js';
-import { filtersOf, findHiddenChanges } from '../inspect/hidden-changes.js';
-import { statEntry } from '../inspect/scan.js';
 import { foldersOf, isUnder } from '../worktree/patterns.js';
+import { filtersOf, findHiddenChanges } from './hidden-changes.js';
+import { statEntry } from './scan.js';
+
+function addedBy(steps: readonly Step[]): Set<string> {
+  const isNew = ({ before, after }: Step): boolean =>
+    after !== undefined && (!before || (before.mode === GITLINK) !== (after.mode === GITLINK));
+  return new Set(steps.filter(isNew).map(({ file }) => file));
+}
 
 /** What stands where new files and their folders are to come, other than tracked files that go. */
-function occupants(where: string, steps: readonly Step[], added: ReadonlySet<string>): string[] {
+export function occupants(where: string, steps: readonly Step[]): string[] {
   const stats = (file: string): ReturnType<typeof lstatIfAny> => lstatIfAny(path.join(where, file));
   const going = steps.filter(({ before }) => before && before.mode !== GITLINK).map(({ file }) => file);
   const [exact, byLowerCase] = [new Set(going), new Map(going.map((file) => [file.toLowerCase(), file]))];
@@ -27,7 +33,7 @@ function occupants(where: string, steps: readonly Step[], added: ReadonlySet<str
     const names = namesIn(path.join(where, file));
     return names.includes('.git') ? [file] : names.flatMap((name) => within(`${file}/${name}`));
   };
-  return [...added].flatMap((file) => {
+  return [...addedBy(steps)].flatMap((file) => {
     for (const folder of [...foldersOf([file])].reverse()) {
       const found = stats(folder);
       if (!found) return [];
@@ -60,9 +66,7 @@ export async function filesInTheWay(repo: Repository, checkout: Checkout, steps:
     readStatus(git, { untracked: 'no' }),
     filtersOf(git, [...touched]),
   ]);
-  const isNew = ({ before, after }: Step): boolean =>
-    after !== undefined && (!before || (before.mode === GITLINK) !== (after.mode === GITLINK));
-  const added = new Set(steps.filter(isNew).map(({ file }) => file));
+  const added = addedBy(steps);
   const folders = foldersOf(added);
   const edits = changed.filter((file) => touched.has(file) || isUnder(added, file) || folders.has(file));
   const mayHide = (file: string, { assumeUnchanged, skipWorktree }: IndexEntry): boolean =>
@@ -70,5 +74,5 @@ export async function filesInTheWay(repo: Repository, checkout: Checkout, steps:
     !edits.includes(file) &&
     (assumeUnchanged || skipWorktree || (filters.get(file) ?? 'lfs') !== 'lfs');
   const hidden = (await hiddenEdits(repo, checkout, mayHide)).map((file) => `${file} (hidden from \`git status\`)`);
-  return [...new Set([...edits, ...hidden, ...occupants(checkout.path, steps, added)])];
+  return [...new Set([...edits, ...hidden, ...occupants(checkout.path, steps)])];
 }

@@ -1,0 +1,99 @@
+/** Commits a lane's work. With `commit_hooks`, the repository's hooks run, confined like a check, since they may run an agent's code. */
+
+import fs from 'node:fs';
+import path from 'node:path';
+import { shellWord } from '../base/text.js';
+import { capture } from '../checkpoint/capture.js';
+import { REPO_SETTINGS } from '../config/settings.js';
+import { asUser } from '../git/commits.js';
+import { treeGit } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
+import { readFullStatus } from '../git/status.js';
+import type { Committing } from '../lifecycle/commit-work.js';
+import { commitWork } from '../lifecycle/commit-work.js';
+import { hooksIn } from '../worktree/git-hooks.js';
+import { runCommands } from './check.js';
+import type { Turn } from './driver.js';
+import type { CheckResult } from './record.js';
+import { isLeftover } from './uncommitted.js';
+
+/** Stands as the `command` of a hook's refusal. */
+export const HOOKED_COMMIT = 'git commit';
+
+class Refused extends Error {
+  readonly result: CheckResult;
+
+  constructor(result: CheckResult) {
+    super();
+    this.result = { ...result, command: HOOKED_COMMIT };
+  }
+}
+
+type Committer = Pick<Turn, 'workspace' | 'open' | 'recorder' | 'signal'> & { unresolved?: unknown };
+
+export const commitHooksIn = (repo: Repository, checkout: string): string[] =>
+  hooksIn(hooksFolder(repo, checkout)).filter((name) => name === 'pre-commit' || name === 'commit-msg');
+
+/** Gives the new head, or a hook's refusal. After a refusal the index is as it was. */
+export async function commitLaneWork(
+  job: Committer,
+  message: string,
+): Promise<Awaited<ReturnType<typeof commitWork>> | CheckResult> {
+  const {
+    workspace,
+    open: { tree },
+    recorder: { record },
+  } = job;
+  const { repo, repoSettings, tell } = workspace;
+  const committing: Committing = {
+    ...{ message, branch: record.branch, keptOut: record.kept_out, merging: job.unresolved !== undefined },
+    isLeftover: (file) => isLeftover(record, tree, file),
+  };
+  if (!repoSettings?.commitHooks) {
+    const result = await commitWork(workspace, tree, committing);
+    if (
+      repoSettings?.commitHooks === undefined &&
+      result.head !== tree.head &&
+      commitHooksIn(repo, tree.path).length > 0
+    )
+      tell(
+        'warning',
+        `Our commits skip this repository's commit hooks. To run them, set \`commit_hooks: true\` in ${REPO_SETTINGS}; \`false\` ends this notice.`,
+      );
+    return result;
+  }
+  const git = treeGit(repo, tree);
+  const hasEdits = async (): Promise<boolean> => (await readFullStatus(git)).unstaged.length > 0;
+  const attempt = (...flags: string[]): ReturnType<typeof commitWork> =>
+    commitWork(workspace, tree, { ...committing, commitStaged: () => commitWithHooks(job, message, flags) });
+  const { index } = await capture(workspace, tree);
+  try {
+    // A formatter may edit files and then refuse, or edit them and let the commit pass without the edits.
+    const result = await attempt().catch(async (error: unknown) => {
+      if (error instanceof Refused && (await hasEdits())) return attempt();
+      throw error;
+    });
+    return (await hasEdits()) ? await attempt('--amend', '--no-verify') : result;
+  } catch (error) {
+    if (!committing.merging) await git.text(['reset', '--quiet', index, '--', '.']);
+    if (error instanceof Refused) return error.result;
+    throw error;
+  }
+}
+
+async function commitWithHooks(
+  { workspace, open, recorder, signal }: Committer,
+  message: string,
+  flags: readonly string[],
+): Promise<void> {
+  const file = path.join(open.tree.adminDir, 'HERMES_MSG');
+  fs.writeFileSync(file, message.replaceAll('\0', ''));
+  const identity = (asUser(workspace.repo).config ?? []).flatMap((setting) => ['-c', setting]);
+  const command = ['git', ...identity, 'commit', '--quiet', '--cleanup=whitespace', ...flags, '--file', file]
+    .map(shellWord)
+    .join(' ');
+  const output = recorder.output();
+  const checking = { env: open.env, redact: recorder.redact, signal, onOutput: output.add };
+  const result = await runCommands(workspace, open.tree, [command], checking).finally(output.end);
+  if (result?.passed === false) throw new Refused(result);
+}

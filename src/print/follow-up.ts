@@ -1,0 +1,50 @@
+/** What `send`, `check`, `commit`, `sync` and `undo` say, on the command line and in the terminal. */
+
+import { firstFew, shellWord } from '../base/text.js';
+import type { Undone } from '../checkpoint/turns.js';
+import type { Committed } from '../follow-up/actions.js';
+import { shortOid } from '../git/refs.js';
+import type { Synced, SyncReport } from '../land/sync.js';
+import { isGood } from '../lane/record.js';
+import type { LaneInfo } from '../lane/status.js';
+import { subjectOf } from '../lifecycle/commit-work.js';
+
+/** How a lane stands after its check. */
+export function describeChecked({ name, status, activity, check, verified, next }: LaneInfo): string[] {
+  const output =
+    check?.passed === false
+      ? check.output
+          .split('\n')
+          .slice(-20)
+          .map((line) => `  ${line}`)
+      : [];
+  const passed = check?.passed ? `its check passed${verified ? '' : `, but ${activity}`}` : 'no check was run';
+  return [
+    `${name} ${status === 'unchanged' ? 'is unchanged' : status}: ${isGood(status ?? '') ? passed : activity}.`,
+    ...output,
+    ...(next ? [`Next: ${next}`] : []),
+  ];
+}
+
+export const describeCommitted = ({ name, commit, message }: Committed): string =>
+  commit ? `Committed ${shortOid(commit)} in ${name}: ${subjectOf(message ?? '')}` : `${name} has nothing to commit.`;
+
+export const describeSynced = ({ name, status, reason }: Synced): string =>
+  status === 'rebased' || status === 'merged'
+    ? `${name}: ${status} ${reason}.`
+    : status === 'conflict' || status === 'blocked'
+      ? `${name} is not synced: ${reason}.`
+      : `${name}: ${reason}.`;
+
+export function adviceAfterSync({ lanes }: SyncReport, wasFixing = false): string[] {
+  const names = lanes.filter(({ status }) => status === 'conflict').map(({ name }) => shellWord(name));
+  if (lanes.length === 0) return ['There is no lane to sync.'];
+  return names.length > 0 && !wasFixing
+    ? [`Their trees are as they were. To hand the conflicts to their agents: hermes sync --fix ${names.join(' ')}`]
+    : [];
+}
+
+export const describeUndone = ({ name, undid, head, files }: Undone & { name: string | null }): string[] => [
+  `Undid ${undid}${name ? ` of ${name}` : ''}. HEAD is at ${shortOid(head)}, and ${files.length > 0 ? `these are put back: ${firstFew(files, 8)}` : 'no file had changed'}.`,
+  'To take that back, undo again.',
+];
