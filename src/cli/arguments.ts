@@ -42,29 +42,38 @@ export function withReport(command: Command): Command {
 }
 
 export function withRepo(command: Command): Command {
-  return withReport(command).option('--repo <dir>', 'the repository (default: the current one)', nonEmpty);
+  return withReport(command).option(
+    '--repo <dir>',
+    'any folder in the repository (default: the current folder)',
+    nonEmpty,
+  );
 }
 
 export function withHooks(command: Command): Command {
-  return command.option('--accept-hooks', "run the repository's setup, teardown and check without approval");
+  return command.option('--accept-hooks', "run the repository's setup, teardown and check without approval, this once");
 }
 
 export function withSparse(command: Command): Command {
-  return command.option('--sparse <folder...>', 'check out only these folders, and the files above them');
+  return command.option(
+    '--sparse <folder...>',
+    'check out only these folders, and the files above them, in a new tree',
+  );
 }
 
 export function withModel(command: Command, { key = true } = {}): Command {
   command
     .option('--provider <name>', 'openai, openrouter, nous, anthropic, gemini, ollama or custom')
-    .option('-m, --model <name>', 'the model')
-    .option('--base-url <url>', 'the endpoint, which mostly ends in /v1')
+    .option('-m, --model <name>', "the model's name at its provider")
+    .option('--base-url <url>', "the URL of the model's API, which mostly ends in /v1")
     .option('--api <name>', 'chat, responses or messages (default: by the host)');
-  return key ? command.option('--api-key <key>', 'its key (the environment or `hermes setup` is safer)') : command;
+  return key
+    ? command.option('--api-key <key>', "the provider's key (the environment or `hermes setup` is safer)")
+    : command;
 }
 
 export function withAgent(command: Command, options?: { key: boolean }): Command {
   return withModel(command, options)
-    .option('--reasoning <level>', 'the reasoning effort')
+    .option('--reasoning <level>', 'the reasoning effort: none, minimal, low, medium, high, xhigh or max')
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
     .option(
       '-t, --toolsets <list>',
@@ -73,7 +82,7 @@ export function withAgent(command: Command, options?: { key: boolean }): Command
     .option('-s, --skills <list>', 'load these skills into the prompt; it may be repeated', names)
     .option('--ignore-rules', 'use no context file, memory or auto-loaded skill')
     .option('--ignore-user-config', 'do not read config.yaml')
-    .option('--safe-mode', 'both of those, and no skill, plugin or hook')
+    .option('--safe-mode', '--ignore-rules and --ignore-user-config, and no skill, plugin or hook')
     .option('--yolo', 'run dangerous commands without asking');
 }
 

@@ -17,24 +17,24 @@ function addPluginCommands(program: Command): void {
   const group = withReport(program.command('plugins').description('install packages of skills and MCP servers'));
   const add = (usage: string, description: string): Command =>
     withReport(group.command(usage).description(description));
-  add('install <source>', 'from owner/repository, a git URL or a folder; it stays disabled')
+  add('install <source>', 'install a plugin from owner/repository, a git URL or a folder; it stays disabled')
     .option('--ref <name>', 'a branch, a tag or a whole commit id', nonEmpty)
     .option('--enable', 'go on to enable it')
-    .option('--no-enable', 'do not (the default)')
+    .option('--no-enable', 'leave it disabled (the default)')
     .action(async (source, _, command) => (await plugins()).install(source, flagsOf(command)));
-  add('list', 'show them (the default)')
+  add('list', 'show the plugins (the default)')
     .alias('ls')
     .action(async (_, command) => (await plugins()).list(flagsOf(command)));
-  add('enable <name>', 'show what it would run, and turn it on')
-    .option('-y, --yes', 'do not ask')
+  add('enable <name>', 'show what a plugin would run, and turn it on')
+    .option('-y, --yes', 'enable it without asking')
     .action(async (name, _, command) => (await plugins()).enable(name, flagsOf(command)));
-  add('disable <name>', 'turn it off').action(async (name, _, command) =>
+  add('disable <name>', 'turn a plugin off').action(async (name, _, command) =>
     (await plugins()).disable(name, flagsOf(command)),
   );
-  add('update <name>', 'get it again from its source').action(async (name, _, command) =>
+  add('update <name>', 'get a plugin again from its source').action(async (name, _, command) =>
     (await plugins()).update(name, flagsOf(command)),
   );
-  add('remove <name>', 'uninstall it')
+  add('remove <name>', 'uninstall a plugin')
     .alias('rm')
     .action(async (name, _, command) => (await plugins()).remove(name, flagsOf(command)));
   withDefault(group, async (command) => (await plugins()).list(flagsOf(command)));
@@ -43,9 +43,9 @@ function addPluginCommands(program: Command): void {
 export function addExtensionCommands(program: Command): void {
   const skills = withRepo(program.command('skills').description("see the agent's skills"));
   const listSkills = async (command: Command): Promise<void> => (await looks()).skills(flagsOf(command));
-  withRepo(skills.command('list').alias('ls').description('show each, and where it came from (the default)')).action(
-    (_, command) => listSkills(command),
-  );
+  withRepo(
+    skills.command('list').alias('ls').description('show each skill, and where it came from (the default)'),
+  ).action((_, command) => listSkills(command));
   withDefault(skills, listSkills);
 
   addPluginCommands(program);
@@ -56,7 +56,7 @@ export function addExtensionCommands(program: Command): void {
     (_, command) => listServers(command),
   );
   withHooks(withAgent(withProfile(mcp.command('serve').description('let another agent drive lanes, over stdio'))))
-    .option('--repo <dir>', 'the repository (default: the current one)', nonEmpty)
+    .option('--repo <dir>', 'any folder in the repository (default: the current folder)', nonEmpty)
     .action(async (_, command) => (await import('./commands/mcp-serve.js')).serve(flagsOf(command)));
   withDefault(mcp, listServers);
 }

@@ -18,24 +18,28 @@ const cron = (): Promise<typeof import('./commands/cron.js')> => import('./comma
 
 export function addGatewayCommands(program: Command): void {
   const group = withReport(
-    program.command('gateway').description('the daemon that owns sessions, sweeps and runs jobs'),
+    program.command('gateway').description('manage the daemon that owns sessions, sweeps and runs jobs'),
   );
   const add = (name: string, description: string): Command => withReport(group.command(name).description(description));
-  add('start', 'start it in the background, unless it is running').action(async (_, command) =>
+  add('start', 'start the gateway in the background, unless it is running').action(async (_, command) =>
     (await gateway()).start(flagsOf(command)),
   );
-  add('ensure', 'the same, and print nothing').action(async (_, command) => (await gateway()).ensure(flagsOf(command)));
-  add('stop', 'stop it, interrupting its running turns').action(async (_, command) =>
+  add('ensure', 'start the gateway unless it is running, and print nothing').action(async (_, command) =>
+    (await gateway()).ensure(flagsOf(command)),
+  );
+  add('stop', 'stop the gateway, interrupting its running turns').action(async (_, command) =>
     (await gateway()).stop(flagsOf(command)),
   );
-  add('restart', 'stop it and start it').action(async (_, command) => (await gateway()).restart(flagsOf(command)));
-  add('status', 'show whether it runs, and the last and next sweep (the default)').action(async (_, command) =>
-    (await gateway()).status(flagsOf(command)),
+  add('restart', 'stop the gateway, interrupting its running turns, and start it').action(async (_, command) =>
+    (await gateway()).restart(flagsOf(command)),
   );
-  withProfile(group.command('run').description('run it in the foreground'))
+  add('status', 'show whether the gateway runs, its load, and the last and next sweep (the default)').action(
+    async (_, command) => (await gateway()).status(flagsOf(command)),
+  );
+  withProfile(group.command('run').description('run the gateway in the foreground'))
     .option('--despite-config', 'start though config.yaml is not valid, as --safe-mode needs')
     .action(async (_, command) => (await gateway()).run(flagsOf(command)));
-  add('install', 'write a service file that starts it at login')
+  add('install', 'write a service file that starts the gateway at login')
     .addOption(
       new Option('--manager <name>', "the service manager (default: this system's)").choices(['systemd', 'launchd']),
     )
@@ -43,8 +47,8 @@ export function addGatewayCommands(program: Command): void {
   withDefault(group, async (command) => (await gateway()).status(flagsOf(command)));
 
   withHooks(withAgent(withRepo(program.command('serve').description('serve the agent over an OpenAI-compatible API'))))
-    .option('--port <n>', 'the port; 0 picks a free one (default: 8642)', zeroOrMore)
-    .option('--host <address>', 'the address (default: 127.0.0.1)', nonEmpty)
+    .option('--port <n>', 'the port to listen on; 0 picks a free one (default: 8642)', zeroOrMore)
+    .option('--host <address>', 'the address to listen on (default: 127.0.0.1)', nonEmpty)
     .action(async (_, command) => (await import('./commands/serve.js')).serve(flagsOf(command)));
 }
 
@@ -64,23 +68,23 @@ export function addCronCommands(program: Command): void {
   add('list', 'show the jobs (the default)')
     .alias('ls')
     .action(async (_, command) => (await cron()).list(flagsOf(command)));
-  add('pause <job>', 'start no more runs').action(async (job, _, command) =>
+  add('pause <job>', 'start no more runs of a job').action(async (job, _, command) =>
     (await cron()).pause(job, true, flagsOf(command)),
   );
-  add('resume <job>', 'go on from its next time').action(async (job, _, command) =>
+  add('resume <job>', 'let a paused job go on from its next time').action(async (job, _, command) =>
     (await cron()).pause(job, false, flagsOf(command)),
   );
-  add('run <job>', 'run it now, and print its answer').action(async (job, _, command) =>
+  add('run <job>', 'run a job now, and print its answer').action(async (job, _, command) =>
     (await cron()).run(job, flagsOf(command)),
   );
-  add('runs <job>', 'show its results')
+  add('runs <job>', "show a job's results")
     .option('-n, --limit <n>', 'the newest N (default: 20)', wholeNumber)
     .action(async (job, _, command) => (await cron()).runs(job, flagsOf(command)));
   add('remove <job>', 'delete a job; its results and its tree stay')
     .alias('rm')
     .action(async (job, _, command) => (await cron()).remove(job, flagsOf(command)));
   add('tick', 'do what is due once, with no gateway: for a system crontab')
-    .addOption(new Option('--only <what>', 'one part of it').choices(['sweep', 'jobs']))
+    .addOption(new Option('--only <what>', 'do only the sweep, or only the jobs').choices(['sweep', 'jobs']))
     .action(async (_, command) => (await cron()).tick(flagsOf(command)));
   withDefault(group, async (command) => (await cron()).list(flagsOf(command)));
 }

@@ -15,7 +15,8 @@ const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./com
 
 const repeated = (text: string, before: string[] = []): string[] => [...before, nonEmpty(text)];
 
-const QUEUE = 'the Redis or Valkey server for lanes on other machines: redis://… or rediss://…';
+const QUEUE =
+  'the Redis or Valkey server for lanes on other machines: redis://… or rediss://…, with its password if it has one';
 const QUEUE_NAME = "the queue's name (default: made from the remote's address)";
 
 function shard(text: string): { index: number; count: number } {
@@ -28,7 +29,7 @@ export function addLaneCommands(program: Command): void {
   const add = (usage: string, description: string): Command =>
     withRepo(program.command(usage).description(description)).option('--queue <url>', QUEUE, nonEmpty);
   const run = add('run [file]', 'run many tasks, each in its own tree: YAML, JSON Lines or a prompt a line; - is stdin')
-    .option('-z, --prompt <text>', 'a lane; repeat it for more', repeated)
+    .option('-z, --prompt <text>', 'run this prompt as a lane; repeat it for more', repeated)
     .addOption(
       new Option('--format <name>', "the file's format (default: by its name and content)").choices([
         'yaml',
@@ -36,22 +37,26 @@ export function addLaneCommands(program: Command): void {
         'lines',
       ]),
     )
-    .option('-j, --jobs <n>', 'how many at once (default: 4)', wholeNumber)
-    .option('--base <ref>', "what they start from (default: the remote's trunk)", nonEmpty)
-    .option('--agent <name>', 'claude, codex, gemini, opencode, pi, or one from the config', nonEmpty)
+    .option('-j, --jobs <n>', 'how many lanes run at once (default: 4)', wholeNumber)
+    .option('--base <ref>', "what the lanes start from (default: the remote's trunk)", nonEmpty)
+    .option(
+      '--agent <name>',
+      'use another agent: claude, codex, gemini, opencode, pi, or one from the config',
+      nonEmpty,
+    )
     .option('--check <command>', 'what must pass in each lane; it may be repeated', repeated)
     .option('--retries <n>', 'how often a failed check goes back to the agent (default: 1)', zeroOrMore)
     .option('--attempts <n>', 'run each lane N times, and take the best', wholeNumber)
-    .option('--timeout <time>', 'for each lane, such as 20m', nonEmpty)
-    .option('--max-tokens <n>', 'for each lane', wholeNumber)
-    .option('--total-time <time>', 'for the whole run', nonEmpty)
-    .option('--total-tokens <n>', 'for the whole run', wholeNumber)
-    .option('--max-cost <dollars>', 'for each lane', money)
-    .option('--total-cost <dollars>', 'for the whole run', money)
+    .option('--timeout <time>', 'the time that each lane may take, such as 20m', nonEmpty)
+    .option('--max-tokens <n>', 'the tokens that each lane may spend', wholeNumber)
+    .option('--total-time <time>', 'the time that the whole run may take', nonEmpty)
+    .option('--total-tokens <n>', 'the tokens that the whole run may spend', wholeNumber)
+    .option('--max-cost <dollars>', 'the money that each lane may spend', money)
+    .option('--total-cost <dollars>', 'the money that the whole run may spend', money)
     .option('--resume', 'continue a run that was stopped, without redoing finished lanes')
-    .option('--retry-failed', 'the same, and continue those that failed too')
-    .option('--shard <i/n>', 'run only the Ith of N shares', shard)
-    .option('--push', "push each passed lane's branch")
+    .option('--retry-failed', 'resume, and also continue the lanes that failed')
+    .option('--shard <i/n>', 'split the lanes into N shares, and run only the Ith', shard)
+    .option('--push', "push each lane's branch once it has passed, never by force")
     .option('--pr', 'push, and open a pull request with gh')
     .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
     .option('--detach', 'with --queue: do not wait for the lanes')
@@ -67,7 +72,7 @@ export function addLaneCommands(program: Command): void {
   )
     .requiredOption('--queue <url>', QUEUE, nonEmpty)
     .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
-    .option('-j, --jobs <n>', 'how many at once (default: 4)', wholeNumber)
+    .option('-j, --jobs <n>', 'how many lanes run at once (default: 4)', wholeNumber)
     .option('--allow-commands', 'also run command lanes, and the checks that submitters send')
     .option(
       '--lease <time>',
@@ -76,14 +81,14 @@ export function addLaneCommands(program: Command): void {
     )
     .action(async (_, command) => (await import('./commands/worker.js')).work(flagsOf(command)));
 
-  add('status', "show each lane's state, changes, check and conflicts")
+  add('status', "show each lane's state, changes, check, tokens, conflicts and activity")
     .addOption(new Option('--watch', 'keep it up to date, until Ctrl+C').conflicts('json'))
     .action(async (_, command) => (await lanes()).status(flagsOf(command)));
   add('logs <lane>', "print a lane's log")
     .option('-f, --follow', 'go on until the lane ends')
     .action(async (lane, _, command) => (await lanes()).logs(lane, flagsOf(command)));
   add('diff <lane>', 'print what a lane has changed, uncommitted work included')
-    .option('--stat', 'only the files')
+    .option('--stat', 'print only the files, and how many lines changed')
     .action(async (lane, _, command) => (await lanes()).diff(lane, flagsOf(command)));
   add('stop <lane>', 'stop a lane, keeping its work').action(async (lane, _, command) =>
     (await lanes()).stop(lane, flagsOf(command)),
@@ -92,11 +97,15 @@ export function addLaneCommands(program: Command): void {
     async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
   );
   withHooks(add('land [lanes...]', 'combine lanes with trunk one by one, and move it only if the check passes'))
-    .option('--all', 'every lane that has passed')
-    .option('--check <command>', "in place of the lanes' and the repository's checks; it may be repeated", repeated)
-    .addOption(new Option('--squash', 'one commit for each lane (the default)').conflicts(['rebase', 'merge']))
+    .option('--all', 'land every lane that has passed, in the suggested order')
+    .option(
+      '--check <command>',
+      "run this in place of the lanes' and the repository's checks; it may be repeated",
+      repeated,
+    )
+    .addOption(new Option('--squash', 'make one commit for each lane (the default)').conflicts(['rebase', 'merge']))
     .addOption(new Option('--rebase', "keep each lane's commits, in a line").conflicts('merge'))
-    .option('--merge', 'a merge commit for each lane')
+    .option('--merge', 'make a merge commit for each lane')
     .addOption(new Option('--fix', 'hand a lane that conflicts or fails back to its agent').conflicts('dryRun'))
     .option('--with-base', 'also land what a lane started from, where trunk lacks that')
     .option('--push', 'push trunk afterwards, never by force')

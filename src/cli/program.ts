@@ -36,19 +36,22 @@ Examples:
 
 function withRunOptions(command: Command): Command {
   command
-    .option('-w, --worktree', 'work in a new tree under .worktrees/')
+    .option('-w, --worktree', 'work in a new tree, by default under .worktrees/; `-- COMMAND` implies it')
     .option('--no-worktree', 'work right here, whatever the config says')
-    .option('--name <name>', "the new tree's name")
-    .option('--base <ref>', "what it starts from (default: the remote's trunk)", nonEmpty)
-    .option('--branch <name>', 'the branch to work on, which is created if there is none', nonEmpty)
+    .option('--name <name>', "the new tree's name; implies -w")
+    .option('--base <ref>', "what the new tree starts from; implies -w (default: the remote's trunk)", nonEmpty)
+    .option('--branch <name>', 'the branch to work on, which is created if there is none; implies -w', nonEmpty)
     .addOption(
-      new Option('-z, --prompt <text>', 'run one prompt and print the answer').conflicts(['query', 'queryFile']),
+      new Option('-z, --prompt <text>', 'run one prompt or slash command, and print the answer').conflicts([
+        'query',
+        'queryFile',
+      ]),
     )
     .addOption(new Option('-q, --query <text>', 'the same as -z').conflicts('queryFile'))
     .option('--query-file <file>', 'read the prompt from a file, or with - from stdin', nonEmpty);
   command
     .addOption(
-      new Option('-r, --resume <session>', 'continue a session, by its id or title, or the latest')
+      new Option('-r, --resume <session>', 'continue a session, by its id or title, or `latest`')
         .argParser(nonEmpty)
         .conflicts('continue'),
     )
@@ -61,11 +64,16 @@ function withRunOptions(command: Command): Command {
     .option('--in <dir>', 'work in, or continue the latest session of, that folder', nonEmpty);
   command.option(
     '--agent <name>',
-    'another agent: claude, codex, gemini, opencode, pi, or one from the config',
+    'use another agent in a new tree: claude, codex, gemini, opencode, pi, or one from the config; what follows -- is added to its arguments',
     nonEmpty,
   );
   command.addOption(
-    new Option('--tui', 'the same as giving no prompt').conflicts(['prompt', 'query', 'queryFile', 'json']),
+    new Option('--tui', 'open the interactive terminal, the same as giving no prompt').conflicts([
+      'prompt',
+      'query',
+      'queryFile',
+      'json',
+    ]),
   );
   withAgent(withSparse(command)).option('-v, --verbose', 'also show reasoning and tool output');
   return withRepo(withHooks(command));
@@ -104,17 +112,25 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     for (const add of [addLaneCommands, addSessionCommands, addGatewayCommands, addCronCommands, addExtensionCommands])
       add(program);
 
-  withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
-    async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),
-  );
+  withReport(
+    withModel(
+      program.command('setup').description('save the provider, key and model, asking for what the flags leave out'),
+    ),
+  ).action(async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)));
   withRepo(program.command('init').description("propose the repository's settings, and prove them in a scratch tree"))
-    .option('-y, --yes', 'do not ask')
+    .option('-y, --yes', 'write the files without asking')
     .option('--check <command>', 'the check to use; give it again for more', (one, earlier: string[] = []) => [
       ...earlier,
       nonEmpty(one),
     ])
     .action(async (_, command) => (await import('./commands/init.js')).init(flagsOf(command)));
-  withRepo(program.command('doctor').description('check git, the settings, the model and the repository'))
+  withRepo(
+    program
+      .command('doctor')
+      .description(
+        'check git, the settings, the database, the model and the repository, and whether a new tree would be ready',
+      ),
+  )
     .option('--offline', 'do not call the model')
     .action(async (_, command) => (await import('./commands/doctor.js')).doctor(flagsOf(command)));
   program
