@@ -107,8 +107,8 @@ export function commandReference(): string {
     '# Commands',
     `\`\`\`text\n${examplesOf(program)}\n\`\`\``,
     [
-      '`hermes` and `hermes-wt` are the same program. `--help` (`-h`) prints the text of this page at every level, and so',
-      "does `hermes help COMMAND`. Where a command takes a lane, give a lane's name, any tree's name, or its branch.",
+      '`hermes` and `hermes-wt` are the same program. `--help` (`-h`) works after every command, and `hermes help COMMAND`',
+      "for those in this table. Where a command takes a lane, give a lane's name, any tree's name, or its branch.",
       '[Scripting](scripting.md) has the exit codes and the keys of `--json`.',
     ].join('\n'),
     table(
