@@ -2,12 +2,15 @@
  * A pin is a ref of ours at a lane's head. If another program deletes the lane's tree and branch, the pin keeps its
  * commits from `git gc`, and `restore` brings them back. It goes when the lane lands or our own remover takes the tree.
  */
+
 import { exists, readJsonIfSound } from '../base/files.js';
-import { changeRefs, isBranchName } from '../git/refs.js';
+import { changeRefs, isBranchName, readRefs } from '../git/refs.js';
+import type { Registration } from '../git/registrations.js';
 import { adminDirsOf } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { laneFiles, lanesFolder, lastWriteTo } from '../worktree/lane-files.js';
 import { safeName } from '../worktree/names.js';
+import { lockReasonOf } from '../worktree/tree-lock.js';
 import { readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
 import { readSaved, type Saved } from './catalog.js';
 
@@ -21,6 +24,23 @@ export async function pinTree(repo: Repository, tree: { name: string; adminDir: 
   const ref = pin ?? pinOf(tree.name, id);
   if (!pin) updateTreeRecord(tree.adminDir, { pin: ref });
   await changeRefs(repo.git, [{ set: ref, oid: head }]);
+}
+
+/** For commits that were made while no process of ours worked in the lane. */
+export async function renewPins(repo: Repository, trees: readonly Registration[]): Promise<void> {
+  const ofLanes = trees.filter(({ name, adminDir }) => exists(laneFiles(repo, name).summary) && exists(adminDir));
+  const pins = ofLanes.length > 0 ? await readRefs(repo.git, PIN_REFS) : undefined;
+  for (const tree of ofLanes) {
+    const [{ id, base, pin = '' }, lane] = [
+      readTreeRecord(tree.adminDir),
+      readJsonIfSound<{ state: string; head: string }>(laneFiles(repo, tree.name).summary),
+    ];
+    const hasLanded = lane?.state === 'landed' && lane.head === tree.head;
+    // One that is at work keeps its own pin.
+    const isAtRest = lockReasonOf(tree.adminDir) === undefined;
+    if (id && tree.head && tree.head !== base && tree.head !== pins?.get(pin)?.oid && !hasLanded && isAtRest)
+      await pinTree(repo, tree, tree.head);
+  }
 }
 
 export const dropPins = (repo: Repository, refs: readonly string[]): Promise<void> =>

@@ -1,9 +1,9 @@
 /** A lane's result is its branch, to which the user may have added commits since it passed, or from which dropped some. */
 
 import { firstFew } from '../base/text.js';
-import { changeRefs, HEADS, readRefs } from '../git/refs.js';
+import { changeRefs, HEADS, readRefs, resolveCommit } from '../git/refs.js';
 import { lanePinOf } from '../lane/overview.js';
-import { hasPassedCheck, type LaneRecord } from '../lane/record.js';
+import { hasCommits, hasPassedCheck, type LaneRecord } from '../lane/record.js';
 import { readDiffstat } from '../lane/survey.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
 import { addEvents } from '../lane/write-log.js';
@@ -49,6 +49,12 @@ export async function followResults(workspace: Workspace, run: readonly Claim[])
   const refs = passed.length > 0 ? await readRefs(repo.git, HEADS) : undefined;
   for (const { record, claim } of passed) {
     const head = refs?.get(HEADS + record.branch)?.oid;
+    if (!head && hasCommits(record) && !(await resolveCommit(repo.git, record.head ?? '')))
+      addEvents(workspace, record, {
+        type: 'ended',
+        status: 'failed',
+        reason: 'its branch was deleted, and its commits are gone',
+      });
     if (head && head !== record.head) await moveResult(workspace, record, { head, pushed: record.pushed }, run);
     if (!head || !lacksCheck(record) || (await readUnsavedWork(repo, record)).length > 0) continue;
     for (const one of new Set([record, ...claim.attempts.filter(({ name }) => name === record.tree)]))

@@ -14,6 +14,7 @@ import { projectsOf } from '../extension/scope.js';
 import { branchHead } from '../git/refs.js';
 import { locate } from '../git/registrations.js';
 import { treePath } from '../git/trees-dirs.js';
+import { readRecord } from '../lane/read-log.js';
 import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
 import { reopenTree } from '../lifecycle/reopen.js';
 import { withMutex } from '../process/mutex.js';
@@ -140,7 +141,19 @@ async function findOrCreate(opening: Opening): Promise<OpenSession> {
       'A resumed session works where it did before, so it takes no -w, --name, --base, --branch or --sparse.',
     );
   }
-  return reopen(opening, resume === 'latest' ? await findLatest(opening) : findSession(store(), resume));
+  if (resume === 'latest') return reopen(opening, await findLatest(opening));
+  return reopen(opening, (await sessionOfLane(opening, resume)) ?? findSession(store(), resume));
+}
+
+/** Lanes of two repositories may share a name, and then only the first has it as its title. */
+async function sessionOfLane(opening: Opening, name: string): Promise<Session | undefined> {
+  const titled = lookUpSession(opening.store(), name);
+  const repo = (
+    await workspaceOf({ ...opening, options: { ...opening.options, onNotice: undefined } }).catch(() => undefined)
+  )?.repo;
+  if (!repo || titled?.repo === repo.root || name.includes('/')) return undefined;
+  const thread = (await readRecord(repo, name))?.session;
+  return thread ? opening.store().tipOf(thread) : undefined;
 }
 
 const folderOf = ({ dir, repo }: SessionChoice): string => realPath(dir ?? repo ?? process.cwd());

@@ -16,7 +16,7 @@ import { REDACTED } from '../process/secrets.js';
 import { advanceTrunk, Blocked, checkWayIsClear } from './advance.js';
 import type { CheckTree } from './check-tree.js';
 import { type Combining, combine, type Strategy, trunkSide } from './combine.js';
-import { readinessOf } from './readiness.js';
+import { readinessOf, refuseIfChanged } from './readiness.js';
 
 export interface Landing {
   name: string;
@@ -181,6 +181,7 @@ export class Queue {
       };
     }
     this.#options.signal.throwIfAborted();
+    if (check) await refuseIfChanged(repo, lane);
     this.#remember(commit, combining.own);
     if (dryRun) this.#pretended = commit;
     else if (!(await advanceTrunk(repo, trunk.branch, combining.from, commit, `hermes land ${lane.name}`)))

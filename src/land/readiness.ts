@@ -1,8 +1,12 @@
 /** Only commits land, so a lane with anything else under way or uncommitted must wait. */
+
 import { firstFew, shellWord } from '../base/text.js';
+import { branchHead } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { type KnownLane, needsOf, type Overview } from '../lane/overview.js';
+import { readRecord } from '../lane/read-log.js';
 import { isBusy } from '../lane/record.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
 import { readLivingHolds } from '../worktree/holds.js';
@@ -49,4 +53,18 @@ export async function readinessOf(
   if (unsaved.length > 0 && record?.merged_at !== undefined) return 'mid-fix';
   if (unsaved.length > 0) throw new Blocked(`its tree has uncommitted work: ${firstFew(unsaved)}`);
   return 'ready';
+}
+
+/** A check takes a while, and a follow-up may have come meanwhile. */
+export async function refuseIfChanged(
+  repo: Repository,
+  { name, record, tree, branch, head }: KnownLane,
+): Promise<void> {
+  const [now, tip, unsaved] = await Promise.all([
+    readRecord(repo, record?.tree ?? name),
+    branch ? branchHead(repo.git, branch) : head,
+    tree?.folder === 'linked' ? readUnsavedWork(repo, record, tree) : [],
+  ]);
+  if ((now && isBusy(now.state)) || tip !== head || unsaved.length > 0)
+    throw new Blocked('it has changed during its check; land it again');
 }

@@ -2,7 +2,9 @@
  * Reads a lane's log: one event on each line. A log can be long, so its writer also keeps a summary, which is the
  * record as of some byte. A reader starts from there, or from the first line if the summary is of no use.
  */
+
 import fs from 'node:fs';
+import { completeUsage } from '../agent/messages.js';
 import { lstatIfAny, readIfAny } from '../base/files.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { Repository } from '../git/repository.js';
@@ -64,8 +66,11 @@ export function foldLog(
   const json = readIfAny(files.summary);
   const parsed = json === undefined ? undefined : parse.summary(json);
   const { log_bytes, ...summary } = parsed?.name === name ? parsed : { log_bytes: 0 };
-  let record = 'name' in summary ? summary : undefined;
-  if (log_bytes === undefined) return { record };
+  let record: LaneRecord | undefined =
+    'name' in summary ? { ...summary, usage: completeUsage(summary.usage) } : undefined;
+  // It is from a release that kept no events.
+  if (log_bytes === undefined)
+    return { record: record?.state === 'checking' ? { ...record, is_unlisted: true } : record };
   if (log_bytes > (lstatIfAny(files.events)?.size ?? 0)) return { record, damage: 'part of its log is missing' };
 
   let damage = json !== undefined && !record ? 'its summary could not be read, so its log was' : undefined;

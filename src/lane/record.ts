@@ -67,7 +67,7 @@ export function applyEvent(record: LaneRecord, event: LaneEvent, at: number): La
   return { ...record, ...Object.fromEntries(carried), ...changeBy(event, record, at) };
 }
 
-const OWN_KEYS = /^(type|at|text|marker|is_pending|took_ms)$/;
+const OWN_KEYS = /^(type|at|text|marker|is_pending|is_logged|took_ms)$/;
 
 function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<LaneRecord> {
   const movedTo = (head?: string): Partial<LaneRecord> =>
@@ -141,5 +141,5 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
 export function textOf(event: LaneEvent): string {
   if (event.type === 'ended') return `[${event.status}${event.reason ? `: ${event.reason}` : ''}]\n`;
   if (event.type === 'told') return `${event.text.replace(/^/gm, '> ')}\n`;
-  return event.type === 'answered' ? `${event.text}\n` : event.type === 'printed' ? event.text : '';
+  return event.type === 'answered' && !event.is_logged ? `${event.text}\n` : event.type === 'printed' ? event.text : '';
 }

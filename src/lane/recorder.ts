@@ -56,6 +56,7 @@ export class LaneRecorder extends LaneLog {
   #activity: string | undefined;
   #logged = 0;
   #hasGap = false;
+  #lastLogged = '';
   #inbox: Inbox | undefined;
 
   /** Throws if the log cannot be written. */
@@ -128,8 +129,15 @@ export class LaneRecorder extends LaneLog {
   log(lines: string): void {
     if (this.#logged > MAX_LOG_BYTES) return;
     this.#logged += lines.length;
+    this.#lastLogged = lines;
     const cut = this.#logged > MAX_LOG_BYTES ? `[The rest is left out: a log takes ${MAX_LOG_BYTES / MB} MB.]\n` : '';
     this.add({ type: 'printed', text: `${lines.replace(/\n$/, '')}\n${cut}` });
+  }
+
+  /** All that a plain program prints is its answer, and is in the log already. */
+  answer(text: string): void {
+    const is_logged = this.#lastLogged.trim() !== '' && text.trimEnd().endsWith(this.#lastLogged.trimEnd());
+    this.add({ type: 'answered', text, is_logged });
   }
 
   /** For a program's output, which comes in pieces. */

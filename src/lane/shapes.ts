@@ -161,7 +161,7 @@ export const EVENT = z.discriminatedUnion('type', [
   event('doing', [], { text }),
   event('spent', ['usage']),
   event('approval', [], { is_pending: flag }),
-  event('answered', [], { text }),
+  event('answered', [], { text, is_logged: some(flag) }),
   event('committed', ['head', 'diffstat']),
   event('check-started'),
   event('checked', ['check']),

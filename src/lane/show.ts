@@ -39,9 +39,11 @@ export async function copyDiff(
   const overview = await readOverview(workspace);
   const lane = findLane(overview, name);
   if (!lane.head && lane.record?.status !== 'unchanged') {
+    const hint = lane.pin && `\`hermes worktree restore ${lane.record?.tree}\` brings its commits back.`;
     throw new HermesError(
       'not-found',
       `${lane.name} has no tree and no branch: ${lane.record?.state === 'landed' ? 'it has landed' : `it is ${lane.record?.state}`}.`,
+      { hint },
     );
   }
   await withSurvey(workspace.repo, overview, [lane], async ({ lanes: [found], errors: [error], inLab }) => {

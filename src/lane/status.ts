@@ -1,5 +1,7 @@
 /** What `hermes status` says of each lane: its record, with what git shows now. */
+
 import type { Usage } from '../agent/messages.js';
+import { firstFew } from '../base/text.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { currentLanes, type KnownLane, type Overview } from './overview.js';
@@ -82,6 +84,7 @@ function activityOf({ record, head, pin }: KnownLane, verified: boolean): string
   if (!record) return undefined;
   if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
   if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
+  if (head === record.head && record.leftovers) return `not committed: ${firstFew(Object.keys(record.leftovers))}`;
   return head === record.head ? 'its tree has files that are not committed' : 'it has changed since its check';
 }
 

@@ -2,6 +2,7 @@
  * The one life cycle of a lane: open a tree, prepare it, record, drive, commit, check, leave. Sessions, hosted commands,
  * other agents, runs, subagents, `land --fix` and jobs all go through it, and differ only in their options and driver.
  */
+
 import { messageOf } from '../base/errors.js';
 import { loadRedactor, type SecretSources } from '../extension/secrets.js';
 import { clearTreeLocks } from '../git/lock-files.js';
@@ -21,7 +22,7 @@ import type { Workspace } from '../worktree/workspace.js';
 import type { Driver, Outcome } from './driver.js';
 import { isTreeOf } from './overview.js';
 import { readRecord } from './read-log.js';
-import { type Ending, isBusy, type LaneRecord, newRecord } from './record.js';
+import { type Ending, isBusy, isGood, type LaneRecord, newRecord } from './record.js';
 import { LaneRecorder } from './recorder.js';
 import { endingAfter, type Work, workInTree } from './work.js';
 
@@ -83,7 +84,7 @@ export async function withLane<T extends Outcome>(options: LaneOptions, driver: 
   } catch (error) {
     Object.assign(ended, { error, ending: endingAfter(error, lane.signal) });
   }
-  const ending = { ...(ended.ending as Ending), took_ms: Date.now() - began };
+  const ending = { ...lane.endingAfterTurn(ended.ending as Ending), took_ms: Date.now() - began };
   if (!('recorder' in options.tree)) lane.recorder?.end(ending);
   return { ...ended, ending };
 }
@@ -107,6 +108,8 @@ class Lane {
   readonly #setup: RunMarker = markRun();
   #output: ReturnType<LaneRecorder['output']> | undefined;
   #isAdopted = false;
+  /** How a lane of a run stood before a session took a turn in its tree. */
+  #earlier: LaneRecord | undefined;
 
   constructor(options: LaneOptions) {
     const { workspace, tree, signal } = options;
@@ -187,6 +190,7 @@ class Lane {
     }
     const earlier = await readRecord(repo, tree.name).catch(() => undefined);
     const own = earlier && isTreeOf(earlier, tree) ? earlier : undefined;
+    this.#earlier = own?.spec && { ...own };
     const isTaken = (own && isBusy(own.state)) || tree.name.includes('/');
     const recorder = new LaneRecorder(
       workspace,
@@ -224,6 +228,17 @@ class Lane {
       throw error;
     });
     return open;
+  }
+
+  /** To ask a failed lane a question does not mend it. */
+  endingAfterTurn(ending: Ending): Ending {
+    const { status, reason, head } = this.#earlier ?? {};
+    return status &&
+      !isGood(status) &&
+      isGood(ending.status) &&
+      (head ?? this.#earlier?.base?.commit) === this.recorder?.record.head
+      ? { status, reason }
+      : ending;
   }
 
   async leave(open: OpenTree, outcome?: Outcome): Promise<LaneResult | undefined> {

@@ -1,10 +1,14 @@
 /** The middle of a lane's life cycle: its driver's turn, a commit, the check, and again while that fails. */
 
+import fs from 'node:fs';
+import path from 'node:path';
 import type { AgentEvent } from '../agent/events.js';
 import { pinTree } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
+import { exists } from '../base/files.js';
 import { count, duration, firstFew } from '../base/text.js';
-import { readHead } from '../git/registrations.js';
+import { readHead, treeGit } from '../git/registrations.js';
+import { readStatus } from '../git/status.js';
 import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Spender } from './budget.js';
@@ -98,7 +102,7 @@ async function repeatUntilChecked(
     // Some models end with no word once the work is done. The commit and the check will tell.
     if (status !== 'done' && !(status === 'empty' && commands.length > 0)) return { status: 'failed', reason: error };
 
-    const check = problem || commands.length === 0 ? undefined : await runCheck(job, commands);
+    const check = problem || commands.length === 0 ? undefined : await checkUntilSettled(job, commands);
     const { retried = 0, head } = recorder.record;
     if (!problem && check?.passed !== false) return { status: head === startOf(job) ? 'unchanged' : 'passed' };
     if (retried >= retries) {
@@ -141,9 +145,26 @@ async function takeTurn<T extends Outcome>(
   recorder.add({ type: 'turn-started' });
   if (driver.takesPrompts) keepToBudget();
   signal.throwIfAborted();
-  const outcome = await driver.run({ ...job, prompt, onEvent });
-  if (outcome.answer) recorder.add({ type: 'answered', text: outcome.answer });
+  const outcome = await driver.run({ ...job, prompt, onEvent }).finally(pinWhileWorking(job));
+  if (outcome.answer) recorder.answer(outcome.answer);
   return outcome;
+}
+
+const PIN_EVERY_MS = 1000;
+
+/** A driver may commit by itself, and be killed before its turn ends. Returns the function that ends this. */
+function pinWhileWorking(job: Job): () => Promise<void> {
+  const files = ['logs/HEAD', 'reftable/tables.list'].map((name) => path.join(job.open.tree.adminDir, name));
+  let pinning = Promise.resolve();
+  const pin = (): void => {
+    pinning = pinning.then(() => noteHead(job, true)).catch(() => {});
+  };
+  const watched = files.filter(exists);
+  for (const file of watched) fs.watchFile(file, { interval: PIN_EVERY_MS, persistent: false }, pin);
+  return () => {
+    for (const file of watched) fs.unwatchFile(file, pin);
+    return pinning;
+  };
 }
 
 async function commit(job: Job, subject: string, isFollowUp: boolean): Promise<void> {
@@ -177,6 +198,28 @@ async function saveHead(job: Job, head: string): Promise<void> {
     (isPinned || head !== startOf(job)) && pinTree(workspace.repo, open.tree, head),
   ]);
   recorder.add({ type: 'committed', head, diffstat });
+}
+
+/**
+ * A check that passes may have edited tracked files, as a formatter does, and so may a person meanwhile. What passed is
+ * then not the commit, so the edits are committed and checked. If they come again, they are only the check's output.
+ */
+async function checkUntilSettled(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {
+  const { workspace, open, recorder } = job;
+  const git = treeGit(workspace.repo, open.tree);
+  const hasEdits = async (): Promise<boolean> =>
+    recorder.record.leftovers !== undefined && (await readStatus(git, { untracked: 'no' })).changed.length > 0;
+  const [first, { head = '' }] = [await runCheck(job, commands), recorder.record];
+  if (!first?.passed || job.commitAs === undefined || !(await hasEdits())) return first;
+  recorder.log('Files were edited during the check, so that is committed and checked too.');
+  await commit({ ...job, unresolved: undefined }, 'Take the edits that were made during the check', false);
+  const second = await runCheck(job, commands);
+  if (!second?.passed || !(await hasEdits())) return second;
+  await git.text(['reset', '--quiet', head, '--']);
+  await saveHead(job, head);
+  recorder.add({ type: 'checked', check: first });
+  await listLeftovers(job);
+  return first;
 }
 
 async function runCheck(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {

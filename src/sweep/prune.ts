@@ -1,7 +1,8 @@
 /** Carries out a plan, for `prune` and for the unattended sweep. */
+
 import path from 'node:path';
 import { dropSaved, findExpired } from '../archive/expire.js';
-import { dropPins, readTreelessPins } from '../archive/pins.js';
+import { dropPins, readTreelessPins, renewPins } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { HOUR_MS, size } from '../base/text.js';
 import { HEADS } from '../git/refs.js';
@@ -182,7 +183,12 @@ async function pruneBranches(workspace: Workspace, plan: Plan, report: PruneRepo
 }
 
 /** A pin whose tree is gone stays until its commits are merged. */
-async function prunePins({ repo }: Workspace, { view }: Plan, report: PruneReport): Promise<void> {
+async function prunePins({ repo }: Workspace, { view, trees }: Plan, report: PruneReport): Promise<void> {
+  if (!report.dry_run)
+    await renewPins(
+      repo,
+      trees.map(({ tree }) => tree),
+    );
   const pins = await readTreelessPins(repo);
   const mergeOf = await view.merges(pins.map(({ head }) => head));
   const merged = pins.filter(({ head }) => whyMerged(mergeOf(head)));

@@ -1,4 +1,5 @@
 /** Makes a tree: settles its name, base and branch, and then takes a spare or checks one out. */
+
 import os from 'node:os';
 import path from 'node:path';
 import { HermesError } from '../base/errors.js';
@@ -19,6 +20,7 @@ import { linkFilterKeys } from './filter-keys.js';
 import { copyIncluded, findIncluded } from './include.js';
 import { autoName, checkName, safeName } from './names.js';
 import { noteNesting } from './nesting.js';
+import { findSpares } from './spares.js';
 import { checkCone, isInCone, setCone } from './sparse.js';
 import { type Supplied, supplyTree } from './supply.js';
 import { newTreeId, readTreeRecord, updateTreeRecord } from './tree-record.js';
@@ -78,7 +80,19 @@ export async function makeTree(
   const cone = request.sparse?.length ? await checkCone(repo, base.commit, request.sparse) : undefined;
 
   const anyWillDo = useSpares && [asked.name, asked.branch, asked.pr, cone].every((given) => given === undefined);
-  const spare = anyWillDo ? await claimSpare(workspace, base) : undefined;
+  // Something will work in it at once. A tree that is only asked for by name gets a checkout of its own.
+  const mayRename =
+    useSpares &&
+    asked.createBranch &&
+    asked.name &&
+    [asked.branch, asked.pr, cone].every((given) => given === undefined);
+  const isFree =
+    mayRename &&
+    findSpares(repo).length > 0 &&
+    !exists(target) &&
+    !(await branchHead(repo.git, repo.branchPrefix + name));
+  const spare =
+    anyWillDo || isFree ? await claimSpare(workspace, base, isFree ? { name, id: newTreeId() } : undefined) : undefined;
   const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
   const tree =

@@ -30,7 +30,7 @@ const DRIVERS = {
       return ['-c', '--yolo', '-z', 'Work'];
     },
   },
-  'a hosted command': { start: ({ script }) => ['-w', '--', ...hosted(script)] },
+  'a hosted command': { start: ({ script }) => ['-w', '--name', 'lane', '--', ...hosted(script)] },
   'another agent': { start: () => ['-w', '--agent', 'other', '-z', 'Work'] },
   'a lane of a run': {
     isChecked: true,

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, readFileSync, rmSync, truncateSync, writeFi
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { landLanes, listLanes, pruneTrees, runLanes } from '../../src/index.ts';
-import { hermes, hermesJson } from '../fixtures/cli.ts';
+import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { runShellLanes } from '../fixtures/lanes.ts';
 import { withGitShim } from '../fixtures/repos/archives.ts';
@@ -158,4 +158,47 @@ describe('damage', () => {
     expect([exitCode, stderr]).toEqual([1, expect.stringContaining('Could not tell what is merged')]);
     expect([read(tree, 'work'), branches(repo)]).toEqual(['work', ['hermes/one', 'main']]);
   });
+});
+
+test.each([
+  ['a formatter', 'sed -i.bak s/BAD/good/ file; rm file.bak', { verified: true }, 'good'],
+  ['a check that writes on every run', 'echo ran >>file', { verified: false }, 'BAD'],
+])('what %s does to a tracked file is committed only if it settles', async (_, check, result, content) => {
+  const repo = makeRepo();
+  const { lanes } = await runShellLanes(repo, { one: { command: 'echo BAD >file', check } });
+  expect(lanes[0]).toMatchObject({ status: 'passed', head: head(repo, 'hermes/one'), ...result });
+  expect((await landLanes({ repo, lanes: 'all' })).ok).toBe(true);
+  expect(git(repo, 'show', 'main:file')).toBe(content);
+});
+
+test('a question does not turn a failed lane into a passed one, and finds the lane of this repository', async () => {
+  await useModel(() => ({ text: 'Because.' }));
+  const [other, repo] = [makeRepo(), makeRepo()];
+  for (const one of [other, repo])
+    await runLanes({ repo: one, lanes: [{ name: 'one', prompt: 'go', check: 'false', retries: 0 }] });
+  expect((await hermesJson(repo, ['-c', 'one', '-z', 'Why?'])).path).toBe(join(repo, '.worktrees/one'));
+  expect(await laneIn(repo)).toMatchObject({ status: 'failed', activity: 'its check failed: false' });
+});
+
+test('a lane that changes while it is being landed is set aside', async () => {
+  const [repo, wait] = [makeRepo(), gate()];
+  const [{ path }] = (await runShellLanes(repo, { one: 'touch work' })).lanes;
+  const landing = landLanes({ repo, lanes: 'all', check: [wait.command] });
+  await wait.reached();
+  commit(path, { more: '' });
+  wait.open();
+  expect((await landing).lanes).toMatchObject([
+    { status: 'blocked', reason: expect.stringContaining('changed during its check') },
+  ]);
+});
+
+test('commits are pinned while the lane works, and those made by hand at the next prune', async () => {
+  const [repo, wait] = [makeRepo(), gate()];
+  const pinned = () => git(repo, 'for-each-ref', '--format=%(subject)', 'refs/hermes/lanes');
+  const run = runShellLanes(repo, { one: `sleep 0.1; touch a; git add a; git commit -qm Early; ${wait.command}` });
+  expect(await until(pinned)).toBe('Early');
+  wait.open();
+  commit((await run).lanes[0].path, { b: '' }, 'By hand');
+  await pruneTrees({ repo });
+  expect(pinned()).toBe('By hand');
 });

@@ -40,7 +40,9 @@ test.each(['chat', 'responses', 'messages'])('its session resumes through the %s
   expect(sent).toMatch(/echo work > work.*exit code 0.*Done\..*And now\?/);
   // No seal says that what came before the signature is unchanged.
   expect(sent).not.toContain('"signed"');
-  expect((await hermesJson(repo, ['status'])).lanes.find(({ name }) => name === 'lane').usage).toMatchObject({
+  const { lanes, errors } = await hermesJson(repo, ['status']);
+  expect(errors).toEqual([]);
+  expect(lanes.find(({ name }) => name === 'lane').usage).toMatchObject({
     total_tokens: 45,
     cost_usd: null,
   });

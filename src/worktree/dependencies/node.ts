@@ -144,7 +144,9 @@ const isLinked = (main: string, top: string, { name }: Manifest): boolean =>
 function partsOf({ dir, manager, manifests }: NodeProject, main: string): Part[] {
   const folders = [...new Set([dir, ...manifests.keys()])].map((one) => path.join(one, 'node_modules'));
   const holdsPackages = (name: string): boolean =>
-    namesIn(path.join(main, name)).some((one) => !one.startsWith('.') || one === '.bin');
+    namesIn(path.join(main, name)).some(
+      (one) => !one.startsWith('.') || ['.bin', '.pnpm', '.bun', '.store'].includes(one),
+    );
   const ofYarn = manager === 'berry' ? YARN_PARTS.map((name) => path.join(dir, name)) : [];
   return [...folders.filter(holdsPackages), ...ofYarn.filter((name) => exists(path.join(main, name)))].map((to) => ({
     from: path.join(main, to),

@@ -111,3 +111,12 @@ test('a setup that installs nothing does not hide that the tree is not ready', a
     'Run `npm ci` in the tree, or add it to `setup`.',
   );
 });
+
+test.skipIf(lacks('pnpm'))('a pnpm workspace whose top has no dependencies of its own is shared too', async () => {
+  const files = { ...pnpm, 'packages/lib/package.json': manifest({ name: 'lib', dependencies: { dep: '^1.0.0' } }) };
+  const repo = await makeWorkspace({ install: 'pnpm install', files, top: { dependencies: undefined } });
+  const { path } = await createTree({ repo });
+  expect(await sh(join(path, 'packages/lib'), `node -p 'require.resolve("dep")'`)).toContain(
+    `${path}/node_modules/.pnpm`,
+  );
+});
