@@ -17,7 +17,7 @@ import { secretsIn } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { scratchParent, withScratch } from '../worktree/workspace.js';
 
-export type Place = Pick<Location, 'path' | 'adminDir'>;
+export type CheckoutPlace = Pick<Location, 'path' | 'adminDir'>;
 
 export interface Captured extends CheckoutState {
   /** The paths in which `files` differs from the index. */
@@ -36,7 +36,7 @@ export const cleanAt = (head: string, branch: string | null): CheckoutState => (
 export const isClean = ({ head, index, files }: CheckoutState): boolean => index === head && files === head;
 
 /** An index with conflicts cannot be stored, so HEAD stands in for it. */
-export async function capture({ repo, settings }: Workspace, place: Place): Promise<Captured> {
+export async function capture({ repo, settings }: Workspace, place: CheckoutPlace): Promise<Captured> {
   const git = treeGit(repo, place);
   const status = await readFullStatus(git);
   const { head, hasStaged, conflicted } = status;

@@ -28,7 +28,7 @@ import { addCheckpoint, dropCheckpoint } from './list.js';
 /** Throws, having changed nothing, if that would write over a file which `from` does not hold. With `checkpoint`, it can be undone. */
 export async function changeCheckout(
   workspace: Workspace,
-  place: Place,
+  place: CheckoutPlace,
   from: Captured,
   to: CheckoutState,
   checkpoint?: Pick<Checkpoint, 'before' | 'at' | 'notice'>,
@@ -57,7 +57,7 @@ export async function changeCheckout(
   await endOperation(operation);
 }
 
-async function apply(repo: Repository, place: Place, from: Captured, to: CheckoutState): Promise<void> {
+async function apply(repo: Repository, place: CheckoutPlace, from: Captured, to: CheckoutState): Promise<void> {
   const git = treeGit(repo, place);
   await stageFiles(git, from.unstaged);
   await git.text(['update-index', '-q', '--ignore-submodules', '--refresh'], { allow: [1] });

@@ -18,7 +18,7 @@ import { cleanAt, isClean } from './capture.js';
 export interface Checkpoint extends CheckoutState {
   version: 1;
   /** What came after it. */
-  before: 'turn' | 'undo' | 'sync';
+  before: 'turn' | 'undo' | 'sync' | 'check';
   /** Unix milliseconds. */
   at: number;
   /** The commit that the lane's own work began at. */

@@ -25,7 +25,7 @@ import { addCheckpoint, readCheckpoints } from './list.js';
  */
 export async function checkpointTurn(
   workspace: Workspace,
-  place: Place,
+  place: CheckoutPlace,
   known?: CheckoutState,
 ): Promise<string | undefined> {
   const [{ repo, tell }, earlier, facts] = [
@@ -90,7 +90,7 @@ const QUIT: Record<string, string> = {
 /** It takes a checkpoint first, so to call it again brings all back. */
 export async function undoIn(
   workspace: Workspace,
-  place: Place & { name: string },
+  place: CheckoutPlace & { name: string },
   turn?: number,
 ): Promise<Undone & Pick<Checkpoint, 'base' | 'branch'>> {
   const [{ repo }, at] = [workspace, Date.now()];

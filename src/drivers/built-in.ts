@@ -38,7 +38,8 @@ async function openRunner(shared: Shared, spec: LaneSpec, turn: Turn, approve?: 
   const { name, session: thread, created_at } = recorder.record;
   // Its turns are part of this lane, and so no lanes of their own.
   const folder = { ...folderInOwnTree(workspace, open), lane: undefined };
-  const earlier = thread === undefined ? undefined : store.tipOf(thread);
+  // Its session may have moved on to another tree.
+  const earlier = [thread === undefined ? undefined : store.tipOf(thread)].find((one) => one?.tree === open.tree.name);
   const stored = earlier && fixedSettingsOf(earlier);
   const fixed = { ...fixSettings(context.model, spec.flags), own_tree: { base: open.tree.base, sparse: spec.sparse } };
   const session = earlier ?? createSessionAt(context, folder, fixed, 'lane', created_at);

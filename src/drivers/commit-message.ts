@@ -1,5 +1,6 @@
 /** Asks a model for a commit message that reads like the repository's others. */
 
+import { clip } from '../agent/tools/clip.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import { auxiliaryOf } from '../agent/model-config.js';
 import { askOnce } from '../agent/one-reply.js';
@@ -18,7 +19,7 @@ const MOST_PATCH_CHARS = 24_000;
 /** `undefined` if nothing is uncommitted, or the model does not answer. */
 export async function writeCommitMessage(
   workspace: Workspace,
-  tree: Place,
+  tree: CheckoutPlace,
   { model, task, redact }: { model: ModelConfig; task?: string; redact: Redact },
 ): Promise<string | undefined> {
   const { git } = workspace.repo;

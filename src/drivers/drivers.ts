@@ -53,7 +53,7 @@ export class Drivers {
     const limits = { retries, timeout_ms, max_tokens, max_cost };
     const commitAs = prompt ?? `Run the lane ${key}`;
     // A hook may hold messages to a convention, which the task's first line would not meet.
-    const messageFor = async (tree: Place): Promise<string | undefined> =>
+    const messageFor = async (tree: CheckoutPlace): Promise<string | undefined> =>
       prompt && workspace.repoSettings?.commitHooks && commitHooksIn(workspace.repo, tree.path).includes('commit-msg')
         ? this.writeMessage(spec, tree)
         : undefined;
@@ -61,7 +61,7 @@ export class Drivers {
   }
 
   /** For what is uncommitted in the tree, in the repository's style. `undefined` if there is no model, or it does not answer. */
-  async writeMessage(spec: LaneSpec, tree: Place, thread?: string): Promise<string | undefined> {
+  async writeMessage(spec: LaneSpec, tree: CheckoutPlace, thread?: string): Promise<string | undefined> {
     const model = await this.#modelOf(spec.agent === BUILT_IN ? spec : { ...spec, flags: {} }, thread).catch(
       () => undefined,
     );

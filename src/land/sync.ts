@@ -174,6 +174,7 @@ function syncTree(
     const steps = await readSteps(repo.git, now.head, head);
     if (steps.some(({ before, after }) => before?.mode === GITLINK || after?.mode === GITLINK))
       throw new Blocked(`${trunk} has changed a submodule, which only --fix or git can bring in`);
+    const isInput = await setupInputMatcher(workspace, tree.path);
     signal?.throwIfAborted();
     await changeCheckout(workspace, tree, now, next, {
       before: 'sync',
@@ -182,7 +183,7 @@ function syncTree(
     });
     if (isOnTrunk) moveBase(tip);
     recorder.log(`[${status === 'rebased' ? 'rebased onto' : 'merged'} ${trunk}]`);
-    if (steps.some(({ file }) => isSetupInput(workspace, file)))
+    if (steps.some(({ file }) => isInput(file)))
       await prepareTree(workspace, { ...tree, head }, { env, signal, restored: true }).catch((error: unknown) =>
         workspace.tell('warning', messageOf(error)),
       );

@@ -1,5 +1,6 @@
 /** Commits a lane's work. With `commit_hooks`, the repository's hooks run, confined like a check, since they may run an agent's code. */
 
+import { hooksFolder } from '../worktree/git-hooks.js';
 import fs from 'node:fs';
 import path from 'node:path';
 import { shellWord } from '../base/text.js';
@@ -29,14 +30,29 @@ class Refused extends Error {
   }
 }
 
-type Committer = Pick<Turn, 'workspace' | 'open' | 'recorder' | 'signal'> & { unresolved?: unknown };
-
 export const commitHooksIn = (repo: Repository, checkout: string): string[] =>
   hooksIn(hooksFolder(repo, checkout)).filter((name) => name === 'pre-commit' || name === 'commit-msg');
 
+/** Returns the refusal of a commit hook, if there is one. */
+export async function commitTurn(job: Job, subject: string, isFollowUp: boolean): Promise<CheckResult | undefined> {
+  const { open, recorder } = job;
+  const { name, diffstat } = recorder.record;
+  const first = subjectOf(recorder.redact(subject));
+  const usual = (isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${first}`) : first) || name;
+  const result = await commitLaneWork(job, (!job.unresolved && (await job.messageFor?.(open.tree))) || usual);
+  if ('passed' in result) {
+    await noteHead(job);
+    recorder.add({ type: 'checked', check: result });
+    return result;
+  }
+  await saveHead(job, result.head);
+  if (!result.isClean || recorder.record.leftovers) await listLeftovers(job);
+  return undefined;
+}
+
 /** Gives the new head, or a hook's refusal. After a refusal the index is as it was. */
-export async function commitLaneWork(
-  job: Committer,
+async function commitLaneWork(
+  job: Job,
   message: string,
 ): Promise<Awaited<ReturnType<typeof commitWork>> | CheckResult> {
   const {
@@ -82,7 +98,7 @@ export async function commitLaneWork(
 }
 
 async function commitWithHooks(
-  { workspace, open, recorder, signal }: Committer,
+  { workspace, open, recorder, signal }: Job,
   message: string,
   flags: readonly string[],
 ): Promise<void> {

@@ -59,9 +59,11 @@ export async function copyDiff(
     throw new HermesError('failed', `Nothing is known of ${lane.name} after that turn: ${next.problem}.`);
   if (start && next) return copy(start.files, next.files);
   if (!lane.head && lane.record?.status !== 'unchanged') {
+    const hint = lane.pin && `\`hermes worktree restore ${lane.record?.tree}\` brings its commits back.`;
     throw new HermesError(
       'not-found',
       `${lane.name} has no tree and no branch: ${lane.record?.state === 'landed' ? 'it has landed' : `it is ${lane.record?.state}`}.`,
+      { hint },
     );
   }
   await withSurvey(workspace.repo, overview, [lane], async ({ lanes: [found], errors: [error], inLab }) => {

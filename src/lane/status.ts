@@ -1,7 +1,7 @@
 /** What `hermes status` says of each lane: its record, with what git shows now. */
 
 import type { Usage } from '../agent/messages.js';
-import { shellWord } from '../base/text.js';
+import { firstFew, shellWord } from '../base/text.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
@@ -94,6 +94,7 @@ function activityOf({ record, head, pin }: KnownLane, verified: boolean): string
   if (!record) return undefined;
   if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
   if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
+  if (head === record.head && record.leftovers) return `not committed: ${firstFew(Object.keys(record.leftovers))}`;
   return head === record.head ? 'its tree has files that are not committed' : 'it has changed since its check';
 }
 

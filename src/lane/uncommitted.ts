@@ -32,3 +32,12 @@ export async function readUnsavedWork(
   if (!tree) return [];
   return Object.keys(await readUncommitted(repo, tree)).filter((file) => !isLeftover(record, tree, file));
 }
+
+/** Records what is uncommitted as leftovers, but for the work that was there when a check began. Returns their names. */
+export async function listLeftovers({ workspace, open, recorder }: Job, onlyNew = false): Promise<string[]> {
+  const leftovers = await readUncommitted(workspace.repo, open.tree, onlyNew);
+  if (recorder.record.is_unlisted) for (const file of recorder.record.checked_with ?? []) delete leftovers[file];
+  const names = Object.keys(leftovers);
+  recorder.add({ type: 'leftovers-listed', leftovers: names.length > 0 ? leftovers : undefined });
+  return names;
+}

@@ -24,7 +24,7 @@ import type { Workspace } from '../worktree/workspace.js';
 import type { Driver, Outcome } from './driver.js';
 import { isTreeOf } from './overview.js';
 import { readRecord } from './read-log.js';
-import { type Ending, isBusy, type LaneRecord, newRecord } from './record.js';
+import { type Ending, isBusy, isGood, type LaneRecord, newRecord } from './record.js';
 import { LaneRecorder } from './recorder.js';
 import { endingAfter, type Work, workInTree } from './work.js';
 
@@ -89,7 +89,7 @@ export async function withLane<T extends Outcome>(options: LaneOptions, driver: 
   } catch (error) {
     Object.assign(ended, { error, ending: endingAfter(error, lane.signal) });
   }
-  const ending = { ...(ended.ending as Ending), took_ms: Date.now() - began };
+  const ending = { ...lane.endingAfterTurn(ended.ending as Ending), took_ms: Date.now() - began };
   if (!('recorder' in options.tree)) lane.recorder?.end(ending);
   return { ...ended, ending };
 }
@@ -114,6 +114,8 @@ class Lane {
   #output: ReturnType<LaneRecorder['output']> | undefined;
   #isAdopted = false;
   #isNew = false;
+  /** How a lane of a run stood before a session took a turn in its tree. */
+  #earlier: LaneRecord | undefined;
 
   constructor(options: LaneOptions) {
     const { workspace, tree, signal } = options;
@@ -205,6 +207,7 @@ class Lane {
     }
     const earlier = await readRecord(repo, tree.name).catch(() => undefined);
     const own = earlier && isTreeOf(earlier, tree) ? earlier : undefined;
+    this.#earlier = own?.spec && { ...own };
     const isTaken = (own && isBusy(own.state)) || tree.name.includes('/');
     const recorder = new LaneRecorder(
       workspace,
@@ -243,6 +246,17 @@ class Lane {
       throw error;
     });
     return open;
+  }
+
+  /** To ask a failed lane a question does not mend it. */
+  endingAfterTurn(ending: Ending): Ending {
+    const { status, reason, head } = this.#earlier ?? {};
+    return status &&
+      !isGood(status) &&
+      isGood(ending.status) &&
+      (head ?? this.#earlier?.base?.commit) === this.recorder?.record.head
+      ? { status, reason }
+      : ending;
   }
 
   async leave(open: OpenTree, outcome?: Outcome): Promise<LaneResult | undefined> {

@@ -1,0 +1,23 @@
+/** What is to be done in a lane's tree, and what that is done with. */
+
+export interface Work
+  extends Partial<Pick<LaneSpec, 'prompt' | 'check' | 'retries' | 'timeout_ms' | 'max_tokens' | 'max_cost'>> {
+  /** What to tell an agent that has worked on the prompt before. */
+  followUp?: string;
+  /** The subject of the commit. Without one, what the driver leaves uncommitted stays so. */
+  commitAs?: string;
+  /** The whole message of that commit, if it is not to be made from the subject. */
+  messageFor?(tree: CheckoutPlace): Promise<string | undefined>;
+  /** What was done to the tree since the agent's last turn. */
+  notice?: string;
+  onEvent?(event: AgentEvent): void;
+  /** The driver had finished, so only the commit and the check are left. */
+  checkOnly?: boolean;
+  /** For a merge that the caller began: says what is wrong with its resolution, if anything. */
+  unresolved?(): Promise<string | undefined>;
+  /** Asked before the model is. Throws once the whole run has spent what it may. */
+  checkBudget?(own: Spender): void;
+  signal?: AbortSignal;
+}
+
+export type Job = Omit<Work, 'signal'> & Omit<Turn, 'prompt' | 'onEvent'>;
