@@ -2,6 +2,7 @@
 export { type Agent, type AgentOptions, createAgent, type TurnResult } from './agent/agent.js';
 export type { AgentEvent } from './agent/events.js';
 export type { ModelConfig, ModelOptions } from './agent/model-config.js';
+export { type AdoptedTree, type AdoptOptions, adoptTree } from './api/adopt.js';
 export {
   type DroppedArchive,
   dropArchive,
@@ -13,7 +14,16 @@ export {
   restoreTree,
   showArchive,
 } from './api/archives.js';
+export {
+  type ExecOptions,
+  type ExecReport,
+  type ExecResult,
+  execInAllLanes,
+  execInLane,
+  openInEditor,
+} from './api/exec.js';
 export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
+export { type LanePlace, locateLane } from './api/places.js';
 export {
   type CommandOptions,
   type CommandResult,

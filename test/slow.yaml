@@ -7,10 +7,13 @@
 - test/archive/transfer.test.ts
 - test/batch/ci.test.ts
 - test/batch/run.test.ts
+- test/cli/exec.test.ts
 - test/cli/init.test.ts
 - test/cli/parallel.test.ts
 - test/cli/setup.test.ts
+- test/cli/shell-init.test.ts
 - test/cli/terminal.test.ts
+- test/crash/adopt.test.ts
 - test/crash/at-once.test.ts
 - test/crash/failures.test.ts
 - test/crash/full-disk.test.ts
@@ -30,6 +33,7 @@
 - test/land/land.test.ts
 - test/lane/life-cycle.test.ts
 - test/proof/looks-unmerged.test.ts
+- test/lifecycle/adopt.test.ts
 - test/remote/faults.test.ts
 - test/remote/returning.test.ts
 - test/sweep/cost.test.ts
@@ -38,6 +42,7 @@
 - test/tui/leaving.test.ts
 - test/tui/screen.test.ts
 - test/tui/turns.test.ts
+- test/tui/visits.test.ts
 - test/worktree/dependencies/managers.test.ts
 - test/worktree/dependencies/python.test.ts
 - test/worktree/dependencies/sharing.test.ts

@@ -23,7 +23,7 @@ export interface TreeInfo {
   env: Record<string, string>;
 }
 
-function infoOf(tree: Registration): TreeInfo {
+export function infoOf(tree: Registration): TreeInfo {
   const { name, path, branch, head } = tree;
   return { name, path, branch, head, lock: lockReasonOf(tree.adminDir) ?? null, env: treeEnvironment(tree) };
 }

@@ -2,6 +2,7 @@
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists, isInside, realPath } from '../base/files.js';
+import { didYouMean } from '../base/nearest.js';
 import { firstFew, shellWord } from '../base/text.js';
 import { branchHead, changeRefs, HEADS, readRefs, shortOid } from '../git/refs.js';
 import { branchesInUse } from '../git/registrations.js';
@@ -50,7 +51,7 @@ export async function restoreSaved(
     const names = [...new Set(all.map(({ name }) => name))];
     throw new HermesError(
       'not-found',
-      `Nothing called "${wanted}" is archived, or was removed in the last ${UNDO_DAYS} days.`,
+      `Nothing called "${wanted}" is archived, or was removed in the last ${UNDO_DAYS} days.${didYouMean(wanted, names)}`,
       {
         hint: names.length > 0 ? `These can be restored: ${firstFew(names, 8)}.` : undefined,
       },

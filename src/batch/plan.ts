@@ -1,10 +1,10 @@
 /** Checks what a run asks for, and fills in each lane's defaults. An error names the line. */
 
-import { closest, distance } from 'fastest-levenshtein';
 import { agentNames, BUILT_IN } from '../agent/external/presets.js';
 import { parseToolsets } from '../agent/toolsets.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { createHash } from '../base/hash.js';
+import { didYouMean } from '../base/nearest.js';
 import { DAY_MS, parseDollars, parseDuration } from '../base/text.js';
 import type { Settings } from '../config/settings.js';
 import { described, errorAt } from '../config/yaml-document.js';
@@ -95,11 +95,6 @@ export interface Planning {
 
 type Refuse = (key: string | undefined, problem: string) => HermesError;
 
-function suggestion(word: string, choices: readonly string[]): string {
-  const near = choices.length > 0 && word.length < 120 ? closest(word, [...choices]) : undefined;
-  return near && distance(word, near) <= 3 ? ` Did you mean ${near}?` : '';
-}
-
 /** Each key that is set, as its type. */
 function readValues(
   values: Record<string, unknown>,
@@ -111,7 +106,7 @@ function readValues(
   if (stray !== undefined) {
     const help = LANE_KEYS.includes(stray)
       ? ' It belongs in a lane.'
-      : suggestion(stray, [...keys, 'lanes']) || ` The keys: ${keys.join(', ')}.`;
+      : didYouMean(stray, [...keys, 'lanes']) || ` The keys: ${keys.join(', ')}.`;
     throw refuse(stray, `unknown key ${described(stray)}.${help}`);
   }
   const read = <T>(key: string, wanted: string, as: (value: unknown) => T | undefined): T | undefined => {
@@ -289,7 +284,7 @@ function checkNeeds(planned: readonly { spec: LaneSpec; refuse: Refuse }[]): voi
       if (!next)
         throw refuse(
           'needs',
-          `${spec.key} needs ${need}, and there is no such lane.${suggestion(need, [...byKey.keys()])}`,
+          `${spec.key} needs ${need}, and there is no such lane.${didYouMean(need, [...byKey.keys()])}`,
         );
       if (trail.includes(need))
         throw refuse(

@@ -100,6 +100,9 @@ export function splitHosted(program: Command, args: readonly string[]): { own: s
   for (let at = 0; at < args.length; at++) {
     const arg = args[at] ?? '';
     if (arg === '--') return { own: args.slice(0, at), hosted: args.slice(at + 1) };
+    // Commander would also run the lane of `exec` and its program together.
+    const end = arg === 'exec' ? args.indexOf('--', at) : -1;
+    if (end >= 0) return { own: args.slice(0, end), hosted: args.slice(end + 1) };
     if (!arg.startsWith('-') && arg !== 'chat') break;
     // In a bundle such as -wz, the first letter that takes a value takes the rest, or else the next word.
     const letters = /^-[a-zA-Z]+$/.test(arg) ? [...arg.slice(1)] : [];
@@ -112,11 +115,19 @@ export function splitHosted(program: Command, args: readonly string[]): { own: s
   return { own: [...args] };
 }
 
+export async function describeUnknownCommand(group: Command, word: string): Promise<string> {
+  const { didYouMean } = await import('../base/nearest.js');
+  const commands = group.createHelp().visibleCommands(group);
+  const names = commands.map((one) => one.name());
+  return `"${word}" is not a ${group.name()} command.${didYouMean(word, names)}`;
+}
+
 /** Commander's own default command would take a mistyped subcommand for one of its arguments. */
 export function withDefault(group: Command, action: (command: Command) => Promise<void>): void {
-  group.allowExcessArguments().action((_, command: Command) => {
-    if (command.args.length === 0) return action(command);
-    throw new HermesError('usage', `"${command.args[0]}" is not a ${group.name()} command.`, {
+  group.allowExcessArguments().action(async (_, command: Command) => {
+    const [word] = command.args;
+    if (word === undefined) return action(command);
+    throw new HermesError('usage', await describeUnknownCommand(group, word), {
       hint: `Use one of: ${group.commands.map((one) => one.name()).join(', ')}.`,
     });
   });

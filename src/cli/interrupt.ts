@@ -10,6 +10,8 @@ export interface Interrupts {
   signal: AbortSignal;
   /** While set, signals go to this instead. */
   divert(handler: ((signal: NodeJS.Signals) => void) | undefined): void;
+  /** From then on they go to a program that has our terminal, which sends it its keys' signals itself. */
+  passTo(kill: (signal: NodeJS.Signals) => void): void;
 }
 
 /** The first signal asks for a clean stop. A second Ctrl+C leaves at once, and the next run settles what is left. */
@@ -27,6 +29,9 @@ export function watchInterrupts(): Interrupts {
     signal: controller.signal,
     divert(handler) {
       diverted = handler;
+    },
+    passTo(kill) {
+      diverted = (name) => (process.stdin.isTTY && /SIGINT|SIGQUIT/.test(name) ? undefined : kill(name));
     },
   };
 }

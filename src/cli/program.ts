@@ -5,6 +5,7 @@ import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.
 import { printable, withoutUrlCredentials } from '../base/text.js';
 import { complain, say } from '../print/output.js';
 import {
+  describeUnknownCommand,
   flagsOf,
   nonEmpty,
   refuseStrayFlags,
@@ -21,6 +22,7 @@ import { addCronCommands, addGatewayCommands } from './gateway-program.js';
 import { INTERRUPTED, Interrupted } from './interrupt.js';
 import { addLaneCommands } from './lanes-program.js';
 import { addSessionCommands } from './sessions-program.js';
+import { addVisitCommands } from './visit-program.js';
 import { addWorktreeCommands } from './worktree-program.js';
 
 const EXIT_CODES: Partial<Record<ErrorCode, number>> = { usage: 2, 'unknown-turn': 3 };
@@ -90,7 +92,7 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
   const run = async (_: unknown, command: Command): Promise<void> => {
     const [word] = command.args;
     if (word !== undefined) {
-      throw new HermesError('usage', `"${word}" is not a hermes command.`, {
+      throw new HermesError('usage', await describeUnknownCommand(program, word), {
         hint: 'Give a prompt with -z "…", or a program to run after --. See `hermes --help`.',
       });
     }
@@ -100,9 +102,11 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     .allowExcessArguments()
     .action(run);
   addWorktreeCommands(program);
-  if (first !== 'worktree')
-    for (const add of [addLaneCommands, addSessionCommands, addGatewayCommands, addCronCommands, addExtensionCommands])
-      add(program);
+  if (first !== 'worktree') {
+    addLaneCommands(program);
+    addVisitCommands(program, hosted);
+    for (const add of [addSessionCommands, addGatewayCommands, addCronCommands, addExtensionCommands]) add(program);
+  }
 
   withReport(withModel(program.command('setup').description('choose the provider, key and model'))).action(
     async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)),

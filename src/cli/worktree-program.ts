@@ -38,14 +38,17 @@ export function addWorktreeCommands(program: Command): void {
     .addOption(new Option('--branch <name>', 'check out an existing branch').argParser(nonEmpty).conflicts('pr'))
     .option('--pr <number>', "start from a pull request's head", wholeNumber)
     .action(async (name, _, command) => (await trees()).create(name, flagsOf(command)));
+  add('adopt <path>', "take over another tool's worktree, with its branch and all its files")
+    .option('--name <name>', "its name as a tree (default: its folder's)", nonEmpty)
+    .action(async (path, _, command) => (await trees()).adopt(path, flagsOf(command)));
   withHooks(add('warm', 'prepare spare trees, so that -w starts at once'))
     .argument('[n]', 'how many there should be; 0 removes them (default: worktrees.spares)', zeroOrMore)
     .action(async (n, _, command) => (await trees()).warm(n, flagsOf(command)));
-  withHooks(add('remove <name>', 'remove a tree now, archiving what is unsaved'))
+  withHooks(add('remove <names...>', 'remove trees now, archiving what is unsaved'))
     .alias('rm')
     .option('--discard', 'keep unsaved work for 30 days only, and give up what no archive can hold')
     .option('--no-teardown', "skip the repository's teardown")
-    .action(async (name, _, command) => (await trees()).remove(name, flagsOf(command)));
+    .action(async (names, _, command) => (await trees()).remove(names, flagsOf(command)));
   add('path <name>', "print a tree's path").action(async (name, _, command) =>
     (await trees()).path(name, flagsOf(command)),
   );

@@ -71,6 +71,10 @@ export function fixedSettingsOf({ settings }: Session): FixedSettings | undefine
   return settings === null ? undefined : (JSON.parse(settings) as FixedSettings);
 }
 
+/** Its tree was made for a lane that began elsewhere than at a terminal, so a terminal only ever attaches to it. */
+export const belongsToLane = (session: Session): boolean =>
+  session.source !== 'interactive' && fixedSettingsOf(session)?.own_tree !== undefined;
+
 /** With what the user has changed from inside it. */
 export function reconfigured(
   session: Session,

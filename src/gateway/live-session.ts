@@ -4,7 +4,7 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
 import type { SessionContext } from '../conversation/context.js';
 import type { TerminalListeners } from '../conversation/conversation.js';
-import { reconfigured } from '../conversation/fixed-settings.js';
+import { belongsToLane, reconfigured } from '../conversation/fixed-settings.js';
 import { holdForWaitingWork, Runner } from '../conversation/runner.js';
 import type { WorkingFolder } from '../conversation/working-folder.js';
 import type { LaneResult } from '../lifecycle/leave.js';
@@ -50,6 +50,8 @@ export class LiveSession {
   #current: { turn: Turn; interrupt: AbortController } | undefined;
   #working: Promise<void> | undefined;
   #titled = false;
+  /** A terminal has attached to a lane's session. However that leaves, the tree is not its to remove. */
+  #keepsTree = false;
   #lookAgain = false;
   #timer: NodeJS.Timeout | undefined;
 
@@ -125,8 +127,9 @@ export class LiveSession {
   }
 
   /** The first terminal to attach gives the agent's shell its environment, and the model its key. */
-  admit(viewer: Viewer, { model, environment }: Params<'attach'>): void {
-    const { context, viewers } = this.#parts;
+  admit(viewer: Viewer, { model, environment, isTerminal }: Params<'attach'>): void {
+    const { context, session, viewers } = this.#parts;
+    this.#keepsTree ||= isTerminal === true && belongsToLane(session);
     if (!context.environment) Object.assign(context, { environment }, model.model === context.model.model && { model });
     context.secrets = [...new Set([...context.secrets, model.apiKey, ...secretsOf(environment)])];
     viewers.add(viewer);
@@ -316,6 +319,6 @@ export class LiveSession {
     const isEmpty = now?.titled_by === null && openTurns(context.store, session.thread).length === 0;
     if (isNew && isEmpty && !keepSession) context.store.deleteThread(session.thread);
     holdForWaitingWork(context.store, session);
-    return folder.end(keepTree);
+    return folder.end(keepTree || this.#keepsTree);
   }
 }

@@ -37,6 +37,8 @@ export interface Attachment {
   model: ModelConfig;
   environment: Environment;
   canApprove: boolean;
+  /** A person is at it, rather than a run that waits for one prompt. */
+  isTerminal?: boolean;
   /** For a session that the client has just created. */
   created?: { setupMarker?: string };
 }

@@ -9,7 +9,7 @@ import type { WorkspaceOptions } from '../worktree/workspace.js';
 import type { GatewayClient } from './client.js';
 import type { Attachment, Parting, SessionState } from './protocol.js';
 
-export interface Watching extends Listeners, Pick<WorkspaceOptions, 'onNotice'> {
+export interface Watching extends Listeners, Pick<WorkspaceOptions, 'onNotice'>, Pick<Attachment, 'isTerminal'> {
   /** In place of `approve`: it listens for questions itself. */
   answers?: boolean;
 }
@@ -59,6 +59,7 @@ export class RemoteSession {
     const attachment = { thread: session.thread, model: context.model, environment: childEnvironment(), created };
     const state = await client.request('attach', {
       ...attachment,
+      isTerminal: watching.isTerminal,
       canApprove: watching.answers ?? watching.approve !== undefined,
     });
     if (!heard) remote.state = state;

@@ -2,6 +2,7 @@
 
 import { PIN_REFS, pinOf } from '../archive/pins.js';
 import { HermesError } from '../base/errors.js';
+import { didYouMean } from '../base/nearest.js';
 import { firstFew } from '../base/text.js';
 import { HEADS, readRefs } from '../git/refs.js';
 import { type Registration, readRegistration, readRegistrations } from '../git/registrations.js';
@@ -101,7 +102,7 @@ export function findLane(overview: Overview, wanted: string): KnownLane {
     overview.lanes.find(({ name }) => name === wanted) ?? overview.lanes.find(({ branch }) => branch === wanted);
   if (found) return found;
   const names = currentLanes(overview).map(({ name }) => name);
-  throw new HermesError('not-found', `There is no lane "${wanted}".`, {
+  throw new HermesError('not-found', `There is no lane "${wanted}".${didYouMean(wanted, names)}`, {
     hint: names.length > 0 ? `The lanes: ${firstFew(names, 8)}.` : 'Start some with `hermes run`.',
   });
 }

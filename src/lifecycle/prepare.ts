@@ -7,9 +7,8 @@ import { shellWord } from '../base/text.js';
 import { type Location, type Registration, treeGit } from '../git/registrations.js';
 import { confinementOf } from '../sandbox/sandbox.js';
 import type { NewTree } from '../worktree/create.js';
+import { isolate } from '../worktree/dependencies/isolate-tree.js';
 import { notReady, offerOf, toOffer } from '../worktree/dependencies/offer.js';
-import { filesOfTree, trackedFiles } from '../worktree/dependencies/project.js';
-import { mayHaveDependencies } from '../worktree/dependencies/wanted.js';
 import { hooksFolder, isExecutable } from '../worktree/git-hooks.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { supplyTree } from '../worktree/supply.js';
@@ -115,16 +114,6 @@ async function runPostCheckout(
     tell('warning', messageOf(error).replace('setup command', 'post-checkout hook'));
   });
   return true;
-}
-
-/** Turns to the tree whatever in its installs leads to the main checkout or to another tree. */
-export async function isolate(workspace: Workspace, tree: Pick<Location, 'path' | 'adminDir'>): Promise<void> {
-  const git = treeGit(workspace.repo, tree);
-  const files = filesOfTree(tree.path, await trackedFiles(git));
-  if (!mayHaveDependencies(workspace, files)) return;
-  const tracked = (names: readonly string[]): Promise<string[]> =>
-    git.fields(['ls-files', '-z', '--', ...names.map((name) => `:(literal)${name}`)]);
-  await (await import('../worktree/dependencies/isolate.js')).isolateInstalls(workspace, tree, files, tracked);
 }
 
 /** Gives the tree sound copies of the shared files that were written to, here or in another tree. Returns their names. */

@@ -1,5 +1,6 @@
 /** Results in words, for a command and for the slash command that does the same. `describe…` gives text that is not yet safe. */
 
+import type { AdoptedTree } from '../api/adopt.js';
 import type { ArchiveInfo } from '../archive/catalog.js';
 import type { RestoreResult } from '../archive/restore.js';
 import { count, DAY_MS, duration, MB, printable, printableLine, size } from '../base/text.js';
@@ -105,6 +106,10 @@ export function describePruning({ actions, preserved, dry_run, freed_mb }: Prune
     ...actions,
     actions.length > 0 ? freed + undo : 'Nothing was pruned.',
   ];
+}
+
+export function describeAdopted({ name, from, path, branch }: AdoptedTree): string {
+  return `Adopted ${name}${branch ? `, on ${branch}` : ''}. It has moved from ${from} to ${path}.`;
 }
 
 export function describeRestored({ name, path, branch, head }: RestoreResult): string {

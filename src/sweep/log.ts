@@ -10,9 +10,9 @@ import type { Workspace } from '../worktree/workspace.js';
 export interface LogEntry {
   /** ISO 8601. */
   at: string;
-  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery`, `archives` or `warm`. */
+  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery`, `archives`, `adopt` or `warm`. */
   by: string;
-  /** A verdict's code, or `delete-branch`, `restore`, `expire`, `drop`, `import`, `roll-back` or `error`. */
+  /** A verdict's code, or `delete-branch`, `restore`, `expire`, `drop`, `import`, `adopt`, `roll-back` or `error`. */
   action: string;
   name: string;
   reason: string;

@@ -10,6 +10,7 @@ import { adminDirsOf, locate, relink } from '../git/registrations.js';
 import { type Repository, recordedPath } from '../git/repository.js';
 import { findLastingUsers } from '../process/folder-users.js';
 import { isAbandoned } from '../process/mutex.js';
+import { endInterruptedAdoptions } from '../worktree/adoption-end.js';
 import { settleBuild } from '../worktree/build.js';
 import { snapshotParents } from '../worktree/dependencies/snapshot-list.js';
 import {
@@ -114,6 +115,7 @@ export async function repairMoved(workspace: Workspace): Promise<void> {
       tell('info', `Repaired the links of ${tree.name}, which had moved.`);
     });
   }
+  await endInterruptedAdoptions(workspace);
 }
 
 /** Deletes the scratch folders and the locks of processes that are gone. */

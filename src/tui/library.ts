@@ -4,6 +4,7 @@ import { visibleWidth as measure } from '@earendil-works/pi-tui/dist/utils.js';
 
 export { Editor } from '@earendil-works/pi-tui/dist/components/editor.js';
 export { decodePrintableKey, isKeyRelease, matchesKey } from '@earendil-works/pi-tui/dist/keys.js';
+export { StdinBuffer } from '@earendil-works/pi-tui/dist/stdin-buffer.js';
 export { ProcessTerminal } from '@earendil-works/pi-tui/dist/terminal.js';
 export { TUI } from '@earendil-works/pi-tui/dist/tui.js';
 export { truncateToWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui/dist/utils.js';

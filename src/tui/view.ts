@@ -12,6 +12,8 @@ export interface View {
   /** Something that it shows has changed. */
   refresh(): void;
   pick?<T extends Choice>(title: string, choices: readonly T[], signal: AbortSignal): Promise<T | undefined>;
+  /** Gives the terminal to another program while `work` runs. */
+  lend?<T>(work: () => Promise<T>): Promise<T>;
   /** Another program has the terminal, and its Ctrl+C. */
   readonly isLent?: boolean;
   /** Something is being typed. */

@@ -51,6 +51,11 @@ export function inheritedIn(
     return map.text(real) === real ? entry : map.text(real);
   };
   const env = { ...base };
+  // `cd -` would lead back to where the user came from.
+  delete env.OLDPWD;
+  // Another tree's, which a tree that was made by hand has none to replace with.
+  if (env.HERMES_TREE_PATH && env.HERMES_TREE_PATH !== tree.path)
+    for (const name of ['HERMES_PORT', 'COMPOSE_PROJECT_NAME']) delete env[name];
   for (const name of SEARCH_PATHS) if (env[name]) env[name] = env[name].split(':').map(move).join(':');
   if (env.NODE_OPTIONS && !isHome) env.NODE_OPTIONS = map.text(env.NODE_OPTIONS);
 

@@ -1,6 +1,7 @@
 import { HermesError } from '../base/errors.js';
 import { isInside, realPath } from '../base/files.js';
-import { firstFew } from '../base/text.js';
+import { didYouMean } from '../base/nearest.js';
+import { firstFew, shellWord } from '../base/text.js';
 import { type Registration, readRegistrations } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 
@@ -20,12 +21,12 @@ export async function findTree(repo: Repository, wanted: string): Promise<Regist
       'not-found',
       `${external.path} is outside ${repo.treesDirs.join(' and ')}, so it is left alone.`,
       {
-        hint: 'Use `git worktree` for it.',
+        hint: `Use \`git worktree\` for it, or take it over with \`hermes worktree adopt ${shellWord(external.path)}\`.`,
       },
     );
   }
   const names = trees.map(({ name }) => name);
-  throw new HermesError('not-found', `There is no tree "${wanted}" in ${repo.root}.`, {
+  throw new HermesError('not-found', `There is no tree "${wanted}" in ${repo.root}.${didYouMean(wanted, names)}`, {
     hint: names.length > 0 ? `Its trees: ${firstFew(names, 8)}.` : 'It has no trees.',
   });
 }

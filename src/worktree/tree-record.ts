@@ -25,6 +25,8 @@ export interface TreeRecord {
   pin?: string;
   /** Its name while it was a spare. A link of that name stands beside it. */
   former_name?: string;
+  /** Where it was as another tool's worktree, until its adoption has ended. */
+  adopting_from?: string;
   /** Until a launch takes it. */
   spare?: SpareRecord;
 }

@@ -5,14 +5,14 @@ import { API_NAMES } from '../../agent/model-config.js';
 import { PROVIDER_NAMES } from '../../agent/providers.js';
 import { TOOLSETS } from '../../agent/toolsets.js';
 import { readSaved } from '../../archive/catalog.js';
-import { HermesError } from '../../base/errors.js';
 import { shellWord } from '../../base/text.js';
 import { readRefs } from '../../git/refs.js';
 import { readRegistrations } from '../../git/registrations.js';
 import { openRepository } from '../../git/repository.js';
 import { printLines } from '../../print/output.js';
+import { checkShell, SHELLS, type Shell } from '../shells.js';
 
-const SCRIPTS: Record<string, string> = {
+const SCRIPTS: Record<Shell, string> = {
   bash: `_hermes() {
   local word
   COMPREPLY=()
@@ -42,9 +42,7 @@ complete -c hermes-wt -f -a '(__hermes_complete)'`,
 };
 
 export function printScript(shell: string): void {
-  if (!Object.hasOwn(SCRIPTS, shell))
-    throw new HermesError('usage', `The shell must be bash, zsh or fish, not "${shell}".`);
-  printLines([SCRIPTS[shell] ?? '']);
+  printLines([SCRIPTS[checkShell(shell)]]);
 }
 
 /** Prints what the last word may become. */
@@ -69,17 +67,30 @@ export async function complete(program: Command, words: readonly string[]): Prom
   if (awaiting) choices = await valuesOf(awaiting.long ?? '', repo).catch(() => []);
   else if (partial.startsWith('-')) choices = help.visibleOptions(command).flatMap(({ long }) => long ?? []);
   else if (command.commands.length > 0) choices = help.visibleCommands(command).map((one) => one.name());
-  else choices = operands > 0 ? [] : await valuesOf(command.name(), repo).catch(() => []);
+  else choices = await operandsOf(command, operands, repo).catch(() => []);
   // Bash inserts a word unquoted, so one that a shell would interpret is not offered.
   const isPlain = (choice: string): boolean => shellWord(choice.replace(/[\p{L}\p{M}]/gu, 'a')).at(0) !== "'";
   printLines([...new Set(choices)].filter((choice) => choice.startsWith(partial) && isPlain(choice)));
+}
+
+/** By the name of the argument, so that a new command needs no entry here. */
+async function operandsOf(command: Command, given: number, dir: string): Promise<readonly string[]> {
+  const argument = command.registeredArguments[given] ?? command.registeredArguments.find(({ variadic }) => variadic);
+  const name = argument?.name();
+  if (name === 'shell') return SHELLS;
+  if (name === 'name' || name === 'names') return valuesOf(command.name(), dir);
+  if (name !== 'lane' && name !== 'lanes') return [];
+  const [{ currentLanes, readOverview }, { openWorkspace }] = await Promise.all([
+    import('../../lane/overview.js'),
+    import('../../worktree/workspace.js'),
+  ]);
+  return currentLanes(await readOverview(await openWorkspace({ repo: dir }))).map((lane) => lane.name);
 }
 
 async function valuesOf(what: string, dir: string): Promise<readonly string[]> {
   if (what === '--provider') return PROVIDER_NAMES;
   if (what === '--api') return [...API_NAMES];
   if (what === '--toolsets') return TOOLSETS;
-  if (what === 'completion') return Object.keys(SCRIPTS);
   if (what === '--base' || what === '--branch') {
     const refs = await readRefs(
       (await openRepository(dir)).git,
@@ -92,7 +103,7 @@ async function valuesOf(what: string, dir: string): Promise<readonly string[]> {
     const saved = await readSaved(await openRepository(dir));
     return saved.filter(({ kind }) => what === 'restore' || kind === 'archive').map(({ name }) => name);
   }
-  if (!['remove', 'path', 'lock', 'unlock', 'logs', 'diff', 'stop', 'conflicts', 'land'].includes(what)) return [];
+  if (!['remove', 'path', 'lock', 'unlock'].includes(what)) return [];
   return (await readRegistrations(await openRepository(dir)))
     .filter(({ place }) => place === 'tree')
     .map(({ name }) => name);

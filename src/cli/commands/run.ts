@@ -147,7 +147,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
     throw new HermesError('usage', 'Give a prompt or a command after --, not both.');
   }
   refuseBuiltInFlags(flags);
-  const { signal, divert } = watchInterrupts();
+  const { signal, passTo } = watchInterrupts();
   const atTerminal = process.stdin.isTTY === true;
   const result = await launchCommand(
     {
@@ -161,8 +161,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       stdoutToStderr: flags.json,
       // What a person started by hand, such as an editor or tmux, may hold unsaved work.
       spareLeftovers: atTerminal,
-      // The terminal sends its keys' signals to the command itself.
-      onSpawn: (kill) => divert((name) => (atTerminal && /SIGINT|SIGQUIT/.test(name) ? undefined : kill(name))),
+      onSpawn: passTo,
     },
     launch,
   );

@@ -22,11 +22,18 @@ export async function list(flags: CommonFlags & api.ListSessionsOptions): Promis
     { title: 'SESSION' },
     { title: 'IDLE', right: true },
     { title: 'MESSAGES', right: true },
+    { title: 'REPOSITORY' },
     { title: 'WHERE' },
     { title: 'TITLE' },
   ];
   const rows = sessions.map(({ id, active_at, message_count, tree, repo, cwd, title, pinned }) => [
-    ...[id, ago(active_at), `${message_count}`, tree ?? path.basename(repo ?? cwd)],
+    ...[
+      id,
+      ago(active_at),
+      `${message_count}`,
+      repo ? path.basename(repo) : '-',
+      tree ?? (repo ? 'checkout' : path.basename(cwd)),
+    ],
     `${title ?? ''}${pinned ? ' (pinned)' : ''}`,
   ]);
   printLines(await renderTable(columns, rows));

@@ -32,6 +32,7 @@ export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void
           ? 'Detached. Its work goes on in the gateway.'
           : 'Detached.',
       );
+    else if (tree && !result.cleanup) chat.say(`Kept ${dir}.`);
     else if (mayAsk()) isRemoved = await offerRemoval(chat, result);
   } catch (error) {
     chat.complain(error);

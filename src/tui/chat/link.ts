@@ -27,7 +27,7 @@ export async function link(open: OpenSession, { program, onNotice, created, clie
     void (event.event === 'notice' ? onNotice?.(event.notice) : missed.push(event));
   client.listen((event) => hear(event));
   try {
-    const remote = await RemoteSession.attach(client, open, { answers: true }, created);
+    const remote = await RemoteSession.attach(client, open, { answers: true, isTerminal: true }, created);
     const follow: Link['follow'] = (listener) => {
       hear = listener;
       for (const event of missed.splice(0)) listener(event);

@@ -2,16 +2,20 @@
 
 import { asNote } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
-import { type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
+import { belongsToLane, type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { type OpenSession, openSession } from '../../conversation/open-session.js';
+import type { Registration } from '../../git/registrations.js';
 import { gitDirOf } from '../../git/repository.js';
+import { readOverview } from '../../lane/overview.js';
+import { isBusy } from '../../lane/record.js';
+import { findLaneWithTree, whileVisiting } from '../../lane/visit.js';
 import { openTree } from '../../lifecycle/open-tree.js';
 import { rememberTerminal } from '../../session/find.js';
 import type { Session } from '../../session/store.js';
 import { copyPrompt } from '../../session/system-prompts.js';
 import { checkTitle, setTitle, suggestTitle } from '../../session/titles.js';
 import { holdWhileAlive } from '../../worktree/holds.js';
-import { readTreeRecord } from '../../worktree/tree-record.js';
+import { newTreeId, readTreeRecord, updateTreeRecord } from '../../worktree/tree-record.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import { sessionAt } from '../command-context.js';
 import type { Chat } from './chat.js';
@@ -57,6 +61,8 @@ export async function startAnother(chat: Chat, kind: 'new' | 'branch', title: st
   const session = store.atomically(() => {
     const id = store.createSession({
       ...from,
+      // In a lane's tree the new session is a guest.
+      ...(belongsToLane(from) && { settings: JSON.stringify({ ...fixedSettingsOf(from), own_tree: undefined }) }),
       source: 'interactive',
       thread: undefined,
       part: 1,
@@ -79,54 +85,79 @@ const staysOpen = (): HermesError =>
     'The session cannot move while it has another terminal, a queue, a goal, a loop, a heartbeat or a command in the background.',
   );
 
-/** The old tree is left as at the end of a session: it goes only if nothing in it needs keeping. */
-export async function moveToNewTree(chat: Chat, name: string | undefined): Promise<void> {
-  const { state, store, thread, where } = chat;
+async function refuseUnlessFreeToMove(chat: Chat): Promise<void> {
+  const { state, thread } = chat;
   if (
     state.turns.length + state.standing.length + state.background.length > 0 ||
     (await chat.request('viewers', { thread })) > 1
   )
     throw staysOpen();
-  const [model, workspace] = [await chat.model(), await openWorkspace(where)];
+}
+
+interface Move {
+  repo: string;
+  tree: Registration;
+  /** Without it, the session is a guest there. */
+  own?: FixedSettings['own_tree'];
+}
+
+/** Detaches, and stores the session's new place. The old tree is left as at the end of a session. */
+async function relocate(chat: Chat, { repo, tree, own }: Move): Promise<OpenSession> {
+  const [{ store }, model] = [chat, await chat.model()];
+  if (!(await chat.remote.detach({ keepSession: true }))) throw staysOpen();
+  const old = sessionAt(chat);
+  const fixed = { ...fixedSettingsOf(old), own_tree: own, tree_id: readTreeRecord(tree.adminDir).id };
+  const session = {
+    ...old,
+    ...{ cwd: tree.path, dir: tree.path, repo, tree: tree.name, branch: tree.branch },
+    settings: JSON.stringify(fixed),
+  };
+  const content = asNote(
+    `The user has moved this session to ${own ? 'a new worktree' : 'another worktree, which may hold work already'}.`,
+    `Work in ${tree.path} from now on. What was done in ${old.dir} is not there, unless it has landed.`,
+  );
+  store.atomically(() => {
+    store.saveSession(session);
+    if (store.lastMessageId(session.id) > 0) store.appendMessage(session.id, { role: 'user', content });
+  });
+  // Should the caller fail to connect, the next connection is to the new place.
+  chat.open = { home: chat.open.home, context: { ...chat.open.context, model }, session };
+  return chat.open;
+}
+
+export async function moveToNewTree(chat: Chat, name: string | undefined): Promise<void> {
+  const { where } = chat;
+  await refuseUnlessFreeToMove(chat);
+  const workspace = await openWorkspace(where);
   const lane = await openTree(workspace, { name, signal: where.signal, onCreated: chat.setting.launch.onCreated });
-  const { tree } = lane;
-  let open: OpenSession;
-  try {
-    if (!(await chat.remote.detach({ keepSession: true }))) throw staysOpen();
-    const old = sessionAt(chat);
-    const fixed = {
-      ...(fixedSettingsOf(old) as FixedSettings),
-      own_tree: { base: tree.base },
-      tree_id: readTreeRecord(tree.adminDir).id,
-    };
-    const session = {
-      ...old,
-      cwd: tree.path,
-      dir: tree.path,
-      repo: workspace.repo.root,
-      tree: tree.name,
-      branch: tree.branch,
-      settings: JSON.stringify(fixed),
-    };
-    const content = asNote(
-      'The user has moved this session to a new worktree.',
-      `Work in ${tree.path} from now on. What was done in ${old.dir} is not there, unless it has landed.`,
-    );
-    store.atomically(() => {
-      store.saveSession(session);
-      if (store.lastMessageId(session.id) > 0) store.appendMessage(session.id, { role: 'user', content });
-    });
-    open = { home: chat.open.home, context: { ...chat.open.context, model }, session };
-  } catch (error) {
+  const move = { repo: workspace.repo.root, tree: lane.tree, own: { base: lane.tree.base } };
+  const open = await relocate(chat, move).catch(async (error: unknown) => {
     lane.neverStarted();
     await lane.end();
     throw error;
-  }
-  // Should this fail, the next connection is to the new tree.
-  chat.open = open;
+  });
   chat.adopt(
     open,
     await lane.handOver((setupMarker) => link(open, { ...chat.linking, created: { setupMarker } })),
     'banner',
   );
+}
+
+/** The session is a guest there, so that tree stays when it leaves. */
+export async function moveToTree(chat: Chat, wanted: string): Promise<void> {
+  const [workspace, session] = [await openWorkspace(chat.where), sessionAt(chat)];
+  const { name, tree, record } = findLaneWithTree(await readOverview(workspace), wanted);
+  if (tree.path === session.dir) return chat.say(`This session is in ${name} already.`);
+  if (belongsToLane(session))
+    throw new HermesError('usage', `This is the conversation of the lane ${session.tree}, and stays with it.`, {
+      hint: '/branch makes a copy that can move.',
+    });
+  if (record && isBusy(record.state))
+    throw new HermesError('busy', `${name} is still running.`, { hint: 'Wait for it, or end it with `hermes stop`.' });
+  await refuseUnlessFreeToMove(chat);
+  await whileVisiting(workspace, tree, 'a session that is moving in', async () => {
+    if (!readTreeRecord(tree.adminDir).id) updateTreeRecord(tree.adminDir, { id: newTreeId() });
+    const open = await relocate(chat, { repo: workspace.repo.root, tree });
+    chat.adopt(open, await link(open, chat.linking), 'banner');
+  });
 }

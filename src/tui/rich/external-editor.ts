@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { decodeText } from '../../base/files.js';
+import { chosenEditor, editorCommand } from '../../process/editor.js';
 
 /** Opens the text in the user's editor. `isDone`: that exited without an error. If the session has ended meanwhile, the file stays. */
 export async function editElsewhere(
@@ -14,9 +15,8 @@ export async function editElsewhere(
   try {
     const file = path.join(dir, 'prompt.md');
     fs.writeFileSync(file, text, { mode: 0o600 });
-    // As in git, the setting is a shell command, such as `code --wait`.
-    const editor = process.env.VISUAL || process.env.EDITOR || 'vi';
-    const [code] = await once(spawn('/bin/sh', ['-c', `${editor} "$1"`, 'sh', file], { stdio: 'inherit' }), 'exit');
+    const [program, ...args] = editorCommand(chosenEditor() ?? 'vi', file);
+    const [code] = await once(spawn(program, args, { stdio: 'inherit' }), 'exit');
     return {
       text: decodeText(fs.readFileSync(file)).replace(/\r\n?/g, '\n'),
       isDone: code === 0,

@@ -171,6 +171,10 @@ export class RichView implements View {
     });
   }
 
+  lend<T>(work: () => Promise<T>): Promise<T> {
+    return this.#screen.lend(work);
+  }
+
   #suspend(): Promise<void> {
     return this.#screen.lend(async () => {
       process.stdout.write('Suspended. `fg` brings it back, and a running turn goes on meanwhile.\n');

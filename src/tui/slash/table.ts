@@ -1,7 +1,7 @@
 /** All slash commands. Dispatch, `/help`, completion and the table in docs/terminal.md are made from this. */
 
-import { closest } from 'fastest-levenshtein';
 import { HermesError } from '../../base/errors.js';
+import { nearest } from '../../base/nearest.js';
 import { printableLine } from '../../base/text.js';
 import { paint } from '../../print/output.js';
 import { wrap } from '../../print/table.js';
@@ -12,6 +12,7 @@ import { EXTENSION_COMMANDS } from './extension-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
 import { TREE_COMMANDS } from './tree-commands.js';
 import { TURN_COMMANDS } from './turn-commands.js';
+import { VISIT_COMMANDS } from './visit-commands.js';
 
 const KEYS = `Alt+Enter or Ctrl+J: a new line. Tab: complete, or queue. Ctrl+G: your editor. Ctrl+S: park a draft. \
 Ctrl+T: the monitor. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
@@ -42,6 +43,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   ...SESSION_COMMANDS,
   ...TURN_COMMANDS,
   ...TREE_COMMANDS,
+  ...VISIT_COMMANDS,
   ...EXTENSION_COMMANDS,
 ];
 
@@ -100,11 +102,13 @@ export function interpret(line: string, commands: readonly SlashCommand[]): Call
 
 export async function dispatch({ name, command, text }: Call, context: CommandContext): Promise<void> {
   if (!command) {
-    const nearest = closest(
-      name.toLowerCase(),
+    const meant = nearest(
+      name,
       COMMANDS.map((one) => one.name),
     );
-    throw new HermesError('usage', `/${name} is not a command.`, { hint: `The nearest is /${nearest}. See /help.` });
+    throw new HermesError('usage', `/${name} is not a command.`, {
+      hint: `${meant ? `The nearest is /${meant}. ` : ''}See /help.`,
+    });
   }
   const { headless, attached = headless, midTurn, args } = command;
   const chat = context instanceof Chat ? context : undefined;

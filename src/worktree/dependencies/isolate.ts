@@ -38,10 +38,11 @@ export async function isolateInstalls(
   tree: Tree,
   files: ProjectFiles,
   tracked: (names: readonly string[]) => Promise<string[]>,
+  formerPath?: string,
 ): Promise<void> {
   const { repo } = workspace;
   const manifests = readManifests(files);
-  const map = new PathMap(repo, tree.path);
+  const map = new PathMap(repo, tree.path, formerPath === undefined ? [] : [{ from: formerPath, to: '.' }]);
   const at = (name: string): string => path.join(tree.path, name);
   const venvs = [...new Set(['.', ...files.names.map(path.dirname)])]
     .flatMap((dir) => VENV_NAMES.map((name) => path.join(dir, name)))
