@@ -1603,3 +1603,28 @@
   to: "false)"
   test: test/lane/results.test.ts
   name: "of the database is reported"
+- file: src/lifecycle/adopt-tree.ts
+  from: "await refuseIfInUse(tree);"
+  to: ""
+  test: test/lifecycle/adopt.test.ts
+  name: "in use by"
+- file: src/lifecycle/adopt-tree.ts
+  from: "await refuseIfUnmovable(workspace, tree, scan);"
+  to: ""
+  test: test/lifecycle/adopt.test.ts
+  name: "it has submodules"
+- file: src/lifecycle/adopt-tree.ts
+  from: "replaceLock(adminDir, stale, lock)"
+  to: "true"
+  test: test/crash/adopt.test.ts
+  name: "at any step: kill"
+- file: src/lane/visit.ts
+  from: "holdWhileAlive(tree.adminDir, reason)"
+  to: "Promise.resolve(() => {})"
+  test: test/cli/exec.test.ts
+  name: "the tree is held"
+- file: src/gateway/live-session.ts
+  from: "keepTree || this.#keepsTree"
+  to: "keepTree"
+  test: test/tui/visits.test.ts
+  name: "that an exit would remove"
