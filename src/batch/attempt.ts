@@ -1,10 +1,11 @@
 /** One tree of a run: a lane, or one of its attempts. */
 
 import type { Drivers } from '../drivers/drivers.js';
+import type { Work } from '../lane/job.js';
 import type { Ending, LaneSpec } from '../lane/record.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { withLane } from '../lane/with-lane.js';
-import { CARRY_ON, checkFailure, endingAfter, type Work } from '../lane/work.js';
+import { CARRY_ON, checkFailure, endingAfter } from '../lane/work.js';
 import type { Base } from '../worktree/base.js';
 
 export interface Attempt extends Pick<Work, 'checkBudget'> {

@@ -20,7 +20,7 @@ import type { ChangeEntry, CheckoutState, Operation } from '../worktree/journal.
 import { abandonOperation, beginOperation, endOperation } from '../worktree/journal.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { scratchParent, withScratch } from '../worktree/workspace.js';
-import type { Captured } from './capture.js';
+import type { Captured, CheckoutPlace } from './capture.js';
 import { capture } from './capture.js';
 import type { Checkpoint } from './list.js';
 import { addCheckpoint, dropCheckpoint } from './list.js';

@@ -14,6 +14,7 @@ import { operationUnderWay } from '../inspect/git-state.js';
 import type { CheckoutState } from '../worktree/journal.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { scratchParent, withScratch } from '../worktree/workspace.js';
+import type { CheckoutPlace } from './capture.js';
 import { capture, cleanAt } from './capture.js';
 import { changeCheckout } from './change.js';
 import type { Checkpoint } from './list.js';

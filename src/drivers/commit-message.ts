@@ -1,12 +1,12 @@
 /** Asks a model for a commit message that reads like the repository's others. */
 
-import { clip } from '../agent/tools/clip.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import { auxiliaryOf } from '../agent/model-config.js';
 import { askOnce } from '../agent/one-reply.js';
-import { OutputBuffer } from '../agent/tools/clip.js';
+import { clip, OutputBuffer } from '../agent/tools/clip.js';
 import { messageOf } from '../base/errors.js';
 import { MINUTE_MS, printable } from '../base/text.js';
+import type { CheckoutPlace } from '../checkpoint/capture.js';
 import { capture } from '../checkpoint/capture.js';
 import type { Redact } from '../process/secrets.js';
 import type { Workspace } from '../worktree/workspace.js';

@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { BUILT_IN, checkInstalled, findAgent } from '../agent/external/presets.js';
 import { type ModelConfig, resolveModel } from '../agent/model-config.js';
 import type { Approve } from '../agent/tools/tool.js';
+import type { CheckoutPlace } from '../checkpoint/capture.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { fixedModel, fixedSettingsOf } from '../conversation/fixed-settings.js';
 import { loadRedactor } from '../extension/secrets.js';

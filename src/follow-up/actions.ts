@@ -139,8 +139,13 @@ export async function changeLane<T>(
     return {};
   };
   const { error } = await continueLane(drivers, lane, { before, keepsStatus: true, isWatched: true });
-  if (error) throw error;
-  return result as T;
+  if (result === undefined) throw error;
+  if (error)
+    drivers.workspace.tell(
+      'warning',
+      `That is done, but the record of ${lane.name} may not say so: ${messageOf(error)}`,
+    );
+  return result;
 }
 
 /** With no name, in the checkout that the user stands in. */

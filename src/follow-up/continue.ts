@@ -7,7 +7,6 @@ import { Drivers } from '../drivers/drivers.js';
 import type { Repository } from '../git/repository.js';
 import { findTrunk, newestTipOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
-import { HOOKED_COMMIT } from '../lane/commit.js';
 import type { Driver, Outcome } from '../lane/driver.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { readOverview } from '../lane/overview.js';
@@ -112,13 +111,7 @@ export async function continueLane(
   const isUnchanged =
     ended.error !== undefined && !ended.outcome && !recorder.signal.aborted && !options.signal?.aborted;
   const { status, reason } = earlier;
-  const stands =
-    status &&
-    (isUnchanged ||
-      (keepsStatus &&
-        !isGood(status) &&
-        earlier.check?.command !== HOOKED_COMMIT &&
-        earlier.check === recorder.record.check));
+  const stands = status && (isUnchanged || (keepsStatus && !isGood(status) && earlier.check === recorder.record.check));
   const record = recorder.end({ ...ended.ending, ...(stands && { status, reason }), is_quiet: keepsStatus });
   if (earlier.state === 'landed' && record.head === earlier.head && isGood(record.status))
     addEvents(workspace, record, { type: 'landed', head: record.head });

@@ -5,8 +5,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
-import { liveness, parseIdentity } from '../process/identity.js';
-import { ownedName } from '../process/mutex.js';
+import { isAbandoned, keepFresh, ownedName } from '../process/mutex.js';
 import { lanesFolder } from '../worktree/lane-files.js';
 
 const POLL_MS = 200;
@@ -21,12 +20,15 @@ export async function waitInLine(
   const ticket = path.join(folder, String(Date.now()).padStart(15, '0') + (await ownedName()));
   fs.mkdirSync(folder, { recursive: true });
   fs.writeFileSync(ticket, '');
-  const leave = (): void => fs.rmSync(ticket, { force: true });
+  const stopHeartbeat = keepFresh(ticket);
+  const leave = (): void => {
+    stopHeartbeat();
+    fs.rmSync(ticket, { force: true });
+  };
   const isFirst = async (): Promise<boolean> => {
     for (const other of namesIn(folder).sort()) {
       if (other === path.basename(ticket)) break;
-      const owner = parseIdentity(other);
-      if (owner && (await liveness(owner)) !== 'dead') return false;
+      if (!(await isAbandoned(path.join(folder, other)))) return false;
       fs.rmSync(path.join(folder, other), { force: true });
     }
     return true;

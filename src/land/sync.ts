@@ -26,6 +26,7 @@ import { landedPartsOf, readLanded } from '../lane/landed.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { findLane, findLanes, readOverview } from '../lane/overview.js';
 import { prepareTree } from '../lifecycle/prepare.js';
+import { setupInputMatcher } from '../worktree/setup-inputs.js';
 import { Blocked } from './advance.js';
 import { trunkSide } from './combine.js';
 import { fixLane } from './fix.js';
@@ -174,7 +175,7 @@ function syncTree(
     const steps = await readSteps(repo.git, now.head, head);
     if (steps.some(({ before, after }) => before?.mode === GITLINK || after?.mode === GITLINK))
       throw new Blocked(`${trunk} has changed a submodule, which only --fix or git can bring in`);
-    const isInput = await setupInputMatcher(workspace, tree.path);
+    const isInput = await setupInputMatcher(workspace, tree.path, workspace.repoSettings?.setup ?? []);
     signal?.throwIfAborted();
     await changeCheckout(workspace, tree, now, next, {
       before: 'sync',
@@ -210,7 +211,8 @@ async function fixConflict(
     head = null,
   } = await fixLane(drivers, lane, { trunk, side, checks: await checksOf(workspace, lane), signal });
   if (status !== 'passed') throw new Error(reason ?? 'it changed nothing');
-  if (!own.has(base?.commit ?? '')) await changeLane(drivers, await reread(), async (_, moveBase) => moveBase(tip));
+  if (!own.has(base?.commit ?? ''))
+    await changeLane(drivers, await reread(), async (_, moveBase) => moveBase(tip) ?? true);
   return head;
 }
 

@@ -1,6 +1,5 @@
 /** Commits a lane's work. With `commit_hooks`, the repository's hooks run, confined like a check, since they may run an agent's code. */
 
-import { hooksFolder } from '../worktree/git-hooks.js';
 import fs from 'node:fs';
 import path from 'node:path';
 import { shellWord } from '../base/text.js';
@@ -11,12 +10,13 @@ import { treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { readFullStatus } from '../git/status.js';
 import type { Committing } from '../lifecycle/commit-work.js';
-import { commitWork } from '../lifecycle/commit-work.js';
-import { hooksIn } from '../worktree/git-hooks.js';
+import { commitWork, subjectOf } from '../lifecycle/commit-work.js';
+import { hooksFolder, hooksIn } from '../worktree/git-hooks.js';
 import { runCommands } from './check.js';
-import type { Turn } from './driver.js';
+import { noteHead, saveHead } from './head.js';
+import type { Job } from './job.js';
 import type { CheckResult } from './record.js';
-import { isLeftover } from './uncommitted.js';
+import { isLeftover, listLeftovers } from './uncommitted.js';
 
 /** Stands as the `command` of a hook's refusal. */
 export const HOOKED_COMMIT = 'git commit';
@@ -46,6 +46,7 @@ export async function commitTurn(job: Job, subject: string, isFollowUp: boolean)
     return result;
   }
   await saveHead(job, result.head);
+  if (recorder.record.check?.command === HOOKED_COMMIT) recorder.add({ type: 'check-dropped' });
   if (!result.isClean || recorder.record.leftovers) await listLeftovers(job);
   return undefined;
 }

@@ -1,6 +1,13 @@
 /** Keeps a lane's record and its pin at the commit that its tree is on. */
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { pinTree } from '../archive/pins.js';
+import { exists } from '../base/files.js';
+import { readHead } from '../git/registrations.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
+import type { Job } from './job.js';
+import { readDiffstat } from './survey.js';
 
 export const startOf = ({ recorder, open }: Job): string | undefined =>
   recorder.record.base?.commit ?? readTreeRecord(open.tree.adminDir).base;
@@ -23,7 +30,6 @@ export async function saveHead(job: Job, head: string): Promise<void> {
   recorder.add({ type: 'committed', head, diffstat });
 }
 
-
 const PIN_EVERY_MS = 1000;
 
 /** A driver may commit by itself, and be killed before its turn ends. Returns the function that ends this. */
@@ -40,4 +46,3 @@ export function pinWhileWorking(job: Job): () => Promise<void> {
     return pinning;
   };
 }
-

@@ -1,5 +1,11 @@
 /** What is to be done in a lane's tree, and what that is done with. */
 
+import type { AgentEvent } from '../agent/events.js';
+import type { CheckoutPlace } from '../checkpoint/capture.js';
+import type { Spender } from './budget.js';
+import type { Turn } from './driver.js';
+import type { LaneSpec } from './record.js';
+
 export interface Work
   extends Partial<Pick<LaneSpec, 'prompt' | 'check' | 'retries' | 'timeout_ms' | 'max_tokens' | 'max_cost'>> {
   /** What to tell an agent that has worked on the prompt before. */

@@ -5,6 +5,7 @@ import { lstatIfAny } from '../base/files.js';
 import { type Location, treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { readStatus } from '../git/status.js';
+import type { Job } from './job.js';
 import { treeOf } from './overview.js';
 import type { LaneRecord } from './record.js';
 

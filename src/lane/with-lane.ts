@@ -22,11 +22,12 @@ import { forgetLane } from '../worktree/lane-files.js';
 import { newTreeId, readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Driver, Outcome } from './driver.js';
+import type { Work } from './job.js';
 import { isTreeOf } from './overview.js';
 import { readRecord } from './read-log.js';
 import { type Ending, isBusy, isGood, type LaneRecord, newRecord } from './record.js';
 import { LaneRecorder } from './recorder.js';
-import { endingAfter, type Work, workInTree } from './work.js';
+import { endingAfter, workInTree } from './work.js';
 
 type Described = Pick<LaneRecord, 'kind' | 'agent'>;
 

@@ -1,25 +1,16 @@
 /** The middle of a lane's life cycle: its driver's turn, a commit, the check, and again while that fails. */
 
-import fs from 'node:fs';
-import path from 'node:path';
 import type { AgentEvent } from '../agent/events.js';
-import { pinTree } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
-import { exists } from '../base/files.js';
-import { count, duration, firstFew } from '../base/text.js';
-import { readHead, treeGit } from '../git/registrations.js';
-import { readStatus } from '../git/status.js';
-import { subjectOf } from '../lifecycle/commit-work.js';
-import { readTreeRecord } from '../worktree/tree-record.js';
-import type { Spender } from './budget.js';
+import { count, duration } from '../base/text.js';
 import { keepWithin, OverBudget, spendingOf } from './budget.js';
-import { runChecks } from './check.js';
-import { commitLaneWork, HOOKED_COMMIT } from './commit.js';
-import type { Driver, Outcome, Turn } from './driver.js';
-import type { CheckResult, Ending, LaneSpec } from './record.js';
+import { checkUntilSettled, clearUpAfterLostCheck } from './check-work.js';
+import { commitTurn, HOOKED_COMMIT } from './commit.js';
+import type { Driver, Outcome } from './driver.js';
+import { noteHead, pinWhileWorking, startOf } from './head.js';
+import type { Job } from './job.js';
+import type { CheckResult, Ending } from './record.js';
 import { Stopped } from './recorder.js';
-import { readDiffstat } from './survey.js';
-import { readUncommitted, readUnsavedWork } from './uncommitted.js';
 
 export function endedBy(reason: unknown): Ending {
   if (reason instanceof OverBudget) return { status: reason.status, reason: reason.message };
@@ -82,7 +73,8 @@ async function repeatUntilChecked(
     if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
     const problem = await job.unresolved?.();
     if (commitAs === undefined) await noteHead(job);
-    const refusal = commitAs === undefined || problem ? undefined : await commitTurn(job, commitAs, followUp !== undefined);
+    const refusal =
+      commitAs === undefined || problem ? undefined : await commitTurn(job, commitAs, followUp !== undefined);
     signal.throwIfAborted();
     if (status === 'interrupted') return { status: 'cancelled', reason: 'its turn was interrupted' };
     // Some models end with no word once the work is done. The commit and the check will tell.
@@ -138,4 +130,3 @@ async function takeTurn<T extends Outcome>(
   if (outcome.answer) recorder.answer(outcome.answer);
   return outcome;
 }
-

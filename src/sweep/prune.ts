@@ -112,7 +112,7 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
     await attempt('Could not drop unused snapshots', () => pruneSnapshots(workspace, plan, options, report));
   if (options.trees) await attempt('Could not look at the pins of lanes', () => prunePins(workspace, plan, report));
   await attempt('Could not expire old records', () => expire(workspace, options, report));
-  if (!report.dry_run && !report.sweep)
+  if (!report.dry_run && options.occasion === 'prune')
     await attempt('Could not expire checkpoints', () => expireCheckpoints(workspace.repo));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
   const unproved = plan.view.failure();

@@ -202,3 +202,17 @@ test('commits are pinned while the lane works, and those made by hand at the nex
   await pruneTrees({ repo });
   expect(pinned()).toBe('By hand');
 });
+
+test('what a killed check had edited is not committed, and undo brings it back', async () => {
+  const [repo, dir, wait] = [makeRepo(), scratch(), gate()];
+  const check = `[ -e ${wait.pidFile} ] || { echo mutant >>work; ${wait.command}; }`;
+  write(dir, { 'lanes.jsonl': JSON.stringify({ name: 'one', command: 'echo work >work', check }) });
+  const run = hermes(repo, ['run', join(dir, 'lanes.jsonl')], { stdout: 'ignore', stderr: 'ignore' });
+  await wait.reached();
+  run.kill('SIGKILL');
+  await run;
+  const [{ path, verified }] = (await runLanes({ repo, resume: true })).lanes;
+  expect([verified, git(path, 'show', 'HEAD:work')]).toEqual([true, 'work']);
+  await hermes(repo, ['undo', 'one']);
+  expect(read(path, 'work')).toBe('work\nmutant\n');
+});

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { describeSpending } from '../../agent/progress.js';
 import { HermesError, messageOf } from '../../base/errors.js';
-import { dollars } from '../../base/text.js';
+import { count, dollars } from '../../base/text.js';
 import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../batch/report.js';
 import { complain, isRich, print, printJson, printLines, say, showLive } from '../../print/output.js';
 import { type Cell, renderTable } from '../../print/table.js';
@@ -175,7 +175,7 @@ function save(report: RunReport, file: string, write: () => void): void {
   }
 }
 
-async function printReport({ lanes, usage: total }: RunReport): Promise<void> {
+async function printReport({ lanes, usage: total, errors }: RunReport): Promise<void> {
   const hasCosts = lanes.some(({ usage }) => usage.cost_usd !== null);
   const columns = [
     ...['LANE', 'STATUS', 'FILES, LINES'].map((title) => ({ title })),
@@ -201,6 +201,11 @@ async function printReport({ lanes, usage: total }: RunReport): Promise<void> {
   const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
   if (failed)
     say(`See why with \`hermes logs ${failed.name}\`, and follow up with \`hermes send ${failed.name} "…"\`.`);
-  if (lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed))))
+  const pushed = lanes.filter((lane) => lane.pushed && !lane.worker).length;
+  if (pushed > 0) say(`Pushed ${count(pushed, 'branch', 'branches')}.`);
+  if (
+    errors.length === 0 &&
+    lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed)))
+  )
     say('Next: `hermes conflicts`, then `hermes land --all`.');
 }

@@ -87,15 +87,13 @@ export async function serveDetached(): Promise<void> {
       () => process.disconnect?.(),
       () => {},
     );
-  await api
-    .sendToLane(name, text, { ...optionsOf(flags), onQueued: () => void answer(null) })
-    .catch((error: unknown) =>
-      answer({
-        code: 'failed',
-        ...(error instanceof HermesError && { code: error.code, hint: error.hint }),
-        message: messageOf(error),
-      }),
-    );
+  await api.sendToLane(name, text, { ...optionsOf(flags), onQueued: () => void answer(null) }).catch((error: unknown) =>
+    answer({
+      code: 'failed',
+      ...(error instanceof HermesError && { code: error.code, hint: error.hint }),
+      message: messageOf(error),
+    }),
+  );
 }
 
 export async function check(names: string[], flags: Flags): Promise<void> {

@@ -41,7 +41,9 @@ export async function land(names: string[], flags: LandFlags): Promise<void> {
     .filter(({ status }) => status === 'conflict' || status === 'check-failed')
     .map(({ name }) => name);
   if (mendable.length > 0 && !flags.fix && !report.dry_run)
-    say(`To hand them back to their agents: hermes land --fix ${mendable.join(' ')}`);
+    say(
+      `To hand ${mendable.length > 1 ? 'them back to their agents' : 'it back to its agent'}: hermes land --fix ${mendable.join(' ')}`,
+    );
   const unsaved = report.lanes
     .filter(({ reason }) => reason.startsWith('its tree has uncommitted'))
     .map(({ name }) => name);
