@@ -62,8 +62,8 @@ const words = z
   )
   .check(z.minLength(1, WORDS));
 const ownAgent = z.object(
-  { command: words, interactive: z.optional(words) },
-  'a mapping with the keys command and interactive',
+  { command: words, resume: z.optional(words), interactive: z.optional(words) },
+  'a mapping with the keys command, resume and interactive',
 );
 const SHARE = 'a number above 0, up to 1';
 const compression = {

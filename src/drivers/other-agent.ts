@@ -1,9 +1,14 @@
-/** Another maker's agent, run headless. Each turn is a new process, which remembers nothing. */
+/** Another maker's agent, run headless. Each turn is a new process, which resumes the lane's conversation if it can. */
 import type { TurnResult } from '../agent/agent.js';
 import type { AgentEvent } from '../agent/events.js';
+import { mentions } from '../agent/external/command-line.js';
 import type { ExternalAgent } from '../agent/external/presets.js';
-import type { Driver } from '../lane/driver.js';
+import type { Conversation, ExternalRun } from '../agent/external/transcript.js';
+import { noUsage } from '../agent/messages.js';
+import type { Driver, Turn } from '../lane/driver.js';
+import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
+import { commitFolders } from './commit-folders.js';
 
 export interface Watching {
   /** Where the user stands. The agent starts in the tree's counterpart of that. */
@@ -12,24 +17,46 @@ export interface Watching {
   onOutput(line: string): void;
 }
 
+const conversationIn = (recorder: LaneRecorder): Conversation => ({
+  get id() {
+    return recorder.record.agent_session;
+  },
+  get totals() {
+    return recorder.record.agent_totals ?? noUsage();
+  },
+  opened(agent_session) {
+    if (agent_session !== this.id)
+      recorder.add({ type: 'agent-session-opened', agent_session, agent_totals: noUsage() });
+  },
+  totalled: (agent_totals) => recorder.add({ type: 'agent-totals-reported', agent_totals }),
+});
+
+function runOf({ workspace, open, recorder, signal, prompt, onEvent }: Turn, watching?: Watching): ExternalRun {
+  const cwd = watching ? startingFolder(workspace, open.tree, watching.from) : open.tree.path;
+  return {
+    cwd,
+    env: { ...open.inherit(), ...open.env, PWD: cwd },
+    redact: recorder.redact,
+    signal,
+    conversation: conversationIn(recorder),
+    prompt,
+    onEvent(event) {
+      onEvent(event);
+      watching?.onEvent(event);
+    },
+    onOutput(line) {
+      recorder.doing(line);
+      recorder.log(line);
+      watching?.onOutput(line);
+    },
+  };
+}
+
 export const otherAgentDriver = (agent: ExternalAgent, watching?: Watching): Driver<TurnResult> => ({
   takesPrompts: true,
-  async run({ workspace, open, recorder, signal, prompt, onEvent }) {
-    const { runExternal } = await import('../agent/external/run.js');
-    return runExternal(agent, prompt(), {
-      cwd: watching ? startingFolder(workspace, open.tree, watching.from) : open.tree.path,
-      env: { ...open.inherit(), ...open.env },
-      redact: recorder.redact,
-      signal,
-      onEvent(event) {
-        onEvent(event);
-        watching?.onEvent(event);
-      },
-      onOutput(line) {
-        recorder.doing(line);
-        recorder.log(line);
-        watching?.onOutput(line);
-      },
-    });
+  async run(turn) {
+    const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
+    const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
+    return (await import('../agent/external/run.js')).runExternal(agent, runOf(turn, watching), folders);
   },
 });

@@ -115,6 +115,8 @@ export const RECORD = z.object({
   agent: some(text),
   /** What another agent calls its conversation, so that it can resume that. */
   agent_session: some(text),
+  /** The last running totals that it gave for that conversation. */
+  agent_totals: some(usage),
 
   run: some(z.object({ id: text, base, position: number })),
   spec: some(spec),
@@ -158,7 +160,8 @@ export const EVENT = z.discriminatedUnion('type', [
   event('opened', ['branch', 'tree_id'], { marker: some(text) }),
   event('turn-started'),
   event('session-opened', ['session']),
-  event('agent-session-opened', ['agent_session']),
+  event('agent-session-opened', ['agent_session', 'agent_totals']),
+  event('agent-totals-reported', ['agent_totals']),
   event('agent-reported', ['state', 'activity', 'owner']),
   event('told', [], { text }),
   event('printed', [], { text }),
