@@ -6,7 +6,7 @@ import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
 import type { Launch, TreeChoice } from '../conversation/open-session.js';
-import { type HostOptions, type HostResult, hostedDriver } from '../drivers/hosted.js';
+import { type HostOptions, type HostResult, hostedAgentOf, hostedDriver } from '../drivers/hosted.js';
 import { socketFile } from '../gateway/address.js';
 import { resultOf, withLane } from '../lane/with-lane.js';
 import type { LaneResult } from '../lifecycle/leave.js';
@@ -44,12 +44,19 @@ export async function launchTask(
   });
 }
 
-export async function launchCommand(options: CommandOptions, { onCreated }: Launch = {}): Promise<CommandResult> {
+export async function launchCommand(
+  options: CommandOptions,
+  { onCreated, cli }: Launch & { cli?: string } = {},
+): Promise<CommandResult> {
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
   const { name, base, branch, sparse, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  const tree = { kind: 'command', new: { name, base, branch, sparse, spareLeftovers, onCreated } } as const;
-  const lane = await withLane({ workspace, tree, signal }, hostedDriver(options));
+  const tree = {
+    kind: 'command',
+    agent: hostedAgentOf(options.command),
+    new: { name, base, branch, sparse, spareLeftovers, onCreated },
+  } as const;
+  const lane = await withLane({ workspace, tree, signal }, hostedDriver(options, cli));
   return resultOf({ ...lane, outcome: lane.outcome?.result });
 }
 

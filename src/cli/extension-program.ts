@@ -59,4 +59,8 @@ export function addExtensionCommands(program: Command): void {
     .option('--repo <dir>', 'the repository (default: the current one)', nonEmpty)
     .action(async (_, command) => (await import('./commands/mcp-serve.js')).serve(flagsOf(command)));
   withDefault(mcp, listServers);
+
+  program
+    .command('__agent-hook', { hidden: true })
+    .action(async () => (await import('./commands/agent-hook.js')).agentHook());
 }

@@ -61,10 +61,13 @@ const words = z
     WORDS,
   )
   .check(z.minLength(1, WORDS));
-const ownAgent = z.object(
-  { command: words, resume: z.optional(words), interactive: z.optional(words) },
-  'a mapping with the keys command, resume and interactive',
-);
+const OWN_AGENT = 'a mapping with either acp, or command and perhaps resume; both may have interactive';
+const ownAgent = z
+  .object(
+    { command: z.optional(words), resume: z.optional(words), acp: z.optional(words), interactive: z.optional(words) },
+    OWN_AGENT,
+  )
+  .check(z.refine(({ command, resume, acp }) => (acp ? !command && !resume : command !== undefined), OWN_AGENT));
 const SHARE = 'a number above 0, up to 1';
 const compression = {
   enabled: flag,

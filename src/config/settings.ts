@@ -46,7 +46,7 @@ export interface Settings {
   terminal: { timeoutSeconds: number; envPassthrough: string[]; sandbox: 'auto' | 'on' | 'off' };
   delegation: { maxChildren: number; maxDepth: number };
   /** The user's own agents, by their names in lower case. */
-  agents: ReadonlyMap<string, { command: string[]; resume?: string[]; interactive?: string[] }>;
+  agents: ReadonlyMap<string, Partial<Record<'command' | 'resume' | 'acp' | 'interactive', string[]>>>;
   contextFileChars: number;
   skills: { autoLoad: string[]; disabled: string[]; externalDirs: string[] };
   /** The most characters of each kind of notes. 0: it is off. */

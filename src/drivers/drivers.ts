@@ -62,6 +62,13 @@ export class Drivers {
     return this.#store;
   }
 
+  #approverFor(lane: string): Approve | undefined {
+    const { approve } = this.#options;
+    return (
+      approve && ((request, signal) => this.#questions(() => !signal.aborted && approve({ ...request, lane }, signal)))
+    );
+  }
+
   /** Throws if the lane's agent could not start. Nothing runs until the driver's first turn. */
   async driverFor(spec: LaneSpec, lane = spec.key): Promise<Driver> {
     const { home, settings, repo } = this.workspace;
@@ -69,16 +76,13 @@ export class Drivers {
     if (spec.agent !== BUILT_IN) {
       const agent = findAgent(spec.agent, settings, spec.flags);
       checkInstalled(agent, agent.headless);
-      return otherAgentDriver(agent);
+      return otherAgentDriver(agent, { approve: this.#approverFor(lane) });
     }
     const [model, store] = [await this.#modelOf(spec), await this.#openStore()];
     const projects = [repo.here?.path ?? repo.root, repo.root];
     await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, spec.flags.skills);
-    const { approve } = this.#options;
-    const inTurn: Approve | undefined =
-      approve && ((request, signal) => this.#questions(() => !signal.aborted && approve({ ...request, lane }, signal)));
     const { builtInDriver } = await import('./built-in.js');
-    return builtInDriver({ home, model, settings, store, secrets: this.#secrets }, spec, inTurn);
+    return builtInDriver({ home, model, settings, store, secrets: this.#secrets }, spec, this.#approverFor(lane));
   }
 
   async close(): Promise<void> {

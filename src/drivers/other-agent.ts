@@ -5,6 +5,7 @@ import { mentions } from '../agent/external/command-line.js';
 import type { ExternalAgent } from '../agent/external/presets.js';
 import type { Conversation, ExternalRun } from '../agent/external/transcript.js';
 import { noUsage } from '../agent/messages.js';
+import type { Approve } from '../agent/tools/tool.js';
 import type { Driver, Turn } from '../lane/driver.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
@@ -52,11 +53,18 @@ function runOf({ workspace, open, recorder, signal, prompt, onEvent }: Turn, wat
   };
 }
 
-export const otherAgentDriver = (agent: ExternalAgent, watching?: Watching): Driver<TurnResult> => ({
+/** Only an agent that speaks the Agent Client Protocol can ask for approval. */
+export const otherAgentDriver = (
+  agent: ExternalAgent,
+  { approve, watching }: { approve?: Approve; watching?: Watching },
+): Driver<TurnResult> => ({
   takesPrompts: true,
   async run(turn) {
+    const run = runOf(turn, watching);
+    if (agent.acp)
+      return (await import('./acp.js')).runAcpTurn(agent, run, approve && turn.recorder.showingWait(approve));
     const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
     const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
-    return (await import('../agent/external/run.js')).runExternal(agent, runOf(turn, watching), folders);
+    return (await import('../agent/external/run.js')).runExternal(agent, run, folders);
   },
 });

@@ -45,6 +45,10 @@ function quietly<T>(work: () => T): T | undefined {
   }
 }
 
+/** Redacted before it is cut, since half a secret could no longer be recognised. */
+export const activityLine = (text: string, redact: LaneLog['redact']): string | undefined =>
+  redact(text).trim().split('\n', 1)[0]?.slice(0, MAX_ACTIVITY);
+
 export class Stopped extends Error {}
 
 /** Until it is opened, it keeps its record only in memory. */
@@ -119,8 +123,7 @@ export class LaneRecorder extends LaneLog {
   }
 
   saveActivity(): void {
-    // Redacted before it is cut, since half a secret could no longer be recognised.
-    const text = this.#activity && this.redact(this.#activity).trim().split('\n', 1)[0]?.slice(0, MAX_ACTIVITY);
+    const text = this.#activity && activityLine(this.#activity, this.redact);
     this.#activity = undefined;
     if (text && text !== this.record.activity) this.add({ type: 'doing', text });
   }

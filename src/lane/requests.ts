@@ -10,6 +10,7 @@ import { mainFolder } from '../git/repository.js';
 import { markRun } from '../process/leftovers.js';
 import { requestsFolder } from '../worktree/lane-files.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { hasLiveHost } from './live-host.js';
 import { findLane, readOverview } from './overview.js';
 import { readRecord } from './read-log.js';
 import { isBusy } from './record.js';
@@ -23,15 +24,16 @@ export async function askToStop(workspace: Workspace, name: string): Promise<boo
   const { repo } = workspace;
   const lane = findLane(await readOverview(workspace), name);
   let { record } = lane;
-  let stopped = record !== undefined && isBusy(record.state);
+  const isRunning = async (): Promise<boolean> => (record !== undefined && isBusy(record.state)) || hasLiveHost(record);
+  let stopped = await isRunning();
   if (stopped) {
     fs.mkdirSync(requestsFolder(repo), { recursive: true });
     fs.writeFileSync(path.join(requestsFolder(repo), lane.name), '');
   }
   // Whoever heeds the request deletes it. A session may then go straight on to its next turn.
-  const isPending = (): boolean =>
-    record !== undefined && isBusy(record.state) && exists(path.join(requestsFolder(repo), lane.name));
-  for (const deadline = Date.now() + STOP_MS; isPending(); record = await readRecord(repo, lane.name)) {
+  const isPending = async (): Promise<boolean> =>
+    (await isRunning()) && exists(path.join(requestsFolder(repo), lane.name));
+  for (const deadline = Date.now() + STOP_MS; await isPending(); record = await readRecord(repo, lane.name)) {
     if (Date.now() > deadline) throw new HermesError('busy', `${lane.name} was asked to stop, and has not yet.`);
     await sleep(POLL_MS);
   }

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from './environment.js';
@@ -14,7 +15,7 @@ export interface ShellOptions {
   onOutput: (text: string, from: 'stdout' | 'stderr') => void;
   /** A program and its arguments, which then start it. */
   within?: readonly string[];
-  input?: string;
+  input?: string | Readable;
 }
 
 export type ShellResult =

@@ -2,6 +2,7 @@
 import type { TurnResult } from '../agent/agent.js';
 import type { AgentEvent } from '../agent/events.js';
 import { checkInstalled, findAgent } from '../agent/external/presets.js';
+import type { Approve } from '../agent/tools/tool.js';
 import { HermesError } from '../base/errors.js';
 import { resolveHome } from '../config/home.js';
 import { loadSettings } from '../config/settings.js';
@@ -31,6 +32,7 @@ export async function interactiveCommand(choice: AgentChoice): Promise<string[]>
 export interface ExternalTask extends AgentChoice, TreeChoice {
   prompt: string;
   signal: AbortSignal;
+  approve?: Approve;
   onEvent(event: AgentEvent): void;
   onOutput(line: string): void;
 }
@@ -47,6 +49,7 @@ export async function launchExternal(
   const agent = { ...found, headless: [...found.headless, ...task.extra] };
   checkInstalled(agent, agent.headless);
   const tree = { kind: 'task', agent: agent.name, new: { name, base, branch, sparse, onCreated } } as const;
-  const lane = await withLane({ workspace, tree, prompt, signal }, otherAgentDriver(agent, { ...task, from: task }));
+  const driver = otherAgentDriver(agent, { approve: task.approve, watching: { ...task, from: task } });
+  const lane = await withLane({ workspace, tree, prompt, signal }, driver);
   return { ...resultOf(lane), session_id: null };
 }

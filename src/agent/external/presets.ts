@@ -17,6 +17,8 @@ export interface ExternalAgent {
   interactive?: readonly string[];
   /** Without one, all that it prints is its answer. */
   reader?: Reader;
+  /** `headless` speaks the Agent Client Protocol, and asks us before it acts. With `yolo` the answer is always yes. */
+  acp?: { yolo: boolean };
 }
 
 interface Preset {
@@ -76,7 +78,7 @@ export function findAgent(
   const own = settings.agents.get(name);
   const reader = isPreset(name) ? READERS[name] : undefined;
   if (own) {
-    const { command, resume, interactive } = own;
+    const { acp, command = acp ?? [], resume, interactive } = own;
     const takesModel = [command, resume, interactive].some((words) => mentions(words, 'model'));
     if (takesModel !== (model !== undefined)) {
       throw new HermesError(
@@ -96,6 +98,7 @@ export function findAgent(
       resume: resume?.map(filled),
       interactive: interactive?.map(filled),
       reader,
+      acp: acp && { yolo: yolo === true },
     };
   }
   if (!isPreset(name)) {

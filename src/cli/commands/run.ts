@@ -127,6 +127,7 @@ async function runOtherAgent(
   const listeners = {
     onEvent: agentProgress({ verbose, write: writeError }),
     onOutput: (line: string) => verbose && say(line),
+    approve: canAsk() ? askToRun : undefined,
   };
   const task = {
     ...flags,
@@ -164,7 +165,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       // The terminal sends its keys' signals to the command itself.
       onSpawn: (kill) => divert((name) => (atTerminal && /SIGINT|SIGQUIT/.test(name) ? undefined : kill(name))),
     },
-    launch,
+    { ...launch, cli: thisProgram().cli },
   );
   if (result.error) complain('error', result.error);
   if (flags.json) printJson(result);
