@@ -44,6 +44,7 @@ export async function launchTask(
   });
 }
 
+/** With `cli`, which is our own program, a Claude Code or Codex reports to its lane. */
 export async function launchCommand(
   options: CommandOptions,
   { onCreated, cli }: Launch & { cli?: string } = {},
@@ -51,12 +52,13 @@ export async function launchCommand(
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
   const { name, base, branch, sparse, signal, spareLeftovers } = options;
   const workspace = await openWorkspace(options);
-  const tree = {
-    kind: 'command',
-    agent: hostedAgentOf(options.command),
-    new: { name, base, branch, sparse, spareLeftovers, onCreated },
-  } as const;
-  const lane = await withLane({ workspace, tree, signal }, hostedDriver(options, cli));
+  const agent = hostedAgentOf(options.command);
+  const driver =
+    agent && cli
+      ? (await import('../drivers/hosted-agent.js')).hostedAgentDriver(options, agent, cli)
+      : hostedDriver(options);
+  const tree = { kind: 'command', agent, new: { name, base, branch, sparse, spareLeftovers, onCreated } } as const;
+  const lane = await withLane({ workspace, tree, signal }, driver);
   return resultOf({ ...lane, outcome: lane.outcome?.result });
 }
 

@@ -11,21 +11,23 @@ import { activityLine } from '../lane/recorder.js';
 import { addEvents } from '../lane/write-log.js';
 import type { Environment } from '../process/environment.js';
 import { RUN_MARKER } from '../process/leftovers.js';
-import { openWorkspace, scratchParent, type Workspace, withScratch } from '../worktree/workspace.js';
+import { openWorkspace, scratchParent, withScratch } from '../worktree/workspace.js';
+import { type HostedDriver, type HostOptions, hostedDriver } from './hosted.js';
 
 /**
  * `cli` is our own program. The hook's command is the same for every lane, so that a user who is asked to trust it is
  * asked once: it finds its lane from the tree's variables.
  */
-export function withHookFlags<T>(
-  { repo }: Workspace,
-  agent: keyof typeof HOOK_FLAGS,
-  cli: string,
-  host: (flags: string[]) => Promise<T>,
-): Promise<T> {
+export function hostedAgentDriver(options: HostOptions, agent: keyof typeof HOOK_FLAGS, cli: string): HostedDriver {
   // An agent reads a hook's output as instructions, and its exit code as a veto.
-  const command = `${[process.execPath, cli, '__agent-hook'].map(shellWord).join(' ')} >/dev/null 2>&1 || true`;
-  return withScratch(scratchParent(repo), (scratch) => host(HOOK_FLAGS[agent](command, scratch)));
+  const hook = `${[process.execPath, cli, '__agent-hook'].map(shellWord).join(' ')} >/dev/null 2>&1 || true`;
+  return {
+    takesPrompts: false,
+    run: (turn) =>
+      withScratch(scratchParent(turn.workspace.repo), (scratch) =>
+        hostedDriver(options, HOOK_FLAGS[agent](hook, scratch)).run(turn),
+      ),
+  };
 }
 
 /** Records one call of the hook, which has `env`. One that outlives its host is ignored. */

@@ -2,7 +2,7 @@
 import os from 'node:os';
 import path from 'node:path';
 import { shellWord } from '../base/text.js';
-import type { Driver, Outcome, Turn } from '../lane/driver.js';
+import type { Driver, Outcome } from '../lane/driver.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
 import { teeOutput } from '../process/tee.js';
 
@@ -29,63 +29,55 @@ export interface HostResult {
 /** An interactive shell ignores SIGTERM, and `hermes stop` must still end it. */
 const STOP_GRACE_MS = 5000;
 
-type Hosting = HostOptions & { repo?: string };
-type Hosted = Outcome & { result: HostResult };
-
 /** The agent that a command starts, if it is one that can report through hooks. */
 export const hostedAgentOf = ([program = '']: readonly string[]): 'claude' | 'codex' | undefined =>
   (['claude', 'codex'] as const).find((name) => name === path.basename(program));
 
-/** With `cli`, which is our own program, such an agent reports to its lane. */
-export const hostedDriver = (options: Hosting, cli?: string): Driver<Hosted> => ({
+export type HostedDriver = Driver<Outcome & { result: HostResult }>;
+
+/** `flags` are ours. They go before the command's own arguments, and into no log. */
+export const hostedDriver = (options: HostOptions & { repo?: string }, flags: string[] = []): HostedDriver => ({
   takesPrompts: false,
-  async run(turn) {
-    const agent = hostedAgentOf(options.command);
-    if (!agent || !cli) return host(options, turn, []);
-    const { withHookFlags } = await import('./hosted-agent.js');
-    return withHookFlags(turn.workspace, agent, cli, (flags) => host(options, turn, flags));
+  async run({ workspace, open, recorder, signal }) {
+    const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
+    const line = options.command.map(shellWord).join(' ');
+    recorder.log(`$ ${line}`);
+    recorder.doing(line);
+    const { execa } = await import('execa');
+    const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
+    // What it leaves running would lose its output when we exit.
+    const tee = options.spareLeftovers ? undefined : await teeOutput(targets, () => recorder.output());
+    if (!tee) recorder.log('[Its output goes to its terminal alone.]');
+    try {
+      signal.throwIfAborted();
+      const child = execa(program, [...flags, ...args], {
+        cwd,
+        env: { ...open.inherit(), ...open.env, PWD: cwd },
+        extendEnv: false,
+        stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
+        cancelSignal: signal,
+        forceKillAfterDelay: false,
+        cleanup: false,
+        reject: false,
+      });
+      options.onSpawn?.((name) => child.kill(name));
+      recorder.signal.addEventListener('abort', () => setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS).unref());
+      const { exitCode, signal: killedBy, code } = await child;
+      if (child.pid === undefined) {
+        const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
+        const error = `Cannot run ${program}: ${why}.`;
+        return { status: 'failed', steps: 0, error, result: { exit_code: code === 'ENOENT' ? 127 : 126, error } };
+      }
+      const result = { exit_code: exitCode ?? 128 + (killedBy ? os.constants.signals[killedBy] : 0) };
+      if (result.exit_code === 0) return { status: 'done', steps: 1, result };
+      return {
+        status: killedBy ? 'interrupted' : 'failed',
+        steps: 1,
+        error: `its command exited with ${result.exit_code}`,
+        result,
+      };
+    } finally {
+      await tee?.end();
+    }
   },
 });
-
-async function host(options: Hosting, { workspace, open, recorder, signal }: Turn, flags: string[]): Promise<Hosted> {
-  const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
-  const line = options.command.map(shellWord).join(' ');
-  recorder.log(`$ ${line}`);
-  recorder.doing(line);
-  const { execa } = await import('execa');
-  const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
-  // What it leaves running would lose its output when we exit.
-  const tee = options.spareLeftovers ? undefined : await teeOutput(targets, () => recorder.output());
-  if (!tee) recorder.log('[Its output goes to its terminal alone.]');
-  try {
-    signal.throwIfAborted();
-    const child = execa(program, [...flags, ...args], {
-      cwd,
-      env: { ...open.inherit(), ...open.env, PWD: cwd },
-      extendEnv: false,
-      stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
-      cancelSignal: signal,
-      forceKillAfterDelay: false,
-      cleanup: false,
-      reject: false,
-    });
-    options.onSpawn?.((name) => child.kill(name));
-    recorder.signal.addEventListener('abort', () => setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS).unref());
-    const { exitCode, signal: killedBy, code } = await child;
-    if (child.pid === undefined) {
-      const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
-      const error = `Cannot run ${program}: ${why}.`;
-      return { status: 'failed', steps: 0, error, result: { exit_code: code === 'ENOENT' ? 127 : 126, error } };
-    }
-    const result = { exit_code: exitCode ?? 128 + (killedBy ? os.constants.signals[killedBy] : 0) };
-    if (result.exit_code === 0) return { status: 'done', steps: 1, result };
-    return {
-      status: killedBy ? 'interrupted' : 'failed',
-      steps: 1,
-      error: `its command exited with ${result.exit_code}`,
-      result,
-    };
-  } finally {
-    await tee?.end();
-  }
-}
