@@ -20,3 +20,17 @@ export function commitFolders(
   for (const folder of ofBranch) fs.mkdirSync(folder, { recursive: true });
   return [adminDir, ...shared, ...ofBranch];
 }
+
+/**
+ * Deleting any ref locks `packed-refs`, which lies outside these folders. So a rebase or cherry-pick that has finished
+ * leaves its marker, and the tree seems to be in the middle of one. With anything staged or still to pick, it may be.
+ */
+export async function clearFinishedPick(
+  { git }: Repository,
+  { adminDir }: Pick<Registration, 'adminDir'>,
+): Promise<void> {
+  const has = (name: string): boolean => exists(path.join(adminDir, name));
+  if (!has('CHERRY_PICK_HEAD') || ['rebase-merge', 'rebase-apply', 'sequencer'].some(has)) return;
+  const staged = await git.at(adminDir).text(['diff-index', '--cached', '--name-only', 'HEAD', '--']);
+  if (!staged) fs.rmSync(path.join(adminDir, 'CHERRY_PICK_HEAD'));
+}

@@ -9,7 +9,7 @@ import type { Approve } from '../agent/tools/tool.js';
 import type { Driver, Turn } from '../lane/driver.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
-import { commitFolders } from './commit-folders.js';
+import { clearFinishedPick, commitFolders } from './commit-folders.js';
 
 export interface Watching {
   /** Where the user stands. The agent starts in the tree's counterpart of that. */
@@ -65,6 +65,8 @@ export const otherAgentDriver = (
       return (await import('./acp.js')).runAcpTurn(agent, run, approve && turn.recorder.showingWait(approve));
     const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
     const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
-    return (await import('../agent/external/run.js')).runExternal(agent, run, folders);
+    const result = await (await import('../agent/external/run.js')).runExternal(agent, run, folders);
+    if (isConfined) await clearFinishedPick(turn.workspace.repo, turn.open.tree);
+    return result;
   },
 });

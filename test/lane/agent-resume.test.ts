@@ -89,6 +89,16 @@ test("Codex's sandbox is let into what a commit writes to, also when the refs ar
 });
 
 test.each([
+  ['nothing staged', 'true', { status: 'passed' }],
+  ['work staged', 'git add more', { status: 'failed', reason: 'a cherry-pick was left under way' }],
+])("the marker that a rebase cannot delete in Codex's sandbox, with %s", async (_, then, ending) => {
+  const rebase = 'touch one more; git add one; git commit -qm One; git update-ref CHERRY_PICK_HEAD HEAD';
+  installProgram('codex', `${rebase}; ${then}`);
+  const { lanes } = await runLanes({ repo: makeRepo(), lanes: [{ agent: 'codex', prompt: 'Go' }] });
+  expect(lanes).toMatchObject([ending]);
+});
+
+test.each([
   [1000, '', /--dangerously-skip-permissions$/],
   [0, '1', /--dangerously-skip-permissions$/],
   [0, '', /--verbose --permission-mode acceptEdits --allowedTools=Bash,\S+$/],
