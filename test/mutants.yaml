@@ -1187,7 +1187,7 @@
   test: test/worktree/spares.test.ts
   name: "what a refill is making"
 - file: src/inspect/in-the-way.ts
-  from: ", ...occupants(checkout.path, steps, added)]"
+  from: ", ...occupants(checkout.path, steps)]"
   to: "]"
   test: test/land/land.test.ts
   name: "an ignored file is in the way"
@@ -1458,8 +1458,8 @@
   to: "if (false)"
   test: test/land/land.test.ts
   name: "undoes no hidden edit"
-- file: src/lifecycle/commit-work.ts
-  from: ", ...keptOut]"
+- file: src/worktree/tree-record.ts
+  from: ", ...more]"
   to: "]"
   test: test/land/land.test.ts
   name: "undoes no hidden edit"
@@ -1628,3 +1628,28 @@
   to: "keepTree"
   test: test/tui/visits.test.ts
   name: "that an exit would remove"
+- file: src/checkpoint/change.ts
+  from: "blockers.length > 0"
+  to: "false"
+  test: test/follow-up/sync.test.ts
+  name: "an ignored file that clashes"
+- file: src/checkpoint/capture.ts
+  from: "mayBeSecret(file) ||"
+  to: ""
+  test: test/follow-up/send.test.ts
+  name: "writes a message in the repository"
+- file: src/checkpoint/turns.ts
+  from: "steps.filter(wasThere)"
+  to: "steps.filter(() => false)"
+  test: test/checkpoint/undo.test.ts
+  name: "only stopped ignoring"
+- file: src/land/sync.ts
+  from: "!(await isShared())"
+  to: "true"
+  test: test/follow-up/sync.test.ts
+  name: "rewrites pushed commits only when asked"
+- file: src/lane/record.ts
+  from: " && !checked_with"
+  to: ""
+  test: test/follow-up/send.test.ts
+  name: "check runs on the tree as it is"

@@ -128,22 +128,12 @@ export class Batch {
     const ranked = ended.toSorted(byMerit);
     // One that is only checked again keeps the attempt that its user has added to.
     const chosen = record.phase === 'check' ? ranked.find(({ name }) => name === record.tree) : undefined;
-    const {
-      tree,
-      tree_id,
-      branch,
-      head,
-      session,
-      answer,
-      check,
-      diffstat,
-      leftovers,
-      status = 'failed',
-      reason,
-    } = chosen ?? ranked[0] ?? record;
+    const best = chosen ?? ranked[0] ?? record;
+    const { tree, tree_id, branch, head, session, answer, check, diffstat, status = 'failed', reason } = best;
+    const { leftovers, agent_session, agent_totals } = best;
     recorder.add({
       ...{ type: 'attempts-ranked', base: start, attempts: ranked.map(({ name }) => name), ...spentBy(ended) },
-      ...{ tree, tree_id, branch, head, session, answer, check, diffstat, leftovers },
+      ...{ tree, tree_id, branch, head, session, answer, check, diffstat, leftovers, agent_session, agent_totals },
     });
     // It is not known which is the best until all have had their chance.
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');

@@ -1,5 +1,6 @@
 /** A program that runs with our own terminal, so that it can be interactive: `hermes -w -- COMMAND`. */
 import os from 'node:os';
+import path from 'node:path';
 import { shellWord } from '../base/text.js';
 import type { Driver, Outcome } from '../lane/driver.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
@@ -28,7 +29,14 @@ export interface HostResult {
 /** An interactive shell ignores SIGTERM, and `hermes stop` must still end it. */
 const STOP_GRACE_MS = 5000;
 
-export const hostedDriver = (options: HostOptions & { repo?: string }): Driver<Outcome & { result: HostResult }> => ({
+/** The agent that a command starts, if it is one that can report through hooks. */
+export const hostedAgentOf = ([program = '']: readonly string[]): 'claude' | 'codex' | undefined =>
+  (['claude', 'codex'] as const).find((name) => name === path.basename(program));
+
+export type HostedDriver = Driver<Outcome & { result: HostResult }>;
+
+/** `flags` are ours. They go before the command's own arguments, and into no log. */
+export const hostedDriver = (options: HostOptions & { repo?: string }, flags: string[] = []): HostedDriver => ({
   takesPrompts: false,
   async run({ workspace, open, recorder, signal }) {
     const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
@@ -43,7 +51,7 @@ export const hostedDriver = (options: HostOptions & { repo?: string }): Driver<O
     if (!tee) recorder.log('[Its output goes to its terminal alone.]');
     try {
       signal.throwIfAborted();
-      const child = execa(program, args, {
+      const child = execa(program, [...flags, ...args], {
         cwd,
         env: { ...open.inherit(), ...open.env, PWD: cwd },
         extendEnv: false,

@@ -8,6 +8,7 @@ import type { Repository } from '../git/repository.js';
 import { findTrunk, newestTipOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
 import type { Driver, Outcome } from '../lane/driver.js';
+import { hasLiveHost } from '../lane/live-host.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { readOverview } from '../lane/overview.js';
 import { readRecord } from '../lane/read-log.js';
@@ -66,7 +67,9 @@ export async function checksOf(workspace: Workspace, lane: KnownLane): Promise<s
 export async function isAtWork(repo: Repository, { name, record }: KnownLane): Promise<boolean> {
   const names = new Set([name, record?.tree ?? name, name.replace(/\.\d+$/, '')]);
   const records = await Promise.all([...names].map((one) => readRecord(repo, one)));
-  return records.some((one) => one && isBusy(one.state) && (one.name === name || one.tree === (record?.tree ?? name)));
+  const sharing = records.filter((one) => one && (one.name === name || one.tree === (record?.tree ?? name)));
+  for (const one of sharing) if (one && (isBusy(one.state) || (await hasLiveHost(one)))) return true;
+  return false;
 }
 
 /** Throws if it is at work. A removed tree is brought back, and a lane that has landed starts again from trunk. */
@@ -86,8 +89,9 @@ export async function continueLane(
       });
     const stored = known.record && (await readRecord(repo, name));
     if (!stored) forgetLane(repo, name);
+    // To sync or commit in somebody's own tree does not offer it to `land --all`.
     const earlier = stored ?? {
-      ...newRecord(name, 'task', repo.branchPrefix),
+      ...newRecord(name, driver === NOBODY ? 'session' : 'task', repo.branchPrefix),
       tree_id: tree && readTreeRecord(tree.adminDir).id,
     };
     const recorder = new LaneRecorder(workspace, { ...earlier }, drivers.redact).open();

@@ -23,6 +23,7 @@ import { newTreeId, readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Driver, Outcome } from './driver.js';
 import type { Work } from './job.js';
+import { hasLiveHost } from './live-host.js';
 import { isTreeOf } from './overview.js';
 import { readRecord } from './read-log.js';
 import { type Ending, isBusy, isGood, type LaneRecord, newRecord } from './record.js';
@@ -209,7 +210,7 @@ class Lane {
     const earlier = await readRecord(repo, tree.name).catch(() => undefined);
     const own = earlier && isTreeOf(earlier, tree) ? earlier : undefined;
     this.#earlier = own?.spec && { ...own };
-    const isTaken = (own && isBusy(own.state)) || tree.name.includes('/');
+    const isTaken = (own && isBusy(own.state)) || (await hasLiveHost(own)) || tree.name.includes('/');
     const recorder = new LaneRecorder(
       workspace,
       isTaken || !own ? { ...newRecord(tree.name, kind, repo.branchPrefix), agent, base } : own,

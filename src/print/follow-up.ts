@@ -20,7 +20,9 @@ export function describeChecked({ name, status, activity, check, verified, next 
       : [];
   const passed = check?.passed ? `its check passed${verified ? '' : `, but ${activity}`}` : 'no check was run';
   return [
-    `${name} ${status === 'unchanged' ? 'is unchanged' : status}: ${isGood(status ?? '') ? passed : activity}.`,
+    isGood(status ?? '')
+      ? `${name}${status === 'unchanged' ? ' is unchanged' : ''}: ${passed}.`
+      : `${name} ${status}: ${activity}.`,
     ...output,
     ...(next ? [`Next: ${next}`] : []),
   ];

@@ -28,10 +28,7 @@ describe('send', () => {
     const [repo, model] = [makeRepo(), await scriptedModel(obeying)];
     await runTask({ repo, name: 'one', prompt: 'touch a', baseUrl: model.url, model: 'm' });
     const { exitCode, stderr } = await hermes(repo, ['send', 'one', 'touch b', '--check', 'test -e a -a -e b']);
-    expect([exitCode, stderr]).toEqual([
-      0,
-      expect.stringContaining('one passed: its check passed.\nNext: hermes land one'),
-    ]);
+    expect([exitCode, stderr]).toEqual([0, expect.stringContaining('one: its check passed.\nNext: hermes land one')]);
     expect(
       model.requests
         .at(-1)
@@ -246,5 +243,5 @@ test('the slash commands act on the tree of their session', async () => {
   commit(repo, { trunk: '' });
   expect(await slash('/sync')).toContain('one: rebased onto main');
   expect(await slash('/check')).toContain('has no check');
-  expect(await slash('/send one touch b')).toContain('one passed');
+  expect(await slash('/send one touch b')).toContain('one: no check was run');
 });

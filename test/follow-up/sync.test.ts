@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { landLanes, listLanes, runLanes, syncLanes, undoTurn } from '../../src/index.ts';
+import { createTree, landLanes, listLanes, runLanes, syncLanes, undoTurn } from '../../src/index.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { editLine, runShellLanes } from '../fixtures/lanes.ts';
 import { commit, git, head, lines, makeClone, makeRepo } from '../fixtures/repos/git.ts';
@@ -102,4 +102,12 @@ test('--fix hands a conflict to the agent, and a fix that fails can be undone', 
   expect(await sync(repo, { fix: true })).toMatchObject([{ status: 'fixed', files: ['a'] }]);
   expect((await listLanes({ repo })).lanes).toMatchObject([{ verified: true, behind: 0, diffstat: { files: 2 } }]);
   expect(read(join(path, 'a'))).toBe('both\n');
+});
+
+test('to sync a tree of your own does not offer it to land --all', async () => {
+  const repo = makeRepo();
+  commit((await createTree({ repo, name: 'mine' })).path, { draft: '' });
+  commit(repo, { trunk: '' });
+  expect(await sync(repo)).toMatchObject([{ status: 'rebased' }]);
+  expect((await landLanes({ repo, lanes: 'all' })).lanes).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { readSteps } from '../../src/git/changes.ts';
 import { openRepository } from '../../src/git/repository.ts';
 import { Git } from '../../src/git/run.ts';
 import { findLaneConflicts, landLanes, restoreTree, runLanes } from '../../src/index.ts';
-import { filesInTheWay } from '../../src/land/in-the-way.ts';
+import { filesInTheWay } from '../../src/inspect/in-the-way.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { editLine, runShellLanes, statusesOf } from '../fixtures/lanes.ts';

@@ -48,17 +48,17 @@ test('on exit, pushed only: the tree goes and the branch stays', async () => {
 });
 
 test.for([
-  ['an edit', 'echo a > a.txt', 'keep-dirty', undefined],
-  ['a precious ignored file', 'echo a > .env', 'keep-dirty', undefined],
-  ['an unpushed commit', COMMIT, 'keep-unpushed', 'hermes/one'],
-  ['a commit on another branch', `git switch -qc other && ${COMMIT}`, 'keep-unpushed', 'other'],
-  ['a detached commit', `git switch -q --detach && ${COMMIT}`, 'keep-unpushed', 'its head'],
-])('on exit, %s: the tree stays, unlocked, and the way on is shown', async ([, script, code, merge]) => {
-  const { cleanup, said, path, head } = await lane(makeClone().repo, script);
+  ['an edit', 'echo a > a.txt', 'keep-dirty', 'one --commit'],
+  ['a precious ignored file', 'echo a > .env', 'keep-dirty', 'one --commit'],
+  ['an unpushed commit', COMMIT, 'keep-unpushed', 'one'],
+  ['a commit on another branch', `git switch -qc other && ${COMMIT}`, 'keep-unpushed', 'one'],
+  ['a detached commit', `git switch -q --detach && ${COMMIT}`, 'keep-unpushed', 'one'],
+])('on exit, %s: the tree stays, unlocked, and the way on is shown', async ([, script, code, land]) => {
+  const { cleanup, said, path } = await lane(makeClone().repo, script);
   expect(cleanup).toMatchObject({ removed: false, code });
   expect(said).toContain(`Kept ${path}`);
   expect(said).toContain('hermes worktree remove one');
-  expect(/git merge (.*)/.exec(said)?.[1]).toBe(merge === 'its head' ? head : merge);
+  expect(/hermes land (.*)/.exec(said)?.[1]).toBe(land);
   expect(existsSync(join(adminDir(path), 'locked'))).toBe(false);
 });
 

@@ -129,6 +129,7 @@ async function runOtherAgent(
   const listeners = {
     onEvent: agentProgress({ verbose, write: writeError }),
     onOutput: (line: string) => verbose && say(line),
+    approve: canAsk() ? askToRun : undefined,
   };
   const task = {
     ...flags,
@@ -166,7 +167,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
       spareLeftovers: atTerminal,
       onSpawn: passTo,
     },
-    launch,
+    { ...launch, cli: thisProgram().cli },
   );
   if (result.error) complain('error', result.error);
   if (flags.json) printJson(result);
