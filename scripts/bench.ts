@@ -5,6 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { CACHE_ROW } from './bench/cache.js';
+import { CHECKPOINT_ROWS } from './bench/checkpoint.js';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANE_ROWS } from './bench/lanes.js';
@@ -18,7 +19,9 @@ const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
 const FIGURE_ROWS = [CACHE_ROW, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
-const ids = [...ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS].map(({ id }) => id).concat('ready');
+const ids = [...ROWS, ...CHECKPOINT_ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS]
+  .map(({ id }) => id)
+  .concat('ready');
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--project DIR]… [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
@@ -95,7 +98,7 @@ const git = new Lab(scratch).git(scratch, ['version']);
 const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model}, ${os.type()} ${os.arch()}`;
 console.log(`${machine}, Node ${process.version}, ${git}. Medians of ${runs}.`);
 
-const rows = [...ROWS, ...LANE_ROWS].filter(({ id }) => named.length === 0 || named.includes(id));
+const rows = [...ROWS, ...CHECKPOINT_ROWS, ...LANE_ROWS].filter(({ id }) => named.length === 0 || named.includes(id));
 if (rows.length > 0) heading(['Work', 'Baseline', 'Its time', 'Ours', 'Ratio', 'Target', ...(peer ? ['Peer'] : [])]);
 for (const row of rows) {
   if (row.needsMirror && !mirror) {

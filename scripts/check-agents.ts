@@ -190,7 +190,6 @@ try {
     const flags = ['--agent', agent, ...(name ? ['-m', name] : [])];
     await attempt(`${title}, a retry`, agent, (lane) => checkRetry(lane, flags));
     await attempt(`${title}, hermes send`, agent, checkSend);
-    else console.log(`$title, hermes send: not in this build`);
     await attempt(`${title}, a lost conversation`, `${agent}-lost`, (lane) => checkForgotten(lane, flags));
     await attempt(`${title}, a commit with --yolo`, `${agent}-yolo`, (lane) => checkCommit(lane, [...flags, '--yolo']));
     if (agent === 'codex')
