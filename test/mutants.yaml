@@ -1298,7 +1298,7 @@
   to: "workspace.repoSettings"
   test: test/land/history.test.ts
   name: "check applies though"
-- file: src/lane/landed.ts
+- file: src/worktree/landed.ts
   from: "!(await isKnownAncestor(repo.git, as, trunk))"
   to: "false"
   test: test/land/history.test.ts

@@ -24,6 +24,8 @@ export interface BatchOptions {
   budget: Partial<Spending>;
   signal: AbortSignal;
   onState?(record: LaneRecord): void;
+  /** Asked as a lane first gets its place, for something newer to start from. */
+  newestBase?(record: BatchRecord, start: Base): Promise<Base>;
   /** For each lane and attempt that ends, before its record says so. Never throws. */
   beforeEnd(record: LaneRecord): Promise<LaneEvent[]>;
 }
@@ -132,7 +134,12 @@ export class Batch {
     const { tree, tree_id, branch, head, session, answer, check, diffstat, status = 'failed', reason } = best;
     const { leftovers, agent_session, agent_totals } = best;
     recorder.add({
-      ...{ type: 'attempts-ranked', base: start, attempts: ranked.map(({ name }) => name), ...spentBy(ended) },
+      ...{
+        type: 'attempts-ranked',
+        base: best.base ?? start,
+        attempts: ranked.map(({ name }) => name),
+        ...spentBy(ended),
+      },
       ...{ tree, tree_id, branch, head, session, answer, check, diffstat, leftovers, agent_session, agent_totals },
     });
     // It is not known which is the best until all have had their chance.
@@ -140,15 +147,10 @@ export class Batch {
     return this.#end(recorder, isCut ? endedBy(this.#options.signal.reason) : { status, reason });
   }
 
-  async #attempt(
-    recorder: LaneRecorder,
-    { spec, base: before }: BatchRecord,
-    start: Base,
-    onStart?: () => void,
-  ): Promise<LaneRecord> {
-    const { signal } = this.#options;
+  async #attempt(recorder: LaneRecorder, record: BatchRecord, start: Base, onStart?: () => void): Promise<LaneRecord> {
+    const [{ signal, newestBase }, { spec, base: before }] = [this.#options, record];
     let begun = false;
-    const working = this.#limit(() => {
+    const working = this.#limit(async () => {
       begun = true;
       if (!recorder.signal.aborted) onStart?.();
       return runAttempt({
@@ -156,7 +158,7 @@ export class Batch {
         spec,
         recorder,
         signal,
-        base: before ?? start,
+        base: before ?? (await newestBase?.(record, start).catch(() => undefined)) ?? start,
         checkBudget: (own) => this.#checkBudget(own),
       });
     });

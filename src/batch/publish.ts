@@ -50,7 +50,7 @@ export async function pushLane({ repo }: Workspace, { remote }: Destination, rec
   const { name, run, head = '' } = record;
   const stranded = await strandedSubmodule(repo, run?.base.commit ?? head, head);
   if (stranded) throw new Error(stranded);
-  await pushCommit(repo, remote, head, branchPrefixOf(record) + name);
+  await pushCommit(repo, remote, head, branchPrefixOf(record) + name, record.branch);
 }
 
 /** Returns its URL. One that is open already is left as it is. */

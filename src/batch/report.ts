@@ -9,6 +9,7 @@ import { escapeMarkup, fenced, inline } from '../base/markup.js';
 import { dollars, printable, printableLine } from '../base/text.js';
 import type { Repository } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
+import type { Landing } from '../lane/landing.js';
 import { readOverview } from '../lane/overview.js';
 import {
   type CheckResult,
@@ -60,7 +61,9 @@ export interface RunReport {
   lanes: LaneReport[];
   /** Of all its lanes. */
   usage: Usage;
-  /** What went wrong in pushing, archiving or saving. */
+  /** With `land`: what became of each lane that this run tried to land. */
+  landings?: Landing[];
+  /** What went wrong in pushing, archiving, saving or landing. */
   errors: string[];
 }
 

@@ -57,6 +57,10 @@ export function addLaneCommands(program: Command): void {
     .option('--retry-failed', 'resume, and also continue the lanes that failed')
     .option('--shard <i/n>', 'split the lanes into N shares, and run only the Ith', shard)
     .option('--push', "push each lane's branch once it has passed, never by force")
+    .addOption(
+      new Option('--land', 'land lanes as they pass; --push then pushes trunk').conflicts(['pr', 'detach', 'shard']),
+    )
+    .option('--fix', 'with --land: hand a lane that conflicts or fails on trunk back to its agent')
     .option('--pr', 'push, and open a pull request with gh')
     .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
     .option('--detach', 'with --queue: do not wait for the lanes')
@@ -98,7 +102,7 @@ export function addLaneCommands(program: Command): void {
     async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
   );
   addFollowUpCommands(program);
-  withHooks(add('land [lanes...]', 'combine lanes with trunk one by one, and move it only if the check passes'))
+  withHooks(add('land [lanes...]', 'combine lanes with trunk, and move it only if the check passes'))
     .option('--all', 'land every lane that has passed, in the suggested order')
     .option(
       '--check <command>',
@@ -110,6 +114,14 @@ export function addLaneCommands(program: Command): void {
     .option('--merge', 'make a merge commit for each lane')
     .addOption(new Option('--fix', 'hand a lane that conflicts or fails back to its agent').conflicts('dryRun'))
     .addOption(new Option('--commit', 'first commit what is uncommitted in their trees').conflicts('dryRun'))
+    .option('--batch <n>', 'the most lanes to check together; 1 checks each by itself (default: all)', wholeNumber)
+    .option('-j, --jobs <n>', 'how many checks to run at once, each in its own tree (default: 1)', wholeNumber)
+    .option(
+      '--check-retries <n>',
+      'how often to run a failing check again before a lane is blamed (default: 1)',
+      zeroOrMore,
+    )
+    .option('--onto <branch>', 'land on this branch, in place of trunk', nonEmpty)
     .option('--with-base', 'also land what a lane started from, where trunk lacks that')
     .option('--push', 'push trunk afterwards, never by force')
     .option('-n, --dry-run', 'combine and check, but move nothing')

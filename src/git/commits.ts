@@ -32,6 +32,8 @@ export function scratchCommit(repo: Repository, treeish: string, parents: readon
 
 export interface StoredCommit extends Pick<NewCommit, 'parents' | 'message' | 'author'> {
   oid: string;
+  /** Such as `Signed-off-by: …`, a line each. */
+  trailers: string[];
 }
 
 /** Those that `head` has and `without` lack, oldest first. */
@@ -47,12 +49,21 @@ export async function readCommits(
     '--date=raw',
     '--no-mailmap',
     '--no-notes',
-    '--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B',
+    '--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%(trailers:only,unfold)%x00%B',
   ];
   const fields = await git.fields(['log', ...flags, head, ...without.map((oid) => `^${oid}`), '--']);
-  return Array.from({ length: fields.length / 6 }, (_, at) => {
-    const [oid = '', parents = '', name = '', email = '', date = '', message = ''] = fields.slice(at * 6, at * 6 + 6);
+  return Array.from({ length: fields.length / 7 }, (_, at) => {
+    const [oid = '', parents = '', name = '', email = '', date = '', trailers = '', message = ''] = fields.slice(
+      at * 7,
+      at * 7 + 7,
+    );
     const author = name ? { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date } : undefined;
-    return { oid, parents: parents.split(' ').filter(Boolean), message, author };
+    return {
+      oid,
+      parents: parents.split(' ').filter(Boolean),
+      message,
+      author,
+      trailers: trailers.split('\n').filter(Boolean),
+    };
   });
 }

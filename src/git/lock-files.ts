@@ -19,10 +19,10 @@ const SURELY_STALE_MS = 10 * MINUTE_MS;
 
 const callsDir = (commonDir: string): string => path.join(commonDir, 'hermes', 'calls');
 
-/** The files that git locks to change these refs, relative to the git directory. */
 /** How long to wait for a git that has outlived a killed run. */
 export const GIT_WAIT_MS = 30_000;
 
+/** The files that git locks to change these refs, relative to the git directory. */
 export function refLockFiles(refs: readonly string[], { deleting }: { deleting: boolean }): string[] {
   const packed = deleting ? ['packed-refs.new', 'packed-refs.lock'] : [];
   return [...refs.map((ref) => `${ref}.lock`), ...packed, 'reftable/tables.list.lock'];

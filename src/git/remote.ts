@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.js';
 import { lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
 import { MINUTE_MS } from '../base/text.js';
 import { withMutex } from '../process/mutex.js';
-import { HEADS } from './refs.js';
+import { branchHead, HEADS } from './refs.js';
 import { gitDirOf, mainGit, type Repository } from './repository.js';
 import { Git, type GitOptions } from './run.js';
 import { treesDirOf } from './trees-dirs.js';
@@ -77,8 +77,16 @@ function userJustFetched(repo: Repository, trunk: Trunk): boolean {
 
 export const TRANSFER: GitOptions = { ...NETWORK, timeoutMs: 30 * MINUTE_MS };
 
-export function pushCommit(repo: Repository, remote: string, commit: string, branch: string): Promise<void> {
-  return pushRef(repo, remote, `${commit}:${HEADS}${branch}`);
+/** If the branch `local` is at that commit, it is named instead, since a `pre-push` hook may decide by the name. */
+export async function pushCommit(
+  repo: Repository,
+  remote: string,
+  commit: string,
+  branch: string,
+  local = branch,
+): Promise<void> {
+  const source = (await branchHead(repo.git, local)) === commit ? HEADS + local : commit;
+  return pushRef(repo, remote, `${source}:${HEADS}${branch}`);
 }
 
 /** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */

@@ -1,19 +1,18 @@
 /** Moves trunk, and with it the checkout that has trunk out. Either both move, or neither does. */
-import fs from 'node:fs';
+
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { lstatIfAny, removeIfEmpty } from '../base/files.js';
 import { firstFew } from '../base/text.js';
-import { readChanges, readSteps } from '../git/changes.js';
+import { readSteps } from '../git/changes.js';
 import { refLockFiles, withLockFiles } from '../git/lock-files.js';
 import { branchHead, currentBranch, HEADS } from '../git/refs.js';
 import { branchesInUse, readHeads } from '../git/registrations.js';
 import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
-import { DURABLE, type Git, linesOf } from '../git/run.js';
-import { readIndex } from '../git/status.js';
+import { DURABLE } from '../git/run.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { filesInTheWay } from '../inspect/in-the-way.js';
-import { scratchParent, withScratch } from '../worktree/workspace.js';
+import type { LandEntry } from '../worktree/journal.js';
+import { putBack } from './put-back.js';
 
 /** Trunk cannot move now, through no fault of the lane's. */
 export class Blocked extends HermesError {
@@ -43,28 +42,6 @@ async function refuseIfInTheWay(repo: Repository, checkout: Checkout, from: stri
   if (blockers.length > 0) throw new Blocked(`local changes in ${checkout.path} are in the way: ${firstFew(blockers)}`);
 }
 
-/** After a checkout that failed half way, as on a filter: undoes the files that hold exactly what it wrote, and no other. */
-async function putBack(repo: Repository, git: Git, where: string, from: string, to: string): Promise<void> {
-  const [changes = []] = await readChanges(git, [{ from, to }]);
-  const differing = await withScratch(scratchParent(repo), async (scratch) => {
-    const inCopy = { env: { GIT_INDEX_FILE: path.join(scratch, 'index') }, config: ['core.splitIndex=false'] };
-    await git.text(['read-tree', to], inCopy);
-    await git.text(['update-index', '-q', '--refresh'], { ...inCopy, allow: [1] });
-    return new Set(await git.fields(['diff-files', '-z', '--name-only'], inCopy));
-  });
-  for (const { path: file, kind } of changes) {
-    if (kind === 'D' || differing.has(file) || lstatIfAny(path.join(where, file))?.isDirectory()) continue;
-    fs.rmSync(path.join(where, file), { force: true });
-    for (let folder = path.dirname(file); folder !== '.'; folder = path.dirname(folder))
-      removeIfEmpty(path.join(where, folder));
-  }
-  const index = await readIndex(git);
-  const missing = changes
-    .map((one) => one.path)
-    .filter((file) => index.get(file)?.skipWorktree === false && !lstatIfAny(path.join(where, file)));
-  await git.text(['checkout-index', '-u', '-z', '--stdin'], { input: linesOf(missing, '\0') });
-}
-
 /** Throws `Blocked` if `advanceTrunk` would. Changes nothing. */
 export async function checkWayIsClear(repo: Repository, branch: string, from: string, to: string): Promise<void> {
   const checkout = await checkoutOf(repo, branch);
@@ -77,10 +54,8 @@ export async function checkWayIsClear(repo: Repository, branch: string, from: st
  */
 export async function advanceTrunk(
   repo: Repository,
-  branch: string,
-  from: string | undefined,
-  to: string,
-  why: string,
+  { branch, from, to, why }: { branch: string; from: string | undefined; to: string; why: string },
+  journal: (moving?: LandEntry['moving']) => Promise<void>,
 ): Promise<boolean> {
   const checkout = await checkoutOf(repo, branch);
   if (checkout && !from) throw new Blocked(`${branch} has no commit yet in ${checkout.path}`);
@@ -94,6 +69,7 @@ export async function advanceTrunk(
     yield Buffer.from(`start\n${from ? `update ${ref} ${to} ${from}` : `create ${ref} ${to}`}\nprepare\n`);
     yield Buffer.from(`${await decided}\n`);
   }
+  let isHalfMoved = false;
   const moveFiles = async ({ path: where, gitDir }: Checkout, old: string): Promise<void> => {
     if ((await currentBranch(git)) !== branch) throw new Blocked(`${where} has just left ${branch}`);
     await refuseIfInTheWay(repo, { path: where, gitDir }, old, to);
@@ -101,13 +77,8 @@ export async function advanceTrunk(
     try {
       await git.text(['update-index', '-q', '--refresh'], { allow: [1] });
       await git.text([...move, '--dry-run', old, to]);
-      await git.text([...move, old, to]).catch(async (error: unknown) => {
-        const stuck = await putBack(repo, git, where, old, to).then(
-          () => '',
-          (cause) => `. Some files there have the lane's content, and could not be put back: ${messageOf(cause)}`,
-        );
-        throw new Error(messageOf(error) + stuck);
-      });
+      isHalfMoved = true;
+      await git.text([...move, old, to]);
     } catch (error) {
       throw new Blocked(`${where} cannot be fast-forwarded: ${messageOf(error)}`);
     }
@@ -119,6 +90,7 @@ export async function advanceTrunk(
     ...refLockFiles([ref], { deleting: false }),
     ...(checkout ? [path.relative(repo.commonDir, path.join(checkout.gitDir, 'HEAD.lock'))] : []),
   ];
+  await journal(checkout && from ? { ...checkout, branch, from, to } : undefined);
   try {
     await withLockFiles(repo.commonDir, lockFiles, async (cwd) => {
       const config = [...DURABLE, 'core.filesRefLockTimeout=2000'];
@@ -132,9 +104,19 @@ export async function advanceTrunk(
       }
     });
   } catch (error) {
-    if (!answers.includes('prepare: ok') && (await branchHead(repo.git, branch)) !== from) return false;
-    throw error;
+    refusal ??= error;
   }
-  if (refusal) throw refusal;
-  return true;
+  const now = refusal ? await branchHead(repo.git, branch) : to;
+  if (checkout && from && isHalfMoved && now === from) {
+    await putBack(repo, checkout, from, to).catch((cause: unknown) => {
+      throw new Blocked(
+        `${messageOf(refusal)}. Some files there could not be put back, which the next \`hermes land\` does: ${messageOf(cause)}`,
+      );
+    });
+  }
+  // On a full disk the entry stays as it is, which is harmless.
+  await journal().catch(() => {});
+  if (now === to) return true;
+  if (!answers.includes('prepare: ok') && now !== from) return false;
+  throw refusal;
 }

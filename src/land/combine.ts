@@ -1,10 +1,11 @@
 /** Makes the commit that trunk would move to. */
+
 import { commitTree, readCommits } from '../git/commits.js';
 import { isAncestor, mergeCommits } from '../git/merges.js';
 import { mergingGit, type Repository } from '../git/repository.js';
-import type { LandedParts } from '../lane/landed.js';
-import { subjectOf } from '../lifecycle/commit-work.js';
+import type { LandedParts } from '../worktree/landed.js';
 import type { CheckTree } from './check-tree.js';
+import { squashMessage } from './squash-message.js';
 
 export type Strategy = 'squash' | 'rebase' | 'merge';
 
@@ -55,9 +56,6 @@ export async function combine(
     if (!('commit' in rebased) || (await repo.git.line(['rev-parse', `${rebased.commit}^{tree}`])) === tree)
       return rebased;
   }
-  const { author, message: first = name } = commits[0] ?? {};
-  const listed = commits.map(({ message }) => `* ${message.trim().replaceAll('\n', '\n  ')}`).join('\n');
-  const message =
-    commits.length === 1 && first.trim() ? first : `${subjectOf(lane.subject ?? first) || name}\n\n${listed}`;
+  const [message, author] = [squashMessage(commits, lane.subject, name), commits[0]?.author];
   return { commit: await commitTree(repo, { tree, parents: [onto], message, author }) };
 }

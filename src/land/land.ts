@@ -1,37 +1,34 @@
 /** `hermes land`: chooses the lanes, gives them to the merge queue, pushes, and clears up after those that landed. */
 
-import { dropPins, pinOf } from '../archive/pins.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
 import { commitNow } from '../follow-up/actions.js';
-import { isAncestor } from '../git/merges.js';
-import { branchHead, currentBranch } from '../git/refs.js';
-import { readRegistration } from '../git/registrations.js';
-import { pushCommit } from '../git/remote.js';
-import { gitDirOf } from '../git/repository.js';
-import { treePath } from '../git/trees-dirs.js';
-import { type Trunk, tipsOf } from '../git/trunk.js';
+import { mergeBase } from '../git/merges.js';
+import { branchHead, currentBranch, isBranchName } from '../git/refs.js';
+import { findTrunk, type Trunk, tipsOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
-import { findLane, type KnownLane, lanePinOf, needsOf, type Overview, readOverview } from '../lane/overview.js';
-import type { LaneRecord } from '../lane/record.js';
+import type { Landing } from '../lane/landing.js';
+import { hasLanded } from '../lane/landing.js';
+import { findLane, type KnownLane, needsOf, type Overview, readOverview } from '../lane/overview.js';
+import type { CheckResult } from '../lane/record.js';
 import { isGood } from '../lane/record.js';
 import { examineLanes } from '../lane/status.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 import { catchUp } from '../remote/catch-up.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
-import { reapBranches } from '../sweep/branches.js';
-import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
-import { removeTree } from '../sweep/remove.js';
-import { withScratchTree } from '../worktree/build.js';
 import { repoSettingsAt } from '../worktree/settings-at.js';
 import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
-import { CheckTree } from './check-tree.js';
+import { Checker, withCheckTrees } from './checker.js';
 import type { Strategy } from './combine.js';
-import { hasLanded, type Landing, Queue } from './queue.js';
-import { readWithTrunk } from './trunk.js';
+import type { Fixing } from './fix.js';
+import { fixLane } from './fix.js';
+import { LandingJournal } from './journal.js';
+import { Queue } from './queue.js';
+import { reclaim } from './reclaim.js';
+import { pushTrunk, readWithTrunk } from './trunk.js';
 
 export interface LandOptions extends WorkspaceOptions, DriverOptions {
   /** Names, in the order wanted; or every lane that has passed, in the suggested order. */
@@ -42,6 +39,14 @@ export interface LandOptions extends WorkspaceOptions, DriverOptions {
   alsoCheck?: readonly string[];
   /** Defaults to `squash`. */
   strategy?: Strategy;
+  /** The most lanes to check together. By default all are, and 1 checks each by itself. */
+  batch?: number;
+  /** How many checks to run at once, each in its own tree. Defaults to 1. */
+  jobs?: number;
+  /** How often a failing check is run again before a lane is blamed. Defaults to 1. */
+  checkRetries?: number;
+  /** The branch to land on, in place of trunk. */
+  onto?: string;
   /** First commit what is uncommitted in their trees. */
   commit?: boolean;
   /** Hand a lane that conflicts or fails back to its agent, once. */
@@ -65,9 +70,15 @@ export interface LandReport {
   before: string | null;
   after: string | null;
   pushed: boolean;
+  /** How many checks were run. */
+  checks: number;
+  /** How trunk fails by itself, if that kept lanes from landing. */
+  red_trunk: CheckResult | null;
   lanes: Landing[];
   errors: string[];
 }
+
+const MOST_JOBS = 32;
 
 /** The merge queue, as `hermes land` runs it. A lane that is set aside is a result. */
 export function landLanes(options: LandOptions): Promise<LandReport> {
@@ -75,15 +86,36 @@ export function landLanes(options: LandOptions): Promise<LandReport> {
 }
 
 /** `own` is the tree of the idle session that asks, which may land although that session holds it, and stays. */
-export async function landFrom(own: string | undefined, options: LandOptions): Promise<LandReport> {
+export async function landFrom(own: string | undefined, options: LandOptions, mayBeNone = false): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
-  if (lanes !== 'all' && lanes.length === 0) throw new HermesError('usage', 'Name the lanes to land, or pass --all.');
+  if (lanes !== 'all' && lanes.length === 0 && !mayBeNone)
+    throw new HermesError('usage', 'Name the lanes to land, or pass --all.');
   if (!['squash', 'rebase', 'merge'].includes(strategy))
     throw new HermesError('usage', `The strategy must be squash, rebase or merge, not ${strategy}.`);
   if (check?.some((command) => !command.trim())) throw new HermesError('usage', 'The check is empty.');
   if (options.commit && options.dryRun)
     throw new HermesError('usage', 'A dry run commits nothing, so it cannot go with --commit.');
+  const { batch = 1, jobs = 1, checkRetries = 0, onto } = options;
+  for (const [name, value, least, most] of [
+    ['batch', batch, 1, 1e6],
+    ['jobs', jobs, 1, MOST_JOBS],
+    ['checkRetries', checkRetries, 0, 10],
+  ] as const)
+    if (!Number.isInteger(value) || value < least || value > most)
+      throw new HermesError('usage', `${name} must be a whole number from ${least} to ${most}, not ${value}.`);
   const workspace = await openWorkspace(options);
+  if (onto !== undefined) {
+    if (!isBranchName(onto) || !(await findTrunk(workspace.repo, onto)))
+      throw new HermesError('not-found', `There is no branch "${onto}" to land on.`);
+    workspace.repoSettings = {
+      setup: [],
+      setupInputs: [],
+      teardown: [],
+      check: [],
+      ...workspace.repoSettings,
+      trunk: onto,
+    };
+  }
   await checkSandbox(workspace.settings);
   await catchUp(workspace);
   const drivers = await Drivers.load(workspace, options);
@@ -131,6 +163,9 @@ async function commitFirst(drivers: Drivers, { lanes: wanted, signal }: LandOpti
   return errors;
 }
 
+/** The order is only a suggestion, so it is not worth a trial merge of every pair among hundreds of lanes. */
+const MERGES_PER_LANE = 10;
+
 /** Each after the lanes that it needs, which are added if they have passed. */
 async function chooseLanes(
   workspace: Workspace,
@@ -147,7 +182,7 @@ async function chooseLanes(
       ? overview.lanes.filter((lane) => hasPassed(lane) && isTask(lane))
       : wanted.map((name) => findLane(overview, name));
   if (wanted === 'all') {
-    const { order } = await examineLanes(workspace, overview, lanes);
+    const { order } = await examineLanes(workspace, overview, lanes, MERGES_PER_LANE * lanes.length);
     lanes = lanes.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
   }
   const [seen, ordered] = [new Set<KnownLane>(), [] as KnownLane[]];
@@ -173,6 +208,7 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
   const { repo } = workspace;
   const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
   await recover(workspace, { wait: true });
+  const journal = await LandingJournal.open(workspace, dryRun);
   const uncommitted = options.commit ? await commitFirst(drivers, options) : [];
   const overview = await readWithTrunk(workspace, push && !dryRun, signal);
   const { trunk } = overview;
@@ -187,122 +223,131 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     ...(options.alsoCheck ?? []),
   ];
 
-  const results = new Map<KnownLane, Landing>();
-  const work = async (checkTree?: CheckTree): Promise<void> => {
-    const queue = new Queue({
-      drivers,
-      overview,
-      trunk,
-      checkTree,
-      strategy,
-      dryRun,
-      withBase: options.withBase ?? false,
-      own,
-      catchUp: push,
-      checksOf,
-      signal,
-    });
-    const note = (lane: KnownLane, landing: Landing): void => {
-      results.set(lane, landing);
-      options.onLanding?.(landing);
-    };
-    for (const lane of lanes) note(lane, await queue.land(lane));
-    if (!options.fix || dryRun) return;
-    const isMendable = ({ status }: Landing): boolean => status === 'conflict' || status === 'check-failed';
-    for (const [lane, first] of results) {
-      if (hasLanded(first) || signal.aborted) continue;
-      // One that waited for a lane which has since been mended may land as it is.
-      const second = isMendable(first) ? first : await queue.land(lane);
-      const last = isMendable(second) ? await queue.fix(lane, second) : second;
-      if (last.reason !== first.reason || last.fixed) note(lane, last);
-    }
-  };
-  if (lanes.some((lane) => strategy === 'rebase' || checksOf(lane).length > 0)) {
-    await withScratchTree(workspace, tipsOf(trunk)[0] ?? '', (staged) => {
-      const checkTree = new CheckTree(workspace, staged, drivers.redact, signal);
-      return work(checkTree).finally(() => checkTree.close());
-    });
-  } else await work();
-
-  // With `--all`, a lane whose record is lost would otherwise be left behind without a word.
-  const errors = overview.damage
-    .filter(({ isLost }) => isLost && options.lanes === 'all')
-    .map(({ message }) => message);
-  errors.push(...uncommitted);
-  const after = (await branchHead(repo.git, trunk.branch)) ?? null;
-  let pushed = false;
   if (
-    push &&
-    [...results.values()].some(hasLanded) &&
-    !dryRun &&
-    !signal.aborted &&
-    trunk.remote &&
-    after &&
-    !(trunk.remoteTip && (await isAncestor(repo.git, after, trunk.remoteTip)))
-  ) {
-    workspace.tell('progress', `Pushing ${trunk.branch}`);
-    pushed = await pushCommit(repo, trunk.remote, after, trunk.branch).then(
-      () => true,
-      (error: unknown) =>
-        !errors.push(
-          drivers.redact(
-            `${trunk.branch} has moved here, but could not be pushed: ${messageOf(error)}. Pull, check, and push it yourself.`,
-          ),
-        ),
+    trunk.localTip &&
+    trunk.remoteTip &&
+    !push &&
+    ![trunk.localTip, trunk.remoteTip].includes((await mergeBase(repo.git, trunk.localTip, trunk.remoteTip)) ?? '')
+  )
+    workspace.tell(
+      'warning',
+      `${trunk.branch} and ${trunk.remote}/${trunk.branch} have diverged. Pull before you push.`,
     );
-  }
-  for (const [lane, landing] of results)
-    if (hasLanded(landing) && lane.name !== own && !dryRun && !signal.aborted)
-      landing.removed = await reclaim(workspace, lane);
-  const landed = [...results].flatMap(([{ record }, landing]) => (hasLanded(landing) && !dryRun && record) || []);
-  await dropPins(repo, landed.flatMap(pinsOfLanded)).catch((error: unknown) =>
-    workspace.tell('warning', messageOf(error)),
-  );
-  const landings = [...results.values()];
-  const ok = errors.length === 0 && landings.every(hasLanded);
-  return {
-    repo: repo.root,
-    trunk: trunk.branch,
-    dry_run: dryRun,
-    ok,
-    before: trunk.localTip ?? null,
-    after,
-    pushed,
-    lanes: landings,
-    errors,
+
+  const results = new Map<KnownLane, Landing>();
+  const onLanding = (lane: KnownLane, given: Landing): void => {
+    const [first, landing] = [results.get(lane), { ...given, fixed: fixed.has(lane) }];
+    results.set(lane, landing);
+    if (landing.reason !== first?.reason || landing.fixed) options.onLanding?.(landing);
   };
-}
+  const fixed = new Set<KnownLane>();
+  const needsTree = lanes.some((lane) => strategy === 'rebase' || checksOf(lane).length > 0);
+  const { jobs = 1, batch, checkRetries: retries = 1, withBase = false } = options;
+  const trees = { jobs: needsTree ? jobs : 0, commit: tipsOf(trunk)[0] ?? '', signal };
+  let isFinished = false;
+  try {
+    const { checks, red_trunk } = await withCheckTrees(drivers, trees, async (checkTrees) => {
+      const checker = new Checker(repo, checkTrees);
+      const queue = new Queue({
+        ...{ drivers, overview, trunk, strategy, withBase, own, checksOf, mustCatchUp: push, checkTree: checkTrees[0] },
+        ...{
+          checker,
+          journal,
+          dryRun,
+          batch,
+          jobs,
+          retries,
+          signal,
+          onLanding,
+          shared: [...shared, ...(options.alsoCheck ?? [])],
+        },
+      });
+      await queue.land(lanes);
+      for (const lane of options.fix && !dryRun ? lanes : []) {
+        const isMendable = (): boolean => /^(conflict|check-failed)$/.test(results.get(lane)?.status ?? '');
+        if (hasLanded(results.get(lane) as Landing) || signal.aborted || (queue.redTrunk && !isMendable())) continue;
+        // One that waited for a lane which has since been mended may land as it is.
+        if (!isMendable()) await queue.land([lane]);
+        const stopped = results.get(lane) as Landing;
+        if (!isMendable()) continue;
+        const failure = await handBack(drivers, queue, lane, {
+          trunk: trunk.branch,
+          failed: stopped.check ?? undefined,
+          signal,
+        });
+        if (failure) onLanding(lane, { ...stopped, reason: `${stopped.reason}; the fix failed: ${failure}` });
+        else {
+          fixed.add(lane);
+          await queue.land([lane]);
+        }
+      }
+      return { checks: checker.count, red_trunk: queue.redTrunk ?? null };
+    });
 
-/** The remover drops the pins of the trees that it takes. But a tree may stay, and a lane from another machine has none. */
-function pinsOfLanded(record: LaneRecord): string[] {
-  const [own, id] = [lanePinOf(record), record.queue && record.run?.id];
-  return [...(own ? [own] : []), ...(id ? [record.tree, ...(record.attempts ?? [])].map((one) => pinOf(one, id)) : [])];
-}
-
-/** Through the one remover, which archives whatever the tree holds besides. The attempts that lost go too. */
-async function reclaim(workspace: Workspace, { name, record, tree: own, branch, head }: KnownLane): Promise<boolean> {
-  const { repo, tell } = workspace;
-  const main = own?.name ?? record?.tree ?? name;
-  let removed = false;
-  for (const one of new Set([main, ...(record?.attempts ?? [])])) {
-    const adminDir = gitDirOf(treePath(repo, one));
-    const tree = adminDir && (await readRegistration(repo, adminDir));
-    if (!tree) continue;
-    tell('progress', `Removing ${one}`);
-    const occasion = workspace.settings.worktrees.archiveDirty ? 'remove' : 'exit';
-    const outcome = await removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), deleteLater: true });
-    if (outcome.status === 'kept' || outcome.status === 'failed')
-      tell('info', `Kept ${tree.path}: ${outcome.verdict.reason}.`);
-    else if (outcome.status === 'removed' && outcome.archive)
-      tell('info', `Archived ${one} (${outcome.verdict.reason}). \`hermes worktree restore ${one}\` brings it back.`);
-    if (one === main) removed = outcome.status === 'removed' || outcome.status === 'gone';
-  }
-  // One from another machine has only a branch here. That goes only if it is proved merged, as in a prune.
-  if (record?.queue && !own && branch && head) {
-    const verdicts = await reapBranches(workspace, [{ name: branch, head, verdict: 'delete', reason: '' }]).catch(
-      () => [],
+    // With `--all`, a lane whose record is lost would otherwise be left behind without a word.
+    const lost = overview.damage.filter(({ isLost }) => isLost && options.lanes === 'all');
+    const errors = [...lost.map(({ message }) => message), ...uncommitted];
+    const after = (await branchHead(repo.git, trunk.branch)) ?? null;
+    const isActing = !dryRun && !signal.aborted;
+    const isNew = [...results.values()].some(hasLanded);
+    const pushing = push && isActing && after ? await pushTrunk(workspace, trunk, after, isNew) : undefined;
+    if (pushing instanceof Error)
+      errors.push(
+        drivers.redact(
+          `${trunk.branch} has moved here, but could not be pushed: ${messageOf(pushing)}. Pull, check, and push it yourself.`,
+        ),
+      );
+    const isLeftOver = ({ name, record, head }: KnownLane): boolean =>
+      journal.lanes.has(name) && record?.state === 'landed' && record.head === head;
+    const landed = overview.lanes.filter((lane) =>
+      results.has(lane) ? hasLanded(results.get(lane) as Landing) : isLeftOver(lane),
     );
-    return verdicts[0]?.verdict === 'delete';
+    const removed = isActing ? await reclaim(workspace, landed, own) : undefined;
+    isFinished = isActing;
+    const landings = lanes.map((lane) => ({ ...(results.get(lane) as Landing), removed: removed?.has(lane) ?? false }));
+    return {
+      ...{
+        repo: repo.root,
+        trunk: trunk.branch,
+        dry_run: dryRun,
+        ok: errors.length === 0 && landings.every(hasLanded),
+      },
+      ...{
+        before: trunk.localTip ?? null,
+        after,
+        pushed: pushing === 'pushed',
+        checks,
+        red_trunk,
+        lanes: landings,
+        errors,
+      },
+    };
+  } finally {
+    await journal.close(isFinished);
   }
-  return removed;
+}
+
+/** Has the lane's agent mend what stopped it. Returns why it could not. */
+async function handBack(
+  drivers: Drivers,
+  queue: Queue,
+  lane: KnownLane,
+  fixing: Omit<Fixing, 'side' | 'checks'>,
+): Promise<string | undefined> {
+  try {
+    drivers.workspace.tell(
+      'info',
+      `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
+    );
+    lane.record = await fixLane(drivers, lane, {
+      ...fixing,
+      side: await queue.sideFor(lane),
+      checks: queue.checksFor(lane),
+    });
+    if (lane.record.status !== 'passed') return lane.record.reason ?? 'it changed nothing';
+    lane.head = lane.record.head ?? null;
+    return undefined;
+  } catch (error) {
+    return drivers.redact(messageOf(error));
+  }
 }

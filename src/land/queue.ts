@@ -1,203 +1,334 @@
-/** The merge queue: each lane is combined with trunk and checked, and only then does trunk move. */
+/**
+ * The merge queue. It keeps a chain of lanes on top of trunk, checks the prefixes that `policy.ts` names, and moves trunk
+ * only to the end of a prefix that passed.
+ */
 
+import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
-import { firstFew } from '../base/text.js';
-import type { Drivers } from '../drivers/drivers.js';
-import { isAncestor, mergeBase } from '../git/merges.js';
-import { reachable, readGraph } from '../git/objects.js';
+import { allSettled } from '../base/tasks.js';
+import { count, duration, firstFew } from '../base/text.js';
+import { readChanges } from '../git/changes.js';
 import { branchHead, shortOid } from '../git/refs.js';
-import type { Trunk } from '../git/trunk.js';
-import { strandedSubmodule } from '../inspect/stranded.js';
-import { type Landed, landedPartsOf, readLanded, writeLanded } from '../lane/landed.js';
-import type { KnownLane, Overview } from '../lane/overview.js';
-import { applyEvent, type CheckResult } from '../lane/record.js';
+import type { Repository } from '../git/repository.js';
+import type { Landing, Verdict } from '../lane/landing.js';
+import { landingOf } from '../lane/landing.js';
+import type { KnownLane } from '../lane/overview.js';
+import { needsOf } from '../lane/overview.js';
+import type { CheckResult } from '../lane/record.js';
+import { applyEvent } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
-import { REDACTED } from '../process/secrets.js';
+import type { Landed } from '../worktree/landed.js';
+import { readLanded, writeLanded } from '../worktree/landed.js';
 import { advanceTrunk, Blocked, checkWayIsClear } from './advance.js';
-import type { CheckTree } from './check-tree.js';
-import { type Combining, combine, type Strategy, trunkSide } from './combine.js';
-import { readinessOf, refuseIfChanged } from './readiness.js';
+import type { ChainOptions, Combinable } from './chain.js';
+import { combiningOf, isCombined, type Link, linkOf, startOf } from './chain.js';
+import type { Checker } from './checker.js';
+import { trunkSide } from './combine.js';
+import type { LandingJournal } from './journal.js';
+import type { Policy } from './policy.js';
+import { afterBlame, afterChecks, checksLeft, newPolicy, prefixesOf } from './policy.js';
+import { hasChangedSince } from './readiness.js';
 
-export interface Landing {
-  name: string;
-  /** In a dry run, `landed` means that it would. */
-  status: 'landed' | 'already-landed' | 'conflict' | 'check-failed' | 'blocked' | 'cancelled';
-  reason: string;
-  /** Trunk's commit once it had landed. */
-  commit: string | null;
-  /** Those that conflict. */
-  files: string[];
-  check: CheckResult | null;
-  /** Its agent had it back. */
-  fixed: boolean;
-  /** Its tree was reclaimed. */
-  removed: boolean;
-}
-
-export const hasLanded = ({ status }: Landing): boolean => status === 'landed' || status === 'already-landed';
-
-export interface QueueOptions {
-  drivers: Drivers;
-  overview: Overview;
-  trunk: Trunk;
-  checkTree: CheckTree | undefined;
-  strategy: Strategy;
+export interface QueueOptions extends ChainOptions {
+  checker: Checker;
+  journal: LandingJournal;
   dryRun: boolean;
-  withBase: boolean;
-  own: string | undefined;
-  /** Trunk is to be pushed, so it must first take in what the remote has. */
-  catchUp: boolean;
-  checksOf(lane: KnownLane): string[];
+  /** The commands that every lane gets, and that trunk should pass by itself. */
+  shared: readonly string[];
+  batch: number | undefined;
+  jobs: number;
+  retries: number;
   signal: AbortSignal;
+  onLanding(lane: KnownLane, landing: Landing): void;
 }
 
 const MAX_RACES = 5;
 
 export class Queue {
+  /** How trunk fails by itself, for as long as it does. */
+  redTrunk: CheckResult | undefined;
   readonly #options: QueueOptions;
+  readonly #repo: Repository;
   /** Those of the lanes that have landed, which the later ones must not break. */
   readonly #checks = new Set<string>();
   readonly #ledger: Landed[];
-  /** Where trunk would be, in a dry run. */
-  #pretended: string | undefined;
+  readonly #landed: Combinable[] = [];
+  readonly #filesOf = new Map<Combinable, string[]>();
+  #policy: Policy;
+  #waiting: KnownLane[] = [];
+  #chain: Link[] = [];
+  /** Those that did not mend a red trunk. They have another go if some lane does. */
+  #held: KnownLane[] = [];
+  /** Where the local trunk is, or in a dry run would be, and what the chain starts from. */
+  #trunk: { at: string | undefined; start: string } | undefined;
+  #isTrunkKnown = false;
+  /** Something is in the way in the user's checkout, so that is asked for each lane. */
+  #isCareful = false;
+  #races = 0;
 
   constructor(options: QueueOptions) {
-    this.#options = options;
-    this.#ledger = readLanded(options.drivers.workspace.repo);
+    [this.#options, this.#repo] = [options, options.drivers.workspace.repo];
+    this.#ledger = readLanded(this.#repo);
+    this.#policy = newPolicy(options.batch);
   }
 
-  #checksFor(lane: KnownLane): string[] {
-    return [...new Set([...this.#options.checksOf(lane), ...this.#checks])];
+  checksFor(...lanes: KnownLane[]): string[] {
+    return [...new Set([...this.#checks, ...lanes.flatMap(this.#options.checksOf)])];
   }
 
-  /** Never throws. */
-  async land(lane: KnownLane): Promise<Landing> {
-    const { signal } = this.#options;
-    const blank = { name: lane.name, commit: null, files: [], check: null, fixed: false, removed: false };
-    try {
+  /** What to merge into a lane's tree, to bring it up to trunk. */
+  async sideFor(lane: KnownLane): Promise<string> {
+    const onto = await startOf(this.#options, await branchHead(this.#repo.git, this.#options.trunk.branch));
+    return trunkSide(
+      this.#repo,
+      await combiningOf(this.#options, lane, { head: lane.head ?? '', onto, ledger: this.#ledger }),
+    );
+  }
+
+  /** Never throws. Each lane gets a landing. */
+  async land(lanes: readonly KnownLane[]): Promise<void> {
+    const { signal, drivers, trunk } = this.#options;
+    this.#waiting = [...lanes];
+    while (this.#waiting.length + this.#chain.length > 0) {
+      try {
+        signal.throwIfAborted();
+        await this.#step();
+      } catch (error) {
+        const isOfMany = this.#chain.filter(isCombined).length > 1;
+        this.#unchain();
+        if (signal.aborted)
+          for (const lane of this.#waiting.splice(0))
+            this.#end(lane, { status: 'cancelled', reason: 'the landing was interrupted' });
+        // It may be one lane's doing, so they are taken singly.
+        else if (isOfMany) this.#policy.size = 1;
+        else
+          for (const lane of this.#waiting.splice(0, 1))
+            this.#end(lane, { status: 'blocked', reason: drivers.redact(messageOf(error)) });
+      }
+    }
+    const reason = `${trunk.branch} itself is red, so no lane is to blame. This fails: ${this.redTrunk?.command}${this.#lacking()}`;
+    for (const [at, lane] of this.#held.splice(0).entries())
+      this.#end(lane, { status: 'blocked', reason, check: (at === 0 && this.redTrunk) || null });
+  }
+
+  #lacking(): string {
+    return this.#options.checker.wasNotReady
+      ? ' (in a tree that had no dependencies; see `hermes worktree approve`)'
+      : '';
+  }
+
+  #end(lane: KnownLane, verdict: Verdict): void {
+    this.#options.onLanding(lane, landingOf(lane.name, verdict));
+  }
+
+  /** What was built on a link is void without it, and so is all that is known of the chain. */
+  #unchain(): void {
+    this.#waiting.unshift(...this.#chain.splice(0).map(({ lane }) => lane));
+    this.#policy.suspects = 0;
+    if (!this.#options.dryRun) this.#trunk = undefined;
+  }
+
+  async #step(): Promise<void> {
+    const { jobs, checker, drivers, trunk } = this.#options;
+    await this.#extend(this.redTrunk ? 1 : this.#policy.suspects || this.#policy.size * jobs);
+    await this.#settleFront();
+    const links = this.#chain.filter(isCombined);
+    if (links.length === 0) return;
+    const lengths = this.redTrunk ? [1] : prefixesOf(this.#policy, links.length, jobs);
+    const left = Math.ceil(checksLeft(this.#policy, links.length + this.#waiting.length) / jobs);
+    const time = checker.meanMs ? `, at least ${duration(left * checker.meanMs)} to go` : '';
+    const what = (lengths.at(-1) ?? 1) > 1 ? count(lengths.at(-1) ?? 0, 'lane') : links[0]?.lane.name;
+    drivers.workspace.tell(
+      'progress',
+      `Checking ${what} on ${trunk.branch}: ${this.#landed.length} landed, ${count(checker.count, 'check')} done${time}`,
+    );
+    if (lengths.length === 0) return this.#blame(links[0] as Combinable);
+
+    const results = await allSettled(
+      lengths.map(async (length) => {
+        const check = await checker.check(
+          links[length - 1]?.commit ?? '',
+          this.checksFor(...links.slice(0, length).map(({ lane }) => lane)),
+        );
+        return { length, check, passed: check?.passed !== false };
+      }),
+    );
+    const { policy, lands } = afterChecks(this.#policy, results);
+    if (lands > 0) {
+      this.#policy = policy;
+      return this.#advance(links.slice(0, lands), results.find(({ length }) => length === lands)?.check);
+    }
+    const wasRed = this.redTrunk !== undefined;
+    if (!this.#isTrunkKnown) this.redTrunk = await this.#checkTrunk(links, results[0]?.check as CheckResult);
+    if (!this.redTrunk) this.#policy = policy;
+    else if (wasRed || lengths[0] === 1) this.#held.push(this.#takeFirst());
+  }
+
+  #takeFirst(): KnownLane {
+    this.#unchain();
+    return this.#waiting.shift() as KnownLane;
+  }
+
+  async #extend(length: number): Promise<void> {
+    const { trunk, drivers, signal } = this.#options;
+    if (!this.#trunk) {
+      const at = await branchHead(this.#repo.git, trunk.branch);
+      this.#trunk = { at, start: await startOf(this.#options, at) };
+    }
+    const { start } = this.#trunk;
+    const real = await branchHead(this.#repo.git, trunk.branch);
+    const problemAt = async (commit: string): Promise<unknown> =>
+      real && checkWayIsClear(this.#repo, trunk.branch, real, commit).catch((error: unknown) => error);
+    const combined = (): Combinable[] => this.#chain.filter(isCombined);
+    const before = combined().length;
+    while (this.#waiting[0] && combined().length < length) {
       signal.throwIfAborted();
-      const { drivers, overview, checksOf } = this.#options;
-      if ((await readinessOf(drivers.workspace, overview, lane, lane.name === this.#options.own)) === 'mid-fix') {
-        return {
-          ...blank,
-          status: 'conflict',
-          reason:
-            'an earlier fix is unfinished; continue it with --fix, or give it up in its tree, as with `git merge --abort`',
-        };
-      }
-      if (checksOf(lane).some((command) => command.includes(REDACTED)))
-        throw new Blocked('its check held a secret, which was not stored; pass --check');
-      for (let race = 0; race < MAX_RACES; race++) {
-        const outcome = await this.#tryOnce(lane);
-        if (outcome) return { ...blank, ...outcome };
-      }
-      throw new Blocked(`trunk moved during each of ${MAX_RACES} checks`);
-    } catch (error) {
-      if (signal.aborted) return { ...blank, status: 'cancelled', reason: 'the landing was interrupted' };
-      return { ...blank, status: 'blocked', reason: this.#options.drivers.redact(messageOf(error)) };
+      const [lane] = this.#waiting;
+      drivers.workspace.tell('progress', `Combining ${lane.name} with ${trunk.branch}`);
+      const link = await linkOf(this.#options, lane, combined().at(-1)?.commit ?? start, this.#chain, this.#ledger);
+      const problem = this.#isCareful && isCombined(link) && (await problemAt(link.commit));
+      this.#chain.push(problem ? { lane, verdict: { status: 'blocked', reason: messageOf(problem) } } : link);
+      this.#waiting.shift();
+    }
+    if (this.#isCareful || combined().length === before || !(await problemAt(combined().at(-1)?.commit ?? ''))) return;
+    this.#isCareful = true;
+    this.#unchain();
+    return this.#extend(length);
+  }
+
+  /** Gives their verdicts to the links that have nothing unlanded before them. */
+  async #settleFront(): Promise<void> {
+    for (let [link] = this.#chain; link && !isCombined(link); [link] = this.#chain) {
+      const { lane, verdict, entry } = link;
+      if (entry) this.#remember([entry]);
+      if (verdict.status === 'already-landed') this.#noteLanded(lane);
+      const isHeldUp =
+        verdict.reason.startsWith('it needs') &&
+        needsOf(this.#options.overview, lane).some((need) => this.#held.includes(need));
+      const clashes_with = verdict.files ? await this.#landedThatChanged(verdict.files) : [];
+      this.#chain.shift();
+      if (isHeldUp) this.#held.push(lane);
+      else this.#end(lane, { ...verdict, clashes_with });
     }
   }
 
-  /** Lanes start from the remote's trunk. A local one that is behind is brought up to there, or those commits would pass for the lane's. */
-  async #combining(lane: KnownLane, head: string): Promise<Combining & { from: string | undefined; own: string[] }> {
-    const { drivers, trunk, catchUp } = this.#options;
-    const { repo } = drivers.workspace;
-    const { git } = repo;
-    const from = this.#pretended ?? (await branchHead(git, trunk.branch));
-    const upstream =
-      trunk.remoteTip && (catchUp || !from ? trunk.remoteTip : await mergeBase(git, head, trunk.remoteTip));
-    let onto = from ?? upstream ?? '';
-    if (upstream && !(await isAncestor(git, upstream, onto))) {
-      if (!(await isAncestor(git, onto, upstream)))
-        throw new Blocked(`${trunk.branch} and ${trunk.remote}/${trunk.branch} have diverged; pull first`);
-      onto = upstream;
-    }
-    if (!(await mergeBase(git, head, onto)))
-      throw new Blocked(`it shares no history with ${trunk.branch} that this clone has`);
-    const subject = lane.record?.spec?.prompt;
-    const own = await readGraph(git, [head], [onto]);
-    const landed = await landedPartsOf(repo, this.#ledger, own, head, onto);
-    const combining = { name: lane.name, head, from, onto, landed, subject, own: [...own.keys()] };
-    const start = lane.record?.base?.commit;
-    if (!start || !own.has(start) || reachable(own, landed.all).has(start) || this.#options.withBase) return combining;
-    // What it started from is not its work, and is no commit of trunk's. Trunk may still have all of its changes.
-    if (!('already' in (await combine(repo, { ...combining, head: start }, 'merge', undefined)))) {
-      throw new Blocked(
-        `it started from ${shortOid(start)}, which has work that ${trunk.branch} lacks; land that first, or pass --with-base`,
-      );
-    }
-    const hasMergedTrunk = landed.hidden.length === 0 && landed.all.length > 0;
-    return hasMergedTrunk ? combining : { ...combining, landed: { all: [start], hidden: [start] } };
+  async #readFiles(links: readonly Combinable[]): Promise<void> {
+    const unread = links.filter((link) => !this.#filesOf.has(link));
+    const changes = await readChanges(
+      this.#repo.git,
+      unread.map(({ onto, commit }) => ({ from: onto, to: commit })),
+    );
+    for (const [at, link] of unread.entries()) this.#filesOf.set(link, changes[at]?.map(({ path }) => path) ?? []);
   }
 
-  #remember(as: string, commits: string[]): void {
-    this.#ledger.push({ as, commits });
-    if (!this.#options.dryRun) writeLanded(this.#options.drivers.workspace.repo, this.#ledger);
+  async #landedThatChanged(files: readonly string[]): Promise<string[]> {
+    await this.#readFiles(this.#landed);
+    return this.#landed
+      .filter((link) => this.#filesOf.get(link)?.some((file) => files.includes(file)))
+      .map(({ lane }) => lane.name);
   }
 
-  /** `undefined` if trunk moved meanwhile. */
-  async #tryOnce(lane: KnownLane): Promise<(Partial<Landing> & Pick<Landing, 'status' | 'reason'>) | undefined> {
-    const { drivers, trunk, checkTree, strategy, dryRun } = this.#options;
-    const { repo, tell } = drivers.workspace;
-    const { head, record } = lane;
-    const already = { status: 'already-landed', reason: `${trunk.branch} has all of it` } as const;
-    if (!head || (record?.status === 'unchanged' && head === record.head)) return already;
-    tell('progress', `Combining ${lane.name} with ${trunk.branch}`);
-    const combining = await this.#combining(lane, head);
-    const combined = await combine(repo, combining, strategy, checkTree);
-    if ('conflicts' in combined) {
-      return {
-        status: 'conflict',
-        files: combined.conflicts,
-        reason: `it conflicts with ${trunk.branch} in ${firstFew(combined.conflicts) || 'a renamed folder'}`,
-      };
-    }
-    if ('already' in combined) {
-      const isKnown = combining.own.length === 0 || combining.landed.all.includes(head);
-      if (!isKnown) this.#remember(combining.onto, combining.own);
-      return this.#note(
-        lane,
-        isKnown ? { ...already, reason: `it has landed before; if ${trunk.branch} reverted it, revert that` } : already,
-      );
-    }
-
-    const { commit } = combined;
-    const stranded = await strandedSubmodule(repo, combining.onto, commit);
-    if (stranded) throw new Blocked(stranded);
-    const real = await branchHead(repo.git, trunk.branch);
-    if (real) await checkWayIsClear(repo, trunk.branch, real, commit);
-    const commands = this.#checksFor(lane);
-    tell('progress', `Checking ${lane.name} on ${trunk.branch}`);
-    const check = (commands.length > 0 && (await checkTree?.check(commit, commands))) || null;
-    if (check?.passed === false) {
-      const alone = record?.check?.passed && record.head === head ? 'it passed alone, but ' : '';
-      const lacking = checkTree?.notReady.length
-        ? ' (in a tree that had no dependencies; see `hermes worktree approve`)'
-        : '';
-      return {
-        status: 'check-failed',
-        check,
-        reason: `${alone}with ${trunk.branch} this fails: ${check.command}${lacking}`,
-      };
-    }
-    this.#options.signal.throwIfAborted();
-    if (check) await refuseIfChanged(repo, lane);
-    this.#remember(commit, combining.own);
-    if (dryRun) this.#pretended = commit;
-    else if (!(await advanceTrunk(repo, trunk.branch, combining.from, commit, `hermes land ${lane.name}`)))
-      return undefined;
-    return this.#note(lane, {
-      status: 'landed',
-      commit,
-      check,
-      reason: `as ${shortOid(commit)}${check ? '' : ', with no check'}`,
-    });
+  /** Runs a check that has failed again, as often as it may be. */
+  async #retry(commit: string, commands: readonly string[]): Promise<CheckResult | undefined> {
+    const { checker, retries } = this.#options;
+    let check = await checker.check(commit, commands);
+    for (let tries = 0; check?.passed === false && tries < retries; tries++)
+      check = await checker.check(commit, commands, true);
+    return check;
   }
 
-  #note<T>(lane: KnownLane, outcome: T): T {
+  /** Returns how trunk fails by itself, if it does. A lane's own check may ask for that lane's work, so it counts only if it passed before. */
+  async #checkTrunk(links: readonly Combinable[], failed: CheckResult): Promise<CheckResult | undefined> {
+    const { checker, shared, checksOf, drivers } = this.#options;
+    this.#isTrunkKnown = true;
+    const isFailed = (command: string): boolean => drivers.redact(command) === failed.command;
+    const owner = shared.some(isFailed) ? undefined : links.find(({ lane }) => checksOf(lane).some(isFailed))?.lane;
+    const commands = owner ? this.checksFor(owner) : shared;
+    const start = links[0]?.onto ?? '';
+    const base = owner?.record?.run?.base.commit ?? owner?.record?.base?.commit;
+    if (owner && (!base || base === start)) return undefined;
+    const first = await checker.check(start, commands);
+    if (first?.passed !== false || (base && !(await checker.check(base, commands))?.passed)) return undefined;
+    const last = await this.#retry(start, commands);
+    return last?.passed ? undefined : last;
+  }
+
+  async #blame(link: Combinable): Promise<void> {
+    const [{ lane, commit }, { trunk }] = [link, this.#options];
+    const check = await this.#retry(commit, this.checksFor(lane));
+    if (check?.passed !== false) {
+      this.#policy = afterChecks(this.#policy, [{ length: 1, passed: true }]).policy;
+      return this.#advance([link], check, true);
+    }
+    const passedAlone = lane.record?.check?.passed === true && lane.record.head === lane.head;
+    await this.#readFiles([link]);
+    const sharing = await this.#landedThatChanged(this.#filesOf.get(link) ?? []);
+    const [only, another] = this.#landed;
+    const clashes_with =
+      passedAlone && only && !another && only.onto === lane.record?.base?.commit
+        ? [only.lane.name]
+        : passedAlone
+          ? sharing
+          : [];
+    this.#takeFirst();
+    this.#policy = afterBlame(this.#policy);
+    const reason = `${passedAlone ? 'it passed alone, but ' : ''}with ${trunk.branch} this fails: ${check.command}${this.#lacking()}`;
+    this.#end(lane, { status: 'check-failed', check, reason, clashes_with });
+  }
+
+  async #advance(links: readonly Combinable[], check: CheckResult | undefined, flaky = false): Promise<void> {
+    const { trunk, dryRun, signal, journal } = this.#options;
+    const { commit } = links.at(-1) as Combinable;
+    signal.throwIfAborted();
+    const hasChanged = check ? await pLimit(4).map(links, ({ lane }) => hasChangedSince(this.#repo, lane)) : [];
+    const changed = links.find((_, at) => hasChanged[at])?.lane;
+    if (changed) {
+      this.#unchain();
+      this.#waiting = this.#waiting.filter((lane) => lane !== changed);
+      return this.#end(changed, { status: 'blocked', reason: 'it has changed during its check; land it again' });
+    }
+    this.#remember(links.flatMap(({ entry }) => entry ?? []));
+    const names = links.map(({ lane }) => lane.name);
+    const move = { branch: trunk.branch, from: this.#trunk?.at, to: commit, why: `hermes land ${firstFew(names)}` };
+    if (!dryRun && !(await advanceTrunk(this.#repo, move, journal.moving(names)))) {
+      if (++this.#races >= MAX_RACES) throw new Blocked(`trunk moved during each of ${MAX_RACES} checks`);
+      [this.#isTrunkKnown, this.redTrunk] = [false, undefined];
+      return this.#unchain();
+    }
+    [this.#trunk, this.#races] = [{ at: commit, start: commit }, 0];
+    [this.#isTrunkKnown, this.redTrunk] = [this.#isTrunkKnown || check !== undefined, undefined];
+    for (const link of links) {
+      await this.#settleFront();
+      this.#chain.shift();
+      this.#landed.push(link);
+      this.#noteLanded(link.lane);
+      const note = !check
+        ? ', with no check'
+        : flaky
+          ? `; its check is flaky, since it failed and then passed on the same files: ${check.command}`
+          : '';
+      this.#end(link.lane, {
+        status: 'landed',
+        commit: link.commit,
+        check: check ?? null,
+        flaky,
+        reason: `as ${shortOid(link.commit)}${note}`,
+      });
+    }
+    if (this.#held.length === 0) return;
+    this.#unchain();
+    this.#waiting.unshift(...this.#held.splice(0));
+  }
+
+  #remember(entries: readonly Landed[]): void {
+    this.#ledger.push(...entries);
+    if (!this.#options.dryRun) writeLanded(this.#repo, this.#ledger);
+  }
+
+  #noteLanded(lane: KnownLane): void {
     const { drivers, overview, dryRun, checksOf } = this.#options;
     for (const command of checksOf(lane)) this.#checks.add(command);
-    if (!lane.record) return outcome;
+    if (!lane.record || !lane.head || (lane.record.status === 'unchanged' && lane.head === lane.record.head)) return;
     const landed = { type: 'landed', head: lane.head ?? undefined } as const;
     // Whichever attempt has landed, the lane has.
     const group = overview.lanes.find(({ record }) => record?.attempts?.includes(lane.name));
@@ -211,29 +342,5 @@ export class Queue {
       );
     }
     for (const record of records) Object.assign(record, applyEvent(record, landed, Date.now()));
-    return outcome;
-  }
-
-  /** Has the lane's agent mend what stopped it, and tries again. */
-  async fix(lane: KnownLane, stopped: Landing): Promise<Landing> {
-    const { drivers, trunk, signal } = this.#options;
-    const { repo, tell } = drivers.workspace;
-    try {
-      tell('info', `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`);
-      const side = await trunkSide(repo, await this.#combining(lane, lane.head ?? ''));
-      const { fixLane } = await import('./fix.js');
-      lane.record = await fixLane(drivers, lane, {
-        trunk: trunk.branch,
-        side,
-        checks: this.#checksFor(lane),
-        failed: stopped.check ?? undefined,
-        signal,
-      });
-      if (lane.record.status !== 'passed') throw new Error(lane.record.reason ?? 'it changed nothing');
-      lane.head = lane.record.head ?? null;
-    } catch (error) {
-      return { ...stopped, reason: `${stopped.reason}; the fix failed: ${drivers.redact(messageOf(error))}` };
-    }
-    return { ...(await this.land(lane)), fixed: true };
   }
 }

@@ -20,10 +20,12 @@ export async function readinessOf(
   overview: Overview,
   lane: KnownLane,
   isOwn: boolean,
+  /** The lanes that land together with it, before it. */
+  coming: readonly KnownLane[],
 ): Promise<'ready' | 'mid-fix'> {
   const { record, tree, head } = lane;
   if (record && isBusy(record.state)) throw new Blocked('it is still running');
-  const waiting = needsOf(overview, lane);
+  const waiting = needsOf(overview, lane).filter((need) => !coming.includes(need));
   if (waiting.length > 0) {
     const names = waiting.map(({ name }) => name);
     // `--all` takes a lane whose tree has been removed for one that was given up.
@@ -56,15 +58,14 @@ export async function readinessOf(
 }
 
 /** A check takes a while, and a follow-up may have come meanwhile. */
-export async function refuseIfChanged(
+export async function hasChangedSince(
   repo: Repository,
   { name, record, tree, branch, head }: KnownLane,
-): Promise<void> {
+): Promise<boolean> {
   const [now, tip, unsaved] = await Promise.all([
     readRecord(repo, record?.tree ?? name),
     branch ? branchHead(repo.git, branch) : head,
     tree?.folder === 'linked' ? readUnsavedWork(repo, record, tree) : [],
   ]);
-  if ((now && isBusy(now.state)) || tip !== head || unsaved.length > 0)
-    throw new Blocked('it has changed during its check; land it again');
+  return (now !== undefined && isBusy(now.state)) || tip !== head || unsaved.length > 0;
 }

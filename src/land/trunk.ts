@@ -1,9 +1,12 @@
 /** To land or to sync, there must be a trunk, and it may have to be fetched first. */
 
-import { HermesError } from '../base/errors.js';
-import { fetchTrunk } from '../git/remote.js';
+import { HermesError, messageOf } from '../base/errors.js';
+import { isAncestor } from '../git/merges.js';
+import { fetchTrunk, pushCommit } from '../git/remote.js';
+import type { Trunk } from '../git/trunk.js';
 import type { Overview } from '../lane/overview.js';
 import { readOverview } from '../lane/overview.js';
+import { newestUnpushedLanding } from '../worktree/landed.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 export async function readWithTrunk(
@@ -30,4 +33,21 @@ export async function readWithTrunk(
     });
   }
   return { ...overview, trunk };
+}
+
+/** Pushes if a lane has just landed, or if an earlier landing is not on the remote yet. Gives a failure as its result. */
+export async function pushTrunk(
+  { repo, tell }: Workspace,
+  trunk: Trunk,
+  tip: string,
+  hasJustLanded: boolean,
+): Promise<'pushed' | 'nothing' | Error> {
+  const { remote, remoteTip, branch } = trunk;
+  if (!remote || (remoteTip && (await isAncestor(repo.git, tip, remoteTip)))) return 'nothing';
+  if (!hasJustLanded && !(await newestUnpushedLanding(repo, tip, remoteTip))) return 'nothing';
+  tell('progress', `Pushing ${branch}`);
+  return pushCommit(repo, remote, tip, branch).then(
+    () => 'pushed',
+    (error: unknown) => new Error(messageOf(error)),
+  );
 }

@@ -5,6 +5,8 @@ import { mergeCommits } from '../git/merges.js';
 import { lookUp } from '../git/objects.js';
 import { mergingGit } from '../git/repository.js';
 import { foldersOf } from '../worktree/patterns.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { trialMerges } from './merge-cache.js';
 import { type KnownLane, needsOf, type Overview } from './overview.js';
 import type { Survey, Surveyed } from './survey.js';
 
@@ -59,7 +61,13 @@ function meeting(changes: readonly Change[], others: readonly Change[]): string[
   return files.length > 0 || collides(a, b) || collides(b, a) ? files.sort() : undefined;
 }
 
-export async function findConflicts(overview: Overview, survey: Survey): Promise<Conflicts> {
+/** Pairs beyond `mostMerges` that have never been tried are left out, until a later call gets to them. */
+export async function findConflicts(
+  workspace: Workspace,
+  overview: Overview,
+  survey: Survey,
+  mostMerges: number,
+): Promise<Conflicts> {
   const { repo, tip, inLab } = survey;
   const found: Conflicts = { conflicts: [], overlaps: [], order: [] };
   const note = (
@@ -99,13 +107,15 @@ export async function findConflicts(overview: Overview, survey: Survey): Promise
       return shared ? { a, b, shared } : [];
     }),
   );
-  const merges = await mergeCommits(
-    mergingGit(repo),
+  const merges = await trialMerges(
+    workspace,
     pairs.map(({ a, b }) => [commits.get(a) ?? '', commits.get(b) ?? '']),
     inLab,
+    mostMerges,
   );
   for (const [at, { a, b, shared }] of pairs.entries()) {
-    const all = merges[at]?.conflicts;
+    if (merges[at] === undefined) continue;
+    const all = merges[at] ?? undefined;
     // A lane that conflicts with trunk does so too with any lane that has trunk's change.
     const theirs = all?.filter(
       (file) => shared.includes(file) || ![a, b].some((one) => stuck.get(one)?.includes(file)),
@@ -139,10 +149,12 @@ function landingOrder(overview: Overview, lanes: readonly KnownLane[], conflicts
   const left = new Map(lanes.map((lane) => [lane.name, needsOf(overview, lane).map(({ name }) => name)]));
   const order: string[] = [];
   while (left.size > 0) {
-    const cost = (name: string): number =>
+    const costOf = (name: string): number =>
       shutOut.has(name) || left.get(name)?.some((need) => shutOut.has(need))
         ? lanes.length
         : (rivals.get(name) ?? []).filter((other) => left.has(other) && !shutOut.has(other)).length;
+    const costs = new Map([...left.keys()].map((name) => [name, costOf(name)]));
+    const cost = (name: string): number => costs.get(name) ?? 0;
     const ready = [...left].filter(([, needs]) => !needs.some((need) => left.has(need))).map(([name]) => name);
     const next = (ready.length > 0 ? ready : [...left.keys()]).reduce((best, name) =>
       cost(name) < cost(best) ? name : best,

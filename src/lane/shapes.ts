@@ -13,7 +13,7 @@ const [number, flag, texts] = [z.number(), z.boolean(), z.array(text)];
 export const base = z.object({
   ref: text,
   commit,
-  source: z.enum(['fetched', 'fresh', 'cached', 'head', 'given', 'branch', 'pull-request']),
+  source: z.enum(['fetched', 'fresh', 'cached', 'landed', 'head', 'given', 'branch', 'pull-request']),
   description: text,
 });
 export const usage = z.object({

@@ -56,15 +56,26 @@ const isCandidate = ({ record, head }: KnownLane): boolean =>
   record?.kind !== 'attempt' && record?.kind !== 'subagent' && !(record?.state === 'landed' && record.head === head);
 
 /** With no `lanes`, all current ones. */
-export function examineLanes({ repo }: Workspace, overview: Overview, lanes?: readonly KnownLane[]): Promise<Findings> {
+export function examineLanes(
+  workspace: Workspace,
+  overview: Overview,
+  lanes?: readonly KnownLane[],
+  mostMerges = Number.MAX_SAFE_INTEGER,
+): Promise<Findings> {
+  const { repo } = workspace;
   const chosen = lanes ?? currentLanes(overview);
   const verdictOn = (lane: KnownLane, found?: Surveyed): boolean =>
     hasPassedOnHead(lane) && (!lane.head || found?.commit === lane.head);
   return withSurvey(repo, overview, chosen, async (survey) => ({
-    ...(await findConflicts(overview, {
-      ...survey,
-      lanes: survey.lanes.filter(({ lane }) => lanes || isCandidate(lane)),
-    })),
+    ...(await findConflicts(
+      workspace,
+      overview,
+      {
+        ...survey,
+        lanes: survey.lanes.filter(({ lane }) => lanes || isCandidate(lane)),
+      },
+      mostMerges,
+    )),
     surveyed: new Map(survey.lanes.map((one) => [one.lane.name, one])),
     verdicts: new Map(
       chosen.map((lane) => [

@@ -15,10 +15,10 @@ import type { Repository } from '../git/repository.js';
 import type { GitOptions } from '../git/run.js';
 import { readStatus } from '../git/status.js';
 import { newestTipOf, tipsOf } from '../git/trunk.js';
+import { landedPartsOf, readLanded } from '../worktree/landed.js';
 import { isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { withScratch } from '../worktree/workspace.js';
-import { landedPartsOf, readLanded } from './landed.js';
 import type { KnownLane, Overview } from './overview.js';
 import type { Diffstat } from './record.js';
 
@@ -50,6 +50,9 @@ export interface Survey {
   commit(tree: string, parents: readonly string[]): string;
 }
 
+/** Later than any real commit, since git takes a parent to be older than its child. */
+const TRIAL_TIME = Date.UTC(2099, 0);
+
 const AT_ONCE = 2 * Math.min(4, os.availableParallelism());
 
 export async function readDiffstat(repo: Repository, from: string, to: string): Promise<Diffstat> {
@@ -77,7 +80,8 @@ export function withSurvey<T>(
       config: ['core.fsync=none', 'core.splitIndex=false'],
     };
     const commit = (tree: string, parents: readonly string[]): string => {
-      const { oid, bytes } = composeCommit(repo.objectFormat, { tree, parents, message: 'trial', at: Date.now() });
+      // With a fixed time, the same files give the same commit, by which a trial merge is remembered.
+      const { oid, bytes } = composeCommit(repo.objectFormat, { tree, parents, message: 'trial', at: TRIAL_TIME });
       writeLoose(dir, oid, bytes);
       return oid;
     };

@@ -86,6 +86,8 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
 
 const FRAME_MS = 250;
 const SURVEY_MS = 2000;
+/** The rest come with later surveys, so that no view waits for thousands. */
+const MERGES_PER_SURVEY = 200;
 
 export interface Watch {
   /** Defaults to all current lanes. */
@@ -109,7 +111,7 @@ async function showFrames(workspace: Workspace, { names, signal, show }: Watch):
       const began = Date.now();
       try {
         overview = await readOverview(workspace);
-        findings = await examineLanes(workspace, overview);
+        findings = await examineLanes(workspace, overview, undefined, MERGES_PER_SURVEY);
         problem = undefined;
       } catch (error) {
         problem = messageOf(error);

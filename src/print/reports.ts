@@ -3,11 +3,11 @@
 import type { AdoptedTree } from '../api/adopt.js';
 import type { ArchiveInfo } from '../archive/catalog.js';
 import type { RestoreResult } from '../archive/restore.js';
-import { count, DAY_MS, duration, MB, printable, printableLine, size } from '../base/text.js';
+import { count, DAY_MS, duration, firstFew, MB, printable, printableLine, size } from '../base/text.js';
 import type { SkillInfo } from '../extension/listing.js';
 import { shortOid } from '../git/refs.js';
 import type { LandReport } from '../land/land.js';
-import type { Landing } from '../land/queue.js';
+import type { Landing } from '../lane/landing.js';
 import type { Listing, TreeListing } from '../sweep/list.js';
 import type { PruneReport } from '../sweep/prune.js';
 import { paint, type Style } from './output.js';
@@ -117,9 +117,9 @@ export function describeRestored({ name, path, branch, head }: RestoreResult): s
   return `Restored ${name} at ${path}, ${branch ? `on ${branch}` : 'detached'} (${shortOid(head)}).`;
 }
 
-export function describeLanding({ name, status, reason }: Landing, dryRun?: boolean): string {
+export function describeLanding({ name, status, reason, clashes_with }: Landing, dryRun?: boolean): string {
   if (status === 'landed') return `${dryRun ? 'Would land' : 'Landed'} ${name}, ${reason}.`;
-  return `${status === 'already-landed' ? 'Nothing to land from' : 'Set aside'} ${name}: ${reason}.`;
+  return `${status === 'already-landed' ? 'Nothing to land from' : 'Set aside'} ${name}: ${reason}.${clashes_with.length > 0 ? ` It clashes with ${firstFew(clashes_with)}.` : ''}`;
 }
 
 const CHECK_LINES = 15;
@@ -132,11 +132,11 @@ export function renderFailedCheck({ check }: Landing): string[] {
     .map((line) => `    ${line}`);
 }
 
-export function describeLandings({ lanes, trunk, dry_run }: LandReport): string {
+export function describeLandings({ lanes, trunk, dry_run, checks }: LandReport): string {
   if (lanes.length === 0) return 'No lane has passed and is waiting to land. See `hermes status`.';
   const landed = lanes.filter(({ status }) => status === 'landed').length;
   const aside = lanes.filter(({ status }) => status !== 'already-landed').length - landed;
-  return `${count(landed, 'lane')} ${dry_run ? 'would land' : 'landed'} on ${trunk}${aside > 0 ? `, ${aside} set aside` : ''}.${dry_run ? ' Nothing was changed.' : ''}`;
+  return `${count(landed, 'lane')} ${dry_run ? 'would land' : 'landed'} on ${trunk}${aside > 0 ? `, ${aside} set aside` : ''}${checks > 1 ? `, after ${checks} checks` : ''}.${dry_run ? ' Nothing was changed.' : ''}`;
 }
 
 export function paintDiff(patch: string): string[] {

@@ -149,3 +149,13 @@ export async function branchesOn(repo: Repository, remote: string, prefix: strin
       .map(([commit = '', ref = '']) => [ref.slice((HEADS + prefix).length), commit]),
   );
 }
+
+/** Deletes all that the jobs of these rounds have parked, such as a merge of needs, or the commit of a worker that lost its lease. */
+export async function unpark(repo: Repository, remote: string, rounds: readonly string[]): Promise<void> {
+  const lines = await repo.git.lines(
+    ['ls-remote', '--', remote, ...rounds.map((round) => parkedRef(`${round}-*`, '*'))],
+    TRANSFER,
+  );
+  const refspecs = lines.map((line) => `:${line.split('\t')[1]}`);
+  if (refspecs.length > 0) await repo.git.text(['push', '--quiet', '--', remote, ...refspecs], TRANSFER);
+}

@@ -10,13 +10,13 @@ import { byMerit } from '../batch/rank.js';
 import type { EndedClaim } from '../batch/report.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { readRecord } from '../lane/read-log.js';
-import { isAway, isBusy, isGood, type LaneRecord } from '../lane/record.js';
+import { hasCommits, isAway, isBusy, isGood, type LaneRecord } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
 import { redactAll } from '../process/secrets.js';
 import { ownerName } from '../session/owners.js';
 import { withLock } from '../worktree/workspace.js';
 import type { Address } from './address.js';
-import { branchesOn, checkOnRemote } from './code.js';
+import { branchesOn, checkOnRemote, unpark } from './code.js';
 import { QueueConnection } from './connection.js';
 import { type Following, follow } from './follow.js';
 import type { AttemptJob } from './jobs.js';
@@ -149,6 +149,16 @@ export async function runQueued(run: QueuedRun): Promise<EndedClaim[]> {
         if (events.length > 0) addEvents(workspace, record, ...events);
       }
     }
+    // Until every lane is through, one that is resumed may still need them.
+    const members = claims.flatMap(membersOf);
+    const isSpent =
+      claims.every(({ record }) => isGood(record.status)) &&
+      members.every((one) => !hasCommits(one) || one.pushed === one.head);
+    const rounds = [...new Set(members.flatMap(({ queue }) => queue?.round ?? []))];
+    if (isSpent && rounds.length > 0)
+      await unpark(repo, address.remote, rounds).catch((error: unknown) =>
+        tell('warning', `Could not delete the workers' result refs: ${messageOf(error)}`),
+      );
     return claims.map(({ record, attempts }) => ({ record, attempts: attempts.toSorted(byMerit) }));
   } catch (cause) {
     if (cause instanceof HermesError || signal?.aborted) throw cause;

@@ -17,6 +17,7 @@ import { shardOf } from '../batch/shard.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
 import { OverBudget } from '../lane/budget.js';
 import { repositoryCheck } from '../lane/check.js';
+import type { Landing } from '../lane/landing.js';
 import { readRecords } from '../lane/read-log.js';
 import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
@@ -28,6 +29,7 @@ import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js'
 import { offersAt } from '../worktree/dependencies/offer.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
+import type { Lander } from './land-as-they-pass.js';
 
 export interface RunLanesOptions
   extends WorkspaceOptions,
@@ -47,6 +49,11 @@ export interface RunLanesOptions
   baseUrl?: string;
   api?: string;
   yolo?: boolean;
+  /** Land lanes as they pass. `push` then pushes trunk, and no lane's branch. */
+  land?: boolean;
+  /** With `land`: hand a lane that conflicts or fails on trunk back to its agent. */
+  fix?: boolean;
+  onLanding?: (landing: Landing) => void;
   resume?: boolean;
   /** With `resume`: also continue the lanes that failed. */
   retryFailed?: boolean;
@@ -146,6 +153,51 @@ async function queueOf(
   return withPassword(workspace, { ...place, url });
 }
 
+/** Throws if there is nothing to land on, so that no lane runs in vain. */
+async function landerFor(workspace: Workspace, options: RunLanesOptions): Promise<Lander> {
+  const { repo, home, profile, acceptHooks, onNotice, apiKey, approve, signal, fix, push, onLanding } = options;
+  const [{ Lander }, { readWithTrunk }] = await Promise.all([
+    import('./land-as-they-pass.js'),
+    import('../land/trunk.js'),
+  ]);
+  const { trunk } = await readWithTrunk(workspace, false);
+  if (push && !trunk.remote)
+    throw new HermesError('not-found', `${trunk.branch} is on no remote, so it cannot be pushed. Nothing was started.`);
+  await repositoryCheck(workspace);
+  return new Lander(workspace, {
+    repo,
+    home,
+    profile,
+    acceptHooks,
+    onNotice,
+    apiKey,
+    approve,
+    signal,
+    fix,
+    push,
+    onLanding,
+  });
+}
+
+/** A run that lands is good only if each lane that passed has landed, in this run or before it was resumed. */
+async function withLandings(
+  workspace: Workspace,
+  ended: readonly EndedClaim[],
+  errors: string[],
+  landings: ReadonlyMap<string, Landing>,
+): Promise<RunReport> {
+  const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
+  const now = ended.map(({ record, attempts }) => ({ record: records.get(record.name) ?? record, attempts }));
+  const report = await reportRun(workspace, now, errors);
+  const isLeft = ({ record }: EndedClaim): boolean =>
+    record.status === 'passed' && record.state !== 'landed' && landings.get(record.name)?.status !== 'already-landed';
+  return {
+    ...report,
+    ok: report.ok && !now.some(isLeft),
+    landings: report.lanes.flatMap(({ name }) => landings.get(name) ?? []),
+  };
+}
+
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
   const { jobs = 4, totalTime, totalTokens, totalCost, retryFailed } = options;
   if (totalCost !== undefined && !(Number.isFinite(totalCost) && totalCost > 0))
@@ -157,6 +209,9 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
   const totalMs = totalTime === undefined ? undefined : parseDuration(totalTime);
   if (totalTime !== undefined && !(totalMs && totalMs < 2 ** 31))
     throw new HermesError('usage', `The total time must be such as 90m or 2h, up to 3 weeks, not "${totalTime}".`);
+  const { land, fix, push, pullRequests, detach } = options;
+  if (land ? pullRequests || detach : fix)
+    throw new HermesError('usage', land ? '--land cannot go with --pr or --detach.' : '--fix needs --land.');
   const workspace = await openWorkspace(options);
   const { repo, tell } = workspace;
   const password = options.queue && (await import('../remote/address.js')).parseQueueUrl(options.queue).password;
@@ -170,14 +225,15 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     const resume = options.resume || retryFailed;
     const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
     if (!address) await checkSandbox(workspace.settings);
-    const afterLane = await prepareAfterLane(drivers, options);
+    const afterLane = await prepareAfterLane(drivers, { ...options, push: push && !land });
+    const lander = land ? await landerFor(workspace, options) : undefined;
     // Asked here, once, since the lanes cannot ask.
     if (workspace.repoSettings && !address)
       await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
     await recover(workspace, { wait: false });
     const base = async (): ReturnType<typeof givenBase> => {
       const found = await (options.base === undefined
-        ? defaultBase(workspace, options.signal)
+        ? defaultBase(workspace, options.signal, Boolean(address || (!land && (push || pullRequests))))
         : givenBase(repo, options.base));
       tell('info', `Starting from ${found.description}.`);
       if (options.approveHook && !address)
@@ -188,16 +244,22 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     };
     const signal = AbortSignal.any([outOfTime.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, signal);
-    const onState = ({ name, state, reason }: LaneRecord): void =>
-      options.onLane?.({ name, state, reason: reason ?? null });
+    const onState = (record: LaneRecord): void => {
+      options.onLane?.({ name: record.name, state: record.state, reason: record.reason ?? null });
+      lander?.offer(record);
+    };
     const claiming = { specs, resume, redact: drivers.redact, adopt: hooks.adopt, base };
     const onPlanned = (claims: readonly Claim[]): unknown =>
       hooks.onPlanned?.(
         workspace,
         claims.flatMap(({ record, attempts }) => [record, ...attempts].map(({ name }) => name)),
       );
-    const reportOf = (ended: readonly EndedClaim[]): Promise<RunReport> =>
-      reportRun(workspace, ended, afterLane.errors, options.detach);
+    const reportOf = async (ended: readonly EndedClaim[]): Promise<RunReport> => {
+      if (!lander) return reportRun(workspace, ended, afterLane.errors, options.detach);
+      for (const { record } of ended) lander.offer(record);
+      await lander.finish();
+      return withLandings(workspace, ended, [...afterLane.errors, ...lander.errors], lander.landings);
+    };
     if (address) {
       const budget = { tokens: totalTokens, cost: totalCost, time: totalTime, until: totalMs && Date.now() + totalMs };
       const { runQueued } = await import('../remote/queued-run.js');
@@ -220,11 +282,13 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
           budget: { tokens: totalTokens, cost: totalCost },
           signal,
           onState,
+          newestBase: lander && ((record, start) => lander.newestBase(record, start, record.run.base)),
           beforeEnd: afterLane.saveAndPublish,
         }),
       };
     });
     await onPlanned(claims);
+    for (const { record } of claims) if (isFinished(record, retryFailed)) lander?.offer(record);
     // What finished in an earlier run may not have been published then.
     for (const claim of claims.filter(({ record }) => isFinished(record, retryFailed) && record.state !== 'landed')) {
       const events = await afterLane.saveAndPublish(claim.record);

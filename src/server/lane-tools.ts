@@ -198,7 +198,7 @@ export function laneTools(options: Serving): { tools: LaneTool[]; settled(): Pro
     ),
     tool(
       'land_lanes',
-      'Combines lanes with trunk one by one, and moves trunk only if the check passes. Only commits land. It pushes nothing.',
+      'Combines lanes with trunk, and moves trunk only if the check passes. Only commits land. It pushes nothing.',
       {
         names: z.array(name).check(z.minLength(1)),
         check,

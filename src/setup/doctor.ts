@@ -1,4 +1,5 @@
 /** `hermes doctor`: finds what is wrong with this machine's set-up before an agent meets it. */
+
 import { checkModel } from '../agent/check-model.js';
 import { apiOf, type ModelConfig, resolveModel } from '../agent/model-config.js';
 import { HermesError, messageOf } from '../base/errors.js';
@@ -13,6 +14,7 @@ import { isShallow } from '../git/repository.js';
 import { Git } from '../git/run.js';
 import { findTrunk } from '../git/trunk.js';
 import { describeReadiness, type Finding } from '../inspect/readiness.js';
+import { unfinishedLandings } from '../land/journal.js';
 import { readLanes } from '../lane/read-log.js';
 import { findFolderUsers } from '../process/folder-users.js';
 import { checkSandbox, sandboxProblem } from '../sandbox/sandbox.js';
@@ -120,6 +122,7 @@ async function checkRepository(options: WorkspaceOptions, settings: Settings): P
     findTrunk(repo, workspace.repoSettings?.trunk),
     readRegistrations(repo),
   ]);
+  const landings = unfinishedLandings(repo).length;
   const trees = registrations.filter(({ place }) => place === 'tree');
   for (const kind of ['setup', 'teardown'] as const) {
     const hook = await hookOf(workspace, kind, repo.root);
@@ -131,7 +134,9 @@ async function checkRepository(options: WorkspaceOptions, settings: Settings): P
     isShallow(repo) && 'The clone is shallow, so sweeps keep trees whose merge base is cut off.',
     repo.lfsMissing && 'git-lfs is configured but not installed.',
     trees.some(({ moved }) => moved) && 'Some trees have moved. `hermes worktree prune` repairs them.',
-    operationDirs(repo).length > 0 && 'An operation is running or was interrupted. `hermes worktree prune` settles it.',
+    landings > 0 && 'A landing is running or was interrupted. `hermes land --all` settles it.',
+    operationDirs(repo).length > landings &&
+      'An operation is running or was interrupted. `hermes worktree prune` settles it.',
   );
   warnings.push(...(await readLanes(repo)).damage.map(({ message }) => message));
   const trunkName = trunk ? `, trunk ${trunk.remoteTip ? `${trunk.remote}/` : ''}${trunk.branch}` : '';

@@ -76,6 +76,7 @@ async function settle(workspace: Workspace, dir: string): Promise<void> {
   const operation = readOperation(repo, dir);
   if (!operation) return endOperation({ dir });
   const { entry } = operation;
+  if (entry.op === 'land') return;
   const name = path.basename(entry.path);
   if (entry.op === 'change') {
     await (await import('../checkpoint/change.js')).rollBackChange(workspace, { dir, entry });

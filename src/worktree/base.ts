@@ -1,20 +1,23 @@
 /** Decides which commit a new tree starts from. */
+
 import { HermesError, messageOf } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import { count } from '../base/text.js';
+import { isAncestor } from '../git/merges.js';
 import { changeRefs, currentBranch, resolveCommit, shortOid } from '../git/refs.js';
 import { fetchRef, fetchTrunk } from '../git/remote.js';
 import type { Repository } from '../git/repository.js';
 import type { Git } from '../git/run.js';
 import { readStatus } from '../git/status.js';
 import { findTrunk, remotesOf, trackingRef } from '../git/trunk.js';
+import { newestUnpushedLanding } from './landed.js';
 import type { Workspace } from './workspace.js';
 
 export interface Base {
   ref: string;
   commit: string;
   /** `fresh`: fetched in the last five minutes. `cached`: the fetch failed. */
-  source: 'fetched' | 'fresh' | 'cached' | 'head' | 'given' | 'branch' | 'pull-request';
+  source: 'fetched' | 'fresh' | 'cached' | 'landed' | 'head' | 'given' | 'branch' | 'pull-request';
   /** For people: the ref, the commit and how current it is. */
   description: string;
 }
@@ -36,7 +39,11 @@ export async function givenBase(repo: Repository, ref: string): Promise<Base> {
   });
 }
 
-export async function defaultBase({ repo, settings, repoSettings }: Workspace, signal?: AbortSignal): Promise<Base> {
+export async function defaultBase(
+  { repo, settings, repoSettings }: Workspace,
+  signal?: AbortSignal,
+  mustBePushed = false,
+): Promise<Base> {
   let why = 'worktree_sync is off';
   if (settings.worktreeSync) {
     const trunk = await findTrunk(repo, repoSettings?.trunk);
@@ -45,6 +52,11 @@ export async function defaultBase({ repo, settings, repoSettings }: Workspace, s
       const ref = `${trunk.remote}/${trunk.branch}`;
       const fetch = await fetchTrunk(repo, { ...trunk, remote: trunk.remote }, { reuseFresh: true, signal });
       const commit = await resolveCommit(repo.git, trackingRef(trunk.remote, trunk.branch));
+      // Otherwise the next lanes would conflict with those that have landed. The user's own later commits stay out.
+      const landed =
+        commit && trunk.localTip && !mustBePushed && (await newestUnpushedLanding(repo, trunk.localTip, commit));
+      if (landed && (await isAncestor(repo.git, commit, landed)))
+        return baseOf(trunk.branch, landed, 'landed', `landed here, and not yet on ${ref}`);
       if (fetch.state === 'failed') why = fetch.cause;
       if (commit && fetch.state === 'failed') return baseOf(ref, commit, 'cached', `cached: ${why}`);
       if (commit && fetch.state === 'fresh') return baseOf(ref, commit, 'fresh', 'fetched in the last 5 minutes');

@@ -53,7 +53,16 @@ export interface ChangeEntry extends Omit<Common, 'lock'> {
   checkpoint?: number;
 }
 
-type Entry = BuildEntry | RemoveEntry | ChangeEntry;
+/** Only the next `land` settles one, since nothing else may touch the user's checkout. */
+export interface LandEntry extends Pick<Common, 'version' | 'root'> {
+  op: 'land';
+  /** Those that have landed or are landing, and whose trees have yet to go. */
+  lanes: string[];
+  /** While the checkout that has trunk out is being moved. */
+  moving?: { path: string; gitDir: string; branch: string; from: string; to: string };
+}
+
+type Entry = BuildEntry | RemoveEntry | ChangeEntry | LandEntry;
 
 export interface Operation<T extends Entry = Entry> {
   dir: string;
@@ -78,7 +87,9 @@ export async function beginOperation<T extends Entry>(repo: Repository, entry: T
 }
 
 export function saveOperation({ dir, entry }: Operation): void {
-  writeAtomically(path.join(dir, 'entry.json'), JSON.stringify(entry), { durable: entry.op === 'remove' });
+  writeAtomically(path.join(dir, 'entry.json'), JSON.stringify(entry), {
+    durable: entry.op === 'remove' || entry.op === 'land',
+  });
 }
 
 function stopHeartbeat(dir: string): void {
@@ -127,9 +138,10 @@ export function droppedRegistration({ dir }: Operation): string {
 /** Paths of the trees that are being made, or removed and could still come back. */
 export function pathsInTransit(repo: Repository): Set<string> {
   const operations = operationDirs(repo).flatMap((dir) => readOperation(repo, dir) ?? []);
+  const isInTransit = (one: Operation): boolean => !exists(droppedRegistration(one));
   return new Set(
     operations
-      .filter((one) => one.entry.op !== 'change' && !exists(droppedRegistration(one)))
-      .map(({ entry }) => entry.path),
+      .filter(isInTransit)
+      .flatMap(({ entry }) => (entry.op === 'build' || entry.op === 'remove' ? entry.path : [])),
   );
 }

@@ -4,7 +4,9 @@ import { describeSpending } from '../../agent/progress.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { count, dollars } from '../../base/text.js';
 import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../batch/report.js';
+import { hasLanded } from '../../lane/landing.js';
 import { complain, isRich, print, printJson, printLines, say, showLive } from '../../print/output.js';
+import { describeLanding } from '../../print/reports.js';
 import { type Cell, renderTable } from '../../print/table.js';
 import { launchLanes, type RunHooks, type RunLanesOptions } from '../../run/run-lanes.js';
 import type { Workspace } from '../../worktree/workspace.js';
@@ -125,6 +127,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     approve: canAsk() && !process.env.CI ? approve : undefined,
     archiveUnfinished: () => terminated,
     shouldDetach: () => !isByHand,
+    onLanding: (landing) => isLive || say(describeLanding(landing)),
     onLane: ({ name, state, reason }) => isLive || say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
   };
   const report = await launchLanes(options, { onPlanned }).finally(async () => {
@@ -175,7 +178,14 @@ function save(report: RunReport, file: string, write: () => void): void {
   }
 }
 
-async function printReport({ lanes, usage: total, errors }: RunReport): Promise<void> {
+async function printReport({ lanes, usage: total, errors, landings }: RunReport): Promise<void> {
+  const landingNote = (lane: string): string | undefined => {
+    const found = landings?.find(({ name }) => name === lane);
+    return (
+      found &&
+      `${found.status === 'landed' ? 'landed' : hasLanded(found) ? 'nothing to land:' : 'set aside:'} ${found.reason}`
+    );
+  };
   const hasCosts = lanes.some(({ usage }) => usage.cost_usd !== null);
   const columns = [
     ...['LANE', 'STATUS', 'FILES, LINES'].map((title) => ({ title })),
@@ -194,7 +204,9 @@ async function printReport({ lanes, usage: total, errors }: RunReport): Promise<
       describeDiff(diffstat),
       `${duration_s.toFixed(1)}s`,
       ...(hasCosts ? [usage.cost_usd === null ? '' : dollars(usage.cost_usd)] : []),
-      [reason ?? pull_request ?? branch, archive && `archived as ${archive}`].filter(Boolean).join('; '),
+      [reason ?? landingNote(name) ?? pull_request ?? branch, archive && `archived as ${archive}`]
+        .filter(Boolean)
+        .join('; '),
     ]);
   if (rows.length > 0) printLines(await renderTable(columns, rows));
   print([`Lanes: ${tally(lanes)}.`, ...describeSpending(total)].join(' '));
@@ -203,7 +215,8 @@ async function printReport({ lanes, usage: total, errors }: RunReport): Promise<
     say(`See why with \`hermes logs ${failed.name}\`, and follow up with \`hermes send ${failed.name} "…"\`.`);
   const pushed = lanes.filter((lane) => lane.pushed && !lane.worker).length;
   if (pushed > 0) say(`Pushed ${count(pushed, 'branch', 'branches')}.`);
-  if (
+  if (landings) say(`Landed: ${landings.filter(hasLanded).length} of ${landings.length}.`);
+  else if (
     errors.length === 0 &&
     lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed)))
   )

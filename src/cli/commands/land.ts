@@ -1,6 +1,6 @@
 import { HermesError } from '../../base/errors.js';
 import { landLanes } from '../../land/land.js';
-import type { Landing } from '../../land/queue.js';
+import type { Landing } from '../../lane/landing.js';
 import { complain, print, printJson, say, writeError } from '../../print/output.js';
 import { describeLanding, describeLandings, renderFailedCheck } from '../../print/reports.js';
 import { askToRun, canAsk } from '../ask.js';

@@ -5,7 +5,7 @@ import { firstFew, MB, printableLine } from '../../base/text.js';
 import { treeGit } from '../../git/registrations.js';
 import { gitDirOf } from '../../git/repository.js';
 import { readStatus } from '../../git/status.js';
-import type { Landing } from '../../land/queue.js';
+import type { Landing } from '../../lane/landing.js';
 import {
   describeLanding,
   describeLandings,

@@ -34,6 +34,20 @@ export function writeLanded(repo: Repository, ledger: readonly Landed[]): void {
   writeAtomically(ledgerFile(repo), JSON.stringify({ version: 1, landed }));
 }
 
+/** The newest commit of the local trunk that a landing made, if the remote's trunk lacks it. */
+export async function newestUnpushedLanding(
+  repo: Repository,
+  local: string,
+  remote: string | undefined,
+): Promise<string | undefined> {
+  const landed = new Set(readLanded(repo).map(({ as }) => as));
+  if (landed.size === 0 || local === remote) return undefined;
+  const range = [local, ...(remote ? [`^${remote}`] : [])];
+  return (await repo.git.lines(['rev-list', '--first-parent', `--max-count=${MOST_ENTRIES}`, ...range, '--'])).find(
+    (oid) => landed.has(oid),
+  );
+}
+
 export interface LandedParts {
   /** The newest of the lane's commits that have landed. */
   all: string[];

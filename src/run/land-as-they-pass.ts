@@ -1,0 +1,71 @@
+/** `hermes run --land`: lanes that pass while a landing is under way wait for the next, and so form its batch. */
+
+import { messageOf } from '../base/errors.js';
+import { isAncestor } from '../git/merges.js';
+import { findTrunk } from '../git/trunk.js';
+import type { LandOptions } from '../land/land.js';
+import { landFrom } from '../land/land.js';
+import type { Landing } from '../lane/landing.js';
+import { hasLanded } from '../lane/landing.js';
+import type { LaneRecord } from '../lane/record.js';
+import type { Base } from '../worktree/base.js';
+import { baseOf } from '../worktree/base.js';
+import type { Workspace } from '../worktree/workspace.js';
+
+export class Lander {
+  /** By the lane's name. */
+  readonly landings = new Map<string, Landing>();
+  readonly errors: string[] = [];
+  readonly #workspace: Workspace;
+  readonly #options: Omit<LandOptions, 'lanes'>;
+  readonly #passed = new Set<string>();
+  readonly #offered = new Set<string>();
+  #running: Promise<void> = Promise.resolve();
+
+  constructor(workspace: Workspace, options: Omit<LandOptions, 'lanes'>) {
+    [this.#workspace, this.#options] = [workspace, options];
+  }
+
+  offer({ name, kind, state, status }: LaneRecord): void {
+    if (kind !== 'batch' || state !== 'done' || status !== 'passed') return;
+    if (this.#offered.size === this.#offered.add(name).size) return;
+    this.#passed.add(name);
+    this.#running = this.#running.then(() => this.#land());
+  }
+
+  async #land(even = false): Promise<void> {
+    // One that was blocked may have waited for a lane that it needs.
+    const blocked = [...this.landings.values()].filter(
+      ({ status, reason }) => status === 'blocked' && (even || reason.startsWith('it needs')),
+    );
+    if ((this.#passed.size === 0 && !even) || this.#options.signal?.aborted) return;
+    const lanes = [...blocked.map(({ name }) => name), ...this.#passed];
+    this.#passed.clear();
+    try {
+      const report = await landFrom(undefined, { ...this.#options, lanes }, true);
+      for (const landing of report.lanes) this.landings.set(landing.name, landing);
+      // A later push makes up for one that failed.
+      this.errors.splice(0, this.errors.length, ...report.errors);
+    } catch (error) {
+      if (!this.#options.signal?.aborted) this.errors.push(`Could not land: ${messageOf(error)}`);
+    }
+  }
+
+  /** The last landing also finishes one that an earlier run was killed in. */
+  async finish(): Promise<void> {
+    await this.#running;
+    await this.#land(true);
+  }
+
+  /** What a lane starts from that would have started from `start`: trunk, if that now has all of it. */
+  async newestBase({ needs }: LaneRecord, start: Base, runBase: Base): Promise<Base> {
+    const { repo, repoSettings } = this.#workspace;
+    const hasNeeds = needs.every((need) => hasLanded(this.landings.get(need) ?? { status: 'blocked' }));
+    const tip = this.landings.size > 0 && hasNeeds ? await findTrunk(repo, repoSettings?.trunk) : undefined;
+    const isNewer =
+      tip?.localTip && tip.localTip !== start.commit && (await isAncestor(repo.git, runBase.commit, tip.localTip));
+    return isNewer && tip.localTip
+      ? baseOf(tip.branch, tip.localTip, 'landed', 'with the lanes that have landed')
+      : start;
+  }
+}
