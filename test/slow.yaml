@@ -23,6 +23,7 @@
 - test/extension/mcp-serve.test.ts
 - test/extension/mcp.test.ts
 - test/extension/memory.test.ts
+- test/follow-up/send.test.ts
 - test/gateway/sessions.test.ts
 - test/git/environment.test.ts
 - test/git/layout.test.ts
@@ -32,8 +33,9 @@
 - test/inspect/submodules.test.ts
 - test/land/land.test.ts
 - test/lane/life-cycle.test.ts
-- test/proof/looks-unmerged.test.ts
+- test/lane/results.test.ts
 - test/lifecycle/adopt.test.ts
+- test/proof/looks-unmerged.test.ts
 - test/remote/faults.test.ts
 - test/remote/returning.test.ts
 - test/sweep/cost.test.ts

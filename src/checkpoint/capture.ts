@@ -46,6 +46,7 @@ export async function capture({ repo, settings }: Workspace, place: CheckoutPlac
   const leftOut = new Set(
     status.untracked.filter((file) => file.endsWith('/') || mayBeSecret(file) || isTooLarge(file)),
   );
+  for (const file of status.added.filter(mayBeSecret)) leftOut.add(file);
   const changed = [...status.unstaged, ...conflicted, ...status.untracked];
   // The rule by which a file is encrypted may have been edited away.
   if (changed.some((file) => path.basename(file) === '.gitattributes'))
@@ -59,6 +60,8 @@ export async function capture({ repo, settings }: Workspace, place: CheckoutPlac
   if (!hasStaged && unstaged.length === 0) return state;
   return withScratch(scratchParent(repo), async (scratch) => {
     const copy = copyIndex(place.adminDir, scratch);
+    const secrets = status.added.filter(mayBeSecret);
+    if (secrets.length > 0) await git.text(['update-index', '--force-remove', '--', ...secrets], copy);
     const index = hasStaged && conflicted.length === 0 ? await git.line(['write-tree'], copy) : head;
     await stageFiles(git, unstaged, copy);
     return { ...state, index, files: unstaged.length > 0 ? await git.line(['write-tree'], copy) : index };

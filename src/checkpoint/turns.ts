@@ -10,6 +10,7 @@ import { editTree } from '../git/index-copy.js';
 import { isAncestor } from '../git/merges.js';
 import { branchHead } from '../git/refs.js';
 import { branchesInUse, treeGit } from '../git/registrations.js';
+import type { Repository } from '../git/repository.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import type { CheckoutState } from '../worktree/journal.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -50,6 +51,15 @@ export async function checkpointTurn(
   return notices.length > 0
     ? `[Since your last turn: ${notices.join(' Then: ')} Read a file again before you rely on it.]`
     : undefined;
+}
+
+/** So that an undo does not reach back across a turn that has no checkpoint. */
+export async function noteUnrecordedTurn(repo: Repository, adminDir: string): Promise<void> {
+  const [last, facts] = [
+    readCheckpoints(adminDir).at(-1),
+    { before: 'turn', at: Date.now(), problem: 'it ran without --checkpoints' } as const,
+  ];
+  if (last && !last.problem) await addCheckpoint(repo, adminDir, cleanAt('', null), facts).catch(() => {});
 }
 
 /** Turns count from 1. With no `turn`, the newest checkpoint of any kind. `next` is the one after it. */

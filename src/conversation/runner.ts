@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { addUsage, completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
-import { checkpointTurn } from '../checkpoint/turns.js';
+import { checkpointTurn, noteUnrecordedTurn } from '../checkpoint/turns.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
 import type { LaneRecord } from '../lane/record.js';
@@ -173,8 +173,10 @@ export class Runner {
 
   async #sendInLane(prompt: string, signal?: AbortSignal): Promise<TurnOutcome> {
     const [{ workspace, lane }, { id, thread, source }, { conversation }] = [this.#folder, this.#session, this];
+    if (this.#folder.tree && !lane) return conversation.send(prompt, signal);
     if (!workspace || !lane) {
       const here = fixedSettingsOf(conversation.session)?.checkpoints ? workspace?.repo.here : undefined;
+      if (workspace?.repo.here && !here) await noteUnrecordedTurn(workspace.repo, workspace.repo.here.gitDir);
       const notice = workspace && here && (await checkpointTurn(workspace, { path: here.path, adminDir: here.gitDir }));
       return conversation.send(notice ? `${notice}\n\n${prompt}` : prompt, signal);
     }

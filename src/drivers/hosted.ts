@@ -43,6 +43,7 @@ export const hostedDriver = (options: HostOptions & { repo?: string }, flags: st
     const line = options.command.map(shellWord).join(' ');
     recorder.log(`$ ${line}`);
     recorder.doing(line);
+    recorder.saveActivity();
     recorder.add({ type: 'described', task: line });
     const { execa } = await import('execa');
     const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;

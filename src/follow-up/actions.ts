@@ -6,11 +6,15 @@ import { readCheckpoints } from '../checkpoint/list.js';
 import type { Undone } from '../checkpoint/turns.js';
 import { findCheckpoint, undoIn } from '../checkpoint/turns.js';
 import type { Drivers } from '../drivers/drivers.js';
+import { treeGit } from '../git/registrations.js';
+import type { Checkout, Repository } from '../git/repository.js';
+import { operationUnderWay } from '../inspect/git-state.js';
 import { spendingOf } from '../lane/budget.js';
 import type { Driver, Outcome } from '../lane/driver.js';
+import { readLanded } from '../lane/landed.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { findLane, readOverview } from '../lane/overview.js';
-import { isGood } from '../lane/record.js';
+import { isBusy, isGood } from '../lane/record.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import type { EndedLane } from '../lane/with-lane.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
@@ -27,6 +31,19 @@ export interface Sending extends Pick<Continuing, 'signal' | 'onEvent'> {
   onQueued?(): void;
 }
 
+async function refuseMidFix(repo: Repository, { name, record, tree }: KnownLane): Promise<void> {
+  if (
+    record?.merged_at === undefined ||
+    isBusy(record.state) ||
+    !tree ||
+    !(await operationUnderWay(treeGit(repo, tree), tree.adminDir))
+  )
+    return;
+  throw new HermesError('busy', `${name} is in the middle of merging trunk.`, {
+    hint: `\`hermes sync --fix ${name}\` goes on with that, and \`hermes undo ${name}\` gives it up.`,
+  });
+}
+
 /** A lane that ran a command has no agent, and gets the built-in one. */
 export async function sendTo(
   drivers: Drivers,
@@ -37,6 +54,7 @@ export async function sendTo(
   const [{ workspace }, { signal, onEvent }, { name }] = [drivers, options, first];
   const { repo, tell } = workspace;
   if (!text.trim()) throw new HermesError('usage', 'The message is empty.');
+  await refuseMidFix(repo, first);
   const check = [...(options.check ?? (await checksOf(workspace, first)))];
   const driverOf = (lane: KnownLane): Promise<Driver> =>
     drivers.driverFor({ ...specOf(lane), command: undefined }, name, lane.record?.session);
@@ -96,6 +114,7 @@ export async function commitNow(
 ): Promise<Committed> {
   const [{ repo }, spec, { name }] = [drivers.workspace, specOf(lane), lane];
   if (message?.trim() === '') throw new HermesError('usage', 'The message is empty.');
+  await refuseMidFix(repo, lane);
   let before: string | null = null;
   const { record, ending, error } = await continueLane(drivers, lane, {
     ...{ commitAs: spec.prompt ?? `Work in ${name}`, keepsStatus: true, isWatched: true, signal },
@@ -111,9 +130,13 @@ export async function commitNow(
       ? error
       : new HermesError('failed', `Cannot commit in ${name}: ${messageOf(error)}.`);
   if (!isGood(ending.status))
-    throw new HermesError('failed', `A commit hook refused the work of ${name}:\n${record.check?.output}`, {
-      hint: `Mend that, or hand it back: hermes send ${name} "…"`,
-    });
+    throw new HermesError(
+      'failed',
+      `A commit hook refused the work of ${name}: ${record.check?.output.split('\n').at(-1)}`,
+      {
+        hint: `\`hermes logs ${name}\` has all of it. To hand it back: hermes send ${name} "…"`,
+      },
+    );
   if (!record.head || record.head === before) return { name, commit: null, message: null };
   return {
     name,
@@ -148,6 +171,24 @@ export async function changeLane<T>(
   return result;
 }
 
+/** The user's checkout may have gone a long way since its last checkpoint. */
+async function refuseToDropShared(repo: Repository, { gitDir }: Checkout, turn: number | undefined): Promise<void> {
+  const { found, what } = findCheckpoint('This checkout', gitDir, turn);
+  const since = (...more: string[]): Promise<string[]> =>
+    repo.git.at(gitDir).lines(['rev-list', 'HEAD', `^${found.head}`, ...more, '--']);
+  const [all, unpushed, landed] = [
+    await since(),
+    await since('--not', '--remotes'),
+    new Set(readLanded(repo).map(({ as }) => as)),
+  ];
+  if (all.length > unpushed.length || all.some((commit) => landed.has(commit)))
+    throw new HermesError(
+      'failed',
+      `To undo ${what} here would drop commits that have landed or been pushed since. Nothing was changed.`,
+      { hint: 'If you meant a lane, name it.' },
+    );
+}
+
 /** With no name, in the checkout that the user stands in. */
 export async function undoAt(
   drivers: Drivers,
@@ -163,6 +204,7 @@ export async function undoAt(
     throw new HermesError('not-found', 'This checkout has no checkpoint.', {
       hint: 'Name a lane. For a session outside a tree, pass --checkpoints.',
     });
+  await refuseToDropShared(drivers.workspace.repo, here, turn);
   const { undid, head, files } = await undoIn(
     drivers.workspace,
     { name: 'This checkout', path: here.path, adminDir: here.gitDir },
@@ -171,18 +213,15 @@ export async function undoAt(
   return { name: null, undid, head, files };
 }
 
-async function undoLane(drivers: Drivers, lane: KnownLane, turn?: number): Promise<Undone> {
+export async function undoLane(drivers: Drivers, lane: KnownLane, turn?: number): Promise<Undone> {
   const { workspace } = drivers;
   if (!lane.tree) throw new HermesError('not-found', `${lane.name} has no tree, and its checkpoints went with that.`);
   findCheckpoint(lane.name, lane.tree.adminDir, turn);
   return changeLane(drivers, lane, async ({ tree }, moveBase, recorder) => {
     const { base, branch, ...undone } = await undoIn(workspace, tree, turn);
     if (base) moveBase(base);
-    recorder.add(
-      { type: 'check-dropped' },
-      { type: 'merging' },
-      { type: 'opened', branch: branch ?? recorder.record.branch },
-    );
+    if (undone.head !== tree.head || undone.files.length > 0) recorder.add({ type: 'check-dropped' });
+    recorder.add({ type: 'merging' }, { type: 'opened', branch: branch ?? recorder.record.branch });
     recorder.log(`[undid ${undone.undid}]`);
     return undone;
   });

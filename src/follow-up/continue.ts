@@ -4,6 +4,7 @@ import { BUILT_IN } from '../agent/external/presets.js';
 import { HermesError } from '../base/errors.js';
 import type { DriverOptions } from '../drivers/drivers.js';
 import { Drivers } from '../drivers/drivers.js';
+import { mergeBase } from '../git/merges.js';
 import type { Repository } from '../git/repository.js';
 import { findTrunk, newestTipOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
@@ -22,6 +23,7 @@ import { REDACTED } from '../process/secrets.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
+import type { Base } from '../worktree/base.js';
 import { baseOf } from '../worktree/base.js';
 import { forgetLane } from '../worktree/lane-files.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
@@ -72,6 +74,25 @@ export async function isAtWork(repo: Repository, { name, record }: KnownLane): P
   return false;
 }
 
+/** Where its own work begins. All of a branch that it was given, or adopted with, is its own. */
+async function baseFor(
+  { repo, repoSettings }: Workspace,
+  { tree, head }: KnownLane,
+  record: LaneRecord,
+): Promise<Base> {
+  const isAfresh = !head && record.state === 'landed';
+  if (record.base && !isAfresh) return record.base;
+  const trunk = await findTrunk(repo, repoSettings?.trunk);
+  const [tip, { base, keeps_branch } = {}] = [
+    trunk && (await newestTipOf(repo, trunk)),
+    tree && readTreeRecord(tree.adminDir),
+  ];
+  const fork = tip && head && (keeps_branch || !base) ? await mergeBase(repo.git, head, tip) : undefined;
+  const start = isAfresh ? tip : (fork ?? base ?? head ?? record.run?.base.commit);
+  if (!start) throw new HermesError('not-found', `${record.name} has nothing to start from.`);
+  return baseOf(isAfresh ? (trunk?.branch ?? 'trunk') : 'its start', start, 'given');
+}
+
 /** Throws if it is at work. A removed tree is brought back, and a lane that has landed starts again from trunk. */
 export async function continueLane(
   drivers: Drivers,
@@ -79,10 +100,10 @@ export async function continueLane(
   { driver = NOBODY, keepsStatus, onClaimed, ...options }: Continuing,
 ): Promise<EndedLane<Outcome> & { record: LaneRecord }> {
   const { workspace } = drivers;
-  const { repo, repoSettings } = workspace;
-  const { name, tree, branch, head } = known;
+  const { repo } = workspace;
+  const { name, tree, branch } = known;
   if (name.includes('/')) throw new HermesError('usage', `${name} is in a folder of its own, so it cannot be a lane.`);
-  const { recorder, earlier } = await withLock(repo, 'lanes', async () => {
+  const { recorder, earlier, base } = await withLock(repo, 'lanes', async () => {
     if (await isAtWork(repo, known))
       throw new HermesError('busy', `${name} is still working.`, {
         hint: `Wait for it, or run \`hermes stop ${name}\`.`,
@@ -94,20 +115,14 @@ export async function continueLane(
       ...newRecord(name, driver === NOBODY ? 'session' : 'task', repo.branchPrefix),
       tree_id: tree && readTreeRecord(tree.adminDir).id,
     };
+    const base = await baseFor(workspace, known, earlier);
     const recorder = new LaneRecorder(workspace, { ...earlier }, drivers.redact).open();
     // An agent may have left the tree on a branch of its own, from which the lane's then takes its commits.
     const isItsOwn = !earlier.spec || (branch !== null && driver === NOBODY);
     recorder.add({ type: 'taken-back', branch: (isItsOwn && branch) || earlier.branch, owner: await ownerName() });
-    return { recorder, earlier };
+    return { recorder, earlier, base };
   });
   onClaimed?.();
-  const trunk = head || earlier.state !== 'landed' ? undefined : await findTrunk(repo, repoSettings?.trunk);
-  const start =
-    (trunk && (await newestTipOf(repo, trunk))) ?? (tree && readTreeRecord(tree.adminDir).base) ?? head ?? '';
-  const base =
-    trunk || !earlier.base
-      ? baseOf(trunk?.branch ?? 'its start', start || (earlier.run?.base.commit ?? ''), 'given')
-      : earlier.base;
   const place = { recorder, base, sparse: earlier.spec?.sparse, judge: false };
   const { secrets } = drivers.optionsFor(specOf(known));
   const ended = await withLane({ workspace, secrets, checkOnly: driver === NOBODY, ...options, tree: place }, driver);

@@ -127,9 +127,9 @@ export class LiveSession {
   }
 
   /** The first terminal to attach gives the agent's shell its environment, and the model its key. */
-  admit(viewer: Viewer, { model, environment, isTerminal }: Params<'attach'>): void {
+  admit(viewer: Viewer, { model, environment, isTerminal, created }: Params<'attach'>): void {
     const { context, session, viewers } = this.#parts;
-    this.#keepsTree ||= isTerminal === true && belongsToLane(session);
+    this.#keepsTree ||= isTerminal === true && !created && belongsToLane(session);
     if (!context.environment) Object.assign(context, { environment }, model.model === context.model.model && { model });
     context.secrets = [...new Set([...context.secrets, model.apiKey, ...secretsOf(environment)])];
     viewers.add(viewer);

@@ -42,6 +42,7 @@ export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing
     ...drivers.optionsFor(spec),
     driver: await drivers.driverFor(spec, name, earlier?.session),
     signal: fixing.signal,
+    mergeMessage: `Merge ${fixing.trunk} into ${name}`,
     before: ({ tree }, recorder) => mergeTrunk(repo, tree, recorder, { ...fixing, head, wasCutShort }),
   });
   const adminDir = (await treeOf(repo, record))?.adminDir;
@@ -98,6 +99,6 @@ async function mergeTrunk(
       : failed
         ? checkFailure(failed)
         : CARRY_ON;
-  const followUp = `${trunk} has moved on, and your work no longer fits it. It is now being merged into your folder. ${task}`;
+  const followUp = `Your work no longer fits ${trunk}, which has moved on. It is now being merged into your folder. ${task}`;
   return { followUp, unresolved, checkOnly: conflicted.length === 0 && !failed && !wasCutShort };
 }

@@ -81,8 +81,7 @@ export class Queue {
         return {
           ...blank,
           status: 'conflict',
-          reason:
-            'an earlier fix is unfinished; continue it with --fix, or give it up in its tree, as with `git merge --abort`',
+          reason: 'an earlier fix is unfinished; continue it with --fix, or give it up with `hermes undo`',
         };
       }
       if (checksOf(lane).some((command) => command.includes(REDACTED)))
@@ -118,7 +117,8 @@ export class Queue {
     const own = await readGraph(git, [head], [onto]);
     const landed = await landedPartsOf(repo, this.#ledger, own, head, onto);
     const combining = { name: lane.name, head, from, onto, landed, subject, own: [...own.keys()] };
-    const start = lane.record?.base?.commit;
+    // All of a branch that it was given is its own.
+    const start = lane.record?.base?.source === 'branch' ? undefined : lane.record?.base?.commit;
     if (!start || !own.has(start) || reachable(own, landed.all).has(start) || this.#options.withBase) return combining;
     // What it started from is not its work, and is no commit of trunk's. Trunk may still have all of its changes.
     if (!('already' in (await combine(repo, { ...combining, head: start }, 'merge', undefined)))) {
@@ -141,7 +141,7 @@ export class Queue {
     const { repo, tell } = drivers.workspace;
     const { head, record } = lane;
     const already = { status: 'already-landed', reason: `${trunk.branch} has all of it` } as const;
-    if (!head || (record?.status === 'unchanged' && head === record.head)) return already;
+    if (!head || (record?.run && record.status === 'unchanged' && head === record.head)) return already;
     tell('progress', `Combining ${lane.name} with ${trunk.branch}`);
     const combining = await this.#combining(lane, head);
     const combined = await combine(repo, combining, strategy, checkTree);
@@ -153,7 +153,7 @@ export class Queue {
       };
     }
     if ('already' in combined) {
-      const isKnown = combining.own.length === 0 || combining.landed.all.includes(head);
+      const isKnown = combining.own.length === 0 ? head !== record?.base?.commit : combining.landed.all.includes(head);
       if (!isKnown) this.#remember(combining.onto, combining.own);
       return this.#note(
         lane,

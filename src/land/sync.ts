@@ -8,7 +8,7 @@ import { firstFew } from '../base/text.js';
 import { capture } from '../checkpoint/capture.js';
 import { changeCheckout } from '../checkpoint/change.js';
 import type { Drivers } from '../drivers/drivers.js';
-import { changeLane, commitNow } from '../follow-up/actions.js';
+import { changeLane, commitNow, undoLane } from '../follow-up/actions.js';
 import { checksOf } from '../follow-up/continue.js';
 import { readSteps } from '../git/changes.js';
 import type { StoredCommit } from '../git/commits.js';
@@ -25,6 +25,8 @@ import { operationUnderWay } from '../inspect/git-state.js';
 import { landedPartsOf, readLanded } from '../lane/landed.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { findLane, findLanes, readOverview } from '../lane/overview.js';
+import type { LaneRecord } from '../lane/record.js';
+import { addEvents } from '../lane/write-log.js';
 import { prepareTree } from '../lifecycle/prepare.js';
 import { setupInputMatcher } from '../worktree/setup-inputs.js';
 import { Blocked } from './advance.js';
@@ -204,13 +206,22 @@ async function fixConflict(
   const lane = await reread();
   workspace.tell('info', `Handing ${name} back to its agent. Follow it with \`hermes logs -f ${name}\`.`);
   const { side, own } = await compare(workspace.repo, lane, lane.head ?? '', tip);
-  const {
-    status,
-    reason,
-    base,
-    head = null,
-  } = await fixLane(drivers, lane, { trunk, side, checks: await checksOf(workspace, lane), signal });
-  if (status !== 'passed') throw new Error(reason ?? 'it changed nothing');
+  const fixing = { trunk, side, checks: await checksOf(workspace, lane), signal };
+  const { status, reason, base, head = null } = await fixLane(drivers, lane, fixing);
+  if (status !== 'passed') {
+    await undoLane(drivers, await reread());
+    const { status: before, reason: why } = lane.record ?? {};
+    if (before)
+      addEvents(workspace, (await reread()).record as LaneRecord, {
+        type: 'ended',
+        status: before,
+        reason: why,
+        is_quiet: true,
+      });
+    throw new Error(
+      `${reason ?? 'it changed nothing'}. Its tree is put back, and \`hermes undo ${name}\` returns the attempt`,
+    );
+  }
   if (!own.has(base?.commit ?? ''))
     await changeLane(drivers, await reread(), async (_, moveBase) => moveBase(tip) ?? true);
   return head;

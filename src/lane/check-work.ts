@@ -54,6 +54,13 @@ async function runCheck(job: Job, commands: readonly string[]): Promise<CheckRes
     return check;
   } finally {
     await open.stopLeftovers();
+    // With no commit to come, an edit of a tracked file stays somebody's work, whether the check made it or a person.
+    const edited =
+      job.commitAs === undefined
+        ? (await readStatus(treeGit(workspace.repo, open.tree), { untracked: 'no' })).changed
+        : [];
+    const work = edited.filter((file) => !unsaved.includes(file) && !recorder.record.leftovers?.[file]);
+    if (work.length > 0) recorder.add({ type: 'check-started', checked_with: [...unsaved, ...work] });
     await listLeftovers(job);
   }
 }

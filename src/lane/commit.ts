@@ -2,6 +2,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
+import { createAtomically, exists } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import { capture } from '../checkpoint/capture.js';
 import { REPO_SETTINGS } from '../config/settings.js';
@@ -37,9 +38,10 @@ export const commitHooksIn = (repo: Repository, checkout: string): string[] =>
 export async function commitTurn(job: Job, subject: string, isFollowUp: boolean): Promise<CheckResult | undefined> {
   const { open, recorder } = job;
   const { name, diffstat } = recorder.record;
+  const isMerging = job.unresolved && exists(path.join(open.tree.adminDir, 'MERGE_HEAD'));
   const first = subjectOf(recorder.redact(subject));
   const usual = (isFollowUp && diffstat?.files ? subjectOf(`Follow up: ${first}`) : first) || name;
-  const result = await commitLaneWork(job, (!job.unresolved && (await job.messageFor?.(open.tree))) || usual);
+  const result = await commitLaneWork(job, (isMerging ? job.mergeMessage : await job.messageFor?.(open.tree)) || usual);
   if ('passed' in result) {
     await noteHead(job);
     recorder.add({ type: 'checked', check: result });
@@ -71,11 +73,12 @@ async function commitLaneWork(
     if (
       repoSettings?.commitHooks === undefined &&
       result.head !== tree.head &&
-      commitHooksIn(repo, tree.path).length > 0
+      commitHooksIn(repo, tree.path).length > 0 &&
+      createAtomically(path.join(repo.stateDir, 'hinted-commit-hooks'), '')
     )
       tell(
         'warning',
-        `Our commits skip this repository's commit hooks. To run them, set \`commit_hooks: true\` in ${REPO_SETTINGS}; \`false\` ends this notice.`,
+        `Our commits skip this repository's commit hooks. To run them, set \`commit_hooks: true\` in ${REPO_SETTINGS}.`,
       );
     return result;
   }

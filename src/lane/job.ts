@@ -14,6 +14,8 @@ export interface Work
   commitAs?: string;
   /** The whole message of that commit, if it is not to be made from the subject. */
   messageFor?(tree: CheckoutPlace): Promise<string | undefined>;
+  /** The message of the commit that ends a merge. */
+  mergeMessage?: string;
   /** What was done to the tree since the agent's last turn. */
   notice?: string;
   onEvent?(event: AgentEvent): void;

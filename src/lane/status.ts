@@ -115,7 +115,7 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
   if (!found?.changes.length || !isCandidate(lane) || isBusy(lane.record?.state ?? 'idle')) return undefined;
-  return `hermes land ${shellWord(lane.name)}${found.commit === lane.head || lane.record?.leftovers ? '' : ' --commit'}`;
+  return `hermes land ${shellWord(lane.name)}${found.commit === lane.head ? '' : ' --commit'}`;
 }
 
 export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {

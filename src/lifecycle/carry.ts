@@ -35,6 +35,8 @@ export async function pickUp(
         files,
       });
       tell('info', `Carried over ${count(steps.length, 'uncommitted file')} from ${from.path}.`);
+      if (steps.length > 0)
+        tell('info', 'Before the lane can land, those edits must leave the checkout, as with `git stash -u`.');
     },
   };
 }

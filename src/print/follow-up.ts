@@ -10,7 +10,7 @@ import type { LaneInfo } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 
 /** How a lane stands after its check. */
-export function describeChecked({ name, status, activity, check, verified, next }: LaneInfo): string[] {
+export function describeChecked({ name, status, activity, check, verified, next, diffstat }: LaneInfo): string[] {
   const output =
     check?.passed === false
       ? check.output
@@ -18,10 +18,12 @@ export function describeChecked({ name, status, activity, check, verified, next 
           .slice(-20)
           .map((line) => `  ${line}`)
       : [];
-  const passed = check?.passed ? `its check passed${verified ? '' : `, but ${activity}`}` : 'no check was run';
+  const passed = check?.passed
+    ? `its check passed${verified ? '' : `, but ${activity ?? 'its tree has files that are not committed'}`}`
+    : 'no check was run';
   return [
     isGood(status ?? '')
-      ? `${name}${status === 'unchanged' ? ' is unchanged' : ''}: ${passed}.`
+      ? `${name}${status === 'unchanged' && !diffstat?.files ? ' is unchanged' : ''}: ${passed}.`
       : `${name} ${status}: ${activity}.`,
     ...output,
     ...(next ? [`Next: ${next}`] : []),

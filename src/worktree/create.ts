@@ -58,7 +58,7 @@ const SLOW_CHECKOUT_MS = 2000;
  */
 export async function makeTree(
   workspace: Workspace,
-  asked: TreeRequest & { createBranch?: boolean },
+  asked: TreeRequest & { createBranch?: boolean; carry?: boolean },
   useSpares = true,
 ): Promise<NewTree> {
   const { repo, tell } = workspace;
@@ -93,7 +93,7 @@ export async function makeTree(
     !(await branchHead(repo.git, repo.branchPrefix + name));
   const spare =
     anyWillDo || isFree ? await claimSpare(workspace, base, isFree ? { name, id: newTreeId() } : undefined) : undefined;
-  const leftBehind = describeLeftBehind(repo, base).catch(() => undefined);
+  const leftBehind = asked.carry ? Promise.resolve(undefined) : describeLeftBehind(repo, base).catch(() => undefined);
   const began = Date.now();
   const tree =
     spare ??

@@ -126,3 +126,26 @@ test.each(['kill -9 $PPID; exit 1', 'exit 128'])('after "%s" at any step, the tr
   }
   expect([step >= 5, read(path, 'notes/ü.txt')]).toEqual([true, 'mine']);
 });
+
+test('in the main checkout it drops no landed commit, and does not reach across a turn with no checkpoint', async () => {
+  await useShell();
+  const repo = makeRepo();
+  await hermes(repo, ['--checkpoints', '-z', 'touch a']);
+  await hermes(repo, ['run', '-z', 'touch b']);
+  await hermes(repo, ['land', '--all']);
+  await expect(undoTurn(undefined, { repo })).rejects.toThrow('would drop commits that have landed');
+  await hermes(repo, ['-z', 'touch c']);
+  await expect(undoTurn(undefined, { repo })).rejects.toThrow('it ran without --checkpoints');
+});
+
+test('a .env that was staged by force stays out of the checkpoint, and in the tree', async () => {
+  await useShell();
+  const repo = makeRepo();
+  const { path } = await runTask({ repo, name: 'one', prompt: 'echo KEY=1 >.env; git add -f .env; touch a' });
+  await sendToLane('one', 'touch b', { repo });
+  await undoTurn('one', { repo });
+  expect([git(repo, 'log', '--all', '--format=', '--name-only'), read(path, '.env')]).toEqual([
+    expect.not.stringContaining('.env'),
+    'KEY=1\n',
+  ]);
+});

@@ -18,7 +18,7 @@ import { runShellLanes } from '../fixtures/lanes.ts';
 import { scriptedModel } from '../fixtures/model.ts';
 import { commit, git, head, makeRepo } from '../fixtures/repos/git.ts';
 import { obeying, shellCall, useModel } from '../fixtures/runs.ts';
-import { read, write } from '../fixtures/scratch.ts';
+import { read, scratch, write } from '../fixtures/scratch.ts';
 
 const filesOf = (repo, branch) => git(repo, 'diff', '--name-only', `main...${branch}`).split('\n');
 const laneIn = async (repo) => (await listLanes({ repo })).lanes[0];
@@ -244,4 +244,25 @@ test('the slash commands act on the tree of their session', async () => {
   expect(await slash('/sync')).toContain('one: rebased onto main');
   expect(await slash('/check')).toContain('has no check');
   expect(await slash('/send one touch b')).toContain('one: no check was run');
+});
+
+test.each(['adopted', 'given'])('all commits of a branch that is %s are its own, also after a check', async (how) => {
+  const [repo, other] = [makeRepo(), join(scratch(), 'other')];
+  git(repo, 'worktree', 'add', '-qb', 'other', other);
+  commit(other, { work: '' });
+  if (how === 'given') git(repo, 'worktree', 'remove', other);
+  await hermes(repo, how === 'given' ? ['--branch', 'other', '--', 'true'] : ['worktree', 'adopt', other]);
+  await checkLanes(['other'], { repo, check: ['true'] });
+  expect([(await landLanes({ repo, lanes: ['other'] })).lanes[0].status, existsSync(join(repo, 'work'))]).toEqual([
+    'landed',
+    true,
+  ]);
+});
+
+test('an edit during a check stays work', async () => {
+  const repo = makeRepo();
+  await runShellLanes(repo, { one: 'touch a' });
+  expect((await checkLanes(['one'], { repo, check: ['echo edit >a'] })).lanes[0].verified).toBe(false);
+  await landLanes({ repo, lanes: ['one'], commit: true });
+  expect(read(repo, 'a')).toBe('edit\n');
 });

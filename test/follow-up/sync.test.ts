@@ -76,7 +76,7 @@ test('a lane that needs another is merged while that is open, and drops its comm
   expect(read(repo, 'src/app.txt')).toBe(lines({ 1: 'two' }));
 });
 
-test('--fix hands a conflict to the agent, and a fix that fails can be undone', async () => {
+test('--fix hands a conflict to the agent, and a fix that fails leaves the tree as it was', async () => {
   let resolution = 'true';
   await useModel((request) =>
     /Resolve the conflicts|not finished/.test(request.messages.at(-1).content)
@@ -95,7 +95,7 @@ test('--fix hands a conflict to the agent, and a fix that fails can be undone', 
   expect(await sync(repo, { fix: true })).toMatchObject([
     { status: 'conflict', reason: expect.stringContaining('the fix failed') },
   ]);
-  await undoTurn('one', { repo });
+  expect((await listLanes({ repo })).lanes[0].status).toBe('passed');
   expect([stateOf(path), git(path, 'status')]).toEqual([before, expect.stringContaining('working tree clean')]);
   resolution = 'echo both >a';
   write(path, { unsaved: '' });
