@@ -71,7 +71,8 @@ export async function combiningOf(
   if (trunk.remoteTip && own.has((await mergeBase(git, head, trunk.remoteTip)) ?? '')) throw diverged(trunk);
   const landed = await landedPartsOf(repo, ledger, own, head, onto);
   const combining = { name, head, onto, landed, subject: record?.spec?.prompt, own: [...own.keys()] };
-  const start = record?.base?.commit;
+  // All of a branch that it was given is its own.
+  const start = record?.base?.source === 'branch' ? undefined : record?.base?.commit;
   if (!start || !own.has(start) || reachable(own, landed.all).has(start) || withBase) return combining;
   // What it started from is not its work, and is no commit of trunk's. Trunk may still have all of its changes.
   if (!('already' in (await combine(repo, { ...combining, head: start }, 'merge', undefined)))) {
@@ -105,7 +106,8 @@ export async function linkOf(
     }
     if (checksOf(lane).some((command) => command.includes(REDACTED)))
       throw new Blocked('its check held a secret, which was not stored; pass --check');
-    if (!head || (record?.status === 'unchanged' && head === record.head)) return { lane, verdict: already };
+    if (!head || (record?.run && record.status === 'unchanged' && head === record.head))
+      return { lane, verdict: already };
     const ledger = [...earlier, ...before.flatMap(({ entry }) => entry ?? [])];
     const combining = await combiningOf(options, lane, { head, onto, ledger });
     const combined = await combine(repo, combining, strategy, checkTree);
@@ -114,6 +116,7 @@ export async function linkOf(
       return { lane, verdict: { status: 'conflict', files: combined.conflicts, reason } };
     }
     if ('already' in combined) {
+      if (head === record?.base?.commit && combining.own.length === 0) return { lane, verdict: already };
       if (combining.own.length > 0 && !combining.landed.all.includes(head))
         return { lane, verdict: already, entry: { as: onto, commits: combining.own } };
       return {

@@ -273,6 +273,8 @@ export class Queue {
     this.#takeFirst();
     this.#policy = afterBlame(this.#policy);
     const reason = `${passedAlone ? 'it passed alone, but ' : ''}with ${trunk.branch} this fails: ${check.command}${this.#lacking()}`;
+    if (lane.record && !this.#options.dryRun)
+      addEvents(this.#options.drivers.workspace, lane.record, { type: 'set-aside', set_aside: reason });
     this.#end(lane, { status: 'check-failed', check, reason, clashes_with });
   }
 

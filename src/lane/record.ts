@@ -82,7 +82,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
       return { ...UNENDED, ...again, state: 'queued', is_unpriced: undefined };
     }
     case 'started':
-      return { ...UNENDED, state: 'working', phase: record.phase ?? 'setup', archive: undefined };
+      return { ...UNENDED, state: 'working', phase: record.phase ?? 'setup', archive: undefined, set_aside: undefined };
     case 'opened':
       return { markers: [...(record.markers ?? []), ...(event.marker ? [event.marker] : [])] };
     case 'turn-started':
@@ -134,7 +134,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'outdated':
       return { ...endedAs({ status: 'cancelled', reason: 'it has changed since its check' }), phase: 'check' };
     case 'landed':
-      return { ...movedTo(event.head), state: 'landed', status: 'passed', reason: undefined };
+      return { ...movedTo(event.head), state: 'landed', status: 'passed', reason: undefined, set_aside: undefined };
     case 'queue-changed':
       return { owner: event.owner };
     case 'served':

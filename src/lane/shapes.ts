@@ -128,6 +128,8 @@ export const RECORD = z.object({
   needs: texts,
   /** A best-of-N lane's attempts, best first. */
   attempts: some(texts),
+  /** Why its last landing blamed it, until it is worked on again. */
+  set_aside: some(text),
   archive: some(text),
   pushed: some(commit),
   pull_request: some(text),
@@ -198,6 +200,7 @@ export const EVENT = z.discriminatedUnion('type', [
   event('outdated'),
   event('archived', ['archive']),
   event('published', ['pushed', 'pull_request']),
+  event('set-aside', ['set_aside']),
   event('landed', ['head']),
   event('queue-changed', ['queue', 'owner']),
   event('worker-reported', ['state', 'activity', 'usage', 'check', 'worker', 'phase']),

@@ -104,6 +104,7 @@ function isVerifiedBy(findings: Findings | undefined, record: LaneRecord): boole
 function activityOf({ record, head, pin }: KnownLane, verified: boolean): string | undefined {
   if (!record) return undefined;
   if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
+  if (record.set_aside) return record.set_aside;
   if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
   if (head === record.head && record.leftovers) return `not committed: ${firstFew(Object.keys(record.leftovers))}`;
   return head === record.head ? 'its tree has files that are not committed' : 'it has changed since its check';
@@ -121,12 +122,13 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
   if (record?.state === 'failed' || record?.state === 'cancelled')
     return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
+  if (record?.set_aside) return `hermes land ${name} --fix`;
   return conflictsWithTrunk ? `hermes sync ${name} --fix` : undefined;
 }
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
   if (!found?.changes.length || !isCandidate(lane) || isBusy(lane.record?.state ?? 'idle')) return undefined;
-  return `hermes land ${shellWord(lane.name)}${found.commit === lane.head || lane.record?.leftovers ? '' : ' --commit'}`;
+  return `hermes land ${shellWord(lane.name)}${found.commit === lane.head ? '' : ' --commit'}`;
 }
 
 export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { createTree, findLaneConflicts, landLanes, runLanes } from '../../src/index.ts';
+import { createTree, findLaneConflicts, landLanes, listLanes, runLanes } from '../../src/index.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { editLine, runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { withGitShim } from '../fixtures/repos/archives.ts';
@@ -34,6 +34,9 @@ test.each([
     expect(git(repo, 'log', '--reverse', '--format=', '--name-only', `${report.before}..main`).split('\n')).toEqual(
       names.filter((name) => name !== 'bad'),
     );
+    expect((await listLanes({ repo })).lanes.filter(({ needs_person }) => needs_person)).toMatchObject([
+      { next: 'hermes land bad --fix' },
+    ]);
     expect(report.checks).toBe(trees().length);
     expect(report.checks).toBeLessThanOrEqual(most);
     expect(trees().length - new Set(trees()).size).toBe(options.checkRetries ?? 1);
@@ -121,7 +124,7 @@ describe('run --land', () => {
       { name: 'later', command: 'cp a copy' },
     ];
     const report = await runLanes({ repo, lanes, jobs: 2, land: true, fix: true, push: true, yolo: true });
-    expect(report).toMatchObject({
+    expect(report, JSON.stringify(report.landings)).toMatchObject({
       ok: true,
       landings: [{ name: 'rival', fixed: true }, { name: 'first' }, { name: 'later' }],
     });

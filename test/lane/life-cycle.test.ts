@@ -12,6 +12,7 @@ import { isRunning, pidIn, shellCall, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
 const WORK = 'echo did-$((6*7)); echo work >work; git add work; git commit -qm Work';
+const ONLY_IN_ITS_TREE = 'test ! -e first || { test -e work && test "$HERMES_TREE" = lane; }';
 const hosted = (script) => ['sh', script];
 const lanes = (dir, lane) => {
   write(dir, { 'lanes.jsonl': JSON.stringify({ name: 'lane', check: 'test -e work', retries: 0, ...lane }) });
@@ -50,9 +51,9 @@ const DRIVERS = {
       await hermes(repo, ['worktree', 'new', 'lane']);
       commit(join(repo, '.worktrees/lane'), { first: '' });
       // Its check passes only in its own tree, so that a scenario can land it later.
-      return ['land', 'lane', '--fix', '--check', 'test -e work && test "$HERMES_TREE" = lane'];
+      return ['land', 'lane', '--fix', '--check', ONLY_IN_ITS_TREE];
     },
-    resume: () => ['land', 'lane', '--fix', '--check', 'test -e work && test "$HERMES_TREE" = lane'],
+    resume: () => ['land', 'lane', '--fix', '--check', ONLY_IN_ITS_TREE],
   },
   'a cron job': { start: ({ repo }) => job(repo).then(() => ['cron', 'run', 'job']) },
   'a cron job in a named tree': {
