@@ -1212,8 +1212,8 @@
   test: test/land/land.test.ts
   name: "trunk stays green"
 - file: src/land/queue.ts
-  from: ", ...this.#checks]"
-  to: "]"
+  from: "[...this.#checks, "
+  to: "["
   test: test/land/land.test.ts
   name: "trunk stays green"
 - file: src/land/readiness.ts
@@ -1226,9 +1226,9 @@
   to: "(false) throw"
   test: test/land/land.test.ts
   name: "uncommitted work"
-- file: src/land/queue.ts
-  from: "      onto = upstream;\n"
-  to: ""
+- file: src/land/chain.ts
+  from: "(await isAncestor(git, local, remoteTip))"
+  to: "false"
   test: test/land/land.test.ts
   name: "a local trunk that is behind"
 - file: src/land/check-tree.ts
@@ -1242,8 +1242,8 @@
   test: test/land/land.test.ts
   name: "takes no marker"
 - file: src/git/remote.ts
-  from: "`${commit}:${HEADS}${branch}`"
-  to: "`+${commit}:${HEADS}${branch}`"
+  from: "`${source}:${HEADS}${branch}`"
+  to: "`+${source}:${HEADS}${branch}`"
   test: test/batch/ci.test.ts
   name: "a push never forces"
 - file: src/lifecycle/commit-work.ts
@@ -1303,14 +1303,14 @@
   to: "false"
   test: test/land/history.test.ts
   name: "reverted stays so"
-- file: src/land/queue.ts
-  from: "|| this.#options.withBase"
-  to: "|| true"
+- file: src/land/chain.ts
+  from: "|| withBase)"
+  to: "|| true)"
   test: test/land/history.test.ts
   name: "given up"
 - file: src/land/advance.ts
-  from: "await putBack(repo, git, where, old, to)"
-  to: "await Promise.resolve()"
+  from: "&& isHalfMoved &&"
+  to: "&& false &&"
   test: test/land/history.test.ts
   name: "half way is undone"
 - file: src/tui/chat/leaving.ts
@@ -1493,7 +1493,7 @@
   to: "if (false)"
   test: test/batch/push.test.ts
   name: "neither lands nor is pushed"
-- file: src/land/queue.ts
+- file: src/land/chain.ts
   from: "if (stranded)"
   to: "if (false)"
   test: test/batch/push.test.ts
@@ -1653,3 +1653,18 @@
   to: ""
   test: test/follow-up/send.test.ts
   name: "check runs on the tree as it is"
+- file: src/land/put-back.ts
+  from: " % BLOCK !== 0"
+  to: " < 0"
+  test: test/crash/landing.test.ts
+  name: "has edited since the kill"
+- file: src/land/put-back.ts
+  from: " || (await isCutShort())"
+  to: ""
+  test: test/crash/landing.test.ts
+  name: "while git writes a file"
+- file: src/land/queue.ts
+  from: "if (!this.#isTrunkKnown)"
+  to: "if (false)"
+  test: test/land/batches.test.ts
+  name: "a red trunk blames no lane"

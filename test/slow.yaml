@@ -19,6 +19,7 @@
 - test/crash/full-disk.test.ts
 - test/crash/git-killed.test.ts
 - test/crash/kill.test.ts
+- test/crash/landing.test.ts
 - test/crash/meddling.test.ts
 - test/extension/mcp-serve.test.ts
 - test/extension/mcp.test.ts
@@ -31,6 +32,7 @@
 - test/inspect/hidden-changes.test.ts
 - test/inspect/ignored.test.ts
 - test/inspect/submodules.test.ts
+- test/land/batches.test.ts
 - test/land/land.test.ts
 - test/lane/life-cycle.test.ts
 - test/lane/results.test.ts

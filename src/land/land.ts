@@ -302,8 +302,8 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     const landed = overview.lanes.filter((lane) =>
       results.has(lane) ? hasLanded(results.get(lane) as Landing) : isLeftOver(lane),
     );
-    const removed = isActing ? await reclaim(workspace, landed, own) : undefined;
-    isFinished = isActing;
+    const { removed, isUnfinished = true } = isActing ? await reclaim(workspace, landed, own) : {};
+    isFinished = !isUnfinished;
     const landings = lanes.map((lane) => ({ ...(results.get(lane) as Landing), removed: removed?.has(lane) ?? false }));
     return {
       ...{

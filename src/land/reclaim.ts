@@ -4,6 +4,7 @@ import { readRegistrations } from '../git/registrations.js';
 import type { KnownLane } from '../lane/overview.js';
 import { lanePinOf } from '../lane/overview.js';
 import type { LaneRecord } from '../lane/record.js';
+import { branchPrefixOf } from '../lane/record.js';
 import { reapBranches } from '../sweep/branches.js';
 import { rulesFor } from '../sweep/plan.js';
 import type { Outcome } from '../sweep/remove.js';
@@ -18,12 +19,12 @@ function pinsOfLanded(record: LaneRecord): string[] {
   return [...(own ? [own] : []), ...(id ? [record.tree, ...(record.attempts ?? [])].map((one) => pinOf(one, id)) : [])];
 }
 
-/** The attempts that lost go too. The tree `own` stays. Returns the lanes that are gone. */
+/** The attempts that lost go too. The tree `own` stays. Gives the lanes that are gone, and whether a fault, such as a full disk, has left something for the next landing. */
 export async function reclaim(
   workspace: Workspace,
   lanes: readonly KnownLane[],
   own: string | undefined,
-): Promise<Set<KnownLane>> {
+): Promise<{ removed: Set<KnownLane>; isUnfinished: boolean }> {
   const { repo, tell, settings } = workspace;
   const options = {
     rules: rulesFor(workspace, settings.worktrees.archiveDirty ? 'remove' : 'exit'),
@@ -41,11 +42,18 @@ export async function reclaim(
     return true;
   });
   const gone = new Set<string>();
+  let isUnfinished = false;
   for (const [at, { tree }] of jobs.entries()) {
     const outcome = outcomes[at] as Outcome;
     if (outcome.status === 'kept' || outcome.status === 'failed')
       tell('info', `Kept ${tree.path}: ${outcome.verdict.reason}.`);
     else gone.add(tree.name);
+    const hasKeptBranch =
+      outcome.status === 'removed' &&
+      !outcome.archive &&
+      !outcome.branchDeleted &&
+      tree.branch === repo.branchPrefix + tree.name;
+    isUnfinished ||= outcome.status === 'failed' || hasKeptBranch;
     if (outcome.status === 'removed' && outcome.archive)
       tell(
         'info',
@@ -53,10 +61,10 @@ export async function reclaim(
       );
   }
   const removed = new Set(going.filter((lane) => gone.has(mainOf(lane))));
-  // One from another machine has only a branch here. That goes only if it is proved merged, as in a prune.
+  // One from another machine, or whose tree has gone already, has only a branch here. That goes only if it is proved merged, as in a prune.
   for (const lane of going) {
     const { record, tree, branch, head } = lane;
-    if (!record?.queue || tree || !branch || !head) continue;
+    if (tree || !record || !head || branch !== branchPrefixOf(record) + record.tree) continue;
     const [verdict] = await reapBranches(workspace, [{ name: branch, head, verdict: 'delete', reason: '' }]).catch(
       () => [],
     );
@@ -66,5 +74,5 @@ export async function reclaim(
     repo,
     lanes.flatMap(({ record }) => (record ? pinsOfLanded(record) : [])),
   ).catch((error: unknown) => tell('warning', messageOf(error)));
-  return removed;
+  return { removed, isUnfinished };
 }

@@ -41,8 +41,12 @@ export class Lander {
     if ((this.#passed.size === 0 && !even) || this.#options.signal?.aborted) return;
     const lanes = [...blocked.map(({ name }) => name), ...this.#passed];
     this.#passed.clear();
+    const onLanding = (landing: Landing): void => {
+      this.landings.set(landing.name, landing);
+      this.#options.onLanding?.(landing);
+    };
     try {
-      const report = await landFrom(undefined, { ...this.#options, lanes }, true);
+      const report = await landFrom(undefined, { ...this.#options, lanes, onLanding }, true);
       for (const landing of report.lanes) this.landings.set(landing.name, landing);
       // A later push makes up for one that failed.
       this.errors.splice(0, this.errors.length, ...report.errors);
@@ -61,11 +65,9 @@ export class Lander {
   async newestBase({ needs }: LaneRecord, start: Base, runBase: Base): Promise<Base> {
     const { repo, repoSettings } = this.#workspace;
     const hasNeeds = needs.every((need) => hasLanded(this.landings.get(need) ?? { status: 'blocked' }));
-    const tip = this.landings.size > 0 && hasNeeds ? await findTrunk(repo, repoSettings?.trunk) : undefined;
+    const tip = hasNeeds ? await findTrunk(repo, repoSettings?.trunk) : undefined;
     const isNewer =
       tip?.localTip && tip.localTip !== start.commit && (await isAncestor(repo.git, runBase.commit, tip.localTip));
-    return isNewer && tip.localTip
-      ? baseOf(tip.branch, tip.localTip, 'landed', 'with the lanes that have landed')
-      : start;
+    return isNewer && tip.localTip ? baseOf(tip.branch, tip.localTip, 'landed', 'as it is here now') : start;
   }
 }

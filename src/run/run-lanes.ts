@@ -282,7 +282,10 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
           budget: { tokens: totalTokens, cost: totalCost },
           signal,
           onState,
-          newestBase: lander && ((record, start) => lander.newestBase(record, start, record.run.base)),
+          newestBase:
+            lander && options.base === undefined
+              ? (record, start) => lander.newestBase(record, start, record.run.base)
+              : undefined,
           beforeEnd: afterLane.saveAndPublish,
         }),
       };
