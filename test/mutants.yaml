@@ -1668,3 +1668,8 @@
   to: "if (false)"
   test: test/land/batches.test.ts
   name: "a red trunk blames no lane"
+- file: src/remote/queued-run.ts
+  from: "isSpent && rounds"
+  to: "false && rounds"
+  test: test/remote/returning.test.ts
+  name: "is deleted once the run is through"

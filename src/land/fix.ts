@@ -1,6 +1,7 @@
 /** Hands a lane that could not land or sync back to its agent, with trunk merged into its tree. */
 
 import path from 'node:path';
+import { messageOf } from '../base/errors.js';
 import { exists, lstatIfAny, readIfAny } from '../base/files.js';
 import { firstFew } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
@@ -19,6 +20,7 @@ import { addEvents } from '../lane/write-log.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { isUnder } from '../worktree/patterns.js';
 import { beginMerge } from './begin-merge.js';
+import type { Queue } from './queue.js';
 
 export interface Fixing {
   trunk: string;
@@ -101,4 +103,29 @@ async function mergeTrunk(
         : CARRY_ON;
   const followUp = `Your work no longer fits ${trunk}, which has moved on. It is now being merged into your folder. ${task}`;
   return { followUp, unresolved, checkOnly: conflicted.length === 0 && !failed && !wasCutShort };
+}
+
+/** Has the lane's agent mend what stopped it. Returns why it could not. */
+export async function handBack(
+  drivers: Drivers,
+  queue: Queue,
+  lane: KnownLane,
+  fixing: Omit<Fixing, 'side' | 'checks'>,
+): Promise<string | undefined> {
+  try {
+    drivers.workspace.tell(
+      'info',
+      `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
+    );
+    lane.record = await fixLane(drivers, lane, {
+      ...fixing,
+      side: await queue.sideFor(lane),
+      checks: queue.checksFor(lane),
+    });
+    if (lane.record.status !== 'passed') return lane.record.reason ?? 'it changed nothing';
+    lane.head = lane.record.head ?? null;
+    return undefined;
+  } catch (error) {
+    return drivers.redact(messageOf(error));
+  }
 }

@@ -3,28 +3,23 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import type { RepoSettings } from '../config/settings.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
-import { commitNow } from '../follow-up/actions.js';
 import { mergeBase } from '../git/merges.js';
 import { branchHead, currentBranch, isBranchName } from '../git/refs.js';
 import { findTrunk, type Trunk, tipsOf } from '../git/trunk.js';
 import { repositoryCheck } from '../lane/check.js';
 import type { Landing } from '../lane/landing.js';
 import { hasLanded } from '../lane/landing.js';
-import { findLane, type KnownLane, needsOf, type Overview, readOverview } from '../lane/overview.js';
+import type { KnownLane } from '../lane/overview.js';
 import type { CheckResult } from '../lane/record.js';
-import { isGood } from '../lane/record.js';
-import { examineLanes } from '../lane/status.js';
-import { readUnsavedWork } from '../lane/uncommitted.js';
-import { subjectOf } from '../lifecycle/commit-work.js';
 import { catchUp } from '../remote/catch-up.js';
 import { checkSandbox } from '../sandbox/sandbox.js';
 import { recover } from '../sweep/recover.js';
 import { repoSettingsAt } from '../worktree/settings-at.js';
 import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 import { Checker, withCheckTrees } from './checker.js';
+import { chooseLanes, commitFirst } from './choose.js';
 import type { Strategy } from './combine.js';
-import type { Fixing } from './fix.js';
-import { fixLane } from './fix.js';
+import { handBack } from './fix.js';
 import { LandingJournal } from './journal.js';
 import { Queue } from './queue.js';
 import { reclaim } from './reclaim.js';
@@ -141,59 +136,6 @@ async function whenFree<T>(workspace: Workspace, signal: AbortSignal | undefined
       if (started || !(error instanceof HermesError && error.code === 'busy')) throw error;
     }
   }
-}
-
-const isTask = ({ record }: KnownLane): boolean => /^(batch|task|background)$/.test(record?.kind ?? '');
-
-/** Returns what went wrong. A lane whose work stays uncommitted is then set aside. */
-async function commitFirst(drivers: Drivers, { lanes: wanted, signal }: LandOptions): Promise<string[]> {
-  const [{ workspace }, errors] = [drivers, [] as string[]];
-  const overview = await readOverview(workspace);
-  const lanes =
-    wanted === 'all'
-      ? overview.lanes.filter((lane) => isTask(lane) && isGood(lane.record?.status))
-      : wanted.map((name) => findLane(overview, name));
-  for (const lane of lanes) {
-    if (!lane.tree || (await readUnsavedWork(workspace.repo, lane.record, lane.tree)).length === 0) continue;
-    await commitNow(drivers, lane, { signal }).then(
-      ({ message }) => message && workspace.tell('info', `Committed in ${lane.name}: ${subjectOf(message)}`),
-      (error: unknown) => errors.push(drivers.redact(messageOf(error))),
-    );
-  }
-  return errors;
-}
-
-/** The order is only a suggestion, so it is not worth a trial merge of every pair among hundreds of lanes. */
-const MERGES_PER_LANE = 10;
-
-/** Each after the lanes that it needs, which are added if they have passed. */
-async function chooseLanes(
-  workspace: Workspace,
-  overview: Overview,
-  wanted: LandOptions['lanes'],
-): Promise<KnownLane[]> {
-  // One whose tree we have removed has been given up, or long forgotten.
-  const hasPassed = ({ record, tree, head, pin }: KnownLane): boolean =>
-    (tree !== undefined || pin !== undefined || (record?.queue !== undefined && head !== null)) &&
-    record?.state !== 'landed' &&
-    (record?.status === 'passed' || record?.merged_at !== undefined);
-  let lanes =
-    wanted === 'all'
-      ? overview.lanes.filter((lane) => hasPassed(lane) && isTask(lane))
-      : wanted.map((name) => findLane(overview, name));
-  if (wanted === 'all') {
-    const { order } = await examineLanes(workspace, overview, lanes, MERGES_PER_LANE * lanes.length);
-    lanes = lanes.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
-  }
-  const [seen, ordered] = [new Set<KnownLane>(), [] as KnownLane[]];
-  const add = (lane: KnownLane): void => {
-    if (seen.has(lane)) return;
-    seen.add(lane);
-    for (const need of needsOf(overview, lane)) if (hasPassed(need) || lanes.includes(need)) add(need);
-    ordered.push(lane);
-  };
-  lanes.forEach(add);
-  return ordered;
 }
 
 /** The main checkout may be on a branch whose check and setup are not trunk's. */
@@ -324,30 +266,5 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     };
   } finally {
     await journal.close(isFinished);
-  }
-}
-
-/** Has the lane's agent mend what stopped it. Returns why it could not. */
-async function handBack(
-  drivers: Drivers,
-  queue: Queue,
-  lane: KnownLane,
-  fixing: Omit<Fixing, 'side' | 'checks'>,
-): Promise<string | undefined> {
-  try {
-    drivers.workspace.tell(
-      'info',
-      `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
-    );
-    lane.record = await fixLane(drivers, lane, {
-      ...fixing,
-      side: await queue.sideFor(lane),
-      checks: queue.checksFor(lane),
-    });
-    if (lane.record.status !== 'passed') return lane.record.reason ?? 'it changed nothing';
-    lane.head = lane.record.head ?? null;
-    return undefined;
-  } catch (error) {
-    return drivers.redact(messageOf(error));
   }
 }

@@ -190,6 +190,24 @@ describeWithRedis('coming back to remote lanes', () => {
     expect([await states(), await land(repo, 'slow')]).toMatchObject(['cancelled,done', [{ status: 'landed' }]]);
   });
 
+  test('a merge of needs that was parked for later lanes is deleted once the run is through', async () => {
+    const { remote, run, startWorker } = await makeFleet();
+    await startWorker(['--allow-commands']);
+    const lanes = [
+      { name: 'a', command: 'touch a' },
+      { name: 'b', command: 'touch b' },
+      { name: 'both', command: 'true', needs: ['a', 'b'] },
+      { name: 'last', command: 'cat a b >c', needs: 'both' },
+    ];
+    expect(statusesOf(reportOf(await run(lanes)))).toEqual({
+      a: 'passed',
+      b: 'passed',
+      both: 'unchanged',
+      last: 'passed',
+    });
+    expect(refsUnder(remote, 'refs/hermes/results')).toEqual([]);
+  });
+
   test('a worker that cannot run a lane leaves it to another, and with none a lane can still be ended', async () => {
     const { repo, redis, run, startWorker } = await makeFleet();
     const modelless = await startWorker();
