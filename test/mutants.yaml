@@ -1592,7 +1592,7 @@
   from: "recorder.record.is_unlisted"
   to: "false"
   test: test/lane/results.test.ts
-  name: "killed in its check"
+  name: "what a killed check had edited"
 - file: src/sweep/prune.ts
   from: "whyMerged(mergeOf(head))"
   to: "true"
@@ -1663,8 +1663,8 @@
   to: ""
   test: test/crash/landing.test.ts
   name: "while git writes a file"
-- file: src/land/queue.ts
-  from: "if (!this.#isTrunkKnown)"
+- file: src/land/trunk-health.ts
+  from: "if (!this.#known.has(failed.command))"
   to: "if (false)"
   test: test/land/batches.test.ts
   name: "a red trunk blames no lane"

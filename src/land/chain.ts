@@ -3,7 +3,8 @@
 import { messageOf } from '../base/errors.js';
 import { firstFew } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
-import { isAncestor, mergeBase } from '../git/merges.js';
+import { commitTree } from '../git/commits.js';
+import { isAncestor, isKnownAncestor, mergeBase, mergeCommits } from '../git/merges.js';
 import { reachable, readGraph } from '../git/objects.js';
 import { shortOid } from '../git/refs.js';
 import type { Trunk } from '../git/trunk.js';
@@ -12,7 +13,7 @@ import type { Verdict } from '../lane/landing.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { REDACTED } from '../process/secrets.js';
 import type { Landed } from '../worktree/landed.js';
-import { landedPartsOf } from '../worktree/landed.js';
+import { landedPartsOf, newestUnpushedLanding } from '../worktree/landed.js';
 import { Blocked } from './advance.js';
 import type { CheckTree } from './check-tree.js';
 import type { Combining, Strategy } from './combine.js';
@@ -41,16 +42,24 @@ export type Combinable = Extract<Link, { commit: string }>;
 
 export const isCombined = (link: Link): link is Combinable => 'commit' in link;
 
-/** The commit that lanes go on top of. A local trunk that is only behind the remote's is brought up to that. */
+/**
+ * The commit that lanes go on top of. A local trunk that is only behind the remote's is brought up to that. If a landing
+ * lost the race to push, the two are merged, and the next check covers that merge.
+ */
 export async function startOf(
   { drivers, trunk, mustCatchUp }: ChainOptions,
   local: string | undefined,
 ): Promise<string> {
-  const { git } = drivers.workspace.repo;
+  const { repo } = drivers.workspace;
+  const { git } = repo;
   const { remoteTip = local ?? '' } = trunk;
   if (!local || (await isAncestor(git, local, remoteTip))) return remoteTip;
-  if (mustCatchUp && !(await isAncestor(git, remoteTip, local))) throw diverged(trunk);
-  return local;
+  if (!mustCatchUp || (await isAncestor(git, remoteTip, local))) return local;
+  const isOurs = (await newestUnpushedLanding(repo, local, remoteTip)) === local;
+  const [merged] = isOurs ? await mergeCommits(git, [[local, remoteTip]]) : [];
+  if (!merged || merged.conflicts) throw diverged(trunk);
+  const message = `Merge ${trunk.remote}/${trunk.branch} into ${trunk.branch}`;
+  return commitTree(repo, { tree: merged.tree, parents: [local, remoteTip], message });
 }
 
 const diverged = ({ branch, remote }: Trunk): Blocked =>
@@ -84,6 +93,24 @@ export async function combiningOf(
   return hasMergedTrunk ? combining : { ...combining, landed: { all: [start], hidden: [start] } };
 }
 
+/** A lane that landed with `--onto` has lost its tree and branch, although this trunk may lack its work. */
+async function refuseIfLandedElsewhere(
+  { drivers, trunk }: ChainOptions,
+  { name, record }: KnownLane,
+  onto: string,
+  ledger: readonly Landed[],
+): Promise<void> {
+  const { git } = drivers.workspace.repo;
+  const as = ledger.findLast(({ commits }) => commits[0] === record?.head)?.as;
+  if (!as || (await isKnownAncestor(git, as, onto))) return;
+  const args = ['for-each-ref', '--format=%(refname:short)', '--contains', as, 'refs/heads'];
+  const branch = (await git.lines(args, { allow: [129] })).find((each) => !each.startsWith('hermes/'));
+  if (!branch) return;
+  throw new Blocked(
+    `it landed on ${branch}, not on ${trunk.branch}; \`hermes worktree restore ${record?.tree ?? name}\` brings it back`,
+  );
+}
+
 /** Never throws. `before` are the links that it goes on top of. */
 export async function linkOf(
   options: ChainOptions,
@@ -106,6 +133,7 @@ export async function linkOf(
     }
     if (checksOf(lane).some((command) => command.includes(REDACTED)))
       throw new Blocked('its check held a secret, which was not stored; pass --check');
+    if (!head) await refuseIfLandedElsewhere(options, lane, onto, earlier);
     if (!head || (record?.run && record.status === 'unchanged' && head === record.head))
       return { lane, verdict: already };
     const ledger = [...earlier, ...before.flatMap(({ entry }) => entry ?? [])];

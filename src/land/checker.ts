@@ -47,6 +47,18 @@ export class Checker {
     return this.#known.get(key);
   }
 
+  /** Runs a check that fails again, as often as it may be. */
+  async checkWithRetries(
+    commit: string,
+    commands: readonly string[],
+    retries: number,
+  ): Promise<CheckResult | undefined> {
+    let check = await this.check(commit, commands);
+    for (let tries = 0; check?.passed === false && tries < retries; tries++)
+      check = await this.check(commit, commands, true);
+    return check;
+  }
+
   async #run(commit: string, commands: readonly string[]): Promise<CheckResult | undefined> {
     const [tree, began] = [this.#free.pop() as CheckTree, Date.now()];
     try {

@@ -113,10 +113,11 @@ export async function handBack(
   fixing: Omit<Fixing, 'side' | 'checks'>,
 ): Promise<string | undefined> {
   try {
-    drivers.workspace.tell(
-      'info',
-      `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
-    );
+    if (!specOf(lane).command)
+      drivers.workspace.tell(
+        'info',
+        `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
+      );
     lane.record = await fixLane(drivers, lane, {
       ...fixing,
       side: await queue.sideFor(lane),

@@ -80,10 +80,17 @@ export function landLanes(options: LandOptions): Promise<LandReport> {
   return landFrom(undefined, options);
 }
 
-/** `own` is the tree of the idle session that asks, which may land although that session holds it, and stays. */
-export async function landFrom(own: string | undefined, options: LandOptions, mayBeNone = false): Promise<LandReport> {
+/**
+ * `own` is the tree of the idle session that asks, which may land although that session holds it, and stays. A run that
+ * lands as it goes names the lanes that it has `landedBefore`, and may have none to land.
+ */
+export async function landFrom(
+  own: string | undefined,
+  options: LandOptions,
+  landedBefore?: ReadonlySet<string>,
+): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
-  if (lanes !== 'all' && lanes.length === 0 && !mayBeNone)
+  if (lanes !== 'all' && lanes.length === 0 && !landedBefore)
     throw new HermesError('usage', 'Name the lanes to land, or pass --all.');
   if (!['squash', 'rebase', 'merge'].includes(strategy))
     throw new HermesError('usage', `The strategy must be squash, rebase or merge, not ${strategy}.`);
@@ -116,7 +123,7 @@ export async function landFrom(own: string | undefined, options: LandOptions, ma
   const drivers = await Drivers.load(workspace, options);
   if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');
   try {
-    return await whenFree(workspace, options.signal, () => landInOrder(drivers, options, own));
+    return await whenFree(workspace, options.signal, () => landInOrder(drivers, options, own, landedBefore));
   } finally {
     workspace.tell('progress', '');
     await drivers.close();
@@ -145,7 +152,12 @@ async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk):
   return found ? { ...found, trunk: repoSettings?.trunk } : repoSettings;
 }
 
-async function landInOrder(drivers: Drivers, options: LandOptions, own: string | undefined): Promise<LandReport> {
+async function landInOrder(
+  drivers: Drivers,
+  options: LandOptions,
+  own: string | undefined,
+  landedBefore?: ReadonlySet<string>,
+): Promise<LandReport> {
   const { workspace } = drivers;
   const { repo } = workspace;
   const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
@@ -183,7 +195,8 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
     if (landing.reason !== first?.reason || landing.fixed) options.onLanding?.(landing);
   };
   const fixed = new Set<KnownLane>();
-  const needsTree = lanes.some((lane) => strategy === 'rebase' || checksOf(lane).length > 0);
+  const earlier = lanes.length > 0 ? overview.lanes.filter(({ name }) => landedBefore?.has(name)) : [];
+  const needsTree = [...lanes, ...earlier].some((lane) => strategy === 'rebase' || checksOf(lane).length > 0);
   const { jobs = 1, batch, checkRetries: retries = 1, withBase = false } = options;
   const trees = { jobs: needsTree ? jobs : 0, commit: tipsOf(trunk)[0] ?? '', signal };
   let isFinished = false;
@@ -201,6 +214,7 @@ async function landInOrder(drivers: Drivers, options: LandOptions, own: string |
           retries,
           signal,
           onLanding,
+          landedBefore: earlier,
           shared: [...shared, ...(options.alsoCheck ?? [])],
         },
       });

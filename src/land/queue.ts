@@ -17,6 +17,7 @@ import { needsOf } from '../lane/overview.js';
 import type { CheckResult } from '../lane/record.js';
 import { applyEvent } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
+import { REDACTED } from '../process/secrets.js';
 import type { Landed } from '../worktree/landed.js';
 import { readLanded, writeLanded } from '../worktree/landed.js';
 import { advanceTrunk, Blocked, checkWayIsClear } from './advance.js';
@@ -28,6 +29,7 @@ import type { LandingJournal } from './journal.js';
 import type { Policy } from './policy.js';
 import { afterBlame, afterChecks, checksLeft, newPolicy, prefixesOf } from './policy.js';
 import { hasChangedSince } from './readiness.js';
+import { TrunkHealth } from './trunk-health.js';
 
 export interface QueueOptions extends ChainOptions {
   checker: Checker;
@@ -35,6 +37,8 @@ export interface QueueOptions extends ChainOptions {
   dryRun: boolean;
   /** The commands that every lane gets, and that trunk should pass by itself. */
   shared: readonly string[];
+  /** Those that the same run has landed already. Their checks must go on passing. */
+  landedBefore: readonly KnownLane[];
   batch: number | undefined;
   jobs: number;
   retries: number;
@@ -45,12 +49,11 @@ export interface QueueOptions extends ChainOptions {
 const MAX_RACES = 5;
 
 export class Queue {
-  /** How trunk fails by itself, for as long as it does. */
-  redTrunk: CheckResult | undefined;
   readonly #options: QueueOptions;
   readonly #repo: Repository;
-  /** Those of the lanes that have landed, which the later ones must not break. */
-  readonly #checks = new Set<string>();
+  /** Those of the lanes that have landed, which the later ones must not break, each with the first lane to bring it. */
+  readonly #checks = new Map<string, KnownLane>();
+  readonly #health: TrunkHealth;
   readonly #ledger: Landed[];
   readonly #landed: Combinable[] = [];
   readonly #filesOf = new Map<Combinable, string[]>();
@@ -58,10 +61,9 @@ export class Queue {
   #waiting: KnownLane[] = [];
   #chain: Link[] = [];
   /** Those that did not mend a red trunk. They have another go if some lane does. */
-  #held: KnownLane[] = [];
+  readonly #held = new Map<KnownLane, CheckResult>();
   /** Where the local trunk is, or in a dry run would be, and what the chain starts from. */
   #trunk: { at: string | undefined; start: string } | undefined;
-  #isTrunkKnown = false;
   /** Something is in the way in the user's checkout, so that is asked for each lane. */
   #isCareful = false;
   #races = 0;
@@ -70,10 +72,17 @@ export class Queue {
     [this.#options, this.#repo] = [options, options.drivers.workspace.repo];
     this.#ledger = readLanded(this.#repo);
     this.#policy = newPolicy(options.batch);
+    this.#health = new TrunkHealth(options);
+    for (const lane of options.landedBefore) this.#keepChecksOf(lane);
+  }
+
+  /** How trunk fails by itself, for as long as it does. */
+  get redTrunk(): CheckResult | undefined {
+    return this.#health.failure;
   }
 
   checksFor(...lanes: KnownLane[]): string[] {
-    return [...new Set([...this.#checks, ...lanes.flatMap(this.#options.checksOf)])];
+    return [...new Set([...this.#checks.keys(), ...lanes.flatMap(this.#options.checksOf)])];
   }
 
   /** What to merge into a lane's tree, to bring it up to trunk. */
@@ -106,9 +115,11 @@ export class Queue {
             this.#end(lane, { status: 'blocked', reason: drivers.redact(messageOf(error)) });
       }
     }
-    const reason = `${trunk.branch} itself is red, so no lane is to blame. This fails: ${this.redTrunk?.command}${this.#lacking()}`;
-    for (const [at, lane] of this.#held.splice(0).entries())
-      this.#end(lane, { status: 'blocked', reason, check: (at === 0 && this.redTrunk) || null });
+    for (const [at, [lane, check]] of [...this.#held].entries()) {
+      const reason = `${trunk.branch} itself is red, so no lane is to blame. This fails: ${check.command}${this.#lacking()}`;
+      this.#end(lane, { status: 'blocked', reason, check: at === 0 ? check : null });
+    }
+    this.#held.clear();
   }
 
   #lacking(): string {
@@ -158,10 +169,11 @@ export class Queue {
       this.#policy = policy;
       return this.#advance(links.slice(0, lands), results.find(({ length }) => length === lands)?.check);
     }
-    const wasRed = this.redTrunk !== undefined;
-    if (!this.#isTrunkKnown) this.redTrunk = await this.#checkTrunk(links, results[0]?.check as CheckResult);
-    if (!this.redTrunk) this.#policy = policy;
-    else if (wasRed || lengths[0] === 1) this.#held.push(this.#takeFirst());
+    const [wasRed, failed] = [this.redTrunk !== undefined, results[0]?.check as CheckResult];
+    const red = await this.#health.explain(failed, links, this.checksFor());
+    if (red && lengths[0] === 1) this.#held.set(this.#takeFirst(), red);
+    else if (wasRed) await this.#blame(links[0] as Combinable);
+    else if (!red) this.#policy = policy;
   }
 
   #takeFirst(): KnownLane {
@@ -174,6 +186,7 @@ export class Queue {
     if (!this.#trunk) {
       const at = await branchHead(this.#repo.git, trunk.branch);
       this.#trunk = { at, start: await startOf(this.#options, at) };
+      this.#health.noteRead(this.#trunk);
     }
     const { start } = this.#trunk;
     const real = await branchHead(this.#repo.git, trunk.branch);
@@ -202,80 +215,47 @@ export class Queue {
       const { lane, verdict, entry } = link;
       if (entry) this.#remember([entry]);
       if (verdict.status === 'already-landed') this.#noteLanded(lane);
-      const isHeldUp =
-        verdict.reason.startsWith('it needs') &&
-        needsOf(this.#options.overview, lane).some((need) => this.#held.includes(need));
+      const needs = verdict.reason.startsWith('it needs') ? needsOf(this.#options.overview, lane) : [];
+      const [heldBy] = needs.flatMap((need) => this.#held.get(need) ?? []);
       const clashes_with = verdict.files ? await this.#landedThatChanged(verdict.files) : [];
       this.#chain.shift();
-      if (isHeldUp) this.#held.push(lane);
+      if (heldBy) this.#held.set(lane, heldBy);
       else this.#end(lane, { ...verdict, clashes_with });
     }
   }
 
-  async #readFiles(links: readonly Combinable[]): Promise<void> {
-    const unread = links.filter((link) => !this.#filesOf.has(link));
+  async #landedThatChanged(files: readonly string[]): Promise<string[]> {
+    const unread = this.#landed.filter((link) => !this.#filesOf.has(link));
     const changes = await readChanges(
       this.#repo.git,
       unread.map(({ onto, commit }) => ({ from: onto, to: commit })),
     );
     for (const [at, link] of unread.entries()) this.#filesOf.set(link, changes[at]?.map(({ path }) => path) ?? []);
-  }
-
-  async #landedThatChanged(files: readonly string[]): Promise<string[]> {
-    await this.#readFiles(this.#landed);
     return this.#landed
       .filter((link) => this.#filesOf.get(link)?.some((file) => files.includes(file)))
       .map(({ lane }) => lane.name);
   }
 
-  /** Runs a check that has failed again, as often as it may be. */
-  async #retry(commit: string, commands: readonly string[]): Promise<CheckResult | undefined> {
-    const { checker, retries } = this.#options;
-    let check = await checker.check(commit, commands);
-    for (let tries = 0; check?.passed === false && tries < retries; tries++)
-      check = await checker.check(commit, commands, true);
-    return check;
-  }
-
-  /** Returns how trunk fails by itself, if it does. A lane's own check may ask for that lane's work, so it counts only if it passed before. */
-  async #checkTrunk(links: readonly Combinable[], failed: CheckResult): Promise<CheckResult | undefined> {
-    const { checker, shared, checksOf, drivers } = this.#options;
-    this.#isTrunkKnown = true;
-    const isFailed = (command: string): boolean => drivers.redact(command) === failed.command;
-    const owner = shared.some(isFailed) ? undefined : links.find(({ lane }) => checksOf(lane).some(isFailed))?.lane;
-    const commands = owner ? this.checksFor(owner) : shared;
-    const start = links[0]?.onto ?? '';
-    const base = owner?.record?.run?.base.commit ?? owner?.record?.base?.commit;
-    if (owner && (!base || base === start)) return undefined;
-    const first = await checker.check(start, commands);
-    if (first?.passed !== false || (base && !(await checker.check(base, commands))?.passed)) return undefined;
-    const last = await this.#retry(start, commands);
-    return last?.passed ? undefined : last;
-  }
-
   async #blame(link: Combinable): Promise<void> {
-    const [{ lane, commit }, { trunk }] = [link, this.#options];
-    const check = await this.#retry(commit, this.checksFor(lane));
+    const [{ lane, commit }, { trunk, checker, retries, checksOf }] = [link, this.#options];
+    const check = await checker.checkWithRetries(commit, this.checksFor(lane), retries);
     if (check?.passed !== false) {
       this.#policy = afterChecks(this.#policy, [{ length: 1, passed: true }]).policy;
       return this.#advance([link], check, true);
     }
-    const passedAlone = lane.record?.check?.passed === true && lane.record.head === lane.head;
-    await this.#readFiles([link]);
-    const sharing = await this.#landedThatChanged(this.#filesOf.get(link) ?? []);
+    const { record } = lane;
+    const passedAlone =
+      record?.check?.passed === true && record.head === lane.head && record.spec?.check.includes(check.command);
     const [only, another] = this.#landed;
-    const clashes_with =
-      passedAlone && only && !another && only.onto === lane.record?.base?.commit
-        ? [only.lane.name]
-        : passedAlone
-          ? sharing
-          : [];
+    const isOnlyNews = passedAlone && only && !another && only.onto === record.base?.commit;
+    const owner = checksOf(lane).includes(check.command) ? undefined : this.#checks.get(check.command);
+    const rival = isOnlyNews ? only.lane : owner;
     this.#takeFirst();
     this.#policy = afterBlame(this.#policy);
     const reason = `${passedAlone ? 'it passed alone, but ' : ''}with ${trunk.branch} this fails: ${check.command}${this.#lacking()}`;
     if (lane.record && !this.#options.dryRun)
       addEvents(this.#options.drivers.workspace, lane.record, { type: 'set-aside', set_aside: reason });
-    this.#end(lane, { status: 'check-failed', check, reason, clashes_with });
+    this.#end(lane, { status: 'check-failed', check, reason, clashes_with: rival ? [rival.name] : [] });
   }
 
   async #advance(links: readonly Combinable[], check: CheckResult | undefined, flaky = false): Promise<void> {
@@ -294,11 +274,10 @@ export class Queue {
     const move = { branch: trunk.branch, from: this.#trunk?.at, to: commit, why: `hermes land ${firstFew(names)}` };
     if (!dryRun && !(await advanceTrunk(this.#repo, move, journal.moving(names)))) {
       if (++this.#races >= MAX_RACES) throw new Blocked(`trunk moved during each of ${MAX_RACES} checks`);
-      [this.#isTrunkKnown, this.redTrunk] = [false, undefined];
       return this.#unchain();
     }
     [this.#trunk, this.#races] = [{ at: commit, start: commit }, 0];
-    [this.#isTrunkKnown, this.redTrunk] = [this.#isTrunkKnown || check !== undefined, undefined];
+    this.#health.noteLanded(commit, this.checksFor(...links.map(({ lane }) => lane)));
     for (const link of links) {
       await this.#settleFront();
       this.#chain.shift();
@@ -317,9 +296,10 @@ export class Queue {
         reason: `as ${shortOid(link.commit)}${note}`,
       });
     }
-    if (this.#held.length === 0) return;
+    if (![...this.#held.values()].some(({ command }) => this.#health.hasPassed(command))) return;
     this.#unchain();
-    this.#waiting.unshift(...this.#held.splice(0));
+    this.#waiting.unshift(...this.#held.keys());
+    this.#held.clear();
   }
 
   #remember(entries: readonly Landed[]): void {
@@ -327,9 +307,14 @@ export class Queue {
     if (!this.#options.dryRun) writeLanded(this.#repo, this.#ledger);
   }
 
+  #keepChecksOf(lane: KnownLane): void {
+    for (const command of this.#options.checksOf(lane))
+      if (!this.#checks.has(command) && !command.includes(REDACTED)) this.#checks.set(command, lane);
+  }
+
   #noteLanded(lane: KnownLane): void {
-    const { drivers, overview, dryRun, checksOf } = this.#options;
-    for (const command of checksOf(lane)) this.#checks.add(command);
+    const { drivers, overview, dryRun } = this.#options;
+    this.#keepChecksOf(lane);
     if (!lane.record || !lane.head || (lane.record.status === 'unchanged' && lane.head === lane.record.head)) return;
     const landed = { type: 'landed', head: lane.head ?? undefined } as const;
     // Whichever attempt has landed, the lane has.

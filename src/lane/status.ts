@@ -118,11 +118,11 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
   if (record?.state === 'waiting-for-approval')
     return record.session ? `hermes -r ${record.session}` : `hermes logs ${name}`;
   if (record && isBusy(record.state)) return undefined;
-  if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
+  if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
   if (record?.state === 'failed' || record?.state === 'cancelled')
     return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
-  if (record?.set_aside) return `hermes land ${name} --fix`;
+  if (record?.set_aside) return record.spec?.command ? `hermes diff ${name}` : `hermes land ${name} --fix`;
   return conflictsWithTrunk ? `hermes sync ${name} --fix` : undefined;
 }
 

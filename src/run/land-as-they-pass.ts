@@ -8,6 +8,7 @@ import { landFrom } from '../land/land.js';
 import type { Landing } from '../lane/landing.js';
 import { hasLanded } from '../lane/landing.js';
 import type { LaneRecord } from '../lane/record.js';
+import { isBusy } from '../lane/record.js';
 import type { Base } from '../worktree/base.js';
 import { baseOf } from '../worktree/base.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -20,14 +21,18 @@ export class Lander {
   readonly #options: Omit<LandOptions, 'lanes'>;
   readonly #passed = new Set<string>();
   readonly #offered = new Set<string>();
+  readonly #landed = new Set<string>();
   #running: Promise<void> = Promise.resolve();
 
   constructor(workspace: Workspace, options: Omit<LandOptions, 'lanes'>) {
     [this.#workspace, this.#options] = [workspace, options];
   }
 
-  offer({ name, kind, state, status }: LaneRecord): void {
-    if (kind !== 'batch' || state !== 'done' || status !== 'passed') return;
+  offer({ name, kind, state, status, merged_at }: LaneRecord): void {
+    if (state === 'landed') this.#landed.add(name);
+    // A lane that was interrupted in a fix had passed before it.
+    const isMidFix = merged_at !== undefined && !isBusy(state);
+    if (kind !== 'batch' || !((state === 'done' && status === 'passed') || isMidFix)) return;
     if (this.#offered.size === this.#offered.add(name).size) return;
     this.#passed.add(name);
     this.#running = this.#running.then(() => this.#land());
@@ -43,10 +48,11 @@ export class Lander {
     this.#passed.clear();
     const onLanding = (landing: Landing): void => {
       this.landings.set(landing.name, landing);
+      if (hasLanded(landing)) this.#landed.add(landing.name);
       this.#options.onLanding?.(landing);
     };
     try {
-      const report = await landFrom(undefined, { ...this.#options, lanes, onLanding }, true);
+      const report = await landFrom(undefined, { ...this.#options, lanes, onLanding }, this.#landed);
       for (const landing of report.lanes) this.landings.set(landing.name, landing);
       // A later push makes up for one that failed.
       this.errors.splice(0, this.errors.length, ...report.errors);

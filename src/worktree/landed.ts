@@ -2,11 +2,13 @@
  * Remembers which commits have landed under other names, by a squash or a rebase. A lane that was built on them can
  * then bring its own work alone, even if trunk has changed or reverted theirs since.
  */
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { readJsonIfSound, writeAtomically } from '../base/files.js';
 import { isAncestor, isKnownAncestor } from '../git/merges.js';
 import type { Repository } from '../git/repository.js';
+import { linesOf } from '../git/run.js';
 
 export interface Landed {
   /** Trunk's commit. The entry counts only while trunk has it, so it may be written before trunk moves. */
@@ -43,9 +45,15 @@ export async function newestUnpushedLanding(
   const landed = new Set(readLanded(repo).map(({ as }) => as));
   if (landed.size === 0 || local === remote) return undefined;
   const range = [local, ...(remote ? [`^${remote}`] : [])];
-  return (await repo.git.lines(['rev-list', '--first-parent', `--max-count=${MOST_ENTRIES}`, ...range, '--'])).find(
-    (oid) => landed.has(oid),
-  );
+  const list = ['rev-list', '--no-commit-header', '--format=%H %at %ae %s'];
+  const unpushed = await repo.git.lines([...list, '--first-parent', `--max-count=${MOST_ENTRIES}`, ...range, '--']);
+  if (unpushed.length === 0) return undefined;
+  // `git pull --rebase` gives a commit a new id, and keeps its author, time and subject.
+  const identity = (line: string): string => line.slice(line.indexOf(' '));
+  const input = linesOf([...landed]);
+  const known = await repo.git.lines([...list, '--no-walk', '--ignore-missing', '--stdin'], { input });
+  const identities = new Set(known.map(identity));
+  return unpushed.find((line) => identities.has(identity(line)))?.split(' ')[0];
 }
 
 export interface LandedParts {

@@ -35,7 +35,7 @@ test.each([
       names.filter((name) => name !== 'bad'),
     );
     expect((await listLanes({ repo })).lanes.filter(({ needs_person }) => needs_person)).toMatchObject([
-      { next: 'hermes land bad --fix' },
+      { next: 'hermes diff bad' },
     ]);
     expect(report.checks).toBe(trees().length);
     expect(report.checks).toBeLessThanOrEqual(most);
@@ -94,6 +94,24 @@ describe('blame', () => {
       expect(statusesOf(await landLanes({ repo, lanes: [name] }))).toEqual({ [name]: status });
   });
 
+  test('trunk is red for one command, whichever lanes land or fail before and after', async () => {
+    const repo = makeRepo();
+    const common = (name) => ({ command: `touch ${name}`, check: '! test -e broken' });
+    await runShellLanes(repo, {
+      a: { command: 'touch a', check: 'test -e a -a ! -e undoes' },
+      b: common('b'),
+      c: { command: 'touch c', check: 'test -e c' },
+      undoes: 'touch undoes',
+      d: common('d'),
+    });
+    commit(repo, { broken: '' });
+    const report = await landLanes({ repo, lanes: ['a', 'b', 'c', 'undoes', 'd'], batch: 1 });
+    expect([statusesOf(report), report.red_trunk.command]).toEqual([
+      { a: 'landed', b: 'blocked', c: 'landed', undoes: 'check-failed', d: 'blocked' },
+      '! test -e broken',
+    ]);
+  });
+
   test('a flake is reported as one, and its lane lands', async () => {
     const [repo, once] = [makeRepo(), join(scratch(), 'once')];
     await runShellLanes(repo, touching('a', 'b'));
@@ -124,7 +142,7 @@ describe('run --land', () => {
       { name: 'later', command: 'cp a copy' },
     ];
     const report = await runLanes({ repo, lanes, jobs: 2, land: true, fix: true, push: true, yolo: true });
-    expect(report, JSON.stringify(report.landings)).toMatchObject({
+    expect(report, JSON.stringify(report.lanes.map(({ reason }) => reason))).toMatchObject({
       ok: true,
       landings: [{ name: 'rival', fixed: true }, { name: 'first' }, { name: 'later' }],
     });
@@ -134,6 +152,43 @@ describe('run --land', () => {
       true,
     ]);
     expectNoTrees(repo);
+  });
+
+  test('keeps the checks of the lanes that it has landed, and names the lane whose check fails', async () => {
+    const repo = makeRepo();
+    const { landings } = await runShellLanes(
+      repo,
+      {
+        a: { command: 'touch a', check: 'test -e a -a ! -e b' },
+        b: 'until git cat-file -e main:a 2>/dev/null; do sleep 0.1; done; touch b',
+      },
+      { land: true },
+    );
+    expect(landings).toMatchObject([
+      { status: 'landed' },
+      { status: 'check-failed', clashes_with: ['a'], reason: expect.stringMatching(/^with main/) },
+    ]);
+  });
+
+  test('a resumed run finishes a fix that was interrupted', async () => {
+    const [repo, stop] = [makeRepo(), new AbortController()];
+    await useModel((request) => {
+      if (!/Resolve the conflicts/.test(request.messages.at(-1).content)) return obeying(request);
+      stop.abort();
+      return shellCall('echo both >a');
+    });
+    const lanes = [
+      { name: 'rival', prompt: 'until git cat-file -e main:a 2>/dev/null; do sleep 0.1; done; echo rival >a' },
+      { name: 'first', command: 'echo first >a' },
+    ];
+    const options = { repo, land: true, fix: true };
+    await runLanes({ ...options, lanes, jobs: 2, yolo: true, signal: stop.signal });
+    expect(read(repo, 'a')).toBe('first\n');
+    expect(await runLanes({ ...options, resume: true })).toMatchObject({
+      ok: true,
+      landings: [{ name: 'rival', fixed: true }],
+    });
+    expect(read(repo, 'a')).toBe('both\n');
   });
 
   test('fails if a lane is set aside, and a resumed run lands it', async () => {
@@ -171,6 +226,31 @@ test('a trunk that a fetch has left behind catches up, and one that has diverged
   expect((await hermes(repo, ['land', 'b'])).stderr).toContain('main and origin/main have diverged');
 });
 
+test('a landing that the remote has overtaken is merged with it for the next push', async () => {
+  const { repo, upstream, remote } = makeClone();
+  await runShellLanes(repo, touching('a', 'b', 'c'));
+  const publish = (files) => [commit(upstream, files), git(upstream, 'push', '-q', 'origin', 'main')];
+  await landLanes({ repo, lanes: ['a'] });
+  publish({ theirs: '' });
+  const check = ['test -e a -a -e theirs'];
+  expect(await landLanes({ repo, lanes: ['b'], push: true, check })).toMatchObject({ ok: true, pushed: true });
+  expect(head(remote, 'main')).toBe(head(repo));
+  git(upstream, 'pull', '-q', 'origin', 'main');
+  publish({ later: '' });
+  commit(repo, { mine: '' });
+  expect((await landLanes({ repo, lanes: ['c'], push: true })).lanes[0].reason).toContain('have diverged');
+});
+
+test('what has landed is still known after `git pull --rebase`', async () => {
+  const { repo, upstream } = makeClone();
+  await runShellLanes(repo, touching('a'));
+  await landLanes({ repo, lanes: 'all' });
+  commit(upstream, { theirs: '' });
+  git(upstream, 'push', '-q', 'origin', 'main');
+  git(repo, 'pull', '-q', '--rebase');
+  expect((await createTree({ repo })).base).toMatchObject({ commit: head(repo), source: 'landed' });
+});
+
 test('--onto lands on another branch, and pre-push is told the branch', async () => {
   const { repo, remote } = makeClone();
   const [before, told] = [head(repo), join(scratch(), 'told')];
@@ -191,6 +271,11 @@ test('--onto lands on another branch, and pre-push is told the branch', async ()
     before,
     'refs/heads/hermes/a\nrefs/heads/release\n',
   ]);
+  const [, advice] = /landed on release, not on main; `hermes (.*)`/.exec(
+    (await landLanes({ repo, lanes: ['a'] })).lanes[0].reason,
+  );
+  await hermes(repo, advice.split(' '));
+  expect(statusesOf(await landLanes({ repo, lanes: ['a'] }))).toEqual({ a: 'landed' });
 });
 
 test('a squash keeps the convention and the trailers', async () => {

@@ -42,7 +42,7 @@ test('trunk stays green: a lane that conflicts or breaks another is set aside, a
 
   const report = await landLanes({ repo, lanes: 'all' });
   expect([statusesOf(report), report.ok, report.after]).toEqual([expected, false, head(repo)]);
-  expect(report.lanes[1].reason).toBe('it passed alone, but with main this fails: ! test -e right');
+  expect(report.lanes[1]).toMatchObject({ reason: 'with main this fails: ! test -e right', clashes_with: ['left'] });
   expect(report.lanes.find(({ name }) => name === 'after').reason).toBe('it needs two, which has not landed');
   expect(
     readdirSync(repo)
