@@ -5,6 +5,7 @@ import { count } from '../base/text.js';
 import { CONTEXT_FILE_CHARS } from '../config/limits.js';
 import { childEnvironment, type Environment } from '../process/environment.js';
 import { redactAll, redactor, secretsOf } from '../process/secrets.js';
+import { bareShell } from '../process/shell.js';
 import type { AgentEvent, Delta } from './events.js';
 import { asNote, estimateTokens, withEveryResult } from './history.js';
 import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
@@ -66,8 +67,8 @@ export interface Agent {
 /** What a stored session adds to an agent. */
 export interface SessionParts
   extends Pick<
-    ToolContext,
-    'searchSessions' | 'delegate' | 'confinement' | 'ask' | 'inbox' | 'onBackground' | 'viewSkill' | 'remember'
+    Partial<ToolContext>,
+    'searchSessions' | 'delegate' | 'shell' | 'ask' | 'inbox' | 'onBackground' | 'viewSkill' | 'remember'
   > {
   /** In place of `yolo`, for a session in which that can change. */
   isYolo?(): boolean;
@@ -106,7 +107,7 @@ export function createAgent(options: AgentOptions): Agent {
 }
 
 export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
-  const { environment = childEnvironment(), searchSessions, delegate, confinement, ask, inbox, onBackground } = parts;
+  const { environment = childEnvironment(), searchSessions, delegate, ask, inbox, onBackground } = parts;
   const { viewSkill, remember, rulesChars = CONTEXT_FILE_CHARS } = parts;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([...keysOf(model), ...secretsOf(environment), ...(options.secrets ?? [])]);
@@ -122,7 +123,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     redact,
     searchSessions,
     delegate,
-    confinement,
+    shell: parts.shell ?? (async () => bareShell),
     ask,
     inbox,
     onBackground,

@@ -82,14 +82,16 @@ function runIn(
   return whileVisiting(workspace, tree, reason, async () => {
     const { repo } = workspace;
     const used = useTree(workspace, { ...tree, base: baseOf('HEAD', tree.head ?? '', 'head') }, { setup: markRun() });
-    const { result } = await hostedDriver({ ...hosting, repo: repo.root, spareLeftovers: true }).run({
-      workspace,
-      open: { ...used, env: treeEnvironment(tree) },
-      recorder: new LaneRecorder(workspace, newRecord(name, 'command', repo.branchPrefix)),
-      signal: hosting.signal ?? new AbortController().signal,
-      prompt: () => '',
-      onEvent() {},
-    });
+    const { result } = await hostedDriver({ ...hosting, repo: repo.root, spareLeftovers: true }, { isVisit: true })
+      .run({
+        workspace,
+        open: { ...used, env: treeEnvironment(tree) },
+        recorder: new LaneRecorder(workspace, newRecord(name, 'command', repo.branchPrefix)),
+        signal: hosting.signal ?? new AbortController().signal,
+        prompt: () => '',
+        onEvent() {},
+      })
+      .finally(used.release);
     return { name, path: tree.path, ...result };
   });
 }

@@ -47,6 +47,20 @@ const terminal = {
   timeout: positive,
   env_passthrough: list,
   sandbox: loose(asMode, z.enum(['auto', 'on', 'off'], 'auto, on or off')),
+  network: flag,
+  // Checked where it is used: one that we lack must stop agents, and nothing else.
+  backend: text,
+  image: text,
+  docker_image: text,
+  singularity_image: text,
+  container_cpu: amount,
+  container_memory: amount,
+  container_processes: amount,
+  ssh_host: text,
+  ssh_user: text,
+  ssh_port: positive,
+  ssh_key: text,
+  ssh_dir: text,
 };
 const display = { busy_input_mode: text, personality: text };
 const goals = { max_turns: positive };
@@ -121,6 +135,8 @@ const config = {
 };
 const configSchema = z.object(config, 'a mapping of settings');
 
+/** Nothing else of `terminal`, so that a repository cannot weaken what the user has set. */
+const repoTerminal = { image: text };
 const repoConfig = {
   setup: list,
   setup_inputs: list,
@@ -128,6 +144,7 @@ const repoConfig = {
   check: list,
   commit_hooks: flag,
   trunk: text,
+  terminal: section(repoTerminal),
   ...forTrees,
 };
 const repoSchema = z.object(repoConfig, 'a mapping of settings');
@@ -153,5 +170,11 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
 }
 
 export function parseRepoConfig(file: string, source: string, warn: Warn): z.output<typeof repoSchema> {
-  return parseYamlSettings({ file, source, schema: repoSchema, sections: { '': repoConfig }, warn }).values;
+  return parseYamlSettings({
+    file,
+    source,
+    schema: repoSchema,
+    sections: { '': repoConfig, terminal: repoTerminal },
+    warn,
+  }).values;
 }

@@ -43,7 +43,7 @@ export interface Settings {
   compression: { enabled: boolean; threshold: number };
   sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
   agent: { maxTurns: number; reasoning?: string };
-  terminal: { timeoutSeconds: number; envPassthrough: string[]; sandbox: 'auto' | 'on' | 'off' };
+  terminal: TerminalSettings;
   delegation: { maxChildren: number; maxDepth: number };
   /** The user's own agents, by their names in lower case. */
   agents: ReadonlyMap<string, Partial<Record<'command' | 'resume' | 'acp' | 'interactive', string[]>>>;
@@ -64,6 +64,19 @@ export interface Settings {
   origins?: Record<string, string>;
 }
 
+export interface TerminalSettings {
+  timeoutSeconds: number;
+  envPassthrough: string[];
+  sandbox: 'auto' | 'on' | 'off';
+  hasNetwork: boolean;
+  /** In lower case. It may be one that does not exist. */
+  backend: string;
+  image?: string;
+  /** Of a container. 0: no limit. */
+  limits: { cpus?: number; memoryMb?: number; processes?: number };
+  ssh: { host?: string; user?: string; port?: number; key?: string; dir: string };
+}
+
 /** A repository's own settings, from `.hermes/worktrees.yaml`. */
 export interface RepoSettings {
   setup: string[];
@@ -74,6 +87,7 @@ export interface RepoSettings {
   /** Whether our commits run the user's commit hooks. If it is not set, they do not, and we say so. */
   commitHooks?: boolean;
   trunk?: string;
+  image?: string;
   dependencies?: DependencyMode;
   branchPrefix?: string;
 }
@@ -102,6 +116,7 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   const parsed = text === undefined ? undefined : (await import('./schema.js')).parseConfig(file, text, warn);
   const config = parsed?.values ?? (home.ignores ? UNREAD : {});
   const { model, agent, terminal, compression, sessions, skills, memory, worktrees } = config;
+  const backend = terminal?.backend?.toLowerCase().replace(/^apptainer$/, 'singularity') || 'local';
   const notes = (isOn: boolean | undefined, chars: number): number => (isOn === false ? 0 : chars);
   return {
     model: {
@@ -123,6 +138,18 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       timeoutSeconds: terminal?.timeout ?? 180,
       envPassthrough: terminal?.env_passthrough ?? [],
       sandbox: terminal?.sandbox ?? 'auto',
+      hasNetwork: terminal?.network ?? true,
+      backend,
+      image: terminal?.image ?? (backend === 'singularity' ? terminal?.singularity_image : terminal?.docker_image),
+      limits: {
+        cpus: terminal?.container_cpu,
+        memoryMb: terminal?.container_memory,
+        processes: terminal?.container_processes,
+      },
+      ssh: {
+        ...{ host: terminal?.ssh_host, user: terminal?.ssh_user, port: terminal?.ssh_port, key: terminal?.ssh_key },
+        dir: terminal?.ssh_dir ?? '.hermes-worktrees',
+      },
     },
     delegation: { maxChildren: config.delegation?.max_children ?? 8, maxDepth: config.delegation?.max_depth ?? 1 },
     agents: new Map(Object.entries(config.agents ?? {}).map(([name, one]) => [name.toLowerCase(), one])),
@@ -180,6 +207,7 @@ export async function parseRepoSettings(file: string, text: string, warn: Warn):
     dependencies,
     branch_prefix,
     commit_hooks: commitHooks,
+    terminal,
   } = (await import('./schema.js')).parseRepoConfig(file, text, warn);
   return {
     setup,
@@ -190,6 +218,7 @@ export async function parseRepoSettings(file: string, text: string, warn: Warn):
     trunk,
     dependencies,
     branchPrefix: branch_prefix,
+    image: terminal?.image,
   };
 }
 

@@ -23,7 +23,9 @@ export interface SessionContext {
 }
 
 export type Place = Pick<AgentOptions, 'dir' | 'cwd' | 'env' | 'notes'> &
-  Pick<SessionParts, 'delegate' | 'confinement'> & {
+  Pick<SessionParts, 'delegate' | 'shell'> & {
+    /** The words to put before an MCP server's command. */
+    confinement?(): Promise<string[]>;
     /** Ours in the repository's git directory. */
     stateDir?: string;
     /** In a tree: takes out of an environment what leads to the main checkout. */

@@ -219,7 +219,7 @@ export class Conversation {
         onBackground &&
         ((command, ended, stop) => onBackground(hide(command), this.#whenEnded(command, ended, hide), stop)),
       delegate: this.#place.delegate,
-      confinement: this.#place.confinement,
+      shell: this.#place.shell,
       searchSessions: (query, most) => searchMessages(store, query, most),
     });
     const built = { agent, model, secrets, id: session.id, seen: 0, personality: fixed?.personality };

@@ -73,7 +73,7 @@ export class SessionExtensions {
         env,
         this.#place.inherit?.(environment) ?? environment,
       ),
-      within: () => confinement?.(false),
+      within: () => confinement?.(),
     };
     // Since the session began, a plugin may have been disabled, or replaced by one that nobody has enabled.
     const enabled = servers.some(({ plugin }) => plugin) ? await enabledPlugins(this.#scope.home, () => {}) : [];

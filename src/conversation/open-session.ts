@@ -18,7 +18,7 @@ import { readRecord } from '../lane/read-log.js';
 import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
 import { reopenTree } from '../lifecycle/reopen.js';
 import { withMutex } from '../process/mutex.js';
-import { checkSandbox } from '../sandbox/sandbox.js';
+import { checkShell } from '../sandbox/shell.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
 import type { Session, SessionStore, Source } from '../session/store.js';
 import { checkTitle, setTitle, titleKey } from '../session/titles.js';
@@ -199,7 +199,7 @@ async function create(opening: Opening, title?: string): Promise<OpenSession> {
     : workspaceOf(opening));
   // Before the tree, so that what is wrong with the model or the database leaves nothing behind.
   const context = sessionContextOf(opening, resolveModel(options, settings, variables));
-  await checkSandbox(settings);
+  await checkShell(workspace ?? { home, settings, tell() {} });
   const fixed = { ...fixSettings(context.model, options), checkpoints: options.checkpoints };
   const startedAt = Date.now();
   const folder = await chooseFolder(opening, workspace, insists, fixed);
@@ -242,7 +242,12 @@ async function chooseFolder(
     fixed.own_tree = { base: lane.tree.base, sparse };
     return folderInOwnTree(workspace, lane, startingFolder(workspace, lane.tree, options));
   }
-  if (!workspace || !standsIn) return folderInPlace(workspace, folderOf(options));
+  if (!workspace || !standsIn)
+    return folderInPlace(
+      { ...opening, warn: (message) => options.onNotice?.({ level: 'warning', message }) },
+      workspace,
+      folderOf(options),
+    );
   const guest = { name: standsIn, branch: null, since: Date.now(), reason: 'an open session', spareLeftovers: true };
   return folderInSharedTree(workspace, await reopenTree(workspace, guest), folderOf(options));
 }

@@ -8,8 +8,10 @@ import { gitDirOf } from '../git/repository.js';
 import type { LaneTree } from '../lifecycle/leave.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { reopenTree } from '../lifecycle/reopen.js';
+import { treeShell } from '../lifecycle/tree-shell.js';
 import { summarizeWork, type WorkSummary } from '../lifecycle/work-summary.js';
-import { confinementOf } from '../sandbox/sandbox.js';
+import { insistsOnSandbox, isLocal, placeOf, type ShellPlace } from '../sandbox/place.js';
+import { backendOf, closeShell, confineHere, noteOnShell, shellOf } from '../sandbox/shell.js';
 import type { Session, Source } from '../session/store.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions, workspaceIfAny } from '../worktree/workspace.js';
@@ -30,11 +32,12 @@ export interface WorkingFolder extends Pick<OpenTree, 'neverStarted' | 'end' | '
 const NO_TREE = { tree: null, path: null, base: null, cleanup: null };
 const UNKNOWN: WorkSummary = { branch: null, head: null, changed_files: [], commits: [] };
 
-/** A command that a person has approved would mostly fail in the sandbox, so it runs outside, unless that is `on`. */
-const confinementIn =
-  (workspace: Workspace, tree: LaneTree): Place['confinement'] =>
-  async (approved) =>
-    approved && workspace.settings.terminal.sandbox !== 'on' ? [] : confinementOf(workspace, tree);
+function shellIn(workspace: Workspace, tree: LaneTree): Pick<Place, 'shell' | 'confinement'> {
+  return {
+    shell: (approved, signal) => treeShell(workspace, tree, approved ? 'approved' : 'agent', signal),
+    confinement: async () => (await confineHere(placeOf(workspace, tree), 'server')).within,
+  };
+}
 
 const folderOr = (tree: LaneTree, cwd = tree.path): string => (lstatIfAny(cwd)?.isDirectory() ? cwd : tree.path);
 
@@ -54,9 +57,9 @@ export function folderInOwnTree(workspace: Workspace, open: OpenTree, cwd?: stri
       cwd: folderOr(tree, cwd),
       env,
       inherit,
-      notes,
+      notes: [notes, noteOnShell(workspace.settings)].filter(Boolean).join(' '),
       stateDir: repo.stateDir,
-      confinement: confinementIn(workspace, tree),
+      ...shellIn(workspace, tree),
     },
   };
 }
@@ -79,24 +82,55 @@ export function folderInSharedTree(workspace: Workspace, open: OpenTree, cwd: st
       env,
       inherit: open.inherit,
       stateDir: workspace.repo.stateDir,
-      confinement: confinementIn(workspace, tree),
+      notes: noteOnShell(workspace.settings),
+      ...shellIn(workspace, tree),
     },
     end: async () => ({ ...(await open.end(true)), ...NO_TREE }),
   };
 }
 
-export async function folderInPlace(workspace: Workspace | undefined, cwd: string): Promise<WorkingFolder> {
+/** A worktree that the user made by hand has a git view like ours, if the settings ask for more than `auto`. */
+function shellPlaceOf(context: ShellPlace['workspace'], workspace: Workspace | undefined, cwd: string): ShellPlace {
+  const [here, { settings }] = [workspace?.repo.here, context];
+  const isLinked = workspace && here && here.gitDir !== workspace.repo.commonDir;
+  if (isLinked && (!isLocal(settings) || insistsOnSandbox(settings)))
+    return placeOf(workspace, { ...here, adminDir: here.gitDir });
+  return { workspace: workspace ?? context, path: here?.path ?? cwd };
+}
+
+export async function folderInPlace(
+  { home, settings, warn }: Pick<SessionContext, 'home' | 'settings' | 'warn'>,
+  workspace: Workspace | undefined,
+  cwd: string,
+): Promise<WorkingFolder> {
   const here = workspace?.repo.here;
+  const shellPlace = shellPlaceOf({ home, settings, tell: (_, message) => warn(message) }, workspace, cwd);
+  await backendOf(shellPlace).catch(async (error: unknown) => {
+    await closeShell(shellPlace);
+    throw error;
+  });
   const start = here && (await readHead(workspace.repo.git.at(here.gitDir)));
   return {
-    place: { dir: here?.path ?? cwd, cwd, stateDir: workspace?.repo.stateDir },
+    place: {
+      dir: here?.path ?? cwd,
+      cwd,
+      stateDir: workspace?.repo.stateDir,
+      notes: noteOnShell(settings),
+      shell: (approved) => shellOf(shellPlace, approved ? 'approved' : 'agent'),
+      confinement: async () => (await confineHere(shellPlace, 'server')).within,
+    },
     marker: null,
     workspace: here && workspace,
     repo: here && workspace.repo.root,
     branch: start?.branch,
     neverStarted() {},
-    handOver: (takeOver) => takeOver(),
+    async handOver(takeOver) {
+      const result = await takeOver();
+      await closeShell(shellPlace);
+      return result;
+    },
     async end() {
+      await closeShell(shellPlace);
       const summary = start && summarizeWork(workspace.repo, { adminDir: here.gitDir, path: here.path }, start.head);
       return { ...NO_TREE, ...((await summary?.catch(() => undefined)) ?? UNKNOWN) };
     },
@@ -128,10 +162,11 @@ export interface Returning extends Omit<WorkspaceOptions, 'repo'> {
 
 /** Where a stored session worked. A tree that was removed comes back first. */
 export async function returnToFolder(
-  { store, settings }: SessionContext,
+  context: SessionContext,
   session: Session,
   options: Returning,
 ): Promise<WorkingFolder> {
+  const { store, settings } = context;
   const { repo, tree, cwd, thread } = session;
   const fixed = fixedSettingsOf(session);
   const wanted = repo && tree ? repo : cwd;
@@ -141,7 +176,7 @@ export async function returnToFolder(
     });
   }
   const at = { ...options, repo: wanted, acceptHooks: fixed?.accept_hooks };
-  if (!repo || !tree) return folderInPlace(await workspaceIfAny(at, settings), cwd);
+  if (!repo || !tree) return folderInPlace(context, await workspaceIfAny(at, settings), cwd);
   const workspace = await openWorkspace(at, settings);
   const open = await reopenTree(workspace, {
     ...fixed?.own_tree,

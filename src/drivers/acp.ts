@@ -74,7 +74,11 @@ interface Program {
   end(): Promise<string>;
 }
 
-function startProgram({ name, headless }: ExternalAgent, { cwd, env }: ExternalRun, transcript: Transcript): Program {
+function startProgram(
+  { name, headless }: ExternalAgent,
+  { cwd, env, within }: ExternalRun,
+  transcript: Transcript,
+): Program {
   const [input, output, killed] = [new PassThrough(), new PassThrough(), new AbortController()];
   let complaint = '';
   const lines = {
@@ -88,7 +92,7 @@ function startProgram({ name, headless }: ExternalAgent, { cwd, env }: ExternalR
     }),
   };
   const onOutput = (text: string, from: keyof typeof lines): void => lines[from].add(text);
-  const ended = runUnattended(headless, { cwd, env, input, signal: killed.signal, onOutput })
+  const ended = runUnattended(headless, { cwd, env, within, input, signal: killed.signal, onOutput })
     .then((result) => {
       for (const reader of Object.values(lines)) reader.end();
       return `${name} ${result.end === 'interrupted' ? 'stopped listening' : describeEnd(result)}. ${complaint}`;

@@ -2,6 +2,7 @@
 import path from 'node:path';
 import { HOOK_FLAGS, readHookCall } from '../agent/external/hooks.js';
 import { noUsage } from '../agent/messages.js';
+import { exists } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
@@ -11,6 +12,7 @@ import { activityLine } from '../lane/recorder.js';
 import { addEvents } from '../lane/write-log.js';
 import type { Environment } from '../process/environment.js';
 import { RUN_MARKER } from '../process/leftovers.js';
+import { laneFiles } from '../worktree/lane-files.js';
 import { openWorkspace, scratchParent, withScratch } from '../worktree/workspace.js';
 import { type HostedDriver, type HostOptions, hostedDriver } from './hosted.js';
 
@@ -25,7 +27,12 @@ export function hostedAgentDriver(options: HostOptions, agent: keyof typeof HOOK
     takesPrompts: false,
     run: (turn) =>
       withScratch(scratchParent(turn.workspace.repo), (scratch) =>
-        hostedDriver(options, HOOK_FLAGS[agent](hook, scratch)).run(turn),
+        hostedDriver(options, {
+          flags: HOOK_FLAGS[agent](hook, scratch),
+          opened: Object.values(laneFiles(turn.workspace.repo, turn.recorder.record.name)).filter(
+            (file) => !file.endsWith('.json') && exists(file),
+          ),
+        }).run(turn),
       ),
   };
 }

@@ -1,10 +1,13 @@
 /** A program that runs with our own terminal, so that it can be interactive: `hermes -w -- COMMAND`. */
 import os from 'node:os';
 import path from 'node:path';
+import { readIfAny } from '../base/files.js';
 import { shellWord } from '../base/text.js';
-import type { Driver, Outcome } from '../lane/driver.js';
+import type { Driver, Outcome, Turn } from '../lane/driver.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
+import { signalProcess } from '../process/group.js';
 import { teeOutput } from '../process/tee.js';
+import { withProgramConfined } from './confinement.js';
 
 export interface HostOptions {
   /** The program and its arguments. No shell reads them. */
@@ -35,51 +38,81 @@ export const hostedAgentOf = ([program = '']: readonly string[]): 'claude' | 'co
 
 export type HostedDriver = Driver<Outcome & { result: HostResult }>;
 
-/** `flags` are ours. They go before the command's own arguments, and into no log. */
-export const hostedDriver = (options: HostOptions & { repo?: string }, flags: string[] = []): HostedDriver => ({
+interface Extras {
+  /** Ours. They go before the command's own arguments, and into no log. */
+  flags?: string[];
+  /** Files of ours that it must be able to write. */
+  opened?: string[];
+  /** A person's own command in a tree, which is no lane and is not confined. */
+  isVisit?: boolean;
+}
+
+export const hostedDriver = (
+  options: HostOptions & { repo?: string },
+  { flags = [], opened, isVisit }: Extras = {},
+): HostedDriver => ({
   takesPrompts: false,
-  async run({ workspace, open, recorder, signal }) {
-    const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
-    const line = options.command.map(shellWord).join(' ');
-    recorder.log(`$ ${line}`);
-    recorder.doing(line);
-    recorder.saveActivity();
-    recorder.add({ type: 'described', task: line });
-    const { execa } = await import('execa');
-    const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
-    // What it leaves running would lose its output when we exit.
-    const tee = options.spareLeftovers ? undefined : await teeOutput(targets, () => recorder.output());
-    if (!tee) recorder.log('[Its output goes to its terminal alone.]');
-    try {
-      signal.throwIfAborted();
-      const child = execa(program, [...flags, ...args], {
-        cwd,
-        env: { ...open.inherit(), ...open.env, PWD: cwd },
-        extendEnv: false,
-        stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
-        cancelSignal: signal,
-        forceKillAfterDelay: false,
-        cleanup: false,
-        reject: false,
-      });
-      options.onSpawn?.((name) => child.kill(name));
-      recorder.signal.addEventListener('abort', () => setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS).unref());
-      const { exitCode, signal: killedBy, code } = await child;
-      if (child.pid === undefined) {
-        const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
-        const error = `Cannot run ${program}: ${why}.`;
-        return { status: 'failed', steps: 0, error, result: { exit_code: code === 'ENOENT' ? 127 : 126, error } };
-      }
-      const result = { exit_code: exitCode ?? 128 + (killedBy ? os.constants.signals[killedBy] : 0) };
-      if (result.exit_code === 0) return { status: 'done', steps: 1, result };
-      return {
-        status: killedBy ? 'interrupted' : 'failed',
-        steps: 1,
-        error: `its command exited with ${result.exit_code}`,
-        result,
-      };
-    } finally {
-      await tee?.end();
-    }
+  run(turn) {
+    const run = (within: readonly string[]): ReturnType<HostedDriver['run']> => host(turn, options, flags, within);
+    return isVisit ? run([]) : withProgramConfined(turn, { name: options.command[0] ?? '', opened }, run);
   },
 });
+
+/** Ctrl+C reaches bubblewrap too, which would die of it and leave the program behind. */
+const passingSignals = (within: readonly string[]): readonly string[] =>
+  within[0] === 'bwrap'
+    ? ['env', '--ignore-signal=INT,QUIT', ...within, 'env', '--default-signal=INT,QUIT', '--']
+    : within;
+
+async function host(
+  { workspace, open, recorder, signal }: Turn,
+  options: HostOptions & { repo?: string },
+  flags: readonly string[],
+  within: readonly string[],
+): ReturnType<HostedDriver['run']> {
+  const [[program = '', ...args], cwd] = [options.command, startingFolder(workspace, open.tree, options)];
+  const line = options.command.map(shellWord).join(' ');
+  recorder.log(`$ ${line}`);
+  recorder.doing(line);
+  recorder.saveActivity();
+  recorder.add({ type: 'described', task: line });
+  const { execa } = await import('execa');
+  const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;
+  // What it leaves running would lose its output when we exit.
+  const tee = options.spareLeftovers ? undefined : await teeOutput(targets, () => recorder.output());
+  if (!tee) recorder.log('[Its output goes to its terminal alone.]');
+  try {
+    signal.throwIfAborted();
+    const [first = '', ...rest] = [...passingSignals(within), program, ...flags, ...args];
+    const child = execa(first, rest, {
+      cwd,
+      env: { ...open.inherit(), ...open.env, PWD: cwd },
+      extendEnv: false,
+      stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
+      cancelSignal: signal,
+      forceKillAfterDelay: false,
+      cleanup: false,
+      reject: false,
+    });
+    const inner = (): string | undefined =>
+      within[0] === 'bwrap' ? readIfAny(`/proc/${child.pid}/task/${child.pid}/children`) : undefined;
+    options.onSpawn?.((name) => (inner() ? signalProcess(Number(inner()), name) : child.kill(name)));
+    recorder.signal.addEventListener('abort', () => setTimeout(() => child.kill('SIGKILL'), STOP_GRACE_MS).unref());
+    const { exitCode, signal: killedBy, code } = await child;
+    if (child.pid === undefined) {
+      const why = code === 'ENOENT' ? 'there is no such program' : code === 'EACCES' ? 'it is not executable' : code;
+      const error = `Cannot run ${program}: ${why}.`;
+      return { status: 'failed', steps: 0, error, result: { exit_code: code === 'ENOENT' ? 127 : 126, error } };
+    }
+    const result = { exit_code: exitCode ?? 128 + (killedBy ? os.constants.signals[killedBy] : 0) };
+    if (result.exit_code === 0) return { status: 'done', steps: 1, result };
+    return {
+      status: killedBy ? 'interrupted' : 'failed',
+      steps: 1,
+      error: `its command exited with ${result.exit_code}`,
+      result,
+    };
+  } finally {
+    await tee?.end();
+  }
+}

@@ -10,6 +10,7 @@ import type { Driver, Turn } from '../lane/driver.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
 import { clearFinishedPick, commitFolders } from './commit-folders.js';
+import { withProgramConfined } from './confinement.js';
 
 export interface Watching {
   /** Where the user stands. The agent starts in the tree's counterpart of that. */
@@ -59,14 +60,15 @@ export const otherAgentDriver = (
   { approve, watching }: { approve?: Approve; watching?: Watching },
 ): Driver<TurnResult> => ({
   takesPrompts: true,
-  async run(turn) {
-    const run = runOf(turn, watching);
-    if (agent.acp)
-      return (await import('./acp.js')).runAcpTurn(agent, run, approve && turn.recorder.showingWait(approve));
-    const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
-    const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
-    const result = await (await import('../agent/external/run.js')).runExternal(agent, run, folders);
-    if (isConfined) await clearFinishedPick(turn.workspace.repo, turn.open.tree);
-    return result;
-  },
+  run: (turn) =>
+    withProgramConfined(turn, agent, async (within) => {
+      const run = { ...runOf(turn, watching), within };
+      if (agent.acp)
+        return (await import('./acp.js')).runAcpTurn(agent, run, approve && turn.recorder.showingWait(approve));
+      const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
+      const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
+      const result = await (await import('../agent/external/run.js')).runExternal(agent, run, folders);
+      if (isConfined) await clearFinishedPick(turn.workspace.repo, turn.open.tree);
+      return result;
+    }),
 });

@@ -20,7 +20,7 @@ import type { EndedLane, LaneOptions } from '../lane/with-lane.js';
 import { withLane } from '../lane/with-lane.js';
 import { addEvents } from '../lane/write-log.js';
 import { REDACTED } from '../process/secrets.js';
-import { checkSandbox } from '../sandbox/sandbox.js';
+import { checkShell } from '../sandbox/shell.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import type { Base } from '../worktree/base.js';
@@ -145,7 +145,7 @@ export async function withDrivers<T>(
 ): Promise<T> {
   const drivers = await Drivers.load(workspace, options);
   try {
-    await checkSandbox(workspace.settings);
+    await checkShell(workspace);
     await recover(workspace, { wait: true });
     return await work(drivers, await readOverview(workspace));
   } finally {

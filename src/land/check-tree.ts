@@ -13,6 +13,9 @@ import type { CheckResult } from '../lane/record.js';
 import { prepareTree } from '../lifecycle/prepare.js';
 import { markRun } from '../process/leftovers.js';
 import type { Redact } from '../process/secrets.js';
+import { placeOf, type TreePlace } from '../sandbox/place.js';
+import { endWatch } from '../sandbox/ref-watch.js';
+import { backendOf, closeShell } from '../sandbox/shell.js';
 import type { StagedTree } from '../worktree/build.js';
 import { checkOut } from '../worktree/create.js';
 import { treeEnvironment } from '../worktree/environment.js';
@@ -50,6 +53,10 @@ export class CheckTree {
     };
     this.#redact = redact;
     this.#signal = signal;
+  }
+
+  get #place(): TreePlace {
+    return placeOf(this.#workspace, this.#tree);
   }
 
   /** All that git does not track, parents first, each with a stamp. */
@@ -130,6 +137,7 @@ export class CheckTree {
       await this.#moveTo(commit);
     }
     await this.#setupMarker.stopLeftovers();
+    await closeShell(this.#place);
     const included = await copyIncluded(workspace, this.#staged, await findIncluded(workspace));
     updateTreeRecord(tree.adminDir, { included });
     const allowed = async (request: HookRequest): Promise<boolean> => {
@@ -154,6 +162,7 @@ export class CheckTree {
       this.#signal?.throwIfAborted();
       return { command: 'setup', passed: false, exit_code: null, output: this.#redact(messageOf(error)) };
     }
+    await (await backendOf(this.#place))?.clearOutputs();
     alter?.();
     const marker = markRun();
     const env = { ...treeEnvironment(this.#tree), ...marker.env };
@@ -161,7 +170,7 @@ export class CheckTree {
       env,
       redact: this.#redact,
       signal: this.#signal,
-    }).finally(marker.stopLeftovers);
+    }).finally(() => marker.stopLeftovers().then(() => endWatch(this.#place)));
   }
 
   /** What the tree lacked at its last check, a sentence each. */
@@ -171,6 +180,7 @@ export class CheckTree {
 
   async close(): Promise<void> {
     await this.#setupMarker.stopLeftovers();
+    await closeShell(this.#place);
     if (!this.#hooked) return;
     const workspace = this.#workspace;
     const hook = await hookOf(workspace, 'teardown', this.#tree.path);

@@ -12,7 +12,7 @@ import { hasLanded } from '../lane/landing.js';
 import type { KnownLane } from '../lane/overview.js';
 import type { CheckResult } from '../lane/record.js';
 import { catchUp } from '../remote/catch-up.js';
-import { checkSandbox } from '../sandbox/sandbox.js';
+import { checkShell } from '../sandbox/shell.js';
 import { recover } from '../sweep/recover.js';
 import { repoSettingsAt } from '../worktree/settings-at.js';
 import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
@@ -118,7 +118,7 @@ export async function landFrom(
       trunk: onto,
     };
   }
-  await checkSandbox(workspace.settings);
+  await checkShell(workspace);
   await catchUp(workspace);
   const drivers = await Drivers.load(workspace, options);
   if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');

@@ -6,9 +6,9 @@ import { HermesError } from '../base/errors.js';
 import { firstFew, MINUTE_MS } from '../base/text.js';
 import type { Location } from '../git/registrations.js';
 import { repairShared } from '../lifecycle/prepare.js';
+import { treeShell } from '../lifecycle/tree-shell.js';
 import type { Redact } from '../process/secrets.js';
-import { describeEnd, runShell } from '../process/shell.js';
-import { confinementOf } from '../sandbox/sandbox.js';
+import { describeEnd } from '../process/shell.js';
 import { isolate } from '../worktree/dependencies/isolate-tree.js';
 import { inheritedIn } from '../worktree/environment.js';
 import { hookOf, mayRun, TIMEOUT_MINUTES } from '../worktree/hooks.js';
@@ -68,7 +68,8 @@ export async function runCommands(
   for (const command of commands) {
     const buffer = new OutputBuffer();
     onOutput?.(`$ ${command}\n`);
-    const result = await runShell(command, {
+    const shell = await treeShell(workspace, tree, 'check', signal);
+    const result = await shell.run(command, {
       cwd: tree.path,
       env: shellEnvironment(
         '',
@@ -76,7 +77,6 @@ export async function runCommands(
         { ...env, PWD: tree.path },
         inheritedIn(workspace.repo, tree),
       ),
-      within: await confinementOf(workspace, tree),
       timeoutMs: TIMEOUT_MINUTES.check * MINUTE_MS,
       signal,
       onOutput(text) {

@@ -1,6 +1,5 @@
 /** Commits a lane's work. With `commit_hooks`, the repository's hooks run, confined like a check, since they may run an agent's code. */
 
-import fs from 'node:fs';
 import path from 'node:path';
 import { createAtomically, exists } from '../base/files.js';
 import { shellWord } from '../base/text.js';
@@ -106,12 +105,9 @@ async function commitWithHooks(
   message: string,
   flags: readonly string[],
 ): Promise<void> {
-  const file = path.join(open.tree.adminDir, 'HERMES_MSG');
-  fs.writeFileSync(file, message.replaceAll('\0', ''));
   const identity = (asUser(workspace.repo).config ?? []).flatMap((setting) => ['-c', setting]);
-  const command = ['git', ...identity, 'commit', '--quiet', '--cleanup=whitespace', ...flags, '--file', file]
-    .map(shellWord)
-    .join(' ');
+  const commit = ['git', ...identity, 'commit', '--quiet', '--cleanup=whitespace', ...flags, '--message'];
+  const command = [...commit, message.replaceAll('\0', '')].map(shellWord).join(' ');
   const output = recorder.output();
   const checking = { env: open.env, redact: recorder.redact, signal, onOutput: output.add };
   const result = await runCommands(workspace, open.tree, [command], checking).finally(output.end);

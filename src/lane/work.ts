@@ -3,6 +3,10 @@
 import type { AgentEvent } from '../agent/events.js';
 import { messageOf } from '../base/errors.js';
 import { count, duration } from '../base/text.js';
+import { startBackend } from '../lifecycle/tree-shell.js';
+import { placeOf } from '../sandbox/place.js';
+import { endWatch } from '../sandbox/ref-watch.js';
+import { settleShell } from '../sandbox/shell.js';
 import { keepWithin, OverBudget, spendingOf } from './budget.js';
 import { checkUntilSettled, clearUpAfterLostCheck } from './check-work.js';
 import { commitTurn, HOOKED_COMMIT } from './commit.js';
@@ -53,6 +57,7 @@ export async function workInTree<T extends Outcome>(
     throw error;
   } finally {
     clearTimeout(timer);
+    for (const line of await endWatch(placeOf(job.workspace, job.open.tree))) job.recorder.log(line);
   }
 }
 
@@ -69,6 +74,7 @@ async function repeatUntilChecked(
     // They could still be writing, or hold a port that the check needs.
     if (commitAs !== undefined && (await open.stopLeftovers()) > 0)
       recorder.log('Stopped the processes that were left running.');
+    if (!signal.aborted) await settleShell(placeOf(job.workspace, open.tree));
     // What was interrupted stays as it is, to be continued.
     if (!(signal.reason instanceof OverBudget)) signal.throwIfAborted();
     const problem = await job.unresolved?.();
@@ -123,6 +129,8 @@ async function takeTurn<T extends Outcome>(
     job.onEvent?.(event);
     if (event.type === 'step') keepToBudget();
   };
+  // Before any model is paid.
+  if (driver.takesPrompts) await startBackend(job.workspace, job.open.tree, signal);
   recorder.add({ type: 'turn-started' });
   if (driver.takesPrompts) keepToBudget();
   signal.throwIfAborted();

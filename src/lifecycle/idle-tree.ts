@@ -1,4 +1,6 @@
 import { HermesError, messageOf } from '../base/errors.js';
+import { placeOf } from '../sandbox/place.js';
+import { closeShell } from '../sandbox/shell.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
 import { removeTree } from '../sweep/remove.js';
@@ -22,7 +24,7 @@ export async function makeIdleTree(
   try {
     await options.onCreated?.(workspace);
     await tree.told;
-    await prepareTree(workspace, tree, { signal: options.signal });
+    await prepareTree(workspace, tree, { signal: options.signal }).finally(() => closeShell(placeOf(workspace, tree)));
   } catch (cause) {
     options.signal?.throwIfAborted();
     if (mayStartAfresh(workspace, tree, cause)) {

@@ -5,6 +5,8 @@ import { messageOf } from '../base/errors.js';
 import { isInside, lstatIfAny, realPath } from '../base/files.js';
 import type { Environment } from '../process/environment.js';
 import { markRun, type RunMarker } from '../process/leftovers.js';
+import { placeOf } from '../sandbox/place.js';
+import { useShell } from '../sandbox/shell.js';
 import { recover } from '../sweep/recover.js';
 import { makeTree, type NewTree, type TreeRequest } from '../worktree/create.js';
 import { inheritedIn, treeEnvironment } from '../worktree/environment.js';
@@ -70,6 +72,7 @@ export function useTree(
 ): OpenTree {
   const stopHeartbeat = tree.lock ? startHeartbeat(tree.adminDir) : undefined;
   const run = markRun();
+  const letGoOfShell = useShell(placeOf(workspace, tree));
   let started = true;
   const unlock = (): void => {
     stopHeartbeat?.();
@@ -78,6 +81,7 @@ export function useTree(
   const stopProcesses = async (): Promise<void> => {
     const stopped = await setup.stopLeftovers(...(spareLeftovers ? [] : [run]));
     if (stopped > 0) workspace.tell('info', 'Stopped the processes that were left running.');
+    await letGoOfShell();
     await beforeLeaving?.();
   };
   return {
@@ -109,6 +113,7 @@ export function useTree(
       const letGo = await holdWhileAlive(tree.adminDir, 'a session that is starting');
       unlock();
       const result = await takeOver(setup.token).finally(letGo);
+      await letGoOfShell();
       await beforeLeaving?.();
       return result;
     },

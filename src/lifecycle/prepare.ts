@@ -5,10 +5,12 @@ import { messageOf } from '../base/errors.js';
 import { exists, isInside } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import { type Location, type Registration, treeGit } from '../git/registrations.js';
-import { confinementOf } from '../sandbox/sandbox.js';
+import { isLocal, placeOf } from '../sandbox/place.js';
+import { backendOf, shellOf } from '../sandbox/shell.js';
 import type { NewTree } from '../worktree/create.js';
 import { isolate } from '../worktree/dependencies/isolate-tree.js';
-import { notReady, offerOf, toOffer } from '../worktree/dependencies/offer.js';
+import { notReady, offerOf, toOffer, unsuppliedAt } from '../worktree/dependencies/offer.js';
+import type { Unsupplied } from '../worktree/dependencies/supply.js';
 import { hooksFolder, isExecutable } from '../worktree/git-hooks.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { supplyTree } from '../worktree/supply.js';
@@ -40,7 +42,8 @@ type Tree = Registration & Partial<Pick<NewTree, 'spare' | 'supplied' | 'base'>>
 export async function prepareTree(workspace: Workspace, tree: Tree, options: Preparing = {}): Promise<Prepared> {
   const { signal, env, allowed = (request) => mayRun(workspace, request) } = options;
   const hook = await hookOf(workspace, 'setup', tree.path);
-  const isReady = tree.spare === 'ready';
+  // What `setup` did for a spare ended with that spare's container or remote folder.
+  const isReady = tree.spare === 'ready' && isLocal(workspace.settings);
   const setup = isReady || (await allowed(hook)) ? hook.commands : [];
   const place = { ...tree, finalPath: tree.path, git: treeGit(workspace.repo, tree) };
   const { hasProjects, unsupplied } =
@@ -50,23 +53,18 @@ export async function prepareTree(workspace: Workspace, tree: Tree, options: Pre
         ? { hasProjects: false, unsupplied: [] }
         : await supplyTree(workspace, place, { setup, signal });
 
-  let ranCode = !isReady && !options.restored && (await runPostCheckout(workspace, tree, { ...options, allowed }));
-  const lacking: string[] = [];
-  for (const one of toOffer(unsupplied, hook.commands)) {
-    if (await allowed(offerOf(one))) {
-      await runHook(workspace, offerOf(one), tree, { env, signal });
-      (await import('../worktree/dependencies/supply.js')).recordInstall(tree, one.project);
-    } else lacking.push(notReady(one));
-  }
-  for (const line of lacking) workspace.tell('warning', line);
-  if (!isReady) await runHook(workspace, { kind: 'setup', commands: setup }, tree, { env, signal });
-  const leftToSetup = toOffer(unsupplied, hook.commands).length === 0 ? unsupplied : [];
-  for (const one of leftToSetup.filter(
-    ({ project }) => !project.marks.some((mark) => exists(path.join(tree.path, mark))),
-  )) {
-    lacking.push(notReady(one, 'add it to `setup`'));
-    workspace.tell('warning', lacking.at(-1) ?? '');
-  }
+  let [ranCode, lacking] = [false, [] as string[]];
+  const work = async (): Promise<void> => {
+    ranCode = !isReady && !options.restored && (await runPostCheckout(workspace, tree, { ...options, allowed }));
+    lacking = await install(
+      workspace,
+      tree,
+      { unsupplied, hook, setup: isReady ? [] : setup },
+      { env, signal, allowed },
+    );
+  };
+  const backend = await backendOf(placeOf(workspace, tree));
+  await (backend ? backend.setUp(work, true) : work());
   ranCode ||= !isReady && setup.length > 0;
 
   const mayLeadBack =
@@ -75,6 +73,55 @@ export async function prepareTree(workspace: Workspace, tree: Tree, options: Pre
   if (tree.spare) await repairShared(workspace, tree);
   return { setup, notReady: lacking };
 }
+
+/** Runs the installs that are left to do, and then `setup`. Returns what the tree still lacks. */
+async function install(
+  workspace: Workspace,
+  tree: Tree,
+  given: { unsupplied: readonly Unsupplied[]; hook: HookRequest; setup: string[] },
+  { env, signal, allowed }: Preparing & Required<Pick<Preparing, 'allowed'>>,
+): Promise<string[]> {
+  const [{ hook, setup }, place] = [given, placeOf(workspace, tree)];
+  const isCopy = (await backendOf(place))?.isCopy;
+  const unsupplied = isCopy ? await unsuppliedAt(workspace, await headOf(workspace, tree), setup) : given.unsupplied;
+  const run = async (request: HookRequest): Promise<void> => {
+    if (request.commands.length > 0)
+      await runHook(workspace, request, tree, { env, signal, shell: await shellOf(place, 'setup') });
+  };
+  const lacking: string[] = [];
+  for (const one of toOffer(unsupplied, hook.commands)) {
+    if (await allowed(offerOf(one))) {
+      await run(offerOf(one));
+      if (!isCopy) (await import('../worktree/dependencies/supply.js')).recordInstall(tree, one.project);
+    } else lacking.push(notReady(one));
+  }
+  for (const line of lacking) workspace.tell('warning', line);
+  await run({ kind: 'setup', commands: setup });
+  const leftToSetup = toOffer(unsupplied, hook.commands).length === 0 && !isCopy ? unsupplied : [];
+  for (const one of leftToSetup.filter(
+    ({ project }) => !project.marks.some((mark) => exists(path.join(tree.path, mark))),
+  )) {
+    lacking.push(notReady(one, 'add it to `setup`'));
+    workspace.tell('warning', lacking.at(-1) ?? '');
+  }
+  return lacking;
+}
+
+/** For a new container or remote folder of a tree that was prepared before. It asks no question. */
+export async function setUpAgain(given: Workspace, tree: Tree, signal?: AbortSignal): Promise<void> {
+  const workspace = { ...given, approveHook: undefined };
+  const allowed = (request: HookRequest): Promise<boolean> => mayRun(workspace, request);
+  const hook = await hookOf(workspace, 'setup', tree.path);
+  await install(
+    workspace,
+    tree,
+    { unsupplied: [], hook, setup: (await allowed(hook)) ? hook.commands : [] },
+    { signal, allowed },
+  );
+}
+
+const headOf = async ({ repo }: Workspace, tree: Tree): Promise<string> =>
+  tree.head ?? treeGit(repo, tree).line(['rev-parse', 'HEAD']);
 
 /** Returns whether it ran. As with `git worktree add`, the tree stays if it fails. */
 async function runPostCheckout(
@@ -88,11 +135,12 @@ async function runPostCheckout(
     ([key, event]) => /^hook\..+\.event$/.test(key) && event === 'post-checkout',
   );
   if (!isConfigured && !isExecutable(file)) return false;
-  const head = tree.head ?? (await treeGit(repo, tree).line(['rev-parse', 'HEAD']));
+  const head = await headOf(workspace, tree);
   const isTrees = isInside(tree.path, file);
-  const program = isConfigured
-    ? 'git hook run post-checkout --'
-    : shellWord(isTrees ? `./${path.relative(tree.path, file)}` : file);
+  const program =
+    isConfigured || !(isTrees || isLocal(workspace.settings))
+      ? 'git hook run --ignore-missing post-checkout --'
+      : shellWord(isTrees ? `./${path.relative(tree.path, file)}` : file);
   const command = `${program} ${'0'.repeat(head.length)} ${head} 1`;
   const request: HookRequest = {
     kind: 'setup',
@@ -107,9 +155,9 @@ async function runPostCheckout(
     return false;
   }
   // A hook among the tree's files may be an agent's work.
-  const within = isTrees ? await confinementOf(workspace, tree) : undefined;
+  const shell = await shellOf(placeOf(workspace, tree), isTrees ? 'check' : 'setup');
   const quiet: Workspace = { ...workspace, tell: (level, message) => level !== 'info' && tell(level, message) };
-  await runHook(quiet, request, tree, { env, signal, within }).catch((error: unknown) => {
+  await runHook(quiet, request, tree, { env, signal, shell }).catch((error: unknown) => {
     signal?.throwIfAborted();
     tell('warning', messageOf(error).replace('setup command', 'post-checkout hook'));
   });

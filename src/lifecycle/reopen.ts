@@ -10,6 +10,8 @@ import { adminDirsOf, branchesInUse, type Registration, readRegistration } from 
 import { recordedPath } from '../git/repository.js';
 import { treePath } from '../git/trees-dirs.js';
 import { markRun } from '../process/leftovers.js';
+import { placeOf } from '../sandbox/place.js';
+import { joinShell } from '../sandbox/shell.js';
 import { readLog, writeLog } from '../sweep/log.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
@@ -78,6 +80,7 @@ export async function reopenTree(workspace: Workspace, wanted: Return): Promise<
     { ...tree, base, lock },
     { setup, spareLeftovers: wanted.spareLeftovers, beforeLeaving: letGo },
   );
+  await joinShell(placeOf(workspace, tree));
   // What setup installs is not archived. The work matters more, so a failure does not end the session.
   if (isBack) {
     const setUp = async (): Promise<void> => {

@@ -10,6 +10,8 @@ import { type Location, readRegistration, treeGit } from '../git/registrations.j
 import { mainFolder } from '../git/repository.js';
 import { scanTree } from '../inspect/scan.js';
 import { markRun } from '../process/leftovers.js';
+import { isLocal, placeOf } from '../sandbox/place.js';
+import { closeShell } from '../sandbox/shell.js';
 import { rulesFor } from '../sweep/plan.js';
 import { removeTree } from '../sweep/remove.js';
 import { defaultBase } from '../worktree/base.js';
@@ -69,7 +71,9 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
   const stopHeartbeat = startHeartbeat(tree.adminDir);
   const marker = markRun();
   try {
-    const { setup, notReady } = await prepareTree(workspace, tree, { env: marker.env, signal, allowed });
+    const { setup, notReady } = await prepareTree(workspace, tree, { env: marker.env, signal, allowed }).finally(() =>
+      closeShell(placeOf(workspace, tree)),
+    );
     // A server that setup starts belongs to the run, so then setup has to run again for it.
     const stopped = await marker.stopLeftovers();
     // Git reads again every file that is from the same second as the index.
@@ -79,7 +83,7 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
       spare: {
         files: (await scanTree(tree.path)).fingerprint(),
         state: (await readSpareState(workspace, tree)).digest,
-        setup: stopped > 0 ? [] : setup,
+        setup: stopped > 0 || !isLocal(workspace.settings) ? [] : setup,
         not_ready: notReady.length > 0 || undefined,
         may_rename: await mayRename(workspace, tree, setup),
         included,

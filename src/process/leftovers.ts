@@ -15,6 +15,9 @@ export interface RunMarker {
   stopLeftovers(...also: RunMarker[]): Promise<number>;
 }
 
+/** Each stops the marked processes in a container or on another host, and returns how many there were. */
+export const leftoversElsewhere = new Set<(tokens: readonly string[]) => Promise<number>>();
+
 const GRACE_MS = 2000;
 const KILL_WAIT_MS = 1000;
 
@@ -26,6 +29,7 @@ export function markRun(token = randomHex(24)): RunMarker {
     env: { [RUN_MARKER]: [process.env[RUN_MARKER], token].filter(Boolean).join(',') },
     async stopLeftovers(...also) {
       const tokens = [token, ...also.map((one) => one.token)];
+      const elsewhere = await Promise.all([...leftoversElsewhere].map((stop) => stop(tokens)));
       const asked = new Set<number>();
       const started = Date.now();
       for (let pids = await marked(tokens); pids.length > 0; pids = await marked(tokens)) {
@@ -38,7 +42,7 @@ export function markRun(token = randomHex(24)): RunMarker {
         }
         await sleep(25);
       }
-      return asked.size;
+      return elsewhere.reduce((sum, one) => sum + one, asked.size);
     },
   };
 }

@@ -16,6 +16,31 @@ export interface ShellOptions {
   /** A program and its arguments, which then start it. */
   within?: readonly string[];
   input?: string | Readable;
+  /** Gets stdout as it is, in place of `onOutput`. */
+  onBytes?: (bytes: Buffer) => void;
+}
+
+/** Where a tree's commands run and its files are: on this machine, in the sandbox, in a container or on another host. */
+export interface Shell {
+  /** Text is read by Bash, or by `sh` where there is none. A list is a program and its arguments. */
+  run(command: string | readonly string[], options: Omit<ShellOptions, 'within' | 'onBytes'>): Promise<ShellResult>;
+  /** Whether `git stash` is the tree's own. */
+  hasOwnStash: boolean;
+  /** Files and folders of this machine that it cannot read. */
+  hidden?: readonly string[];
+  /** If its files are not simply those of this machine. */
+  files?: ShellFiles;
+}
+
+/** All paths are absolute. The tree goes by its path on this machine. */
+export interface ShellFiles {
+  /** For a path that a command may have printed. */
+  ourName(file: string): string;
+  /** Whether the file or folder of that name on this machine is the same one, as of now. */
+  isShared(file: string): Promise<boolean>;
+  /** `undefined` if there is none. */
+  read(file: string, mostBytes: number): Promise<Buffer | undefined>;
+  write(file: string, bytes: Buffer): Promise<void>;
 }
 
 export type ShellResult =
@@ -33,9 +58,13 @@ export const inShell = (command: string): string[] => [
   command,
 ];
 
-export function runShell(command: string, options: ShellOptions): Promise<ShellResult> {
-  return runUnattended(inShell(command), options);
-}
+export const wordsOf = (command: string | readonly string[]): readonly string[] =>
+  typeof command === 'string' ? inShell(command) : command;
+
+export const bareShell: Shell = {
+  run: (command, options) => runUnattended(wordsOf(command), options),
+  hasOwnStash: false,
+};
 
 export function describeEnd(result: ShellResult): string {
   switch (result.end) {
@@ -83,7 +112,9 @@ export async function runUnattended(command: readonly string[], options: ShellOp
   let listening = true;
   for (const from of ['stdout', 'stderr'] as const) {
     const decoder = new StringDecoder('utf8');
-    child[from].on('data', (chunk: Buffer) => listening && options.onOutput(decoder.write(chunk), from));
+    const take =
+      (from === 'stdout' && options.onBytes) || ((chunk: Buffer) => options.onOutput(decoder.write(chunk), from));
+    child[from].on('data', (chunk: Buffer) => listening && take(chunk));
   }
   let stopped: Promise<ShellResult> | undefined;
   const stop = (end: 'timed-out' | 'interrupted'): void => {

@@ -10,7 +10,7 @@ import { pause } from '../base/pause.js';
 import { HOUR_MS, parseDuration } from '../base/text.js';
 import { remoteTips } from '../git/remote.js';
 import { redactor } from '../process/secrets.js';
-import { checkSandbox } from '../sandbox/sandbox.js';
+import { checkShell } from '../sandbox/shell.js';
 import { sweepUnattended } from '../sweep/background.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 import { addressOf } from './address.js';
@@ -60,7 +60,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     throw new HermesError('usage', `The lease must be a time from 1s to 1h, not "${lease}".`);
   const workspace = await openWorkspace(options);
   const address = await addressOf(workspace, options.queueName);
-  await Promise.all([checkSandbox(workspace.settings), remoteTips(workspace.repo.git, address.remote)]);
+  await Promise.all([checkShell(workspace), remoteTips(workspace.repo.git, address.remote)]);
   const connection = await QueueConnection.open(address, true);
   setMaxListeners(0, abandon);
   const redact = redactor([address.password ?? '']);

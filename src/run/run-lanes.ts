@@ -22,7 +22,7 @@ import { readRecords } from '../lane/read-log.js';
 import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
 import type { Address } from '../remote/address.js';
-import { checkSandbox } from '../sandbox/sandbox.js';
+import { checkShell } from '../sandbox/shell.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
@@ -224,7 +224,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     const specs = await specsOf(drivers, options);
     const resume = options.resume || retryFailed;
     const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
-    if (!address) await checkSandbox(workspace.settings);
+    if (!address) await checkShell(workspace);
     const afterLane = await prepareAfterLane(drivers, { ...options, push: push && !land });
     const lander = land ? await landerFor(workspace, options) : undefined;
     // Asked here, once, since the lanes cannot ask.

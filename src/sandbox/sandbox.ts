@@ -1,84 +1,60 @@
 /**
- * Keeps what runs in a tree from writing to the main checkout and to other trees. All else stays as it is, so that
- * package managers find their caches: this contains mistakes, and would not stop a program that means to get out.
+ * Keeps what runs in a tree on this machine from changing the main checkout, other trees and their refs. All else stays
+ * as it is, so that package managers find their caches: this contains mistakes, and would not stop a program that means
+ * to get out.
  */
-
-import path from 'node:path';
 import { HermesError } from '../base/errors.js';
-import { exists, realPath } from '../base/files.js';
 import type { Settings } from '../config/settings.js';
-import { adminDirsOf, type Location } from '../git/registrations.js';
-import { recordedPath } from '../git/repository.js';
-import { treesDirOf } from '../git/trees-dirs.js';
-import type { Workspace } from '../worktree/workspace.js';
-import { disposableHooks, withGitShim } from './git-wrapper.js';
+import { BWRAP, inBubblewrap } from './bubblewrap.js';
+import { gitViewOf } from './git-view.js';
+import { type Confinement, type Purpose, type ShellPlace, UNCONFINED } from './place.js';
+import { closedOf, hiddenOf } from './rules.js';
+import { inSeatbelt, SANDBOX_EXEC } from './seatbelt.js';
 
-/** Root would otherwise keep the right to undo the mounts. */
-const BWRAP = ['bwrap', '--cap-drop', 'CAP_SYS_ADMIN', '--dev-bind', '/', '/'];
+const isMac = process.platform === 'darwin';
 
-/**
- * What in the git directory is the main checkout's, another tree's or ours. The folder itself stays writable, since
- * a commit may have to lock `packed-refs`.
- */
-const SHARED = 'HEAD index config config.worktree hooks info logs/HEAD modules worktrees hermes refs/hermes'.split(' ');
+export const SANDBOX_NAME = isMac ? 'Seatbelt' : 'bubblewrap';
 
 let probed: Promise<string | undefined> | undefined;
 
 /** Why there can be no sandbox here, if there cannot. */
 export function sandboxProblem(): Promise<string | undefined> {
   probed ??= import('execa').then(async ({ execa }) => {
-    if (process.platform !== 'linux') return 'it needs Linux';
-    const { failed, code, stderr } = await execa('bwrap', [...BWRAP.slice(1), 'true'], {
+    if (process.platform !== 'linux' && !isMac) return 'it needs Linux or macOS';
+    const [program = '', ...args] = isMac ? [SANDBOX_EXEC, '-p', '(version 1)(allow default)'] : BWRAP;
+    const { failed, code, stderr } = await execa(program, [...args, 'true'], {
       cwd: '/',
       reject: false,
       timeout: 20_000,
     });
-    return failed
-      ? code === 'ENOENT'
-        ? 'bubblewrap is not installed'
-        : stderr || 'bubblewrap does not start'
-      : undefined;
+    if (!failed) return undefined;
+    return code === 'ENOENT' ? `${SANDBOX_NAME} is not installed` : stderr || `${SANDBOX_NAME} does not start`;
   });
   return probed;
 }
 
-export async function checkSandbox({ terminal }: Settings): Promise<void> {
-  const problem = terminal.sandbox === 'on' && (await sandboxProblem());
+export async function requireSandbox({ terminal }: Settings): Promise<void> {
+  const problem = terminal.sandbox === 'off' ? 'terminal.sandbox is off' : await sandboxProblem();
   if (!problem) return;
-  throw new HermesError('config', `terminal.sandbox is on, but there can be no sandbox here: ${problem}.`, {
-    hint: 'Install bubblewrap, or set it to auto or off.',
+  const [asked, remedy] =
+    terminal.sandbox === 'on' ? ['sandbox is on', 'set it to auto or off'] : ['network is off', 'turn the network on'];
+  throw new HermesError('config', `terminal.${asked}, but there can be no sandbox here: ${problem}.`, {
+    hint: `${terminal.sandbox === 'off' ? 'Set terminal.sandbox to auto' : 'Install bubblewrap'}, or ${remedy}.`,
   });
 }
 
-/** The program and arguments to put before a command. None if there is no sandbox. */
-export async function confinementOf(
-  { repo, settings, home }: Workspace,
-  tree: Pick<Location, 'path' | 'adminDir'>,
-): Promise<string[]> {
-  await checkSandbox(settings);
-  if (settings.terminal.sandbox === 'off' || (await sandboxProblem())) return [];
-  const external = adminDirsOf(repo)
-    .flatMap((dir) => recordedPath(dir) ?? [])
-    .filter((dir) => !treesDirOf(repo, dir));
-  const closed = [
-    repo.root,
-    ...repo.treesDirs,
-    ...external,
-    path.join(home.dir, 'archive'),
-    path.join(tree.path, '.git'),
-    ...SHARED.map((name) => path.join(repo.commonDir, name)),
-  ];
-  const mounts = new Map(closed.filter(exists).map((place) => [realPath(place), '--ro-bind-try']));
-  for (const place of [repo.commonDir, tree.adminDir, tree.path]) mounts.set(place, '--bind');
-  // A later mount covers an earlier one, so parents come first.
-  const ordered = [...mounts].sort(([one], [other]) => one.length - other.length);
-  const hooks = disposableHooks(repo, tree);
-  const overHooks = hooks ? ['--bind', hooks, path.join(repo.commonDir, 'hooks')] : [];
-  return [
-    ...BWRAP,
-    ...ordered.flatMap(([place, how]) => [how, place, place]),
-    ...overHooks,
-    '--',
-    ...withGitShim(tree),
-  ];
+/** For one command, which is about to start. */
+export async function confine(
+  place: ShellPlace,
+  purpose: Purpose,
+  opened: readonly string[] = [],
+): Promise<Confinement> {
+  const { home, settings } = place.workspace;
+  const hasNetwork = settings.terminal.hasNetwork || purpose === 'setup' || purpose === 'server';
+  const rules = { place, closed: closedOf(place), hidden: hiddenOf(home), hasNetwork, opened };
+  if (isMac) return { ...UNCONFINED, within: inSeatbelt(rules) };
+  if (place.adminDir === undefined) return { ...UNCONFINED, within: inBubblewrap(rules) };
+  const view = gitViewOf(place.workspace, place.adminDir);
+  await view.prepare({ resetsConfig: purpose === 'check' });
+  return { within: inBubblewrap(rules), during: (work, onNote) => view.during(work, onNote) };
 }

@@ -17,11 +17,12 @@ import { describeReadiness, type Finding } from '../inspect/readiness.js';
 import { unfinishedLandings } from '../land/journal.js';
 import { readLanes } from '../lane/read-log.js';
 import { findFolderUsers } from '../process/folder-users.js';
-import { checkSandbox, sandboxProblem } from '../sandbox/sandbox.js';
+import { isLocal } from '../sandbox/place.js';
 import { withSessionStore } from '../session/store.js';
 import { hookOf, isApproved } from '../worktree/hooks.js';
 import { operationDirs } from '../worktree/journal.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { checkBackend, checkSandbox } from './shell-checks.js';
 
 export interface Check {
   name: string;
@@ -62,12 +63,9 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
   });
   const { settings } = loaded;
   if (!settings) return checks;
-  await check('sandbox', async () => {
-    await checkSandbox(settings);
-    if (settings.terminal.sandbox === 'off') return 'off';
-    const problem = await sandboxProblem();
-    return problem ? `none: ${problem}` : 'bubblewrap works';
-  });
+  const workspace = await openWorkspace({ ...options, onNotice() {} }, settings).catch(() => undefined);
+  await check('sandbox', () => checkSandbox(settings));
+  if (!isLocal(settings)) await check('back end', () => checkBackend(workspace ?? { home, settings, tell() {} }));
   await check('sessions', () =>
     withSessionStore(home, (store) => {
       const found = store.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check;
@@ -85,7 +83,6 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
     return findings;
   });
   await check('repository', () => checkRepository(options, settings));
-  const workspace = await openWorkspace({ ...options, onNotice() {} }, settings).catch(() => undefined);
   if (workspace) await check('new trees', () => checkNewTrees(workspace));
   return checks;
 }

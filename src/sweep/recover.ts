@@ -10,6 +10,7 @@ import { adminDirsOf, locate, relink } from '../git/registrations.js';
 import { type Repository, recordedPath } from '../git/repository.js';
 import { findLastingUsers } from '../process/folder-users.js';
 import { isAbandoned } from '../process/mutex.js';
+import { recoverShells } from '../sandbox/shell.js';
 import { endInterruptedAdoptions } from '../worktree/adoption-end.js';
 import { settleBuild } from '../worktree/build.js';
 import { snapshotParents } from '../worktree/dependencies/snapshot-list.js';
@@ -51,6 +52,7 @@ export async function settleInterrupted(workspace: Workspace, { wait }: { wait: 
   } catch (error) {
     if (wait || !(error instanceof HermesError && error.code === 'busy')) throw error;
   }
+  await recoverShells(workspace, { wait });
 }
 
 async function outwaitGit({ repo, tell }: Workspace, call: string, waitMs: number): Promise<void> {

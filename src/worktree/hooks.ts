@@ -8,7 +8,7 @@ import { MINUTE_MS } from '../base/text.js';
 import { privateFolder } from '../config/home.js';
 import { loadRepoSettings } from '../config/settings.js';
 import type { Registration } from '../git/registrations.js';
-import { describeEnd, runShell } from '../process/shell.js';
+import { bareShell, describeEnd, type Shell } from '../process/shell.js';
 import { inheritedIn, treeEnvironment } from './environment.js';
 import type { HookRequest, Workspace } from './workspace.js';
 
@@ -67,11 +67,11 @@ export async function runHook(
   workspace: Workspace,
   { kind, commands }: HookRequest,
   tree: Registration,
-  { env, signal, within }: { env?: Record<string, string>; signal?: AbortSignal; within?: readonly string[] } = {},
+  { env, signal, shell = bareShell }: { env?: Record<string, string>; signal?: AbortSignal; shell?: Shell } = {},
 ): Promise<void> {
   for (const command of commands) {
     workspace.tell('info', `Running ${kind}: ${command}`);
-    const result = await runShell(command, {
+    const result = await shell.run(command, {
       cwd: tree.path,
       env: {
         ...inheritedIn(workspace.repo, tree),
@@ -82,7 +82,6 @@ export async function runHook(
       },
       timeoutMs: TIMEOUT_MINUTES[kind] * MINUTE_MS,
       signal,
-      within,
       onOutput: (text) => workspace.tell('output', text),
     });
     signal?.throwIfAborted();

@@ -36,7 +36,7 @@ async function runProgram(
   { name, reader }: ExternalAgent,
   words: readonly string[],
   values: Parameters<typeof fillCommand>[1],
-  { cwd, env, redact, signal }: ExternalRun,
+  { cwd, env, within, redact, signal }: ExternalRun,
   transcript: Transcript,
 ): Promise<TurnResult> {
   const plain = new OutputBuffer();
@@ -56,7 +56,7 @@ async function runProgram(
   const input = mentions(words, 'prompt') ? undefined : values.prompt;
   const onOutput = (text: string, from: string): void => (from === 'stdout' ? stdout : stderr).add(text);
   try {
-    const result = await runUnattended(fillCommand(words, values), { cwd, env, input, signal, onOutput });
+    const result = await runUnattended(fillCommand(words, values), { cwd, env, within, input, signal, onOutput });
     for (const lines of [stdout, stderr]) lines.end();
     if (result.end === 'interrupted') return transcript.interrupted();
     const { failure } = transcript;

@@ -20,6 +20,8 @@ export interface ExternalRun {
   cwd: string;
   /** The whole environment. It holds the agent's own keys. */
   env: Environment;
+  /** A program and its arguments, which then start it. */
+  within?: readonly string[];
   redact: Redact;
   signal: AbortSignal;
   conversation: Conversation;

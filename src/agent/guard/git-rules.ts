@@ -95,7 +95,10 @@ export function gitDanger({ args, cwd, env }: Invocation, bounds: Bounds): strin
   if (pushed) return pushed;
   // A repository that the agent made for an experiment has its own settings.
   const isOwn = places.every(({ kind }) => kind === 'temporary') && !options.has('--global', '--system');
-  const harm = command === 'config' && isOwn ? false : SHARED.get(command)?.(options);
+  const harm =
+    (command === 'config' && isOwn) || (command === 'stash' && bounds.hasOwnStash)
+      ? false
+      : SHARED.get(command)?.(options);
   if (harm) return `\`git ${command}\` ${harm}`;
 
   const forces = rest.join(' ').match(/(?<=(?:^| )-[a-zA-Z]{0,8})f|--force/g)?.length ?? 0;

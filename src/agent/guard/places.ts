@@ -13,6 +13,8 @@ export interface Bounds {
   env: Environment;
   /** Temporary files made since then count as the agent's own. */
   startedAt: number;
+  /** Whether `git stash` is this tree's alone. */
+  hasOwnStash?: boolean;
 }
 
 export type Place =

@@ -3,22 +3,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { lstatIfAny, randomHex } from '../../base/files.js';
 import { MB, size } from '../../base/text.js';
-import { withoutTilde } from '../../config/home.js';
-import { destinationOf, offLimits } from '../paths.js';
-import type { ToolContext } from './tool.js';
 
-const MAX_FILE_BYTES = 16 * MB;
-
-export function locate({ cwd }: ToolContext, given: string): string {
-  return destinationOf(cwd, withoutTilde(given));
-}
-
-export function locateForWriting(context: ToolContext, given: string): string {
-  const file = locate(context, given);
-  const problem = offLimits(context.dir, file);
-  if (problem) throw new Error(`Refused: ${given === file ? file : `${given} (${file})`} is ${problem}.`);
-  return file;
-}
+export const MAX_FILE_BYTES = 16 * MB;
 
 /** Looks before it opens: opening a FIFO blocks, and opening a device can have effects. */
 export function regularFileAt(file: string): fs.Stats | undefined {

@@ -3,7 +3,8 @@ import { count, firstFew } from '../../base/text.js';
 import { REDACTED, type Redact } from '../../process/secrets.js';
 import { clipLine } from './clip.js';
 import { editDiff } from './edit-diff.js';
-import { linesOf, locateForWriting, readBytes, writeBytes } from './file-access.js';
+import { linesOf } from './file-access.js';
+import { openFile } from './open-file.js';
 import { defineTool, described, type Tool } from './tool.js';
 
 export const patch: Tool = defineTool({
@@ -19,11 +20,11 @@ export const patch: Tool = defineTool({
     replace_all: z.optional(z.boolean()),
   }),
   subject: 'path',
-  run({ path, old_string, new_string, replace_all = false }, context) {
-    const file = locateForWriting(context, path);
+  async run({ path, old_string, new_string, replace_all = false }, context) {
+    const file = await openFile(context, path, 'write');
     if (old_string === '') throw new Error('old_string is empty. To create a file, use write_file.');
     if (old_string === new_string) throw new Error('old_string and new_string are the same.');
-    const bytes = readBytes(file);
+    const bytes = await file.read();
     // As latin1, one character is one byte, so all that is not replaced goes back exactly as it was.
     const original = bytes.toString('latin1');
     if (/^(\xff\xfe|\xfe\xff)/.test(original)) throw new Error(`${path} is UTF-16, which patch cannot edit.`);
@@ -45,7 +46,7 @@ export const patch: Tool = defineTool({
       );
     }
     const patched = Buffer.from(replaced(original, starts, needle.length, asBytes(new_string)), 'latin1');
-    writeBytes(file, patched);
+    await file.write(patched);
     const output = `Made ${count(starts.length, 'replacement')} in ${path} (${lines()}).`;
     return { ok: true, output, diff: editDiff(bytes, patched, context.redact) };
   },

@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import { decodeText } from '../../base/files.js';
 import { count, size } from '../../base/text.js';
 import { clipLine, MAX_RESULT_CHARS } from './clip.js';
-import { linesOf, locate, readBytes } from './file-access.js';
+import { linesOf } from './file-access.js';
+import { openFile } from './open-file.js';
 import { defineTool, described, type Tool } from './tool.js';
 
 const DEFAULT_LINES = 2000;
@@ -18,8 +19,8 @@ export const readFile: Tool = defineTool({
     limit: described(z.optional(z.number()), 'The most lines to show.'),
   }),
   subject: 'path',
-  run({ path, offset = 1, limit = 0 }, context) {
-    const bytes = readBytes(locate(context, path));
+  async run({ path, offset = 1, limit = 0 }, context) {
+    const bytes = await (await openFile(context, path, 'read')).read();
     const text = decodeText(bytes);
     if (text.slice(0, 8000).includes('\0')) throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
     const lines = linesOf(text);

@@ -7,7 +7,8 @@ import { count } from '../../base/text.js';
 import { expandBraces } from '../braces.js';
 import { isRecord } from '../messages.js';
 import { clipLine, MAX_RESULT_CHARS } from './clip.js';
-import { linesOf, locate, readBytes, regularFileAt } from './file-access.js';
+import { linesOf, readBytes, regularFileAt } from './file-access.js';
+import { isHidden, locate } from './open-file.js';
 import { defineTool, described, type Tool } from './tool.js';
 import { filesUnder, matcher } from './walk.js';
 
@@ -29,7 +30,8 @@ export const searchFiles: Tool = defineTool({
   }),
   subject: 'pattern',
   async run({ pattern, path: given = '.', glob }, context, signal) {
-    const start = locate(context, given);
+    const { file: start, isHere, shell } = await locate(context, given);
+    if (!isHere) throw new Error(`${given} is not among the project's files. Search it with grep in the terminal.`);
     const isFolder = lstatIfAny(start)?.isDirectory();
     if (!isFolder && !regularFileAt(start)) throw new Error(`${start} does not exist.`);
     const regex = compiled(pattern);
@@ -41,6 +43,7 @@ export const searchFiles: Tool = defineTool({
 
     for await (const file of isFolder ? filesUnder(context.dir, start) : [start]) {
       signal.throwIfAborted();
+      if (isHidden(shell, file)) continue;
       if (Date.now() > deadline) return [...found, '[Stopped at the time limit. Narrow the path or glob.]'].join('\n');
       const name = isInside(context.dir, file) ? path.relative(context.cwd, file) : file;
       if (globs && isFolder && !bounded(() => globs([path.relative(start, file), name]), name)) continue;

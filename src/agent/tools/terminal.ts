@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
-import { runShell, type ShellResult } from '../../process/shell.js';
+import type { ShellResult } from '../../process/shell.js';
 import { dangerOf } from '../guard/danger.js';
 import { OutputBuffer } from './clip.js';
 import { defineTool, described, type Tool, type ToolContext, type ToolResult } from './tool.js';
@@ -54,10 +54,11 @@ async function execute(
   signal: AbortSignal,
 ): Promise<ToolResult> {
   const buffer = new OutputBuffer();
-  const result = await runShell(command, {
+  // Outside the sandbox it would find the user's stash in place of its own.
+  const shell = await context.shell(approved && !/\bstash\b/.test(command), signal);
+  const result = await shell.run(command, {
     cwd: context.cwd,
     env: context.env,
-    within: await context.confinement?.(approved),
     timeoutMs: seconds * 1000,
     signal,
     onOutput: (text) => buffer.add(text),
@@ -86,7 +87,7 @@ function ending(result: ShellResult, seconds: number): string {
 async function requireApproval(command: string, context: ToolContext, signal: AbortSignal): Promise<boolean> {
   const { approve, redact } = context;
   if (approve === 'always') return false;
-  const reason = dangerOf(command, context);
+  const reason = dangerOf(command, { ...context, hasOwnStash: (await context.shell(false, signal)).hasOwnStash });
   if (!reason) return false;
   if (!approve) {
     throw new Error(

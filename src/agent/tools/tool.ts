@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Environment } from '../../process/environment.js';
 import type { Redact } from '../../process/secrets.js';
+import type { Shell } from '../../process/shell.js';
 import type { Inbox } from '../inbox.js';
 import { isRecord } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
@@ -38,8 +39,8 @@ export interface ToolContext {
   onBackground?: (command: string, ended: Promise<ToolResult>, stop: () => void) => void;
   /** Has a child agent do each task, and tells how each ended. */
   delegate?: (tasks: string[], signal: AbortSignal) => Promise<object[]>;
-  /** The program and arguments that confine a shell, or none. `approved`: a person has allowed this very command. */
-  confinement?: (approved: boolean) => Promise<string[]>;
+  /** `approved`: for a command that a person has allowed. */
+  shell: (approved: boolean, signal?: AbortSignal) => Promise<Shell>;
 }
 
 export interface ToolResult {

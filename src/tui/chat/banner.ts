@@ -30,7 +30,7 @@ export function labelled(
   );
 }
 
-export function banner(session: Session, { folder, branch }: Figures, version: string): string[] {
+export function banner(session: Session, { folder, branch }: Figures, version: string, backend: string): string[] {
   const reasoning = fixedSettingsOf(session)?.reasoning;
   return [
     `${paint('magenta', '☤ Hermes')} ${paint('dim', version)}`,
@@ -38,6 +38,7 @@ export function banner(session: Session, { folder, branch }: Figures, version: s
       ['model', `${session.model} (${session.provider}${reasoning ? `, ${reasoning} reasoning` : ''})`],
       [session.tree ? 'tree' : 'folder', folder],
       ['branch', branch],
+      ['shell', backend !== 'local' && backend],
       ['tools', toolsetsOf(session).join(', ') || 'none'],
     ]),
   ];

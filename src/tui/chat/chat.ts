@@ -174,7 +174,8 @@ export class Chat implements CommandContext {
     this.transcript.reset(remote.state.turn?.since);
     // Read only now that its events come to us, so that a turn which ends meanwhile is in one or the other.
     const session = sessionAt(this);
-    if (shown.includes('banner')) this.print(banner(session, this.figures, this.setting.program.version));
+    if (shown.includes('banner'))
+      this.print(banner(session, this.figures, this.setting.program.version, open.context.settings.terminal.backend));
     if (shown.includes('recap')) this.print(recap(this.store, session));
     const relay = this.questions.relay(remote.client);
     follow((event) => {

@@ -42,17 +42,25 @@ export async function readinessAt(
     projects
       .filter(({ ecosystem }) => !installsItself(setup, ecosystem))
       .map(async (project) => {
-        const source = await project.source();
+        const source =
+          workspace.settings.terminal.backend === 'ssh'
+            ? 'the other host has no dependencies installed'
+            : await project.source();
         return typeof source === 'string' ? { project, why: source } : { project, gets: source[0]?.to };
       }),
   );
 }
 
-const unsuppliedAmong = (all: readonly Readiness[]): Unsupplied[] =>
-  all.flatMap(({ project, why }) => (why ? { project, why } : []));
+export async function unsuppliedAt(
+  workspace: Workspace,
+  commit: string,
+  setup: readonly string[],
+): Promise<Unsupplied[]> {
+  return (await readinessAt(workspace, commit, setup)).flatMap(({ project, why }) => (why ? { project, why } : []));
+}
 
 /** The installs that a tree of that commit would be offered. */
 export async function offersAt(workspace: Workspace, commit: string): Promise<HookRequest[]> {
   const setup = workspace.repoSettings?.setup ?? [];
-  return toOffer(unsuppliedAmong(await readinessAt(workspace, commit, setup)), setup).map(offerOf);
+  return toOffer(await unsuppliedAt(workspace, commit, setup), setup).map(offerOf);
 }

@@ -1,0 +1,271 @@
+/** Keeps the refs of a lane's private view and those of the repository in step, before, during and after its commands. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { messageOf } from '../base/errors.js';
+import { exists, lstatIfAny, readIfAny, readJsonIfSound, unlessMissing, writeAtomically } from '../base/files.js';
+import { hashOnce } from '../base/hash.js';
+import { changeRefs, currentBranch, HEADS, type Ref, readRefs } from '../git/refs.js';
+import type { Repository } from '../git/repository.js';
+import { Git, linesOf } from '../git/run.js';
+import { withMutex } from '../process/mutex.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { readLaneStash, tellOfStash } from './kept-refs.js';
+import { asRefChange, type Ledger, publishRefs, sharedAmong, trunkRefAmong } from './publish-refs.js';
+import { changesBetween } from './ref-rules.js';
+import { ownFolder, REF_STORES, refreshConfig, refreshHooks, viewOf } from './view-files.js';
+
+/** A watch on a folder tells of a commit at once. This is for what no watch covers, and for the repository's news. */
+const POLL_MS = 1000;
+const POLLS_PER_REFRESH = 5;
+const MOST_LOOSE_REFS = 60;
+const STALE_LOCK_MS = 10_000;
+
+interface ViewLedger extends Ledger {
+  /** The branch that the lane left HEAD on. */
+  head?: string;
+}
+
+/** A line for each file that holds refs. Git replaces such a file to change it, so the line then changes. */
+function refFiles(gitDir: string): string[] {
+  const describe = (name: string): string[] => {
+    const stats = lstatIfAny(path.join(gitDir, name));
+    if (!stats?.isDirectory())
+      return stats ? [`${stats.isFile() ? `${stats.ino}:${stats.mtimeMs}:${stats.size}` : 'odd'} ${name}`] : [];
+    return (unlessMissing(() => fs.readdirSync(path.join(gitDir, name))) ?? []).flatMap((one) =>
+      describe(`${name}/${one}`),
+    );
+  };
+  return ['refs', 'packed-refs', 'packed-refs.lock', 'reftable', 'logs/refs/stash'].flatMap(describe);
+}
+
+const stampOf = (files: readonly string[]): string => hashOnce('sha1', Buffer.from(files.join('\n')));
+
+/** Whether the view holds something that was never exchanged, as after a crash. */
+export function isUnsettled(adminDir: string): boolean {
+  const stamp = readIfAny(ownFolder(adminDir, 'stamp'));
+  return stamp !== undefined && stamp !== stampOf(refFiles(viewOf(adminDir)));
+}
+
+const usesReftable = ({ commonDir }: Repository): boolean => exists(path.join(commonDir, 'reftable'));
+
+export class GitView {
+  readonly #workspace: Workspace;
+  readonly #adminDir: string;
+  /** The view's refs with none of its config or hooks, which the lane can write. */
+  readonly #git: Git;
+  #realStamp: string | undefined;
+  #head: string | undefined;
+  #running = 0;
+  #config: string | undefined;
+  #notes: string[] = [];
+
+  constructor(workspace: Workspace, adminDir: string) {
+    [this.#workspace, this.#adminDir] = [workspace, adminDir];
+    const control = ownFolder(adminDir, 'control');
+    this.#git = new Git(adminDir, [`--git-dir=${control}`], { commonDir: control });
+  }
+
+  /** Makes the view, or brings it up to date. `config` is added to the repository's. */
+  async prepare({ config = '', resetsConfig = false }: { config?: string; resetsConfig?: boolean }): Promise<void> {
+    const { repo } = this.#workspace;
+    fs.mkdirSync(viewOf(this.#adminDir), { recursive: true });
+    await this.#exchange({ wantsNews: true, wasIdle: this.#running === 0 });
+    const isDamaged = ['config', 'HEAD'].some((name) => !exists(path.join(viewOf(this.#adminDir), name)));
+    if (resetsConfig || isDamaged || this.#config !== config) refreshConfig(repo, this.#adminDir, config);
+    this.#config = config;
+    refreshHooks(repo, this.#adminDir);
+  }
+
+  /** Publishes what `work` commits as it goes. `onNote` hears what was refused. */
+  async during<T>(work: () => Promise<T>, onNote: (note: string) => void): Promise<T> {
+    let [isQueued, polls] = [false, 0];
+    let exchanging = Promise.resolve();
+    const exchange = (wantsNews = false): void => {
+      if (isQueued) return;
+      isQueued = true;
+      exchanging = exchanging.then(async () => {
+        isQueued = false;
+        // The exchange at the end meets the same fault, and reports it.
+        await this.#exchange({ wantsNews }).catch(() => {});
+      });
+    };
+    const timer = setInterval(() => exchange(++polls % POLLS_PER_REFRESH === 0), POLL_MS).unref();
+    const watchers = this.#watch(() => exchange());
+    this.#running += 1;
+    try {
+      return await work();
+    } finally {
+      clearInterval(timer);
+      for (const watcher of watchers) watcher.close();
+      await exchanging;
+      const notes = await this.settle().finally(() => (this.#running -= 1));
+      for (const note of notes) onNote(note);
+    }
+  }
+
+  /** Publishes what is left to publish. Returns the notes that nobody has had yet. */
+  async settle(): Promise<string[]> {
+    // Once more, since the repository may have moved between our look at it and our change.
+    await this.#exchange({}).catch(() => this.#exchange({}));
+    return this.#notes.splice(0);
+  }
+
+  #watch(onChange: () => void): fs.FSWatcher[] {
+    const branch = readIfAny(path.join(this.#adminDir, 'HEAD'))?.match(/^ref: (refs\/heads\/[^.].*)/)?.[1];
+    const folders = usesReftable(this.#workspace.repo) ? ['reftable'] : ['refs', path.dirname(branch ?? `${HEADS}x`)];
+    return folders.flatMap((name) => {
+      try {
+        const folder = path.join(viewOf(this.#adminDir), name);
+        if (!branch?.includes('..')) fs.mkdirSync(folder, { recursive: true });
+        return fs
+          .watch(folder, { persistent: false }, (_, file) => file?.endsWith('.lock') || onChange())
+          .on('error', () => {});
+      } catch {
+        // The system has no watches left, so the poll has to do.
+        return [];
+      }
+    });
+  }
+
+  #stampOfReal(): string {
+    return stampOf([...refFiles(this.#workspace.repo.commonDir), this.#headFile()]);
+  }
+
+  /** `wasIdle`: no command has run since the last exchange, so a HEAD that has moved was moved from outside. */
+  async #exchange({ wantsNews, wasIdle }: { wantsNews?: boolean; wasIdle?: boolean }): Promise<void> {
+    const [workspace, adminDir] = [this.#workspace, this.#adminDir];
+    const { repo } = workspace;
+    const [view, ledgerFile, stampFile] = [
+      viewOf(adminDir),
+      ownFolder(adminDir, 'refs.json'),
+      ownFolder(adminDir, 'stamp'),
+    ];
+    const hasChanged = readIfAny(stampFile) !== stampOf(refFiles(view));
+    const hasNews = (): boolean => this.#realStamp !== this.#stampOfReal();
+    if (!exists(view) || !(hasChanged || (wantsNews && hasNews()) || (!wasIdle && this.#hasSwitched()))) return;
+
+    await withMutex(ownFolder(adminDir, 'locks', 'refs'), async () => {
+      let ledger = readJsonIfSound<ViewLedger>(ledgerFile);
+      const [files, realStamp] = [refFiles(view), this.#stampOfReal()];
+      this.#clearStaleLocks(files);
+      const isSound = ledger && !files.some((line) => line.startsWith('odd '));
+      const [viewed, branch] = await Promise.all([
+        isSound ? readRefs(this.#git).catch(() => undefined) : undefined,
+        currentBranch(repo.git.at(adminDir)),
+      ]);
+      const [refs, head] = [await readRefs(repo.git), branch ? HEADS + branch : undefined];
+      this.#head = this.#headFile();
+      if (!ledger || !viewed) {
+        if (ledger) this.#notes.push("The lane's copy of the refs was damaged, and has been made anew.");
+        ledger = { ...(await this.#create(refs)), own: ledger?.own ?? (head ? [head] : []), head };
+        writeAtomically(ledgerFile, JSON.stringify(ledger));
+        writeAtomically(stampFile, stampOf(refFiles(view)));
+        this.#realStamp = realStamp;
+        return;
+      }
+      if (wasIdle && head && head !== ledger.head && head !== trunkRefAmong(workspace, refs)) ledger.own.push(head);
+      const stash = viewed.has('refs/stash')
+        ? await this.#git.lines(['rev-list', '--walk-reflogs', 'refs/stash', '--'])
+        : [];
+      const copy = { refs: sharedAmong(viewed), stash, head };
+      const published = await publishRefs(workspace, adminDir, { ledger, copy, refs });
+      const changes = changesBetween(copy.refs, published.wanted);
+      if (changes.length > 0) writeAtomically(ledgerFile, JSON.stringify({ ...published.interim, head }));
+      // Deletions go first, since git takes no `a/b` in the transaction that deletes `a`.
+      for (const part of [changes.filter(({ to }) => !to), changes.filter(({ to }) => to)])
+        await changeRefs(
+          this.#git,
+          part.map((one) => (viewed.get(one.ref)?.target && one.to ? { set: one.ref, oid: one.to } : asRefChange(one))),
+        );
+      writeAtomically(ledgerFile, JSON.stringify({ ...published.ledger, head }));
+      // From before the refs were read, so that nothing which the lane did meanwhile counts as exchanged.
+      writeAtomically(stampFile, stampOf(files));
+      this.#realStamp = realStamp;
+      this.#notes.push(...published.notes);
+      if (files.length > MOST_LOOSE_REFS && this.#running === 0) await this.#git.text(['pack-refs', '--all']);
+    });
+  }
+
+  #headFile(): string {
+    return ['HEAD', 'reftable/tables.list'].map((name) => readIfAny(path.join(this.#adminDir, name))).join();
+  }
+
+  #hasSwitched(): boolean {
+    return this.#head !== undefined && this.#head !== this.#headFile();
+  }
+
+  /** Those of a git that was killed. */
+  #clearStaleLocks(files: readonly string[]): void {
+    for (const line of files.filter((one) => one.endsWith('.lock'))) {
+      const file = path.join(viewOf(this.#adminDir), line.slice(line.indexOf(' ') + 1));
+      if (this.#running === 0 && Date.now() - (lstatIfAny(file)?.mtimeMs ?? 0) > STALE_LOCK_MS)
+        fs.rmSync(file, { force: true });
+    }
+  }
+
+  async #create(refs: ReadonlyMap<string, Ref>): Promise<Omit<Ledger, 'own'>> {
+    const [{ repo }, adminDir, git] = [this.#workspace, this.#adminDir, this.#git];
+    const [view, control, base] = [viewOf(adminDir), ownFolder(adminDir, 'control'), sharedAmong(refs)];
+    const isReftable = usesReftable(repo);
+    for (const place of [control, ...REF_STORES.map((name) => path.join(view, name))])
+      fs.rmSync(place, { recursive: true, force: true });
+    for (const folder of [control, `${view}/refs`, `${view}/logs`]) fs.mkdirSync(folder);
+    for (const name of REF_STORES) fs.symlinkSync(`../git/${name}`, path.join(control, name));
+    fs.symlinkSync(path.relative(control, path.join(repo.commonDir, 'objects')), path.join(control, 'objects'));
+    fs.writeFileSync(path.join(control, 'HEAD'), 'ref: refs/heads/none\n');
+    const extensions = `objectFormat = ${repo.objectFormat}\n${isReftable ? 'refStorage = reftable\n' : ''}`;
+    fs.writeFileSync(
+      `${control}/config`,
+      `[core]\nrepositoryFormatVersion = 1\nbare = true\n[extensions]\n${extensions}`,
+    );
+    const symbolic = [...refs].flatMap(([ref, { target }]) => (target ? [[ref, target] as const] : []));
+    if (isReftable) {
+      fs.mkdirSync(`${view}/reftable`);
+      fs.writeFileSync(`${view}/reftable/tables.list`, '');
+      await changeRefs(
+        git,
+        [...base].map(([create, oid]) => ({ create, oid })),
+      );
+      // Git refuses a branch that another worktree is on only if it can see that.
+      const main = await currentBranch(repo.git.at(repo.commonDir));
+      for (const pair of [...symbolic, ['HEAD', HEADS + (main ?? 'none')]]) await git.text(['symbolic-ref', ...pair]);
+    } else {
+      // A file for each of many thousand refs would take seconds.
+      fs.writeFileSync(`${view}/packed-refs`, linesOf([...base].map(([ref, oid]) => `${oid} ${ref}`)));
+      for (const [ref, target] of symbolic) {
+        fs.mkdirSync(path.dirname(path.join(view, ref)), { recursive: true });
+        fs.writeFileSync(path.join(view, ref), `ref: ${target}\n`);
+      }
+    }
+    const hasStash = [...refs.keys()].some((ref) => ref.startsWith('refs/hermes/stash/'));
+    const stash = hasStash ? await readLaneStash(repo, adminDir) : [];
+    for (const [oid, subject] of stash.toReversed())
+      await git.text(['update-ref', '--create-reflog', '-m', subject || 'stash', 'refs/stash', oid]);
+    return { base: Object.fromEntries(base), stash: stash.map(([oid]) => oid), tags: [] };
+  }
+}
+
+const views = new Map<string, GitView>();
+
+export function gitViewOf(workspace: Workspace, adminDir: string): GitView {
+  const view = views.get(adminDir) ?? new GitView(workspace, adminDir);
+  views.set(adminDir, view);
+  return view;
+}
+
+/** Publishes what the tree's view still holds. It throws nothing: the view stays for the next try. */
+export async function settleView(workspace: Workspace, adminDir: string): Promise<void> {
+  const name = path.basename(adminDir);
+  try {
+    const notes = await (views.get(adminDir) ?? new GitView(workspace, adminDir)).settle();
+    for (const note of notes) workspace.tell('warning', `${name}: ${note}`);
+  } catch (error) {
+    workspace.tell('warning', `${name}: its last commits have not reached its branch yet: ${messageOf(error)}`);
+  }
+}
+
+export async function closeView(workspace: Workspace, adminDir: string): Promise<void> {
+  await settleView(workspace, adminDir);
+  if (views.delete(adminDir))
+    tellOfStash(workspace, adminDir, readJsonIfSound<Ledger>(ownFolder(adminDir, 'refs.json'))?.stash);
+}

@@ -1,0 +1,48 @@
+/** The refs that hold what would otherwise be reachable from nowhere: a value that was overwritten, and a lane's stash. */
+import path from 'node:path';
+import { count } from '../base/text.js';
+import { changeRefs, readRefs, shortOid } from '../git/refs.js';
+import type { Repository } from '../git/repository.js';
+import { readTreeRecord } from '../worktree/tree-record.js';
+import type { Workspace } from '../worktree/workspace.js';
+
+/** `isNew` is false if another lane has kept the same already. Nothing of ours deletes these. */
+export async function keepCommit(
+  { git }: Repository,
+  label: string,
+  oid: string,
+): Promise<{ ref: string; isNew: boolean }> {
+  const ref = `refs/hermes/kept/${label.replace(/^refs\/(heads\/)?/, '').replace(/[^\w-]+/g, '-')}-${shortOid(oid)}`;
+  try {
+    await changeRefs(git, [{ create: ref, oid }]);
+    return { ref, isNew: true };
+  } catch (error) {
+    if ((await readRefs(git, ref)).get(ref)?.oid !== oid) throw error;
+    return { ref, isNew: false };
+  }
+}
+
+/** Below it, `0` is the newest entry. A later tree of the same name has another, and a restored one the same. */
+function stashFolderOf(adminDir: string): string {
+  return `refs/hermes/stash/${path.basename(adminDir)}-${readTreeRecord(adminDir).id?.slice(-6) ?? 'tree'}/`;
+}
+
+export function tellOfStash({ tell }: Workspace, adminDir: string, stash: readonly string[] = []): void {
+  if (stash.length === 0) return;
+  const left = `${path.basename(adminDir)} left ${count(stash.length, 'entry', 'entries')} in its own stash`;
+  tell('info', `${left}. To have the newest: git stash apply ${stashFolderOf(adminDir)}0`);
+}
+
+/** Newest first, each with its subject. */
+export async function readLaneStash({ git }: Repository, adminDir: string): Promise<[oid: string, subject: string][]> {
+  const format = '--format=%(objectname) %(subject)';
+  const lines = await git.lines(['for-each-ref', '--sort=version:refname', format, stashFolderOf(adminDir)]);
+  return lines.map((line) => [line.slice(0, line.indexOf(' ')), line.slice(line.indexOf(' ') + 1)]);
+}
+
+export async function saveLaneStash({ git }: Repository, adminDir: string, entries: readonly string[]): Promise<void> {
+  const folder = stashFolderOf(adminDir);
+  const wanted = new Map(entries.map((oid, at) => [folder + at, oid]));
+  const stale = [...(await readRefs(git, folder)).keys()].filter((ref) => !wanted.has(ref));
+  await changeRefs(git, [...[...wanted].map(([set, oid]) => ({ set, oid })), ...stale.map((ref) => ({ delete: ref }))]);
+}
