@@ -40,6 +40,9 @@
 - test/proof/looks-unmerged.test.ts
 - test/remote/faults.test.ts
 - test/remote/returning.test.ts
+- test/sandbox/backends.test.ts
+- test/sandbox/conformance.test.ts
+- test/sandbox/local.test.ts
 - test/sweep/cost.test.ts
 - test/sweep/in-use.test.ts
 - test/sweep/property.test.ts

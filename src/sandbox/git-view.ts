@@ -62,7 +62,10 @@ export class GitView {
   constructor(workspace: Workspace, adminDir: string) {
     [this.#workspace, this.#adminDir] = [workspace, adminDir];
     const control = ownFolder(adminDir, 'control');
-    this.#git = new Git(adminDir, [`--git-dir=${control}`], { commonDir: control });
+    this.#git = new Git(adminDir, [`--git-dir=${control}`], {
+      commonDir: control,
+      env: { GIT_OBJECT_DIRECTORY: path.join(workspace.repo.commonDir, 'objects') },
+    });
   }
 
   /** Makes the view, or brings it up to date. `config` is added to the repository's. */
@@ -211,7 +214,6 @@ export class GitView {
       fs.rmSync(place, { recursive: true, force: true });
     for (const folder of [control, `${view}/refs`, `${view}/logs`]) fs.mkdirSync(folder);
     for (const name of REF_STORES) fs.symlinkSync(`../git/${name}`, path.join(control, name));
-    fs.symlinkSync(path.relative(control, path.join(repo.commonDir, 'objects')), path.join(control, 'objects'));
     fs.writeFileSync(path.join(control, 'HEAD'), 'ref: refs/heads/none\n');
     const extensions = `objectFormat = ${repo.objectFormat}\n${isReftable ? 'refStorage = reftable\n' : ''}`;
     fs.writeFileSync(

@@ -6,20 +6,25 @@ import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { shellWord } from '../base/text.js';
 import { isAncestor } from '../git/merges.js';
-import { branchOf, HEADS, type Ref, readRefs, shortOid } from '../git/refs.js';
-import { branchesInUse, readHead } from '../git/registrations.js';
+import { branchOf, currentBranch, HEADS, type Ref, readRefs, shortOid } from '../git/refs.js';
+import { branchesInUse } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
-import { readBranchRefs, trunkAmong } from '../git/trunk.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { keepCommit } from './kept-refs.js';
 import type { TreePlace } from './place.js';
+import { trunkRefAmong } from './publish-refs.js';
 
 type Entry = { oid: string; message: string };
 
 interface Seen {
   refs: Map<string, Ref>;
   stash: Entry[];
+  trunk?: string;
+  /** The branch that the lane is on. */
+  own?: string;
+  /** The length of trunk's reflog, which shows a move there and back. */
+  trunkMoves: Promise<number>;
 }
 
 interface Harm {
@@ -42,15 +47,34 @@ async function readReflog(git: Git, ref: string): Promise<Entry[]> {
   return lines.map((line) => ({ oid: line.slice(0, line.indexOf(' ')), message: line.slice(line.indexOf(' ') + 1) }));
 }
 
-async function look({ git }: Repository): Promise<Seen> {
-  const refs = await readRefs(git, HEADS, 'refs/stash');
-  return { refs, stash: refs.has('refs/stash') ? await readReflog(git, 'refs/stash') : [] };
+async function look({ workspace, adminDir }: TreePlace, known?: string): Promise<Seen> {
+  const { repo } = workspace;
+  const [refs, branch] = await Promise.all([
+    readRefs(repo.git, HEADS, 'refs/remotes/', 'refs/stash'),
+    known ? null : currentBranch(repo.git.at(adminDir)),
+  ]);
+  const trunk = known ?? trunkRefAmong(workspace, refs);
+  const counting = ['rev-list', '--walk-reflogs', '--count', trunk ?? '', '--'];
+  const trunkMoves = trunk && refs.has(trunk) ? repo.git.line(counting).then(Number, () => 0) : Promise.resolve(0);
+  return {
+    refs,
+    trunk,
+    own: branch ? HEADS + branch : undefined,
+    trunkMoves,
+    stash: refs.has('refs/stash') ? await readReflog(repo.git, 'refs/stash') : [],
+  };
 }
 
-/** Each move from `from` to `to`, oldest first. Without a reflog they count as one. */
-async function movesOf(git: Git, ref: string, from: string, to: string): Promise<(Entry & { from: string })[]> {
+/** Each move from `from` to `to`, of which there are at least `fewest`, oldest first. Without a reflog they count as one. */
+async function movesOf(
+  git: Git,
+  ref: string,
+  from: string,
+  to: string,
+  fewest = 1,
+): Promise<(Entry & { from: string })[]> {
   const log = await readReflog(git, ref);
-  const since = log.findIndex(({ oid }, at) => oid === from && log[at - 1]?.oid !== from);
+  const since = log.findIndex(({ oid }, at) => oid === from && at >= fewest);
   const entries = since > 0 ? log.slice(0, since).reverse() : [{ oid: to, message: '' }];
   return entries.map((entry, at) => ({ ...entry, from: entries[at - 1]?.oid ?? from }));
 }
@@ -62,29 +86,22 @@ const branchHarm = (ref: string, oid: string, what: string): Harm => ({
   remedy: (kept) => `git update-ref ${shellWord(ref)} ${kept}`,
 });
 
-async function commitsOfLane(
-  { workspace: { repo }, adminDir }: TreePlace,
-  before: Seen,
-  branch: string | null,
-): Promise<Set<string>> {
-  const [{ base }, start] = [readTreeRecord(adminDir), branch && before.refs.get(HEADS + branch)?.oid];
+async function commitsOfLane({ workspace: { repo }, adminDir }: TreePlace, before: Seen): Promise<Set<string>> {
+  const [{ base }, start] = [readTreeRecord(adminDir), before.refs.get(before.own ?? '')?.oid];
   const made = (await readReflog(repo.git.at(adminDir), 'HEAD')).filter(({ message }) => MAKES_COMMIT.test(message));
   const earlier = base && start ? await repo.git.lines(['rev-list', '--first-parent', `${base}..${start}`, '--']) : [];
   return new Set([...made.map(({ oid }) => oid), ...earlier]);
 }
 
-async function harmToTrunk(
-  place: TreePlace,
-  ref: string,
-  before: Seen,
-  now: Seen,
-  branch: string | null,
-): Promise<Harm[]> {
+async function harmToTrunk(place: TreePlace, ref: string, before: Seen, now: Seen): Promise<Harm[]> {
   const [{ git }, from, to] = [place.workspace.repo, before.refs.get(ref)?.oid, now.refs.get(ref)?.oid];
-  if (!from || from === to) return [];
+  const logged = (await now.trunkMoves) - (await before.trunkMoves);
+  if (!from || (from === to && logged <= 0)) return [];
   if (!to) return [branchHarm(ref, from, 'was deleted')];
-  const moves = (await movesOf(git, ref, from, to)).filter(({ message }) => !message.startsWith('hermes'));
-  const lanes = moves.length > 0 ? await commitsOfLane(place, before, branch) : new Set();
+  const moves = (await movesOf(git, ref, from, to, Math.max(logged, 1))).filter(
+    ({ message }) => !message.startsWith('hermes'),
+  );
+  const lanes = moves.length > 0 ? await commitsOfLane(place, before) : new Set();
   const harms: Harm[] = [];
   for (const move of moves) {
     const taken = (await git.lines(['rev-list', `${move.from}..${move.oid}`, '--'])).find((oid) => lanes.has(oid));
@@ -138,20 +155,17 @@ function harmToStash({ branchPrefix }: Repository, before: Seen, now: Seen): Har
 }
 
 async function harmSince(place: TreePlace, before: Seen): Promise<Harm[]> {
-  const { repo, repoSettings } = place.workspace;
-  const [now, { branch }] = await Promise.all([look(repo), readHead(repo.git.at(place.adminDir))]);
+  const { repo } = place.workspace;
+  const now = await look(place, before.trunk);
   const changed = [...before.refs].flatMap(([ref, { oid, target }]) =>
-    target || !branchOf(ref) || branchOf(ref) === branch || now.refs.get(ref)?.oid === oid ? [] : ref,
+    target || !branchOf(ref) || ref === before.own || now.refs.get(ref)?.oid === oid ? [] : ref,
   );
-  const trunk =
-    changed.length > 0 &&
-    trunkAmong(repo, new Map([...(await readBranchRefs(repo)), ...before.refs]), repoSettings?.trunk);
-  const trunkRef = trunk ? HEADS + trunk.branch : '';
+  const { trunk } = before;
   return [
-    ...(changed.includes(trunkRef) ? await harmToTrunk(place, trunkRef, before, now, branch) : []),
+    ...(trunk && trunk !== before.own ? await harmToTrunk(place, trunk, before, now) : []),
     ...(await harmToSiblings(
       repo,
-      changed.filter((ref) => ref !== trunkRef),
+      changed.filter((ref) => ref !== trunk),
       before,
       now,
     )),
@@ -162,8 +176,9 @@ async function harmSince(place: TreePlace, before: Seen): Promise<Harm[]> {
 const watches = new Map<string, Promise<Seen>>();
 
 /** Before something runs unconfined. It lasts until `endWatch`. */
-export async function watchRefs({ workspace, adminDir }: TreePlace): Promise<void> {
-  const seen = watches.get(adminDir) ?? look(workspace.repo);
+export async function watchRefs(place: TreePlace): Promise<void> {
+  const { adminDir } = place;
+  const seen = watches.get(adminDir) ?? look(place);
   watches.set(adminDir, seen);
   await seen.catch(() => watches.delete(adminDir));
 }

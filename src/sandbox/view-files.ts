@@ -44,6 +44,9 @@ export function viewMounts(
     .map(({ name }) => name)
     .filter((name) => WRITABLE.includes(name) || (shown?.includes(name) ?? true))
     .filter((name) => fs.statSync(path.join(commonDir, name), { throwIfNoEntry: false })?.isDirectory());
+  // An engine would make them as root, or not at all.
+  for (const name of [...folders, path.relative(commonDir, tree.adminDir)])
+    fs.mkdirSync(path.join(viewOf(tree.adminDir), name), { recursive: true });
   const links = [path.join(tree.path, '.git'), ...LINKS.map((name) => path.join(tree.adminDir, name))];
   return [
     { from: viewOf(tree.adminDir), to: commonDir, isWritable: true },

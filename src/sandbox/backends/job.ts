@@ -87,7 +87,7 @@ export class Jobs {
     if (used.length === 0) return 0;
     // What cannot be reached now is stopped when the place is ended.
     const script = stopScript(`${RUN_MARKER}=[0-9a-f,]*(${used.join('|')})`);
-    return call(this.#far.link, script, { patienceMs: 5000 }).then(
+    return call(this.#far.link, script, { patienceMs: 2000 }).then(
       (printed) => Number(String(printed)) || 0,
       () => 0,
     );
@@ -156,7 +156,7 @@ export class Jobs {
       if (result.end === 'timed-out' || result.end === 'interrupted') {
         const group = '$(cat "$job/pid" 2> /dev/null)';
         await call(link, `${place}; mkdir -p "$job"\n${stopScript(`${JOB_MARKER}=${name},${id}`, group)}`, {
-          patienceMs: 5000,
+          patienceMs: 2000,
         }).catch(() => {});
         return result;
       }

@@ -2,6 +2,7 @@
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { stripVTControlCharacters } from 'node:util';
 import { execa } from 'execa';
 import { HermesError } from '../../base/errors.js';
 import { GB, MINUTE_MS, printableLine } from '../../base/text.js';
@@ -107,7 +108,11 @@ export async function runEngine([program = '', ...args]: readonly string[], fail
   const { failed, code, stdout, stderr } = await execa(program, args, options);
   if (!failed) return stdout;
   // Engines end with advice, or with a summary that has lost the cause.
-  const said = stderr.split('\n').find((line) => /^\W*(\d+m)?(docker: )?(error|fatal|cannot)/i.test(line)) ?? stderr;
+  const lines = stripVTControlCharacters(stderr).split('\n');
+  const said =
+    lines.find((line) => /^FATAL/.test(line)) ??
+    lines.find((line) => /^(docker: )?(error|cannot)/i.test(line)) ??
+    stderr;
   throw new HermesError(
     'config',
     `${failure}: ${code === 'ENOENT' ? `${program} is not installed` : lastLineOf(said)}.`,

@@ -29,7 +29,7 @@ interface Address extends Omit<TerminalSettings['ssh'], 'dir' | 'host'> {
 }
 
 /** At the end nothing waits for the host, and a later sweep tries again. */
-const LAST_PATIENCE_MS = 5000;
+const LAST_PATIENCE_MS = 2000;
 
 /** A socket's path may have only about 100 bytes, so it cannot be in the profile. */
 function socketFolder(): string {

@@ -1,0 +1,255 @@
+// The sandbox on this machine, and what is noticed without it.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { landLanes, runTask } from '../../src/index.ts';
+import { judgeRefs, withChanges } from '../../src/sandbox/ref-rules.ts';
+import { inSeatbelt } from '../../src/sandbox/seatbelt.ts';
+import { callTools } from '../fixtures/agent-calls.ts';
+import { isMissing } from '../fixtures/backends.ts';
+import { hermes, hermesJson, until } from '../fixtures/cli.ts';
+import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
+import { hasReftable } from '../fixtures/repos/archives.ts';
+import { addTree, adminDir, commit, git, head, makeClone, makeRepo, refsUnder } from '../fixtures/repos/git.ts';
+import { obeying, useModel } from '../fixtures/runs.ts';
+import { scratch, write, writeConfig } from '../fixtures/scratch.ts';
+
+const TAKE_TRUNK = 'touch x; git add x; git commit -qm Unchecked; git update-ref refs/heads/main HEAD';
+const waitFor = (file) => `until [ -e ${file} ]; do sleep 0.05; done`;
+
+describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'] : ['files'])(
+  'with refs as %s',
+  (format) => {
+    const flags = format === 'files' ? [] : ['--ref-format=reftable'];
+
+    test("with `on`, a lane's command, another agent and a hosted command are all confined", async () => {
+      const repo = makeRepo({ init: flags });
+      const before = head(repo);
+      const script = `${TAKE_TRUNK}; git symbolic-ref main-worktree/HEAD refs/heads/none; touch ${repo}/new; true`;
+      writeConfig(JSON.stringify({ terminal: { sandbox: 'on' }, agents: { mine: { command: ['sh', '-c', script] } } }));
+      const run = await runShellLanes(repo, { a: script, b: { agent: 'mine', prompt: 'Go' } });
+      const hosted = await hermes(repo, ['-w', '--name', 'c', '--', 'sh', '-c', script]);
+      expect([statusesOf(run), hosted.stderr]).toEqual([
+        { a: 'passed', b: 'passed' },
+        expect.stringContaining('main was undone'),
+      ]);
+      expect([head(repo), git(repo, 'symbolic-ref', 'HEAD'), existsSync(join(repo, 'new'))]).toEqual([
+        before,
+        'refs/heads/main',
+        false,
+      ]);
+      for (const name of 'abc') expect(git(repo, 'log', '-1', '--format=%s', `hermes/${name}`)).toBe('Unchecked');
+      expect((await hermes(repo, ['-w', '--', 'no-such-program'])).exitCode).toBe(127);
+    });
+
+    test('two lanes that stash at once each get their own work back', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, dir] = [makeRepo({ init: flags }), scratch()];
+      await runShellLanes(repo, {
+        a: `touch a; git stash -qu; touch ${dir}/1; ${waitFor(`${dir}/2`)}; git stash pop -q; touch ${dir}/3`,
+        b: `${waitFor(`${dir}/1`)}; touch b; git stash -qu; touch ${dir}/2; ${waitFor(`${dir}/3`)}; git stash pop -q`,
+      });
+      expect(['a', 'b'].map((name) => git(repo, 'diff', '--name-only', 'main', `hermes/${name}`))).toEqual(['a', 'b']);
+    });
+
+    test('a commit reaches its branch while the command still runs, and the command sees what others commit', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const repo = makeRepo({ init: flags });
+      const sees = 'until git cat-file -e main:news; do sleep 0.1; done';
+      const running = runShellLanes(repo, { one: `git commit -q --allow-empty -m Early; ${sees}` });
+      await until(() => git(repo, 'for-each-ref', '--format=%(subject)', 'refs/heads/hermes/one') === 'Early');
+      commit(repo, { news: 'x' });
+      expect(statusesOf(await running)).toEqual({ one: 'passed' });
+    });
+
+    test('it can fetch and push, and only its own remote branch is noted in the repository', async () => {
+      const { repo, upstream } = makeClone({ clone: flags });
+      const [before, theirs] = [head(repo), commit(upstream, { theirs: 'x' })];
+      git(upstream, 'push', '-q', 'origin', 'main');
+      const { said, cleanup } = await callTools(
+        repo,
+        [
+          'git fetch -q',
+          'git rebase -q origin/HEAD && git commit -q --allow-empty -m Mine && git push -q -u origin HEAD',
+          'git rev-parse origin/main; git status -sb',
+        ],
+        { base: 'main' },
+      );
+      expect(said[2]).toBe(`${theirs}\n## hermes/lane...origin/hermes/lane\n[exit code 0]`);
+      expect([head(repo, 'origin/main'), head(repo, 'origin/hermes/lane^'), cleanup.removed]).toEqual([
+        before,
+        theirs,
+        true,
+      ]);
+    });
+
+    test('a lane that deletes all of its refs loses nothing, and a branch that it renames follows', async () => {
+      const repo = makeRepo({ init: flags });
+      const { said } = await callTools(repo, [
+        'git commit -q --allow-empty -m Kept',
+        'cd "$(git rev-parse --git-common-dir)" && rm -rf refs packed-refs reftable config HEAD',
+        'git branch -m topic/new; git log -1 --format=%s',
+      ]);
+      expect([said[2], git(repo, 'log', '-1', '--format=%s', 'topic/new')]).toEqual(['Kept\n[exit code 0]', 'Kept']);
+      expect(refsUnder(repo, 'refs/heads')).toEqual(['refs/heads/main', 'refs/heads/topic/new']);
+    });
+
+    test('a commit from outside during a command is not overwritten, and both are kept', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, dir] = [makeRepo({ init: flags }), scratch()];
+      write(repo, {
+        'l.yaml': JSON.stringify({
+          lanes: [
+            {
+              name: 'one',
+              command: `touch ${dir}/1; ${waitFor(`${dir}/2`)}; git commit -q --allow-empty -m Inside; touch ${dir}/3; sleep 600`,
+            },
+          ],
+        }),
+      });
+      const child = hermes(repo, ['run', 'l.yaml']);
+      await until(() => existsSync(join(dir, '1')));
+      child.kill('SIGKILL');
+      await child;
+      const outside = commit(join(repo, '.worktrees/one'), { outside: 'x' });
+      write(dir, { 2: '' });
+      await until(() => existsSync(join(dir, '3')));
+      expect((await hermes(repo, ['worktree', 'prune'])).stderr).toContain('it was also moved from outside');
+      await hermes(repo, ['stop', 'one']);
+      expect([head(repo, 'hermes/one'), git(repo, 'for-each-ref', '--format=%(subject)', 'refs/hermes/kept')]).toEqual([
+        outside,
+        'Inside',
+      ]);
+    });
+  },
+);
+
+describe('outside the sandbox', () => {
+  async function warningsOf(repo, lanes) {
+    const warnings = [];
+    await runShellLanes(repo, lanes, {
+      onNotice: ({ level, message }) => level === 'warning' && warnings.push(message),
+    });
+    return warnings;
+  }
+
+  test('harm to trunk, a sibling or the stash is noticed, and the command that is given puts it back', async () => {
+    const repo = makeRepo();
+    for (const name of ['gone', 'back']) commit(addTree(repo, name), { [name]: 'x' });
+    write(repo, { 'README.md': 'stashed' });
+    git(repo, 'stash', 'push', '-qm', "it's $(mine)");
+    const state = () => [
+      git(repo, 'rev-parse', 'main', 'hermes/gone', 'hermes/back'),
+      git(repo, 'stash', 'list', '--format=%H %gs'),
+    ];
+    const before = state();
+    const warnings = await warningsOf(repo, {
+      one: `${TAKE_TRUNK}; git update-ref -d refs/heads/hermes/gone; git update-ref refs/heads/hermes/back hermes/back^; git stash drop`,
+    });
+    expect(warnings.map((line) => line.match(/sandbox, (.*?)[,.] /)[1].replace(/[0-9a-f]{7}/, 'X'))).toEqual([
+      "main took the lane's commit X",
+      'hermes/back was rewound',
+      'hermes/gone was deleted',
+      `the stash entry "On main: it's $(mine)" was popped or dropped`,
+    ]);
+    git(repo, 'reflog', 'expire', '--expire=now', '--all');
+    git(repo, 'gc', '-q', '--prune=now');
+    for (const line of warnings) git(repo, '-c', `alias.mend=!${line.split('with: ')[1]}`, 'mend');
+    expect(state()).toEqual(before);
+  });
+
+  test('a rewind that takes a commit of the user with it keeps that commit', async () => {
+    const repo = makeRepo();
+    const mine = `git -C ${repo} commit -q --allow-empty -m Mine`;
+    expect(await warningsOf(repo, { one: `${mine}; git update-ref refs/heads/main HEAD` })).toEqual([
+      expect.stringContaining('main was rewound'),
+    ]);
+    expect(git(repo, 'for-each-ref', '--format=%(subject)', 'refs/hermes/kept')).toBe('Mine');
+  });
+
+  test('what the user, the siblings and hermes itself ordinarily do raises no alarm', async () => {
+    const [repo, dir] = [makeRepo(), scratch()];
+    await runShellLanes(repo, { landed: 'touch l', removed: 'touch r', reworked: 'touch w' });
+    const merge = 'git merge -q --no-edit main';
+    const warnings = warningsOf(repo, {
+      one: `touch x; git add x; git commit -qm X; touch ${dir}/1; ${waitFor(`${dir}/2`)}; ${merge}`,
+    });
+    await until(() => existsSync(join(dir, '1')));
+    commit(repo, { mine: 'x' });
+    git(repo, 'commit', '-q', '--amend', '-m', 'Reworded');
+    await landLanes({ repo, lanes: ['landed'], check: ['true'] });
+    await hermesJson(repo, ['worktree', 'remove', 'removed']);
+    git(join(repo, '.worktrees/reworked'), 'rebase', '-q', 'main');
+    git(join(repo, '.worktrees/reworked'), 'reset', '-q', 'HEAD^');
+    write(dir, { 2: '' });
+    expect([await warnings, refsUnder(repo, 'refs/hermes/kept')]).toEqual([[], []]);
+  });
+
+  test("the stash needs approval there, since it is the user's", async () => {
+    writeConfig('terminal: {sandbox: off}');
+    await useModel(obeying);
+    const { answer } = await runTask({ repo: makeRepo(), worktree: true, prompt: 'git stash' });
+    expect(answer).toContain('changes the stash');
+  });
+});
+
+test('whatever a lane does to its refs, only its own branches and new ones change, and no value is overwritten unseen', () => {
+  const names = ['main', 'own', 'sibling', 'new'].flatMap((name) =>
+    ['heads', 'remotes/origin', 'tags'].map((kind) => `refs/${kind}/${name}`),
+  );
+  const values = fc
+    .dictionary(fc.constantFrom(...names), fc.constantFrom('a', 'b', 'c'))
+    .map((all) => new Map(Object.entries(all)));
+  fc.assert(
+    fc.property(values, values, values, (base, copy, real) => {
+      const sides = {
+        base,
+        copy,
+        real,
+        own: new Set(['refs/heads/own']),
+        head: 'refs/heads/own',
+        trunk: 'refs/heads/main',
+      };
+      const after = withChanges(real, judgeRefs(sides).published);
+      for (const ref of names.filter((one) => after.get(one) !== real.get(one))) {
+        expect([real.get(ref), after.get(ref)]).toEqual([base.get(ref), copy.get(ref)]);
+        expect(ref).toMatch(
+          real.has(ref) ? /^refs\/(heads|remotes\/origin)\/own$/ : /^refs\/(heads\/(?!main)|remotes\/origin\/own)/,
+        );
+      }
+      if (real.has(sides.head)) expect(after.has(sides.head)).toBe(true);
+      if (copy.has(sides.head) && base.get(sides.head) === real.get(sides.head))
+        expect(after.get(sides.head)).toBe(copy.get(sides.head));
+    }),
+    { seed: 18, numRuns: 1000 },
+  );
+});
+
+test('the Seatbelt profile, read by its rule that the last match decides, opens the tree and its branch alone', () => {
+  const repo = makeRepo();
+  const [tree, commonDir] = [addTree(repo, 'it"s)'), join(repo, '.git')];
+  const place = { path: tree, adminDir: adminDir(tree), workspace: { repo: { commonDir } } };
+  const words = inSeatbelt({ place, closed: [repo], hidden: ['/home/.env'], hasNetwork: true, opened: [] });
+  const params = Object.fromEntries(words.filter((word) => /^P\d+=/.test(word)).map((word) => word.split('=')));
+  const rules = [...words.at(-1).matchAll(/^\((allow|deny) .*file-write\* \((\w+) \(param "(\w+)"\)\)\)$/gm)];
+  const mayWrite = (file) =>
+    rules.findLast(
+      ([, , kind, name]) => file === params[name] || (kind === 'subpath' && file.startsWith(`${params[name]}/`)),
+    )?.[1] !== 'deny';
+  const inGit = (...names) => names.map((name) => join(commonDir, name));
+  const open = [
+    `${tree}/a`,
+    `${place.adminDir}/index`,
+    '/tmp/cache',
+    ...inGit('objects/ab/c', 'refs/heads/hermes/it"s).lock'),
+  ];
+  const closed = [
+    `${repo}/a`,
+    `${tree}/.git`,
+    '/home/.env',
+    ...inGit('config', 'packed-refs', 'refs/stash', 'refs/heads/main', 'refs/heads/hermes/other'),
+  ];
+  expect([...open, ...closed].filter(mayWrite)).toEqual(open);
+  expect(words.at(-1)).not.toContain(repo);
+});
