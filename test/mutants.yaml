@@ -1207,12 +1207,12 @@
   test: test/land/land.test.ts
   name: "an edit comes during the check"
 - file: src/land/queue.ts
-  from: "check?.passed === false"
-  to: "false"
+  from: "passed: check?.passed !== false"
+  to: "passed: true"
   test: test/land/land.test.ts
   name: "trunk stays green"
 - file: src/land/queue.ts
-  from: "[...this.#checks, "
+  from: "[...this.#checks.keys(), "
   to: "["
   test: test/land/land.test.ts
   name: "trunk stays green"
