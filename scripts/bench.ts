@@ -14,12 +14,13 @@ import { QUEUE_ROWS } from './bench/queue.js';
 import { readyRow } from './bench/ready.js';
 import { ROWS, type Round } from './bench/rows.js';
 import { SCALE_ROWS } from './bench/scale.js';
+import { SHELL_ROW } from './bench/shells.js';
 import { TERMINAL_ROWS } from './bench/terminal.js';
 
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const FIGURE_ROWS = [CACHE_ROW, ...LANDING_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
+const FIGURE_ROWS = [CACHE_ROW, SHELL_ROW, ...LANDING_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
 const ids = [...ROWS, ...CHECKPOINT_ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS]
   .map(({ id }) => id)
   .concat('ready');

@@ -7,6 +7,7 @@ import { writeAtomically } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { shellWord } from '../base/text.js';
 import { checkProfileExists, type Home } from '../config/home.js';
+import { lastingNodePath } from './node-path.js';
 
 export const SERVICE_MANAGERS = ['systemd', 'launchd'] as const;
 
@@ -61,7 +62,7 @@ function plistText(label: string, command: readonly string[], env: Record<string
 /** Writes the file, and turns nothing on. It holds the PATH and the home, and no key. */
 export function installService(home: Home, cli: string, manager: InstalledService['manager']): InstalledService {
   checkProfileExists(home);
-  const command = [process.execPath, cli, 'gateway', 'run', '--profile', home.profile ?? 'default'];
+  const command = [lastingNodePath(), cli, 'gateway', 'run', '--profile', home.profile ?? 'default'];
   const env = { HERMES_HOME: home.root, PATH: process.env.PATH ?? '' };
   if ([...command, ...Object.values(env)].some((text) => /\p{Cc}/u.test(text))) {
     throw new HermesError(

@@ -2,6 +2,8 @@
 import fs from 'node:fs';
 import os from 'node:os';
 import { hasCode } from '../base/errors.js';
+import { hashOnce } from '../base/hash.js';
+import { type Listed, listProcesses } from './ps.js';
 
 /** Names one process for as long as it lives: a PID alone is reused, and means nothing in another container. */
 export interface ProcessIdentity {
@@ -15,13 +17,25 @@ export interface ProcessIdentity {
 let self: Promise<ProcessIdentity> | undefined;
 
 export function ownIdentity(): Promise<ProcessIdentity> {
-  self ??= describe(process.pid).then((found) => ({
+  self ??= Promise.all([describe(process.pid), machineName()]).then(([found, host]) => ({
     pid: process.pid,
     start: found?.start,
-    host: os.hostname().replace(/[^\w.-]/g, '_') || 'unknown',
+    host,
     pidns: quietly(() => fs.readlinkSync('/proc/self/ns/pid'))?.replace(/\D/g, ''),
   }));
   return self;
+}
+
+const hostName = (): string => os.hostname().replace(/[^\w.-]/g, '_') || 'unknown';
+
+/** A Mac takes its host name from the network that it is on, so there it is made from the hardware's id. */
+async function machineName(): Promise<string> {
+  if (process.platform !== 'darwin') return hostName();
+  const { execa } = await import('execa');
+  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+  const { stdout = '' } = await execa('ioreg', ['-rd1', '-c', 'IOPlatformExpertDevice'], { env, reject: false });
+  const id = /"IOPlatformUUID" = "([\w-]+)"/.exec(stdout)?.[1];
+  return id ? `mac-${hashOnce('sha1', Buffer.from(id)).slice(0, 12)}` : hostName();
 }
 
 /** `pid=1 start=2 host=h pidns=3` */
@@ -39,7 +53,10 @@ export function parseIdentity(text: string): ProcessIdentity | undefined {
 /** `elsewhere`: on another host or in another PID namespace, where only its heartbeat can tell. */
 export async function liveness(owner: ProcessIdentity): Promise<'alive' | 'dead' | 'elsewhere'> {
   const here = await ownIdentity();
-  if (owner.host !== undefined && (owner.host !== here.host || owner.pidns !== here.pidns)) return 'elsewhere';
+  // An earlier release on a Mac wrote the host name, and a start time that may be in another zone.
+  const isOlder = owner.host !== here.host && owner.host === hostName();
+  if (owner.host !== undefined && !isOlder && (owner.host !== here.host || owner.pidns !== here.pidns))
+    return 'elsewhere';
   try {
     process.kill(owner.pid, 0);
   } catch (error) {
@@ -47,7 +64,9 @@ export async function liveness(owner: ProcessIdentity): Promise<'alive' | 'dead'
   }
   const found = await describe(owner.pid);
   if (found?.zombie) return 'dead';
-  return owner.start !== undefined && found?.start !== undefined && found.start !== owner.start ? 'dead' : 'alive';
+  return !isOlder && owner.start !== undefined && found?.start !== undefined && found.start !== owner.start
+    ? 'dead'
+    : 'alive';
 }
 
 async function describe(pid: number): Promise<{ start?: string; zombie: boolean } | undefined> {
@@ -57,22 +76,17 @@ async function describe(pid: number): Promise<{ start?: string; zombie: boolean 
     const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
     return fields && { start: fields[19], zombie: fields[0] === 'Z' };
   }
-  const started = (await startTimes()).get(pid);
-  return { start: started && String(Math.floor(started.getTime() / 1000)), zombie: false };
+  const found = (await recentProcesses()).find((one) => one.pid === pid);
+  return found && { start: String(found.start), zombie: found.isZombie };
 }
 
-let listing: { at: number; times: Promise<Map<number, Date | undefined>> } | undefined;
+let listing: { at: number; processes: Promise<Listed[]> } | undefined;
 
 /** One listing serves all the locks of a phase. A process that it lacks counts as alive. */
-function startTimes(): Promise<Map<number, Date | undefined>> {
-  if (!listing || Date.now() - listing.at > 1000) {
-    const times = import('ps-list')
-      .then(({ default: psList }) => psList())
-      .then((all) => new Map(all.map(({ pid, startTime }) => [pid, startTime])))
-      .catch(() => new Map<number, Date>());
-    listing = { at: Date.now(), times };
-  }
-  return listing.times;
+function recentProcesses(): Promise<Listed[]> {
+  if (!listing || Date.now() - listing.at > 1000)
+    listing = { at: Date.now(), processes: listProcesses().catch(() => []) };
+  return listing.processes;
 }
 
 function quietly(read: () => string): string | undefined {

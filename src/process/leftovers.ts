@@ -2,7 +2,10 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn, randomHex } from '../base/files.js';
+import type { Environment } from './environment.js';
 import { signalProcess } from './group.js';
+import { listProcesses } from './ps.js';
+import { forgetGroups, noteGroup, processesOfRuns } from './run-groups.js';
 
 /** Holds one token for each run that a process descends from, so that it is found even after `setsid`. */
 export const RUN_MARKER = 'HERMES_RUN';
@@ -42,17 +45,27 @@ export function markRun(token = randomHex(24)): RunMarker {
         }
         await sleep(25);
       }
+      if (process.platform !== 'linux') forgetGroups(tokens);
       return elsewhere.reduce((sum, one) => sum + one, asked.size);
     },
   };
 }
 
+/** For a command that leads its own process group: when it starts, and when it ends. */
+export function noteGroupOfRun(env: Environment, group: number): void {
+  if (process.platform === 'linux') return;
+  noteGroup(env[RUN_MARKER]?.split(',').filter((token) => /^[0-9a-f]{24}$/.test(token)) ?? [], group);
+}
+
 async function marked(tokens: readonly string[]): Promise<number[]> {
   const pattern = new RegExp(`(^|[\\0 ])${RUN_MARKER}=[0-9a-f,]*(${tokens.join('|')})`);
   if (process.platform !== 'linux') {
-    const { execa } = await import('execa');
-    const { stdout } = await execa('ps', ['-xEww', '-o', 'pid=,command='], { lines: true, reject: false });
-    return stdout.filter((line) => pattern.test(line)).map((line) => Number.parseInt(line, 10));
+    const all = await listProcesses({ withEnvironment: true });
+    return processesOfRuns(
+      tokens,
+      all,
+      all.filter(({ text }) => pattern.test(text)),
+    );
   }
   return namesIn('/proc')
     .filter((name) => /^\d+$/.test(name) && pattern.test(environmentOf(name)))

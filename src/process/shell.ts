@@ -4,6 +4,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from './environment.js';
 import { stopGroup } from './group.js';
+import { noteGroupOfRun } from './leftovers.js';
 
 export interface ShellOptions {
   cwd: string;
@@ -109,6 +110,7 @@ export async function runUnattended(command: readonly string[], options: ShellOp
     throw new Error(`Cannot run ${program}: ${why}.`);
   }
 
+  noteGroupOfRun(options.env, pid);
   let listening = true;
   for (const from of ['stdout', 'stderr'] as const) {
     const decoder = new StringDecoder('utf8');
@@ -130,6 +132,7 @@ export async function runUnattended(command: readonly string[], options: ShellOp
     ),
   );
   clearTimeout(timer);
+  noteGroupOfRun(options.env, pid);
   options.signal?.removeEventListener('abort', interrupt);
   const drained = new AbortController();
   await Promise.race([child, sleep(DRAIN_MS, undefined, { signal: drained.signal })]);

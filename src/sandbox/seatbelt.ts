@@ -37,9 +37,9 @@ export function inSeatbelt({ place, closed, hidden, hasNetwork, opened }: Sandbo
   }
   if (!hasNetwork)
     rules.push('(deny network-outbound (remote ip "*:*"))', '(allow network-outbound (remote ip "localhost:*"))');
+  rules.push(...rule('deny file-read* file-write*', 'subpath', hidden));
   rules.push(
-    ...rule('deny file-read* file-write*', 'subpath', hidden),
-    ...rule('deny network-outbound', 'subpath', hidden),
+    ...hidden.map((file) => `(deny network-outbound (remote unix-socket (subpath (param "P${paths.indexOf(file)}"))))`),
   );
   return [SANDBOX_EXEC, ...paths.flatMap((file, at) => ['-D', `P${at}=${file}`]), '-p', rules.join('\n')];
 }

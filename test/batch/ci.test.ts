@@ -184,10 +184,14 @@ test("the action passes an issue's text to the agent as data, and to no shell", 
   expect(JSON.parse(read(/^report=(.*)/m.exec(read(temp, 'output'))[1])).ok).toBe(true);
 });
 
-test.skipIf(spawnSync('actionlint', ['-version']).status !== 0)('the example and the action pass actionlint', () => {
+test.skipIf(spawnSync('actionlint', ['-version']).status !== 0)('the workflows and the action pass actionlint', () => {
   // Only an action that is used by its path is checked, along with the inputs that it is given.
   const workflow = read(root, 'examples/issue-to-pull-request.yml').replace(/OWNER\/hermes-worktrees@\S+/, './');
-  const dir = write(scratch(), { '.github/workflows/example.yml': workflow, 'action.yml': read(root, 'action.yml') });
+  const dir = write(scratch(), {
+    '.github/workflows/example.yml': workflow,
+    '.github/workflows/macos.yml': read(root, '.github/workflows/macos.yml'),
+    'action.yml': read(root, 'action.yml'),
+  });
   git(dir, 'init', '-q');
   expect(spawnSync('actionlint', { cwd: dir, encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
 });

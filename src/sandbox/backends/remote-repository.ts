@@ -9,6 +9,7 @@ import { currentBranch, HEADS } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
 import { linesOf } from '../../git/run.js';
 import { remotesOf } from '../../git/trunk.js';
+import { ownIdentity } from '../../process/identity.js';
 import { withMutex } from '../../process/mutex.js';
 import { readLaneStash } from '../kept-refs.js';
 import type { TreePlace } from '../place.js';
@@ -21,7 +22,7 @@ import { type MirrorState, packOf, readSharedRefs } from './mirror.js';
 /** Lanes borrow the repository's history from one store on the host, so that it is sent once. Returns that store. */
 async function sendHistory({ workspace }: TreePlace, link: Link, root: string, tips: string[]): Promise<string> {
   const { repo, home } = workspace;
-  const key = shortHash(`${os.hostname()} ${repo.commonDir}`);
+  const key = shortHash(`${(await ownIdentity()).host} ${repo.commonDir}`);
   const store = `${root}/history-${key}`;
   const begin = `store=${shellWord(store)}`;
   await withMutex(path.join(privateFolder(home.root, 'run'), 'locks', `history-${key}`), async () => {
