@@ -175,6 +175,7 @@ export function parseRepoConfig(file: string, source: string, warn: Warn): z.out
     source,
     schema: repoSchema,
     sections: { '': repoConfig, terminal: repoTerminal },
+    whyIgnored: (key) => (key.startsWith('terminal.') ? 'A repository can set only terminal.image.' : undefined),
     warn,
   }).values;
 }

@@ -11,6 +11,8 @@ interface YamlSettings<T> {
   schema: z.ZodMiniType<T>;
   /** Our keys, by the dotted path of their section. All others are ignored: Hermes Agent may share the file. */
   sections: Record<string, object>;
+  /** Why a key is ignored, by its dotted path, where its user would otherwise count on it. */
+  whyIgnored?(key: string): string | undefined;
   warn: Warn;
 }
 
@@ -21,7 +23,8 @@ export interface Parsed<T> {
 }
 
 /** Parses and validates a settings file. An error names the file, the line and the key. */
-export function parseYamlSettings<T>({ file, source, schema, sections, warn }: YamlSettings<T>): Parsed<T> {
+export function parseYamlSettings<T>(settings: YamlSettings<T>): Parsed<T> {
+  const { file, source, schema, sections, whyIgnored, warn } = settings;
   const { document, lineAt, refuse, data } = parseYaml(file, source);
   const lines = new Map<string, number>();
   let aliases = 0;
@@ -42,8 +45,9 @@ export function parseYamlSettings<T>({ file, source, schema, sections, warn }: Y
       const line = lineAt(key.range?.[0]);
       const name = key.value.trim().toLowerCase().replaceAll('-', '_');
       if (!ours.includes(name)) {
-        const meant = nearMiss(name, section, sections);
-        if (meant) warn(`${file}:${line}: ignored the unknown key ${full(key.value)}. Did you mean ${meant}?`);
+        const [why, meant] = [whyIgnored?.(full(name)), nearMiss(name, section, sections)];
+        if (why) warn(`${file}:${line}: ignored ${full(key.value)}. ${why}`);
+        else if (meant) warn(`${file}:${line}: ignored the unknown key ${full(key.value)}. Did you mean ${meant}?`);
         continue;
       }
       if (own.has(name)) throw refuse(line, `${full(name)} is set twice; it is also on line ${own.get(name)}.`);

@@ -118,7 +118,8 @@ export async function continueLane(
     const base = await baseFor(workspace, known, earlier);
     const recorder = new LaneRecorder(workspace, { ...earlier }, drivers.redact).open();
     // An agent may have left the tree on a branch of its own, from which the lane's then takes its commits.
-    const isItsOwn = !earlier.spec || (branch !== null && driver === NOBODY);
+    const isTrunk = branch === (await findTrunk(repo, workspace.repoSettings?.trunk))?.branch;
+    const isItsOwn = !isTrunk && (!earlier.spec || (branch !== null && driver === NOBODY));
     recorder.add({ type: 'taken-back', branch: (isItsOwn && branch) || earlier.branch, owner: await ownerName() });
     return { recorder, earlier, base };
   });

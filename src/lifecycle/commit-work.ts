@@ -8,6 +8,7 @@ import { branchHead, changeRefs, HEADS } from '../git/refs.js';
 import { treeGit } from '../git/registrations.js';
 import { type Git, linesOf } from '../git/run.js';
 import { readFullStatus, readTree } from '../git/status.js';
+import { findTrunk } from '../git/trunk.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { secretsIn } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -28,11 +29,13 @@ export interface Committing {
 
 /** Gives the branch's head, and whether anything stays uncommitted. Throws, leaving all as it is, if the tree is in no state to be committed. */
 export async function commitWork(
-  { repo, tell }: Workspace,
+  { repo, repoSettings, tell }: Workspace,
   tree: LaneTree,
   { branch, message, merging, keptOut = [], isLeftover, commitStaged }: Committing,
 ): Promise<{ head: string; isClean: boolean }> {
   const git = treeGit(repo, tree);
+  if (!branch.startsWith(repo.branchPrefix) && branch === (await findTrunk(repo, repoSettings?.trunk))?.branch)
+    throw new Error(`the tree is on ${branch}, which only a landing may move`);
   await clearTreeLocks(repo.commonDir, { ...tree, branch }, GIT_WAIT_MS);
   const [state, operation] = await Promise.all([readFullStatus(git), operationUnderWay(git, tree.adminDir)]);
   const isOurMerge = merging && operation === 'a merge';

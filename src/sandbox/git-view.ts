@@ -40,10 +40,16 @@ function refFiles(gitDir: string): string[] {
 
 const stampOf = (files: readonly string[]): string => hashOnce('sha1', Buffer.from(files.join('\n')));
 
+/** The branch that the lane has switched to, if it may not change that. */
+function othersBranch(adminDir: string): string | undefined {
+  const { head, own } = readJsonIfSound<ViewLedger>(ownFolder(adminDir, 'refs.json')) ?? {};
+  return head && !own?.includes(head) ? head : undefined;
+}
+
 /** Whether the view holds something that was never exchanged, as after a crash. */
 export function isUnsettled(adminDir: string): boolean {
   const stamp = readIfAny(ownFolder(adminDir, 'stamp'));
-  return stamp !== undefined && stamp !== stampOf(refFiles(viewOf(adminDir)));
+  return stamp !== undefined && (stamp !== stampOf(refFiles(viewOf(adminDir))) || !!othersBranch(adminDir));
 }
 
 const usesReftable = ({ commonDir }: Repository): boolean => exists(path.join(commonDir, 'reftable'));
@@ -108,9 +114,22 @@ export class GitView {
 
   /** Publishes what is left to publish. Returns the notes that nobody has had yet. */
   async settle(): Promise<string[]> {
+    const wasIdle = this.#running === 0 && this.#head !== undefined;
     // Once more, since the repository may have moved between our look at it and our change.
-    await this.#exchange({}).catch(() => this.#exchange({}));
+    await this.#exchange({ wasIdle }).catch(() => this.#exchange({ wasIdle }));
     return this.#notes.splice(0);
+  }
+
+  /** Whatever next committed in the tree, from outside the sandbox, would move that branch. */
+  async leaveOthersBranch(): Promise<void> {
+    const [adminDir, ledgerFile] = [this.#adminDir, ownFolder(this.#adminDir, 'refs.json')];
+    if (this.#running > 0 || !othersBranch(adminDir)) return;
+    await withMutex(ownFolder(adminDir, 'locks', 'refs'), async () => {
+      const git = this.#workspace.repo.git.at(adminDir);
+      if (`${HEADS}${await currentBranch(git)}` === othersBranch(adminDir))
+        await git.text(['update-ref', '--no-deref', '-m', 'hermes: not its own branch', 'HEAD', 'HEAD']);
+      writeAtomically(ledgerFile, JSON.stringify({ ...readJsonIfSound<ViewLedger>(ledgerFile), head: undefined }));
+    });
   }
 
   #watch(onChange: () => void): fs.FSWatcher[] {
@@ -259,8 +278,9 @@ export function gitViewOf(workspace: Workspace, adminDir: string): GitView {
 export async function settleView(workspace: Workspace, adminDir: string): Promise<void> {
   const name = path.basename(adminDir);
   try {
-    const notes = await (views.get(adminDir) ?? new GitView(workspace, adminDir)).settle();
-    for (const note of notes) workspace.tell('warning', `${name}: ${note}`);
+    const view = views.get(adminDir) ?? new GitView(workspace, adminDir);
+    for (const note of await view.settle()) workspace.tell('warning', `${name}: ${note}`);
+    await view.leaveOthersBranch();
   } catch (error) {
     workspace.tell('warning', `${name}: its last commits have not reached its branch yet: ${messageOf(error)}`);
   }

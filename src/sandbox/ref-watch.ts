@@ -4,10 +4,11 @@
  */
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
+import { exists } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import { isAncestor } from '../git/merges.js';
 import { branchOf, currentBranch, HEADS, type Ref, readRefs, shortOid } from '../git/refs.js';
-import { branchesInUse } from '../git/registrations.js';
+import { adminDirsOf, branchesInUse, readRegistrations } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
@@ -20,6 +21,8 @@ type Entry = { oid: string; message: string };
 interface Seen {
   refs: Map<string, Ref>;
   stash: Entry[];
+  /** The registrations of the trees in which an agent is at work. */
+  locked: string[];
   trunk?: string;
   /** The branch that the lane is on. */
   own?: string;
@@ -61,6 +64,7 @@ async function look({ workspace, adminDir }: TreePlace, known?: string): Promise
     trunk,
     own: branch ? HEADS + branch : undefined,
     trunkMoves,
+    locked: adminDirsOf(repo).filter((dir) => exists(path.join(dir, 'locked'))),
     stash: refs.has('refs/stash') ? await readReflog(repo.git, 'refs/stash') : [],
   };
 }
@@ -125,13 +129,17 @@ async function harmToSiblings(repo: Repository, refs: readonly string[], before:
   );
   const suspects = refs.filter((ref) => lost.has(oldOf(ref)) || !now.refs.has(ref));
   const used = suspects.length > 0 ? await branchesInUse(repo) : new Map();
+  const hadAgent = async (ref: string): Promise<boolean> =>
+    (await readRegistrations(repo)).some(
+      ({ branch, adminDir }) => branch === branchOf(ref) && [...before.locked, ...now.locked].includes(adminDir),
+    );
   const harms: Harm[] = [];
   for (const ref of suspects) {
     const [from, to, isUsed] = [oldOf(ref), now.refs.get(ref)?.oid, used.has(branchOf(ref))];
     if (!isUsed && !(lost.has(from) && ref.startsWith(HEADS + repo.branchPrefix))) continue;
     if (!to) harms.push(branchHarm(ref, from, 'was deleted'));
     for (const move of to ? await movesOf(repo.git, ref, from, to) : []) {
-      const isOwners = OWNERS_DOING.test(move.message) || move.message.startsWith('reset:');
+      const isOwners = OWNERS_DOING.test(move.message) || (move.message.startsWith('reset:') && (await hadAgent(ref)));
       if (!isOwners && !(await isAncestor(repo.git, move.from, move.oid)))
         harms.push(branchHarm(ref, move.from, 'was rewound'));
     }

@@ -26,6 +26,10 @@ export interface RemovedTree {
 }
 
 const DISCARD_HINT = 'Deal with that first, or pass --discard to give it up for good.';
+const HINTS_BY_REASON = [
+  ['The teardown', 'Pass --no-teardown to skip it.'],
+  ['held: it may have work in', 'Once that host answers, `hermes worktree prune` brings the work back.'],
+] as const;
 const HINTS: Partial<Record<KeepCode, string>> = {
   'skip-live-lock': 'Wait for its session to end, or run `hermes worktree unlock`.',
   'skip-live-process': 'Leave the tree, or stop that process, and try again.',
@@ -51,7 +55,7 @@ export async function removeByName(
   if (outcome.status === 'gone') throw new HermesError('not-found', `${tree.name} was removed by another process.`);
   const { code, reason } = outcome.verdict;
   if (outcome.status !== 'removed') {
-    const hint = reason.startsWith('The teardown') ? 'Pass --no-teardown to skip it.' : HINTS[code as KeepCode];
+    const hint = HINTS_BY_REASON.find(([start]) => reason.startsWith(start))?.[1] ?? HINTS[code as KeepCode];
     throw new HermesError(code.startsWith('skip-live') ? 'busy' : 'failed', `Kept ${tree.name}: ${reason}.`, { hint });
   }
   return {

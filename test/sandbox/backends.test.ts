@@ -62,6 +62,7 @@ describe.skipIf(isMissing('podman'))('a container', () => {
         '.hermes/worktrees.yaml': 'terminal: {backend: local, container_memory: 0}',
       },
     });
+    expect((await hermes(repo, ['worktree', 'list'])).stderr).toContain('A repository can set only terminal.image');
     const running = runShellLanes(repo, { one: `echo $HERMES_PORT > port; ${waitFor('go')}` });
     const tree = join(repo, '.worktrees/one');
     const port = await until(() => existsSync(join(tree, 'port')) && read(tree, 'port').trim());
@@ -168,8 +169,8 @@ describe.skipIf(isMissing('ssh'))('over SSH', () => {
 
   test('edits made here meanwhile are kept, and where both changed a file so are both versions', async () => {
     const [repo, dir] = [makeRepo(), scratch()];
-    const step = (n) => `echo there > ${n}.txt; touch ${dir}/at${n}; ${waitFor(`${dir}/go${n}`)}`;
-    const running = callTools(repo, [step(1), step(2), 'cat 1.txt mine.txt 2.txt']);
+    const step = (n) => `echo there | tee ${n}.txt > ${n}.also; touch ${dir}/at${n}; ${waitFor(`${dir}/go${n}`)}`;
+    const running = callTools(repo, [step(1), step(2), 'cat 1.txt mine.txt 2.txt 2.also']);
     for (const [n, file] of [
       [1, 'mine.txt'],
       [2, '2.txt'],
@@ -179,8 +180,32 @@ describe.skipIf(isMissing('ssh'))('over SSH', () => {
       write(dir, { [`go${n}`]: '' });
     }
     const { said } = await running;
-    expect(said[2]).toBe('there\nhere\nhere\n[exit code 0]');
+    expect(said[2]).toBe('there\nhere\nhere\nthere\n[exit code 0]');
+    expect(said[1]).toContain('changed in 2.txt clashes');
     expect(git(repo, 'show', `${said[1].match(/refs\/hermes\/kept\/[\w-]+/)[0]}:2.txt`)).toBe('there');
+  });
+
+  test('a sparse tree takes the changes outside its folders too', async () => {
+    const repo = makeRepo({ files: { 'in/a': 'a', 'out/b': 'b', 'out/c': 'c' } });
+    const { path } = await callTools(repo, ['echo new | tee out/b > out/d; rm out/c'], { sparse: ['in'] });
+    expect([git(path, 'status', '--short').trim(), read(path, 'out/b')]).toEqual([
+      'M out/b\n D out/c\n?? out/d',
+      'new\n',
+    ]);
+  });
+
+  test('an ignored file is taken from the side that changed it', async () => {
+    const repo = makeRepo({ files: { '.gitignore': '*.env\n', '.worktreeinclude': '*.env\n' } });
+    write(repo, { 'here.env': 'old', 'there.env': 'old', 'gone.env': 'old' });
+    // The host is this machine, so a command can stand in for the user.
+    const here = join(repo, '.worktrees/lane');
+    await callTools(repo, [`touch x; echo there > there.env; echo here > ${here}/here.env; rm ${here}/gone.env`]);
+    expect([read(here, 'here.env'), read(here, 'there.env'), existsSync(join(here, 'gone.env'))]).toEqual([
+      'here\n',
+      'there\n',
+      false,
+    ]);
+    expect(backend.running()).toEqual([]);
   });
 
   test('an agent resolves a conflict there, and the commit hooks run there', async () => {

@@ -137,6 +137,20 @@ describe.each(BACKENDS)('%s', (name) => {
     git(repo, 'fsck');
   });
 
+  test.each(['main', 'release'])(
+    'a follow-up does not commit on %s because the agent switched to it',
+    async (theirs) => {
+      const repo = makeRepo();
+      git(repo, 'branch', 'release');
+      git(repo, 'switch', '-qc', 'mine');
+      const before = head(repo);
+      await useModel(obeying);
+      await runTask({ repo, worktree: true, name: 'lane', prompt: `git checkout -q ${theirs}; touch a` });
+      await hermesJson(repo, ['send', 'lane', 'touch b']);
+      expect([head(repo, theirs), git(repo, 'diff', '--name-only', before, 'hermes/lane')]).toEqual([before, 'a\nb']);
+    },
+  );
+
   test('a stash that is left outlives its tree, and is back for a follow-up', async () => {
     const repo = makeRepo();
     await useModel(obeying);

@@ -159,6 +159,24 @@ describe('outside the sandbox', () => {
     expect(state()).toEqual(before);
   });
 
+  test('a reset in a tree where no agent is at work is noticed', async () => {
+    const repo = makeRepo();
+    commit(addTree(repo, 'idle'), { idle: 'x' });
+    expect(await warningsOf(repo, { one: 'git -C ../idle reset -q --hard HEAD^' })).toEqual([
+      expect.stringContaining('hermes/idle was rewound'),
+    ]);
+  });
+
+  test('what an agent left in a tree that it switched to trunk is committed on its own branch', async () => {
+    writeConfig('terminal: {sandbox: off}');
+    const repo = makeRepo();
+    git(repo, 'switch', '-qc', 'mine');
+    await useModel(obeying);
+    await runTask({ repo, worktree: true, name: 'lane', prompt: 'git checkout -q main; touch a' });
+    await hermesJson(repo, ['commit', 'lane', '-m', 'Mine']);
+    expect([head(repo, 'main'), git(repo, 'diff', '--name-only', 'main', 'hermes/lane')]).toEqual([head(repo), 'a']);
+  });
+
   test('a rewind that takes a commit of the user with it keeps that commit', async () => {
     const repo = makeRepo();
     const mine = `git -C ${repo} commit -q --allow-empty -m Mine`;
@@ -181,6 +199,7 @@ describe('outside the sandbox', () => {
     await landLanes({ repo, lanes: ['landed'], check: ['true'] });
     await hermesJson(repo, ['worktree', 'remove', 'removed']);
     git(join(repo, '.worktrees/reworked'), 'rebase', '-q', 'main');
+    git(repo, 'worktree', 'lock', '.worktrees/reworked');
     git(join(repo, '.worktrees/reworked'), 'reset', '-q', 'HEAD^');
     write(dir, { 2: '' });
     expect([await warnings, refsUnder(repo, 'refs/hermes/kept')]).toEqual([[], []]);

@@ -85,6 +85,12 @@ git diff-tree -r --name-only --diff-filter=A --ignore-submodules ${from} ${to} |
 drafting read-tree -m -u ${from} ${to} || exit ${CLASH}`;
 }
 
+/** Prints the tree `theirs`, with all that differs between `base` and `ours` as it is in `base`. */
+export const withoutOurPaths = (base: string, ours: string, theirs: string): string =>
+  `rm -f "$draft"; drafting read-tree --no-sparse-checkout ${theirs}
+git diff-tree -r ${ours} ${base} | cut -d ' ' -f 2,4- | sed 's/ [A-Z]\t/\t/' | drafting update-index --index-info
+drafting write-tree`;
+
 export const stagingOf = ({ index, unmerged, merge }: Checkout): string => JSON.stringify([index, unmerged, merge]);
 
 export function setStaging({ index, unmerged, merge: [other, message] }: Checkout): string {

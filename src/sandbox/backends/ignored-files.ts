@@ -2,8 +2,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import * as tar from 'tar';
-import { sameBytes } from '../../base/file-bytes.js';
-import { deleteFolder, lstatIfAny } from '../../base/files.js';
+import { sameBytes, sha256Of } from '../../base/file-bytes.js';
+import { deleteFolder, lstatIfAny, namesIn, readJsonIfSound, writeAtomically } from '../../base/files.js';
 import { shellWord } from '../../base/text.js';
 import { disposableMatcher } from '../../inspect/disposable.js';
 import { scanTree } from '../../inspect/scan.js';
@@ -30,29 +30,38 @@ async function worthKeeping({ workspace, path: tree }: TreePlace, names: readonl
   return names.filter((name) => !isDisposable(name.replace(/\/$/, ''), name.endsWith('/'))).map((name) => `./${name}`);
 }
 
-export async function sendIgnored(place: TreePlace, link: Link, tree: string): Promise<void> {
-  const names = await worthKeeping(place, await listIgnored(HERE, place.path));
+/** Such a name was not UTF-8, so its file cannot be found by it. */
+const isGarbled = (name: string): boolean => name.includes('\uFFFD');
+
+const sentFile = (folder: string): string => path.join(folder, 'ignored-sent.json');
+
+function hashesUnder(root: string, name: string): [name: string, hash: string][] {
+  const stats = lstatIfAny(path.join(root, name));
+  if (stats?.isDirectory()) return namesIn(path.join(root, name)).flatMap((one) => hashesUnder(root, `${name}/${one}`));
+  return stats?.isFile() ? [[path.normalize(name), sha256Of(path.join(root, name))]] : [];
+}
+
+/** `folder` is for our own files on this machine. */
+export async function sendIgnored(place: TreePlace, link: Link, tree: string, folder: string): Promise<void> {
+  const names = (await worthKeeping(place, await listIgnored(HERE, place.path))).filter((name) => !isGarbled(name));
   if (names.length === 0) return;
+  writeAtomically(sentFile(folder), JSON.stringify(names.flatMap((name) => hashesUnder(place.path, name))));
   await call(link, `cd ${shellWord(tree)}; tar -x -f -`, {
     input: () => tar.create({ cwd: place.path, portable: true }, names),
   });
 }
 
-/** A file here is replaced only if it has not changed `since` it was sent. Returns those that were therefore left there. */
-export async function bringIgnored(
-  place: TreePlace,
-  link: Link,
-  tree: string,
-  { since, scratch }: { since: number; scratch: string },
-): Promise<string[]> {
-  const names = await worthKeeping(place, await listIgnored(link, tree));
-  if (names.length === 0) return [];
-  const [file, unpacked] = [path.join(scratch, 'ignored.tar'), path.join(scratch, 'ignored')];
+/** Takes the files that have changed there. Returns those that are left there, as when they have changed here too. */
+export async function bringIgnored(place: TreePlace, link: Link, tree: string, folder: string): Promise<string[]> {
+  const all = await worthKeeping(place, await listIgnored(link, tree));
+  const [names, left] = [all.filter((name) => !isGarbled(name)), all.filter(isGarbled)];
+  if (names.length === 0) return left;
+  const sent = new Map(readJsonIfSound<[string, string][]>(sentFile(folder)));
+  const [file, unpacked] = [path.join(folder, 'ignored.tar'), path.join(folder, 'ignored')];
   const input = (): Buffer => Buffer.from(names.map((name) => `${name}\0`).join(''));
   await call(link, `cd ${shellWord(tree)}; tar -c -f - --null -T -`, { input, into: file });
   await deleteFolder(unpacked);
   fs.mkdirSync(unpacked);
-  const left: string[] = [];
   const onwarn = (_code: string, _message: string, data: object): void => {
     const { entry } = data as { entry?: { path: string; type: string } };
     // A pipe, a socket or a link that leads outside holds nothing.
@@ -62,14 +71,14 @@ export async function bringIgnored(
   const merge = (name: string): void => {
     const [from, to] = [path.join(unpacked, name), path.join(place.path, name)];
     const [theirs, ours] = [fs.lstatSync(from), lstatIfAny(to)];
-    if (name.toLowerCase() === '.git') return;
+    if (name.toLowerCase() === '.git' || (theirs.isFile() && sha256Of(from) === sent.get(name))) return;
     if (!ours) fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true });
     else if (theirs.isDirectory() && ours.isDirectory())
       for (const child of fs.readdirSync(from)) merge(path.join(name, child));
     else if (theirs.isSymbolicLink() && ours.isSymbolicLink()) return;
     else if (!theirs.isFile() || !ours.isFile()) left.push(name);
     else if (sameBytes(from, to)) return;
-    else if (ours.ctimeMs >= since) left.push(name);
+    else if (sha256Of(to) !== sent.get(name)) left.push(name);
     else {
       fs.rmSync(to);
       fs.copyFileSync(from, to);

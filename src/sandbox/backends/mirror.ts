@@ -5,6 +5,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { readJsonIfSound, writeAtomically } from '../../base/files.js';
+import { firstFew } from '../../base/text.js';
 import { scratchCommit } from '../../git/commits.js';
 import { branchOf, HEADS, type Ref, readRefs } from '../../git/refs.js';
 import type { Repository } from '../../git/repository.js';
@@ -28,6 +29,7 @@ import {
   setHead,
   setStaging,
   stagingOf,
+  withoutOurPaths,
 } from './checkout-scripts.js';
 import { call, HERE, type Link, ScriptFailed } from './link.js';
 
@@ -37,7 +39,6 @@ export interface MirrorState {
   /** The copy as it was last seen. */
   known: Report;
   ledger: Ledger;
-  createdAt: number;
 }
 
 /** More would make a long script, and save little. */
@@ -180,30 +181,40 @@ export class Mirror {
     fs.rmSync(pack);
   }
 
-  /** Applies the copy's changes here, and gives the result. Where both sides changed, ours stays and theirs is kept in a ref. */
+  /** Applies the copy's changes here, and gives the result. Where both sides changed a file, ours stays. */
   async #take(base: Checkout, ours: Checkout, theirs: Checkout, onNote: (note: string) => void): Promise<Checkout> {
     const takes = (part: (one: Checkout) => string): boolean =>
       part(theirs) !== part(base) && part(ours) === part(base);
-    const steps = [
-      ...(theirs.files === base.files ? [] : [moveFiles(base.files, theirs.files)]),
+    const rest = [
       ...(takes(({ head }) => head) ? [setHead(theirs.head)] : []),
       ...(takes(stagingOf) ? [setStaging(theirs)] : []),
     ];
-    if (steps.length === 0) return ours;
-    const apply = async (some: string[]): Promise<Checkout> =>
-      parseReport(String(await this.#here([...some, READ_CHECKOUT].join('\n')))).checkout;
-    return apply(steps).catch(async (error: unknown) => {
+    if (rest.length === 0 && theirs.files === base.files) return ours;
+    const apply = async (files: string): Promise<Checkout> =>
+      parseReport(String(await this.#here([moveFiles(base.files, files), ...rest, READ_CHECKOUT].join('\n')))).checkout;
+    const unclashing =
+      ours.files === base.files
+        ? theirs.files
+        : String(await this.#here(withoutOurPaths(base.files, ours.files, theirs.files))).trim();
+    const result = await apply(unclashing).catch((error: unknown) => {
       if (!isClash(error)) throw error;
-      const { repo } = this.#place.workspace;
-      const { ref } = await keepCommit(
-        repo,
-        path.basename(this.#place.adminDir),
-        await scratchCommit(repo, theirs.files, []),
-      );
-      onNote(
-        `The same file was changed here and on ${this.#link.name}. The files here stay, and those from there are kept as ${ref}.`,
-      );
-      return apply(steps.slice(1));
+      return apply(base.files);
     });
+    if (result.files !== theirs.files) await this.#keepUntaken(base.files, theirs.files, result.files, onNote);
+    return result;
+  }
+
+  /** Whatever the cause, a change of the copy's that the files here lack is kept in a ref. */
+  async #keepUntaken(base: string, theirs: string, taken: string, onNote: (note: string) => void): Promise<void> {
+    const { repo } = this.#place.workspace;
+    const differing = (tree: string): Promise<string[]> =>
+      repo.git.lines(['diff-tree', '-r', '--name-only', '--ignore-submodules', tree, theirs]);
+    const [changed, lacking] = [new Set(await differing(base)), await differing(taken)];
+    const untaken = lacking.filter((name) => changed.has(name));
+    if (untaken.length === 0) return;
+    const { ref } = await keepCommit(repo, path.basename(this.#place.adminDir), await scratchCommit(repo, theirs, []));
+    onNote(
+      `What ${this.#link.name} changed in ${firstFew(untaken)} clashes with the files here. They stay, and those from there are kept as ${ref}.`,
+    );
   }
 }

@@ -121,6 +121,5 @@ export async function makeRemoteRepository(
     tree,
     known: { checkout: { files: empty, index: empty, head, unmerged: [], merge: [] }, refs: base, stash: entries },
     ledger: { base, own: branch ? [head] : [], stash: entries, tags: [] },
-    createdAt: Date.now(),
   };
 }

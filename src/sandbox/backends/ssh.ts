@@ -89,13 +89,22 @@ redraft; add_all; drafting ls-files --others --modified --exclude-standard | gre
   [ -d "$name" ] || printf '%s cannot be read\\n' "$name"
 done`;
 
+/** The copy has every file, so a sparse tree could not take all of its changes. */
+async function makeWhole(place: TreePlace): Promise<void> {
+  if (!exists(path.join(place.adminDir, 'info', 'sparse-checkout'))) return;
+  const git = treeGit(place.workspace.repo, place);
+  if ((await git.line(['config', '--bool', 'core.sparseCheckout'], { allow: [1] })) !== 'true') return;
+  await git.text(['sparse-checkout', 'disable']);
+  place.workspace.tell('warning', 'Over SSH a tree cannot be sparse, so it now has all of its files.');
+}
+
 /** Brings everything here. Returns what could not be brought. */
 async function collect(place: TreePlace, link: Link, folder: string): Promise<string[]> {
   const mirror = new Mirror(place, link, folder, LAST_PATIENCE_MS);
   await mirror.exchange(true, noteTo(place));
-  const { tree, createdAt, ledger } = mirror.state;
+  const { tree, ledger } = mirror.state;
   tellOfStash(place.workspace, place.adminDir, ledger.stash);
-  const clashes = await bringIgnored(place, link, tree, { since: createdAt, scratch: folder });
+  const clashes = await bringIgnored(place, link, tree, folder);
   const unfinished = String(await call(link, `${enter(tree)}\n${UNFINISHED}`))
     .split('\n')
     .filter(Boolean);
@@ -118,10 +127,11 @@ export const ssh: BackendKind<Address> = {
   async create(given, record, folder) {
     const [place, link] = [asTree(given), linkTo(record.address)];
     const tree = `${remoteFolder(record)}/${path.basename(place.path)}`;
+    await makeWhole(place);
     const state = await makeRemoteRepository(place, link, record.address.root, tree);
     writeAtomically(mirrorFile(folder), JSON.stringify(state));
     await new Mirror(place, link, folder).exchange(false, noteTo(place));
-    await sendIgnored(place, link, tree);
+    await sendIgnored(place, link, tree, folder);
     putHold(place.adminDir, { id: record.name, reason: `it may have work in ${record.address.host}:${tree}` });
   },
 
