@@ -1673,3 +1673,23 @@
   to: "false && rounds"
   test: test/remote/returning.test.ts
   name: "is deleted once the run is through"
+- file: src/sandbox/git-view.ts
+  from: "await view.leaveOthersBranch();"
+  to: ""
+  test: test/sandbox/conformance.test.ts
+  name: "does not commit on release"
+- file: src/follow-up/continue.ts
+  from: "!isTrunk && "
+  to: ""
+  test: test/sandbox/local.test.ts
+  name: "switched to trunk"
+- file: src/sandbox/backends/mirror.ts
+  from: "if (untaken.length === 0) return;"
+  to: "return;"
+  test: test/sandbox/backends.test.ts
+  name: "edits made here meanwhile"
+- file: src/sandbox/backends/ssh.ts
+  from: "if (left.length === 0) {"
+  to: "if (true) {"
+  test: test/sandbox/backends.test.ts
+  name: "an unfinished rebase"

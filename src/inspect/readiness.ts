@@ -27,9 +27,11 @@ export async function describeReadiness(workspace: Workspace, commit: string): P
     if (toOffer([one], setup).length === 0)
       return { warning: `A new tree is ready only if the repository's setup installs its dependencies: ${why}.` };
     if (isApproved(workspace, offerOf(one))) return `a new tree runs \`${project.install}\`: ${why}`;
-    return {
-      warning: `A new tree would not be ready: ${why}. Run \`${project.install}\` in an up-to-date checkout, or \`hermes init\`.`,
-    };
+    const remedy =
+      workspace.settings.terminal.backend === 'ssh'
+        ? '`hermes worktree approve`'
+        : `\`${project.install}\` in an up-to-date checkout, or \`hermes init\``;
+    return { warning: `A new tree would not be ready: ${why}. Run ${remedy}.` };
   });
   const empty = [...entries].filter(([name, { mode }]) => mode === GITLINK && !exists(path.join(main, name, '.git')));
   const [hooks, folder] = [hooksIn(hooksFolder(repo, main)), ownHooksFolder(repo)];
