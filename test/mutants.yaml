@@ -627,8 +627,8 @@
   test: test/sweep/in-use.test.ts
   name: "of a zombie is stale"
 - file: src/process/identity.ts
-  from: "found.start !== owner.start ?"
-  to: "false ?"
+  from: "found.start !== owner.start"
+  to: "false"
   test: test/sweep/in-use.test.ts
   name: "is stale once its owner has ended"
 - file: src/process/identity.ts

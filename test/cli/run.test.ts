@@ -129,7 +129,8 @@ test("secrets are in no output, stored file, request or agent's shell", async ()
   const env = { OPENAI_API_KEY: KEY, GITHUB_TOKEN: 'ghp-0123456789' };
   const model = await useModel(obeying);
   const repo = makeRepo();
-  const work = 'env > env.txt; cat "$HERMES_HOME/.env"';
+  write(home, { 'copy.txt': read(home, '.env') });
+  const work = 'env > env.txt; cat "$HERMES_HOME/.env" "$HERMES_HOME/copy.txt"';
   const run = await hermes(repo, ['--name', 'one', '-z', work, '--verbose', '--json'], { env });
   expect(run.exitCode, run.stderr).toBe(0);
   expect(JSON.parse(run.stdout).answer).toContain('DEPLOY_TOKEN=[REDACTED]');
