@@ -35,6 +35,13 @@ export {
 export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
 export { type LanePlace, locateLane } from './api/places.js';
 export {
+  type FollowOptions,
+  type FollowReport,
+  followPullRequests,
+  openPullRequests,
+  type PullRequestOptions,
+} from './api/pull-requests.js';
+export {
   type CommandOptions,
   type CommandResult,
   loadModel,
@@ -72,7 +79,9 @@ export type { Committed } from './follow-up/actions.js';
 export { type LandOptions, type LandReport, landLanes } from './land/land.js';
 export type { Synced, SyncReport } from './land/sync.js';
 export type { Landing } from './lane/landing.js';
-export type { LaneInfo } from './lane/status.js';
+export type { LaneInfo, PullRequestInfo } from './lane/status.js';
+export type { Published } from './pull-requests/publish.js';
+export type { FollowEvent } from './pull-requests/round.js';
 export { type RunLanesOptions, runLanes } from './run/run-lanes.js';
 export type { SessionInfo } from './session/listing.js';
 export type { SearchHit } from './session/search.js';

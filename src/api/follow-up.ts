@@ -22,7 +22,7 @@ export interface FollowUpOptions extends WorkspaceOptions, DriverOptions {
 
 export interface SendOptions extends FollowUpOptions, Sending {}
 
-async function withLanes<T>(
+export async function withLanes<T>(
   options: FollowUpOptions,
   work: (drivers: Drivers, overview: Overview) => Promise<T>,
 ): Promise<T> {

@@ -7,7 +7,7 @@ import { isAway } from '../lane/record.js';
 import { askToStop, sendMessage } from '../lane/requests.js';
 import type { DiffOptions } from '../lane/show.js';
 import { copyDiff, copyLog } from '../lane/show.js';
-import { describeLane, describeNow, examineLanes, type LaneInfo } from '../lane/status.js';
+import { describeLane, describeNow, examineLanes, type LaneInfo, refreshPullRequests } from '../lane/status.js';
 import { catchUp, whileCurrent } from '../remote/catch-up.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
@@ -22,6 +22,7 @@ export async function listLanes(options: WorkspaceOptions = {}): Promise<LaneLis
   const workspace = await openWorkspace(options);
   await catchUp(workspace);
   const overview = await readOverview(workspace);
+  await refreshPullRequests(workspace, overview);
   const findings = await examineLanes(workspace, overview);
   return {
     repo: workspace.repo.root,

@@ -1,4 +1,5 @@
 /** The library's functions for a single tree. */
+import { messageOf } from '../base/errors.js';
 import type { Registration } from '../git/registrations.js';
 import { makeIdleTree } from '../lifecycle/idle-tree.js';
 import type { TreeOptions } from '../lifecycle/open-tree.js';
@@ -37,7 +38,12 @@ export async function launchTree(
   options: WorkspaceOptions & TreeRequest,
   { onCreated }: Pick<TreeOptions, 'onCreated'> = {},
 ): Promise<TreeInfo & { base: Base }> {
-  const tree = await makeIdleTree(await openWorkspace(options), { ...options, onCreated });
+  const workspace = await openWorkspace(options);
+  const tree = await makeIdleTree(workspace, { ...options, onCreated });
+  if (options.pr !== undefined)
+    await (await import('../pull-requests/track.js'))
+      .trackPullRequest(workspace, tree, options.pr)
+      .catch((error: unknown) => workspace.tell('warning', `It cannot pull or push: ${messageOf(error)}`));
   return { ...infoOf(tree), base: tree.base };
 }
 

@@ -4,6 +4,8 @@ import { HermesError } from './errors.js';
 
 const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?])$/;
 
+export const isLoopback = (url: string | URL): boolean => LOOPBACK.test(new URL(url).hostname);
+
 const dispatchers = new Map<string, Dispatcher>();
 
 function proxyIn(name: string): string {
@@ -16,7 +18,7 @@ function proxyIn(name: string): string {
 
 /** `fetch`, through `HTTPS_PROXY` or `HTTP_PROXY` unless `NO_PROXY` names the host. Loopback is always direct. */
 export async function fetchOutbound(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-  if (LOOPBACK.test(new URL(url instanceof Request ? url.url : url).hostname)) return fetch(url, init);
+  if (isLoopback(url instanceof Request ? url.url : url)) return fetch(url, init);
   const proxies = { httpProxy: proxyIn('HTTP_PROXY'), httpsProxy: proxyIn('HTTPS_PROXY') };
   if (!proxies.httpProxy && !proxies.httpsProxy) return fetch(url, init);
   const undici = (await import('undici')).default;

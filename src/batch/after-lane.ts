@@ -13,11 +13,12 @@ import { readUnsavedWork } from '../lane/uncommitted.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { archiveLane, saveArtifacts } from './artifacts.js';
 import { lacksCheck } from './moved.js';
-import { findDestination, openPullRequest, pushLane } from './publish.js';
 
 export interface AfterLaneOptions {
   push?: boolean;
   pullRequests?: boolean;
+  /** With `pullRequests`: open them as drafts. */
+  draft?: boolean;
   /** A folder for each lane's log and work. */
   artifacts?: string;
   /** Stops every lane, keeping its work. */
@@ -28,13 +29,17 @@ export interface AfterLaneOptions {
 
 export interface AfterLane {
   errors: string[];
+  /** Where branches are pushed, if they are. */
+  remote?: string;
   /** Never throws. Gives the events that say what it did. */
   saveAndPublish(record: LaneRecord): Promise<LaneEvent[]>;
 }
 
-export async function prepareAfterLane({ workspace, redact }: Drivers, options: AfterLaneOptions): Promise<AfterLane> {
+export async function prepareAfterLane(drivers: Drivers, options: AfterLaneOptions): Promise<AfterLane> {
+  const { workspace, redact } = drivers;
   const { push, pullRequests = false, archiveUnfinished } = options;
-  const destination = push || pullRequests ? await findDestination(workspace, pullRequests) : undefined;
+  const publishing = push || pullRequests ? await import('../publish/destination.js') : undefined;
+  const destination = await publishing?.findDestination(workspace, pullRequests);
   const dir = options.artifacts === undefined ? undefined : path.resolve(options.artifacts);
   try {
     if (dir) fs.mkdirSync(dir, { recursive: true });
@@ -63,20 +68,22 @@ export async function prepareAfterLane({ workspace, redact }: Drivers, options: 
         network(async () => {
           const skipped = await whyNotPublish(workspace, record);
           if (skipped) return workspace.tell('warning', `${record.name} is not pushed, since ${skipped}.`);
-          if (record.pushed !== record.head) await pushLane(workspace, destination, record);
+          if (record.pushed !== record.head) await publishing?.pushLane(workspace, destination.remote, record);
           events.push({ type: 'published', pushed: record.head });
           if (!pullRequests || record.pull_request) return;
-          const title = redact(record.spec?.prompt ?? '');
-          events.push({
-            type: 'published',
-            pull_request: await openPullRequest(workspace, destination, record, title),
-          });
+          const { pull } = await (await import('../publish/open.js')).openPullRequest(
+            drivers,
+            destination,
+            record,
+            options,
+          );
+          events.push({ type: 'published', pull, pull_request: pull.url });
         }),
       );
     }
     return events;
   };
-  return { errors, saveAndPublish };
+  return { errors, remote: destination?.remote, saveAndPublish };
 }
 
 /** Says why there is nothing to publish. Throws if what would be published is not all of the lane, or is not what passed. */

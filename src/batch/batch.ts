@@ -26,6 +26,8 @@ export interface BatchOptions {
   onState?(record: LaneRecord): void;
   /** Asked as a lane first gets its place, for something newer to start from. */
   newestBase?(record: BatchRecord, start: Base): Promise<Base>;
+  /** By lane, why it must not start. */
+  refusals?: ReadonlyMap<string, string>;
   /** For each lane and attempt that ends, before its record says so. Never throws. */
   beforeEnd(record: LaneRecord): Promise<LaneEvent[]>;
 }
@@ -132,7 +134,7 @@ export class Batch {
     const chosen = record.phase === 'check' ? ranked.find(({ name }) => name === record.tree) : undefined;
     const best = chosen ?? ranked[0] ?? record;
     const { tree, tree_id, branch, head, session, answer, check, diffstat, status = 'failed', reason } = best;
-    const { leftovers, agent_session, agent_totals } = best;
+    const { leftovers, agent_session, agent_totals, issues } = best;
     recorder.add({
       ...{
         type: 'attempts-ranked',
@@ -140,7 +142,20 @@ export class Batch {
         attempts: ranked.map(({ name }) => name),
         ...spentBy(ended),
       },
-      ...{ tree, tree_id, branch, head, session, answer, check, diffstat, leftovers, agent_session, agent_totals },
+      ...{
+        tree,
+        tree_id,
+        branch,
+        head,
+        session,
+        answer,
+        check,
+        diffstat,
+        leftovers,
+        agent_session,
+        agent_totals,
+        issues,
+      },
     });
     // It is not known which is the best until all have had their chance.
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
@@ -172,7 +187,8 @@ export class Batch {
   /** The commit that a lane starts from, or how it ends if it cannot start. */
   async #startOf({ name, needs, run, base }: BatchRecord): Promise<Base | Ending> {
     const { repo } = this.#drivers.workspace;
-    const { signal } = this.#options;
+    const { signal, refusals } = this.#options;
+    if (refusals?.has(name)) return { status: 'failed', reason: refusals.get(name) };
     const results = await Promise.all(needs.map((need) => this.#resultOf(need)));
     const skipped = skippedFor(results);
     if (skipped) return signal.aborted ? endedBy(signal.reason) : skipped;

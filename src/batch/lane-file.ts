@@ -19,7 +19,9 @@ function formatOf(file: string, text: string): LaneFormat {
   if (/^\.(jsonl|ndjson)$/.test(ending) || (first.startsWith('{') && lines.length > 1 && parseObject(first)))
     return 'jsonl';
   const keyOf = (line: string): string => tidyKey(/^(?:- +)?([\w-]{1,20}) *:(\s|$)/.exec(line)?.[1] ?? '');
-  const isNearKey = [...LANE_KEYS, 'lanes'].some((key) => distance(keyOf(first), key) <= 1);
+  // "Issue: the button is blue" is a prompt.
+  const isProse = /^issues? *: *(?!["']?#?\d+["']?$)/i.test(first);
+  const isNearKey = !isProse && [...LANE_KEYS, 'lanes'].some((key) => distance(keyOf(first), key) <= 1);
   const looksLikeYaml =
     /^(---|```|%YAML|(- +)?\{|\[\s*([{"]|$))/.test(first) || isNearKey || lines.some((line) => keyOf(line) === 'lanes');
   return ending === '.json' || looksLikeYaml ? 'yaml' : 'lines';
@@ -49,7 +51,8 @@ function fromYaml(file: string, yaml: YamlFile): LaneSource {
   if (!isRecord(data)) throw yaml.refuse(1, 'expected a list of lanes, under the key `lanes`.');
   const whole = entryOf(yaml, top, data);
   const { lanes, ...defaults } = whole.values;
-  if (lanes === undefined && (defaults.prompt ?? defaults.command) !== undefined) return { file, lanes: [whole] };
+  if (lanes === undefined && (defaults.prompt ?? defaults.command ?? defaults.issue) !== undefined)
+    return { file, lanes: [whole] };
   if (lanes !== undefined && !Array.isArray(lanes))
     throw yaml.refuse(whole.lines.lanes ?? 1, 'lanes must be a list, with a "- " before each lane.');
   const list = isMap(top) ? top.items.find(({ key }) => tidyKey(String(key)) === 'lanes')?.value : undefined;
@@ -74,7 +77,7 @@ function entryOf({ lineAt, refuse }: YamlFile, node: unknown, data: unknown): En
     const name = tidyKey(isScalar(key) ? String(key.source) : '');
     if (lines.has(name)) throw refuse(lineOf(key), `${name} is set twice; it is also on line ${lines.get(name)}.`);
     lines.set(name, lineOf(key));
-    if (name === 'prompt') checkWhole(value);
+    if (name === 'prompt' || name === 'issue') checkWhole(value);
   }
   const values = Object.fromEntries(Object.entries(data).map(([key, value]) => [tidyKey(key), value]));
   return { values, lines: Object.fromEntries(lines), line: lineOf(node) };

@@ -44,6 +44,8 @@ export interface LaneDefaults {
 export interface LaneDefinition extends LaneDefaults {
   name?: string;
   prompt?: string;
+  /** The number of an issue of the repository, which the agent is given, and its pull request closes. */
+  issue?: number | string;
   /** A program and its arguments, or one line for the shell. */
   command?: string | readonly string[];
   needs?: string | readonly string[];
@@ -64,7 +66,9 @@ const SHARED_KEYS = [
   'max_cost',
   'sparse',
 ];
-export const LANE_KEYS = [...SHARED_KEYS, 'name', 'prompt', 'command', 'needs'];
+export const LANE_KEYS = [...SHARED_KEYS, 'name', 'prompt', 'issue', 'command', 'needs'];
+
+export const laneOfIssue = (issue: number): string => `issue-${issue}`;
 
 export const tidyKey = (key: string): string => key.trim().toLowerCase().replaceAll('-', '_');
 
@@ -144,6 +148,11 @@ function readValues(
   const found = {
     name: text('name'),
     prompt: read('prompt', 'some text', asText),
+    issue: read(
+      'issue',
+      "an issue's number",
+      (value) => Number(/^#?([1-9]\d{0,8})$/.exec(asWord(value)?.trim() ?? '')?.[1]) || undefined,
+    ),
     command: read('command', 'a list: the program, then its arguments', (value) => {
       if (!Array.isArray(value)) return asText(value) === undefined ? undefined : inShell(String(value));
       return asText(value[0] ?? '') === undefined ? undefined : asList(asWord)(value);
@@ -210,7 +219,10 @@ export function planLanes({ file, defaults, lanes }: LaneSource, planning: Plann
     const refuse = refuser(entry);
     const own = readValues(entry.values, LANE_KEYS, planning, refuse);
     const shared = { ...fromFile, ...fromFlags };
-    const { name, prompt, command, agent = BUILT_IN, needs = [], ...rest } = { ...shared, ...own };
+    const { issue, command, agent = BUILT_IN, needs = [], ...rest } = { ...shared, ...own };
+    const name = own.name ?? (issue ? laneOfIssue(issue) : undefined);
+    const prompt = issue ? [own.prompt, `Fix issue #${issue}`].filter(Boolean).join('\n\n') : own.prompt;
+    if (issue && command) throw refuse('issue', 'a lane with a command has no agent to read an issue.');
     if (!prompt === !command) throw refuse('command', 'a lane needs a prompt or a command, and not both.');
     if (command && own.agent) throw refuse('agent', 'a lane with a command has no agent.');
     // The default model is that of the default agent.
@@ -237,6 +249,7 @@ export function planLanes({ file, defaults, lanes }: LaneSource, planning: Plann
         key,
         named: name !== undefined,
         prompt,
+        issue,
         command,
         agent,
         needs: [...new Set(needs)],

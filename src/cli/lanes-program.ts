@@ -12,6 +12,7 @@ import {
   zeroOrMore,
 } from './arguments.js';
 import { addFollowUpCommands } from './follow-up-program.js';
+import { addPullRequestCommands } from './pull-request-program.js';
 
 const lanes = (): Promise<typeof import('./commands/lanes.js')> => import('./commands/lanes.js');
 
@@ -30,6 +31,7 @@ export function addLaneCommands(program: Command): void {
     withRepo(program.command(usage).description(description)).option('--queue <url>', QUEUE, nonEmpty);
   const run = add('run [file]', 'run many tasks, each in its own tree: YAML, JSON Lines or a prompt a line; - is stdin')
     .option('-z, --prompt <text>', 'run this prompt as a lane; repeat it for more', repeated)
+    .option('--issues <label>', 'run a lane for each open issue with this label, unless it has one', nonEmpty)
     .addOption(
       new Option('--format <name>', "the file's format (default: by its name and content)").choices([
         'yaml',
@@ -61,7 +63,8 @@ export function addLaneCommands(program: Command): void {
       new Option('--land', 'land lanes as they pass; --push then pushes trunk').conflicts(['pr', 'detach', 'shard']),
     )
     .option('--fix', 'with --land: hand a lane that conflicts or fails on trunk back to its agent')
-    .option('--pr', 'push, and open a pull request with gh')
+    .option('--pr', 'push, and open a pull request')
+    .option('--draft', 'with --pr: open them as drafts')
     .option('--queue-name <name>', QUEUE_NAME, nonEmpty)
     .option('--detach', 'with --queue: do not wait for the lanes')
     .option('--junit <file>', 'write a JUnit report', nonEmpty)
@@ -102,6 +105,7 @@ export function addLaneCommands(program: Command): void {
     async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
   );
   addFollowUpCommands(program);
+  addPullRequestCommands(program);
   withHooks(add('land [lanes...]', 'combine lanes with trunk, and move it only if the check passes'))
     .option('--all', 'land every lane that has passed, in the suggested order')
     .option(

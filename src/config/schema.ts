@@ -111,6 +111,15 @@ const worktrees = {
   disposable: list,
   spares: loose(asNumber, z.int(SPARES).check(z.gte(0, SPARES), z.lte(MAX_SPARES, SPARES))),
 };
+const pullRequests = {
+  follow: list,
+  label: text,
+  max_lanes: positive,
+  max_cost: amount,
+  daily_cost: amount,
+  interval: positive,
+  jobs: positive,
+};
 const config = {
   model: section(model, asModel),
   agent: section(agent),
@@ -129,6 +138,7 @@ const config = {
   quick_commands: entries,
   mcp_servers: entries,
   hooks: entries,
+  pull_requests: section(pullRequests),
   worktree: flag,
   worktree_sync: flag,
   worktrees: section(worktrees),
@@ -163,6 +173,7 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     sessions,
     skills,
     memory,
+    pull_requests: pullRequests,
     worktrees,
     'worktrees.idle_hours': idleHours,
   };

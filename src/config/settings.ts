@@ -56,12 +56,28 @@ export interface Settings {
   entries: Partial<
     Record<'personalities' | 'agent.personalities' | 'quick_commands' | 'mcp_servers' | 'hooks', unknown>
   >;
+  pullRequests: PullRequestSettings;
   isSafeMode: boolean;
   worktree: boolean;
   worktreeSync: boolean;
   worktrees: SweepSettings;
   /** `FILE:LINE` by key, for a value that is checked only when it is used. */
   origins?: Record<string, string>;
+}
+
+export interface PullRequestSettings {
+  /** The repositories whose pull requests the gateway follows. */
+  follow: string[];
+  /** An issue that gets it gets a lane. */
+  label?: string;
+  /** How many such lanes may be open. */
+  maxLanes: number;
+  /** Dollars: for each turn of such a lane, and for all of them in a day. */
+  maxCost?: number;
+  dailyCost: number;
+  intervalSeconds: number;
+  /** How many lanes work at once. */
+  jobs: number;
 }
 
 export interface TerminalSettings {
@@ -115,7 +131,7 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   const text = home.ignores ? undefined : readSettingsFile(file);
   const parsed = text === undefined ? undefined : (await import('./schema.js')).parseConfig(file, text, warn);
   const config = parsed?.values ?? (home.ignores ? UNREAD : {});
-  const { model, agent, terminal, compression, sessions, skills, memory, worktrees } = config;
+  const { model, agent, terminal, compression, sessions, skills, memory, worktrees, pull_requests: pulls } = config;
   const backend = terminal?.backend?.toLowerCase().replace(/^apptainer$/, 'singularity') || 'local';
   const notes = (isOn: boolean | undefined, chars: number): number => (isOn === false ? 0 : chars);
   return {
@@ -168,6 +184,11 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
     entries: {
       ...{ personalities: config.personalities, 'agent.personalities': agent?.personalities },
       ...{ quick_commands: config.quick_commands, mcp_servers: config.mcp_servers, hooks: config.hooks },
+    },
+    pullRequests: {
+      ...{ follow: pulls?.follow ?? [], label: pulls?.label, maxLanes: pulls?.max_lanes ?? 10 },
+      ...{ maxCost: pulls?.max_cost || undefined, dailyCost: pulls?.daily_cost ?? 20 },
+      ...{ intervalSeconds: Math.min(pulls?.interval ?? 60, 1e6), jobs: pulls?.jobs ?? 4 },
     },
     isSafeMode: home.ignores === 'all',
     worktree: config.worktree ?? false,

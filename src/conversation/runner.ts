@@ -6,6 +6,7 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { checkpointTurn, noteUnrecordedTurn } from '../checkpoint/turns.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
+import { issuesFor } from '../lane/issues.js';
 import type { LaneRecord } from '../lane/record.js';
 import { withLane } from '../lane/with-lane.js';
 import { markRun } from '../process/leftovers.js';
@@ -178,7 +179,9 @@ export class Runner {
       const here = fixedSettingsOf(conversation.session)?.checkpoints ? workspace?.repo.here : undefined;
       if (workspace?.repo.here && !here) await noteUnrecordedTurn(workspace.repo, workspace.repo.here.gitDir);
       const notice = workspace && here && (await checkpointTurn(workspace, { path: here.path, adminDir: here.gitDir }));
-      return conversation.send(notice ? `${notice}\n\n${prompt}` : prompt, signal);
+      const isFirst = this.#store.lastMessageId(conversation.session.id) === 0;
+      const text = prompt + (workspace ? await issuesFor(workspace, prompt, { isFirst, signal }) : '');
+      return conversation.send(notice ? `${notice}\n\n${text}` : text, signal);
     }
     const run = (turn: LaneTurn): Promise<TurnOutcome> => {
       this.#laneTurn = turn;

@@ -11,7 +11,7 @@ import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
 import { commitHooksIn } from '../lane/commit.js';
 import type { Driver } from '../lane/driver.js';
-import type { LaneSpec } from '../lane/record.js';
+import type { LaneRecord, LaneSpec } from '../lane/record.js';
 import type { LaneOptions } from '../lane/with-lane.js';
 import type { Redact } from '../process/secrets.js';
 import type { SessionStore } from '../session/store.js';
@@ -75,8 +75,16 @@ export class Drivers {
     return writeCommitMessage(this.workspace, tree, { model, task: spec.prompt, redact });
   }
 
+  /** For a pull request. `undefined` if there is no model, or it does not answer. */
+  async writeTitle({ spec, session }: LaneRecord, text: string): Promise<string | undefined> {
+    const model = await this.#modelOf({ flags: spec?.agent === BUILT_IN ? spec.flags : {} }, session).catch(
+      () => undefined,
+    );
+    return model && (await import('./commit-message.js')).writeTitle(model, text, this.redact);
+  }
+
   /** That of the lane's session, if it has one. */
-  async #modelOf({ flags }: LaneSpec, thread?: string): Promise<ModelConfig> {
+  async #modelOf({ flags }: Pick<LaneSpec, 'flags'>, thread?: string): Promise<ModelConfig> {
     const [{ home, settings }, { apiKey }] = [this.workspace, this.#options];
     const [session, variables] = [
       thread ? (await this.#openStore()).tipOf(thread) : undefined,

@@ -1,10 +1,12 @@
 /** A program that runs with our own terminal, so that it can be interactive: `hermes -w -- COMMAND`. */
 import os from 'node:os';
 import path from 'node:path';
+import { agentNames, BUILT_IN } from '../agent/external/presets.js';
 import { readIfAny } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import type { Driver, Outcome, Turn } from '../lane/driver.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
+import { withoutForgeTokens } from '../process/environment.js';
 import { signalProcess } from '../process/group.js';
 import { teeOutput } from '../process/tee.js';
 import { withProgramConfined } from './confinement.js';
@@ -84,9 +86,13 @@ async function host(
   try {
     signal.throwIfAborted();
     const [first = '', ...rest] = [...passingSignals(within), program, ...flags, ...args];
+    const isAgent = agentNames(workspace.settings).includes(path.basename(program)) && program !== BUILT_IN;
+    const inherited = isAgent
+      ? withoutForgeTokens(open.inherit(), workspace.settings.terminal.envPassthrough)
+      : open.inherit();
     const child = execa(first, rest, {
       cwd,
-      env: { ...open.inherit(), ...open.env, PWD: cwd },
+      env: { ...inherited, ...open.env, PWD: cwd },
       extendEnv: false,
       stdio: ['inherit', ...(tee?.fds ?? targets)] as ['inherit', 1, 2],
       cancelSignal: signal,

@@ -11,6 +11,7 @@ import type { Checkout, Repository } from '../git/repository.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { spendingOf } from '../lane/budget.js';
 import type { Driver, Outcome } from '../lane/driver.js';
+import { issuesFor } from '../lane/issues.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { findLane, readOverview } from '../lane/overview.js';
 import { isBusy, isGood } from '../lane/record.js';
@@ -71,7 +72,10 @@ export async function sendTo(
     const { tokens, cost } = spendingOf({ usage, known_cost });
     // Each follow-up may spend as much again.
     const limits = { max_tokens: max_tokens && max_tokens + tokens, max_cost: max_cost && max_cost + cost };
-    const told = prompt && !command && lane.record?.kind !== 'command' ? { prompt, followUp: text } : { prompt: text };
+    const told =
+      prompt && !command && lane.record?.kind !== 'command'
+        ? { prompt, followUp: text + (await issuesFor(workspace, text, { isFirst: false, signal })) }
+        : { prompt: text };
     const work = { ...drivers.optionsFor({ ...spec, ...limits, prompt: text, check }), ...told };
     return await continueLane(drivers, lane, {
       ...work,

@@ -6,6 +6,7 @@ import { nextJobAt, startDueJobs } from '../cron/run-job.js';
 import { nextSweepAt } from '../cron/sweeps.js';
 import { childEnvironment } from '../process/environment.js';
 import type { SessionStore } from '../session/store.js';
+import { Followers } from './followers.js';
 import type { Log } from './log.js';
 import type { Sessions } from './sessions.js';
 
@@ -24,12 +25,14 @@ export class Ticker {
   readonly #parts: TickerParts;
   readonly #stopping = new AbortController();
   readonly #jobs = new Set<Promise<void>>();
+  readonly #followers: Followers;
   #timer: NodeJS.Timeout | undefined;
   #sweeping = false;
   #sweepFailedAt = 0;
 
   constructor(parts: TickerParts) {
     this.#parts = parts;
+    this.#followers = new Followers(parts);
   }
 
   get runningJobs(): number {
@@ -43,6 +46,7 @@ export class Ticker {
     let wait = MINUTE_MS;
     try {
       sessions.wake();
+      this.#followers.update();
       const mayRetry = Math.abs(Date.now() - this.#sweepFailedAt) > RETRY_SWEEP_MS;
       if (!this.#sweeping && mayRetry && nextSweepAt(store) <= Date.now()) void this.#sweep();
       for (const run of await startDueJobs(home, store, signal)) {
@@ -96,6 +100,6 @@ export class Ticker {
   async stop(): Promise<void> {
     this.#stopping.abort();
     clearTimeout(this.#timer);
-    await Promise.all(this.#jobs);
+    await Promise.all([...this.#jobs, this.#followers.stop()]);
   }
 }

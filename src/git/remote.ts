@@ -84,20 +84,28 @@ export async function pushCommit(
   commit: string,
   branch: string,
   local = branch,
+  replacing?: string,
 ): Promise<void> {
   const source = (await branchHead(repo.git, local)) === commit ? HEADS + local : commit;
-  return pushRef(repo, remote, `${source}:${HEADS}${branch}`);
+  return pushRef(repo, remote, `${source}:${HEADS}${branch}`, undefined, replacing && `${HEADS}${branch}:${replacing}`);
 }
 
-/** Never forces. The user's `pre-push` hook runs, as LFS uploads its files in that. */
-export async function pushRef(repo: Repository, remote: string, refspec: string, signal?: AbortSignal): Promise<void> {
+/** It forces only with a `lease`, which names a ref and the commit that it must still be at. The user's `pre-push` hook runs, as LFS uploads its files in that. */
+export async function pushRef(
+  repo: Repository,
+  remote: string,
+  refspec: string,
+  signal?: AbortSignal,
+  lease?: string,
+): Promise<void> {
   // The hook is that of the user's checkout, and never one that an agent could have written in a tree.
   const isOwn = repo.here && !treesDirOf(repo, repo.here.path);
   const { main } = repo;
   const where = (isOwn && repo.here?.path) || (main && gitDirOf(main.path) === main.gitDir && main.path);
   // Naming the git directory would put it in the hook's environment, where a test suite's own git commands would use it.
   const git = where ? new Git(where) : (mainGit(repo) ?? repo.git);
-  await git.text(['push', '--quiet', '--no-follow-tags', '--', remote, refspec], { ...TRANSFER, signal, hooks: true });
+  const flags = ['--quiet', '--no-follow-tags', ...(lease ? [`--force-with-lease=${lease}`] : [])];
+  await git.text(['push', ...flags, '--', remote, refspec], { ...TRANSFER, signal, hooks: true });
 }
 
 /** The objects at the tips of the remote's branches, and perhaps tags, as it tells them now. */

@@ -45,6 +45,7 @@ export async function chooseLanes(workspace: Workspace, overview: Overview, want
   const hasPassed = ({ record, tree, head, pin }: KnownLane): boolean =>
     (tree !== undefined || pin !== undefined || (record?.queue !== undefined && head !== null)) &&
     record?.state !== 'landed' &&
+    !record?.following?.ended &&
     (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
     wanted === 'all'

@@ -66,6 +66,10 @@ interface Target {
   trunk: string;
   tip: string;
   overview: Overview;
+  /** It is the lane's own branch on the remote, so the lane's base stays. */
+  isItsOwn?: boolean;
+  /** The commit of the lane's that `tip` has replaced. Only those after it are brought along. */
+  rewrote?: string;
 }
 
 /** The files of `onto`, with the change from `from` to `to`. */
@@ -94,11 +98,11 @@ async function compare(
   repo: Repository,
   { name }: KnownLane,
   head: string,
-  tip: string,
+  { tip, rewrote }: Pick<Target, 'tip' | 'rewrote'>,
 ): Promise<{ side: string; commits: StoredCommit[]; own: Set<string> }> {
   const graph = await readGraph(repo.git, [head], [tip]);
   const landed = await landedPartsOf(repo, readLanded(repo), graph, head, tip);
-  const commits = await readCommits(repo, head, [tip, ...landed.all]);
+  const commits = await readCommits(repo, head, [tip, ...landed.all, ...(rewrote ? [rewrote] : [])]);
   return {
     side: await trunkSide(repo, { name, head, onto: tip, landed }),
     commits,
@@ -115,7 +119,7 @@ async function newHeadOf(
   asked: Syncing['strategy'],
 ): Promise<{ head: string; status: 'rebased' | 'merged'; isOnTrunk: boolean }> {
   const { trunk, tip, overview } = target;
-  const { side, commits, own } = await compare(repo, lane, head, tip);
+  const { side, commits, own } = await compare(repo, lane, head, target);
   const isOnTrunk = !own.has(base ?? '');
   const canRebase = isOnTrunk && commits.every(({ parents }) => parents.length === 1);
   if (asked === 'rebase' && !canRebase)
@@ -184,7 +188,7 @@ function syncTree(
       at,
       notice: `The user brought ${trunk} into your branch.`,
     });
-    if (isOnTrunk) moveBase(tip);
+    if (isOnTrunk && !target.isItsOwn) moveBase(tip);
     recorder.log(`[${status === 'rebased' ? 'rebased onto' : 'merged'} ${trunk}]`);
     if (steps.some(({ file }) => isInput(file)))
       await prepareTree(workspace, { ...tree, head }, { env, signal, restored: true }).catch((error: unknown) =>
@@ -197,7 +201,7 @@ function syncTree(
 async function fixConflict(
   drivers: Drivers,
   { name }: KnownLane,
-  { trunk, tip }: Target,
+  { trunk, tip, isItsOwn }: Target,
   signal: AbortSignal,
 ): Promise<string | null> {
   const { workspace } = drivers;
@@ -205,7 +209,7 @@ async function fixConflict(
   if ((await reread()).record?.merged_at === undefined) await commitNow(drivers, await reread(), { signal });
   const lane = await reread();
   workspace.tell('info', `Handing ${name} back to its agent. Follow it with \`hermes logs -f ${name}\`.`);
-  const { side, own } = await compare(workspace.repo, lane, lane.head ?? '', tip);
+  const { side, own } = await compare(workspace.repo, lane, lane.head ?? '', { tip });
   const fixing = { trunk, side, checks: await checksOf(workspace, lane), signal };
   const { status, reason, base, head = null } = await fixLane(drivers, lane, fixing);
   if (status !== 'passed') {
@@ -222,13 +226,13 @@ async function fixConflict(
       `${reason ?? 'it changed nothing'}. Its tree is put back, and \`hermes undo ${name}\` returns the attempt`,
     );
   }
-  if (!own.has(base?.commit ?? ''))
+  if (!own.has(base?.commit ?? '') && !isItsOwn)
     await changeLane(drivers, await reread(), async (_, moveBase) => moveBase(tip) ?? true);
   return head;
 }
 
 /** Never throws. */
-async function syncLane(drivers: Drivers, lane: KnownLane, target: Target, options: Syncing): Promise<Synced> {
+export async function syncLane(drivers: Drivers, lane: KnownLane, target: Target, options: Syncing): Promise<Synced> {
   const [{ repo }, { name, head, record }, { trunk, tip }] = [drivers.workspace, lane, target];
   const { fix, signal = new AbortController().signal } = options;
   const blank = { name, head, files: [] };
@@ -236,7 +240,7 @@ async function syncLane(drivers: Drivers, lane: KnownLane, target: Target, optio
   try {
     signal.throwIfAborted();
     if (!head) throw new Blocked('it has no tree and no branch');
-    if (await isAncestor(repo.git, tip, head))
+    if (!target.rewrote && (await isAncestor(repo.git, tip, head)))
       return { ...blank, status: 'up-to-date', reason: `it has all of ${trunk}` };
     const done = await syncTree(drivers, lane, target, options);
     return { ...blank, ...done, reason: `${done.status === 'rebased' ? 'onto' : 'with'} ${trunk}` };
@@ -266,7 +270,7 @@ export interface SyncReport {
   lanes: Synced[];
 }
 
-const hasSynced = ({ status }: Synced): boolean => status !== 'conflict' && status !== 'blocked';
+export const hasSynced = ({ status }: Synced): boolean => status !== 'conflict' && status !== 'blocked';
 
 /** `all` are the lanes that have a tree and have not landed, but for attempts and subagents. */
 export async function syncAll(

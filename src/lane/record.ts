@@ -2,6 +2,7 @@
 
 import type * as z from 'zod/mini';
 import { addUsage, noUsage, roundCost } from '../agent/messages.js';
+import { DATA_BEGINS } from '../base/markup.js';
 import { DEFAULT_BRANCH_PREFIX } from '../git/repository.js';
 import type { EVENT, RECORD } from './shapes.js';
 
@@ -10,6 +11,8 @@ export type LaneEvent = z.output<typeof EVENT>;
 export type LaneSpec = NonNullable<LaneRecord['spec']>;
 export type CheckResult = NonNullable<LaneRecord['check']>;
 export type Diffstat = NonNullable<LaneRecord['diffstat']>;
+export type Pull = NonNullable<LaneRecord['pull']>;
+export type Following = NonNullable<LaneRecord['following']>;
 export type LaneStatus = NonNullable<LaneRecord['status']>;
 /** `idle` is a tree in which nothing of ours has worked. */
 export type LaneState = LaneRecord['state'] | 'idle';
@@ -32,6 +35,11 @@ export const endedVerified = (record: LaneRecord): boolean => hasPassedCheck(rec
 
 export const hasCommits = ({ head, base }: Pick<LaneRecord, 'head' | 'base'>): boolean =>
   Boolean(head) && head !== base?.commit;
+
+/** The numbers of the issues that it is to resolve. */
+export const issuesOf = ({ spec, issues = [] }: LaneRecord): number[] => [
+  ...new Set([spec?.issue ?? [], issues.flatMap(({ number, closes }) => (closes ? number : []))].flat()),
+];
 
 export function newRecord(name: string, kind: LaneRecord['kind'], branchPrefix: string): LaneRecord {
   const blank = { needs: [], usage: noUsage(), duration_ms: 0, created_at: Date.now() };
@@ -107,7 +115,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'check-dropped':
       return { check: undefined };
     case 'told':
-      return { task: record.task ?? event.text.trim().slice(0, MAX_TASK) };
+      return { task: record.task ?? (event.text.split(DATA_BEGINS)[0] ?? '').trim().slice(0, MAX_TASK) };
     case 'leftovers-listed':
       return { leftovers: event.leftovers, is_unlisted: undefined };
     case 'retried':

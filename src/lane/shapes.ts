@@ -35,6 +35,8 @@ const spec = z.object({
   key: text,
   named: flag,
   prompt: some(text),
+  /** The issue that it is for, which its prompt names too. */
+  issue: some(number),
   command: some(texts),
   agent: text,
   flags: z.custom<Omit<AgentFlags, 'apiKey'>>((value) => value instanceof Object),
@@ -62,6 +64,36 @@ const queue = z.object({
   is_back: some(flag),
   /** Its branch here could not be moved to its result, and is still to be. */
   is_behind: some(flag),
+});
+
+/** `remote` is where its `branch` is: a remote's name, or a fork's URL. */
+const pull = z.object({
+  ...{ number, url: text, base: text, remote: text, branch: text },
+  /** The lane whose branch is its base. */
+  stacked_on: some(text),
+  /** The agent's answer when it was opened. */
+  account: some(text),
+  /** The last commit that somebody else pushed. */
+  theirs: some(commit),
+  /** Somebody else opened it, so its text and its history are not ours to change. */
+  is_adopted: some(flag),
+});
+
+/** How far `pr follow` has got with it. */
+const following = z.object({
+  /** The comments, failed checks and conflicts that have been acted on. */
+  handled: texts,
+  /** Those that have failed, or after which CI did. */
+  rounds: number,
+  /** One that has begun. `from` was pushed then, and it has an `answer` once only the push and the replies are left. */
+  round: some(z.object({ id: text, from: some(commit), keys: texts, threads: texts, is_ci: flag, answer: some(text) })),
+  /** The head at which the last round left the lane. Any other that is not pushed is a person's. */
+  left_at: some(commit),
+  /** The pull request that it was stacked on has been merged. */
+  needs_sync: some(flag),
+  /** Why it needs a person. */
+  stuck: some(text),
+  ended: some(z.enum(['merged', 'closed', 'issue-closed'])),
 });
 
 /** What a lane's events add up to. Times are Unix milliseconds. */
@@ -132,7 +164,12 @@ export const RECORD = z.object({
   set_aside: some(text),
   archive: some(text),
   pushed: some(commit),
+  /** The URL of `pull`, which is all that the first release kept. */
   pull_request: some(text),
+  pull: some(pull),
+  following: some(following),
+  /** Those of its repository that its first prompt mentioned. */
+  issues: some(z.array(z.object({ number, title: text, closes: flag }))),
 
   queue: some(queue),
   /** The worker that has it, or had it last. */
@@ -194,12 +231,15 @@ export const EVENT = z.discriminatedUnion('type', [
     'leftovers',
     'agent_session',
     'agent_totals',
+    'issues',
   ]),
   event('ended', ['reason'], { status, took_ms: some(number), is_quiet: some(flag) }),
   event('branch-moved', ['head', 'diffstat', 'pushed']),
   event('outdated'),
   event('archived', ['archive']),
-  event('published', ['pushed', 'pull_request']),
+  event('published', ['pushed', 'pull_request', 'pull']),
+  event('followed', ['following']),
+  event('issues-read', ['issues']),
   event('set-aside', ['set_aside']),
   event('landed', ['head']),
   event('queue-changed', ['queue', 'owner']),

@@ -2,6 +2,7 @@
 
 import type { Usage } from '../agent/messages.js';
 import { firstFew, shellWord } from '../base/text.js';
+import { type Look, lastLook, refreshLooks } from '../forge/looks.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
@@ -42,12 +43,22 @@ export interface LaneInfo {
   conflicts: string[];
   /** For a lane that went through a queue. */
   worker: string | null;
+  pull_request: PullRequestInfo | null;
+}
+
+/** As it stood at `checked_at`. */
+export interface PullRequestInfo extends Pick<Look, 'url' | 'state' | 'draft' | 'ci' | 'review'> {
+  number: number;
+  /** ISO 8601. `null` if the forge has not been asked yet. */
+  checked_at: string | null;
 }
 
 export interface Findings extends Conflicts {
   surveyed: Map<string, Surveyed>;
   /** For each lane whose check had passed: when it ended, and whether it is verified. */
   verdicts: Map<string, { endedAt?: number; verified: boolean }>;
+  /** By the number of the pull request. */
+  looks: Map<number, Look | undefined>;
   errors: string[];
 }
 
@@ -89,8 +100,33 @@ export function examineLanes(
         },
       ]),
     ),
+    looks: new Map(
+      chosen.flatMap(({ record }) => (record?.pull ? [[record.pull.number, lastLook(repo, record.pull.number)]] : [])),
+    ),
     errors: [...overview.damage.map(({ message }) => message), ...survey.errors],
   }));
+}
+
+/** Asks the forge, unless a follower does. */
+export function refreshPullRequests(workspace: Workspace, overview: Overview, maxAgeMs?: number): Promise<void> {
+  const numbers = currentLanes(overview).flatMap(({ record }) =>
+    record?.pull && !record.following?.ended ? record.pull.number : [],
+  );
+  return refreshLooks(workspace, numbers, maxAgeMs);
+}
+
+function pullRequestOf({ pull }: LaneRecord, findings?: Findings): PullRequestInfo | undefined {
+  if (!pull) return undefined;
+  const { state = 'open', draft = false, ci = 'none', review = 'none', at } = findings?.looks.get(pull.number) ?? {};
+  return {
+    number: pull.number,
+    url: pull.url,
+    state,
+    draft,
+    ci,
+    review,
+    checked_at: at ? new Date(at).toISOString() : null,
+  };
 }
 
 /** A live view has newer records than findings, so a lane that has ended since is taken as it ended. */
@@ -104,6 +140,7 @@ function isVerifiedBy(findings: Findings | undefined, record: LaneRecord): boole
 function activityOf({ record, head, pin }: KnownLane, verified: boolean): string | undefined {
   if (!record) return undefined;
   if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
+  if (record.following?.stuck && !isBusy(record.state)) return record.following.stuck;
   if (record.set_aside) return record.set_aside;
   if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
   if (head === record.head && record.leftovers) return `not committed: ${firstFew(Object.keys(record.leftovers))}`;
@@ -118,6 +155,8 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
   if (record?.state === 'waiting-for-approval')
     return record.session ? `hermes -r ${record.session}` : `hermes logs ${name}`;
   if (record && isBusy(record.state)) return undefined;
+  if (record?.following?.ended && record.head === record.pushed) return undefined;
+  if (record?.following?.stuck) return lane.head === record.pushed ? `hermes send ${name} "…"` : `hermes pr ${name}`;
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
   if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
   if (record?.state === 'failed' || record?.state === 'cancelled')
@@ -128,6 +167,7 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
   if (!found?.changes.length || !isCandidate(lane) || isBusy(lane.record?.state ?? 'idle')) return undefined;
+  if (lane.record?.pull) return found.commit === lane.record.pushed ? undefined : `hermes pr ${shellWord(lane.name)}`;
   return `hermes land ${shellWord(lane.name)}${found.commit === lane.head ? '' : ' --commit'}`;
 }
 
@@ -162,6 +202,7 @@ export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
     needs_person: forPerson !== undefined,
     next: forPerson ?? nextStepOf(lane, found) ?? null,
     worker: record?.worker ?? null,
+    pull_request: (record && pullRequestOf(record, findings)) ?? null,
     conflicts: clashes?.map(({ lanes }) => (lanes[0] === name ? lanes[1] : lanes[0])) ?? [],
   };
 }

@@ -12,6 +12,7 @@ import { checkUntilSettled, clearUpAfterLostCheck } from './check-work.js';
 import { commitTurn, HOOKED_COMMIT } from './commit.js';
 import type { Driver, Outcome } from './driver.js';
 import { noteHead, pinWhileWorking, startOf } from './head.js';
+import { issuesFor } from './issues.js';
 import type { Job } from './job.js';
 import type { CheckResult, Ending } from './record.js';
 import { Stopped } from './recorder.js';
@@ -43,7 +44,10 @@ export async function workInTree<T extends Outcome>(
   const timer =
     timeout_ms &&
     setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
+  let isRead = !driver.takesPrompts || job.recorder.record.kind === 'subagent';
   const turn = async (followUp: string | undefined): Promise<T> => {
+    if (!isRead) job.prompt = await withIssues(job, followUp);
+    isRead = true;
     const outcome = await takeTurn(job, driver, followUp, budget);
     onOutcome(outcome);
     return outcome;
@@ -59,6 +63,16 @@ export async function workInTree<T extends Outcome>(
     clearTimeout(timer);
     for (const line of await endWatch(placeOf(job.workspace, job.open.tree))) job.recorder.log(line);
   }
+}
+
+/** An agent that remembers its task is not told it again. A subagent's is a model's text, which reads nothing with our token. */
+async function withIssues(
+  { workspace, prompt, recorder, signal }: Job,
+  followUp?: string,
+): Promise<string | undefined> {
+  const { task, session, agent_session } = recorder.record;
+  if (!prompt || (followUp && task !== undefined && (session ?? agent_session))) return prompt;
+  return prompt + (await issuesFor(workspace, prompt, { isFirst: task === undefined, signal }, recorder));
 }
 
 async function repeatUntilChecked(

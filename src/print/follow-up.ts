@@ -8,6 +8,7 @@ import type { Synced, SyncReport } from '../land/sync.js';
 import { isGood } from '../lane/record.js';
 import type { LaneInfo } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
+import type { Published } from '../pull-requests/publish.js';
 
 /** How a lane stands after its check. */
 export function describeChecked({ name, status, activity, check, verified, next, diffstat }: LaneInfo): string[] {
@@ -47,6 +48,9 @@ export function adviceAfterSync({ lanes }: SyncReport, wasFixing = false): strin
     ? [`Their trees are as they were. To hand the conflicts to their agents: hermes sync --fix ${names.join(' ')}`]
     : [];
 }
+
+export const describePublished = ({ name, status, url, reason }: Published): string =>
+  url ? `${name}: ${status} ${url}` : `${name} is not pushed: ${reason}.`;
 
 export const describeUndone = ({ name, undid, head, files }: Undone & { name: string | null }): string[] => [
   `Undid ${undid}${name ? ` of ${name}` : ''}. HEAD is at ${shortOid(head)}, and ${files.length > 0 ? `these are put back: ${firstFew(files, 8)}` : 'no file had changed'}.`,

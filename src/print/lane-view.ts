@@ -2,12 +2,12 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.js';
-import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
+import { dollars, firstFew, MINUTE_MS, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../batch/report.js';
 import { currentLanes, type Overview, readOverview } from '../lane/overview.js';
 import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneState } from '../lane/record.js';
-import { describeLane, examineLanes, type Findings, type LaneInfo } from '../lane/status.js';
+import { describeLane, examineLanes, type Findings, type LaneInfo, refreshPullRequests } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 import { whileCurrent } from '../remote/catch-up.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -33,6 +33,17 @@ function checkCell({ check, verified }: LaneInfo): Cell {
   return verified ? { text: 'passed', style: 'green' } : { text: 'unverified', style: 'yellow' };
 }
 
+function pullRequestCell({ pull_request: pull }: LaneInfo): Cell {
+  if (!pull) return '';
+  const { number, state, draft, ci, review } = pull;
+  if (state !== 'open') return { text: `#${number} ${state}`, style: state === 'merged' ? 'green' : 'dim' };
+  const parts = [draft && 'draft', ci !== 'none' && `CI ${ci}`, review !== 'none' && review.replace('-', ' ')].filter(
+    Boolean,
+  );
+  const text = `#${number} ${parts.join(', ') || 'open'}`;
+  return ci === 'failed' || review === 'changes-requested' ? { text, style: 'red' } : text;
+}
+
 const MOST_TASK = 32;
 
 function shortTask(task: string | null): string {
@@ -53,15 +64,24 @@ export async function renderStatus(lanes: readonly LaneInfo[]): Promise<string[]
   return [
     ...(await renderLanes([...urgent, ...rest])),
     ...list('These need you:', urgent),
-    ...list('Ready to land:', rest),
+    ...list(
+      'Ready to land:',
+      rest.filter(({ pull_request }) => !pull_request),
+    ),
+    ...list(
+      'Not pushed yet:',
+      rest.filter(({ pull_request }) => pull_request),
+    ),
   ];
 }
 
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
   const [hasTasks, hasDrift] = [lanes.some(({ task }) => task), lanes.some(({ behind }) => behind !== null)];
   const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');
+  const hasPulls = lanes.some(({ pull_request }) => pull_request);
   const columns = [
     ...['LANE', 'STATE', 'FILES, LINES', 'CHECK'].map((title) => ({ title })),
+    ...(hasPulls ? [{ title: 'PULL REQUEST' }] : []),
     { title: 'TOKENS', right: true },
     ...(hasCosts ? [{ title: 'COST', right: true }] : []),
     ...(hasDrift ? [{ title: 'AHEAD, BEHIND' }] : []),
@@ -74,6 +94,7 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
     { text: stateOf(lane), style: STYLES[lane.state] ?? 'dim' },
     describeDiff(lane.diffstat),
     checkCell(lane),
+    ...(hasPulls ? [pullRequestCell(lane)] : []),
     lane.usage?.total_tokens ? shortCount(lane.usage.total_tokens) : '',
     ...(hasCosts ? [typeof lane.usage?.cost_usd === 'number' ? dollars(lane.usage.cost_usd) : ''] : []),
     ...(hasDrift ? [lane.ahead || lane.behind ? `${lane.ahead}, ${lane.behind}` : ''] : []),
@@ -111,6 +132,7 @@ async function showFrames(workspace: Workspace, { names, signal, show }: Watch):
       const began = Date.now();
       try {
         overview = await readOverview(workspace);
+        if (!names) await refreshPullRequests(workspace, overview, MINUTE_MS);
         findings = await examineLanes(workspace, overview, undefined, MERGES_PER_SURVEY);
         problem = undefined;
       } catch (error) {

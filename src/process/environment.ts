@@ -29,3 +29,9 @@ export function childEnvironment(): Environment {
     Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.has(name) && name !== PASSWORD_VARIABLE),
   );
 }
+
+const FORGE_TOKEN = /^((GH|GITHUB)(_ENTERPRISE)?|GITEA)_TOKEN$/;
+
+/** For another maker's agent, which needs the rest of the user's keys. */
+export const withoutForgeTokens = (env: Environment, passthrough: readonly string[] = []): Environment =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !FORGE_TOKEN.test(name) || passthrough.includes(name)));

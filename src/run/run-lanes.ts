@@ -40,6 +40,8 @@ export interface RunLanesOptions
   lanes?: readonly (string | LaneDefinition)[];
   /** The text of a lane file, and its name for errors. */
   file?: { name: string; text: string; format?: LaneFormat };
+  /** A label. Each open issue with it gets a lane, unless it has one. */
+  issues?: string;
   /** They win over the file's defaults, but not over a lane's own. */
   defaults?: LaneDefaults;
   /** How many at once. Defaults to 4. */
@@ -76,6 +78,8 @@ export interface RunLanesOptions
 export interface RunHooks {
   /** A lane that is named after an idle tree works in that. */
   adopt?: boolean;
+  /** They will become pull requests, so they start from nothing that the remote lacks. */
+  mustBePushed?: boolean;
   /** Called once the lanes have their records, before any starts. */
   onPlanned?(workspace: Workspace, names: string[]): unknown;
 }
@@ -102,10 +106,35 @@ function sourceOf({ lanes, file, resume, retryFailed }: RunLanesOptions): LaneSo
   });
 }
 
+/** With `resume`, those that have a lane in the run of an earlier `--issues` are part of it again. */
+async function labelledLanes(
+  workspace: Workspace,
+  { issues: label = '', lanes, file, resume, retryFailed, signal }: RunLanesOptions,
+): Promise<LaneDefinition[]> {
+  if (lanes || file) throw new HermesError('usage', '--issues goes with no file and no prompt.');
+  const [{ requireForge }, { lanesOfIssues }] = await Promise.all([
+    import('../forge/locate.js'),
+    import('./issue-lanes.js'),
+  ]);
+  const issues = await (await requireForge(workspace, signal)).labelledIssues(label);
+  const numbers = new Set<number | undefined>(issues.map(({ number }) => number));
+  const earlier =
+    resume || retryFailed
+      ? runToResume((await readRecords(workspace.repo)).filter(({ spec }) => numbers.has(spec?.issue)))
+      : [];
+  const taken = await lanesOfIssues(workspace, issues, ({ name }) => !earlier.some((one) => one.name === name));
+  for (const { number } of issues)
+    if (taken.has(number)) workspace.tell('info', `Issue #${number} has a lane already: ${taken.get(number)}.`);
+  if (issues.length === 0) workspace.tell('info', `No open issue has the label ${label}.`);
+  return issues.flatMap(({ number }) => (taken.has(number) ? [] : { issue: number }));
+}
+
 async function specsOf(drivers: Drivers, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
   const { workspace, redact } = drivers;
   const { provider, baseUrl, api, yolo, acceptHooks, shard, defaults = {} } = options;
-  const source = sourceOf(options);
+  const labelled = options.issues === undefined ? undefined : await labelledLanes(workspace, options);
+  if (labelled?.length === 0) return [];
+  const source = sourceOf(labelled ? { lanes: labelled } : options);
   if (!source) {
     if ([shard, provider, baseUrl, api, yolo, ...Object.values(defaults)].every((one) => one === undefined))
       return undefined;
@@ -222,6 +251,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     setTimeout(() => outOfTime.abort(new OverBudget('timed-out', `the run ran past its ${totalTime}`)), totalMs);
   try {
     const specs = await specsOf(drivers, options);
+    if (specs?.length === 0 && options.issues !== undefined) return await reportRun(workspace, [], []);
     const resume = options.resume || retryFailed;
     const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
     if (!address) await checkShell(workspace);
@@ -233,7 +263,11 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     await recover(workspace, { wait: false });
     const base = async (): ReturnType<typeof givenBase> => {
       const found = await (options.base === undefined
-        ? defaultBase(workspace, options.signal, Boolean(address || (!land && (push || pullRequests))))
+        ? defaultBase(
+            workspace,
+            options.signal,
+            Boolean(address || hooks.mustBePushed || (!land && (push || pullRequests))),
+          )
         : givenBase(repo, options.base));
       tell('info', `Starting from ${found.description}.`);
       if (options.approveHook && !address)
@@ -270,6 +304,12 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
     const { batch, claims } = await withLock(repo, 'lanes', async () => {
       const claims = await claimLanes(workspace, claiming);
       await followResults(workspace, claims);
+      const { remote, errors } = afterLane;
+      const refusals =
+        remote === undefined
+          ? undefined
+          : await (await import('../batch/pushed-before.js')).settlePushedBefore(workspace, remote, claims, resume);
+      for (const [name, why] of refusals ?? []) errors.push(`Could not publish ${name}: ${why}.`);
       for (const { record } of claims) if (!isFinished(record, retryFailed)) await drivers.driverFor(record.spec);
       const owner = await ownerName();
       signal.throwIfAborted();
@@ -279,6 +319,7 @@ export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Pr
           jobs,
           owner,
           retryFailed,
+          refusals,
           budget: { tokens: totalTokens, cost: totalCost },
           signal,
           onState,

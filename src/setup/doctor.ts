@@ -8,11 +8,12 @@ import { count, withoutUrlCredentials } from '../base/text.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
 import { configFile, loadSettings, type Settings } from '../config/settings.js';
+import { findForge, tokenAdvice, whyNoForge } from '../forge/locate.js';
 import { resolveCommit } from '../git/refs.js';
 import { readRegistrations } from '../git/registrations.js';
 import { isShallow } from '../git/repository.js';
 import { Git } from '../git/run.js';
-import { findTrunk } from '../git/trunk.js';
+import { findTrunk, remotesOf } from '../git/trunk.js';
 import { describeReadiness, type Finding } from '../inspect/readiness.js';
 import { unfinishedLandings } from '../land/journal.js';
 import { readLanes } from '../lane/read-log.js';
@@ -84,7 +85,19 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
   });
   await check('repository', () => checkRepository(options, settings));
   if (workspace) await check('new trees', () => checkNewTrees(workspace));
+  if (workspace && remotesOf(workspace.repo).length > 0)
+    await check('forge', () => checkForge(workspace, options.offline));
   return checks;
+}
+
+/** Most work needs none, so only a token that is refused is a failure. */
+async function checkForge(workspace: Workspace, offline = false): Promise<Finding> {
+  const forge = await findForge(workspace);
+  if (!forge) return `none: ${whyNoForge(workspace)}`;
+  const { api, repo, token } = forge.address;
+  if (!token) return `${repo} at ${api}, with no token. ${tokenAdvice(forge.address)}, to open pull requests`;
+  if (!offline) await forge.changedSince(undefined);
+  return `${repo} at ${api}${offline ? ' (not called)' : ' takes the token'}`;
 }
 
 async function describeModel(model: ModelConfig, offline = false): Promise<Finding[]> {

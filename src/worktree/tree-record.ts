@@ -31,6 +31,8 @@ export interface TreeRecord {
   former_name?: string;
   /** Where it was as another tool's worktree, until its adoption has ended. */
   adopting_from?: string;
+  /** The pull request that it was made from. `remote` is a remote's name, or a fork's URL. */
+  pull?: { number: number; url: string; base: string; remote: string; branch: string };
   /** Until a launch takes it. */
   spare?: SpareRecord;
 }

@@ -84,10 +84,20 @@ export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings
  * - `lanes`: the claiming of lanes' names.
  * - `queue`: the copying of remote lanes' states into their records.
  * - `snapshots`: the making, repair and dropping of dependency snapshots.
+ * - `labelled`: the list of issues for which a label has started a lane.
  * - `teardown-*`: one tree, from before its teardown until it is gone.
  */
 export type LockName =
-  'registry' | 'removal' | 'sweep' | 'warm' | 'land' | 'lanes' | 'queue' | 'snapshots' | `teardown-${string}`;
+  | 'registry'
+  | 'removal'
+  | 'sweep'
+  | 'warm'
+  | 'land'
+  | 'lanes'
+  | 'queue'
+  | 'snapshots'
+  | 'labelled'
+  | `teardown-${string}`;
 
 function lockPath(repo: Repository, name: LockName): string {
   return path.join(repo.stateDir, 'locks', name);

@@ -8,6 +8,7 @@ import {
   adviceAfterSync,
   describeChecked,
   describeCommitted,
+  describePublished,
   describeSynced,
   describeUndone,
 } from '../../print/follow-up.js';
@@ -74,6 +75,17 @@ async function sync(text: string, context: CommandContext, chat?: Chat): Promise
   return adviceAfterSync(result, flags.has('--fix'));
 }
 
+async function pr(text: string, context: CommandContext): Promise<string[]> {
+  const { flags, words } = withFlags(text, '--draft');
+  const { openPullRequests } = await import('../../api/pull-requests.js');
+  const { lanes } = await openPullRequests(named(words, context), {
+    ...optionsAt(context),
+    draft: flags.has('--draft'),
+  });
+  for (const lane of lanes) if (!lane.url) context.complain(describePublished(lane));
+  return lanes.filter(({ url }) => url).map(describePublished);
+}
+
 async function undo(given: string, context: CommandContext): Promise<string[]> {
   const { text, turn } = withTurn(given);
   const [name = ownTree(context), ...more] = withFlags(text).words;
@@ -105,6 +117,13 @@ export const LANE_COMMANDS: SlashCommand[] = [
     midTurn: false,
     headless: sync,
     attached: (text, chat) => sync(text, chat, chat),
+  },
+  {
+    name: 'pr',
+    args: '[LANE…] [--draft]',
+    does: 'push, and open or update a pull request',
+    midTurn: false,
+    headless: pr,
   },
   {
     name: 'undo',
