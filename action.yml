@@ -10,6 +10,10 @@ inputs:
     description: The name of that lane. Its branch is hermes/NAME.
   file:
     description: A file of lanes, in place of `prompt`.
+  base:
+    description: >-
+      The branch that the lanes start from, and that their pull requests go to. The default is the one that is checked
+      out, or on a pull_request event that pull request's branch.
   check:
     description: The shell command that must pass in each lane.
   agent:
@@ -27,10 +31,12 @@ inputs:
     description: Push each lane that passes.
     default: "false"
   pull-request:
-    description: Push each lane that passes, and open a pull request.
+    description: >-
+      Push each lane that passes, and open a pull request. The repository's setting "Allow GitHub Actions to create and
+      approve pull requests" must be on, unless `token` is your own.
     default: "false"
   token:
-    description: For pushing and for pull requests. The built-in agent's shell and the checks do not get it.
+    description: For reading issues, pushing and pull requests. No agent and no check gets it.
     default: ${{ github.token }}
 
 outputs:
@@ -56,6 +62,7 @@ runs:
         INPUT_DATA: ${{ inputs.data }}
         INPUT_NAME: ${{ inputs.name }}
         INPUT_FILE: ${{ inputs.file }}
+        INPUT_BASE: ${{ inputs.base }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_AGENT: ${{ inputs.agent }}
         INPUT_JOBS: ${{ inputs.jobs }}

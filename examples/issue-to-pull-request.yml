@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/, and replace OWNER and MODEL.
 # It runs when someone with the right to do so labels an issue "agent". Read the issue before you label it.
+# Turn on "Allow GitHub Actions to create and approve pull requests" under Settings, Actions, General.
 name: Issue to pull request
 
 on:
@@ -8,6 +9,7 @@ on:
 
 permissions:
   contents: write
+  issues: read
   pull-requests: write
 
 concurrency: hermes-issue-${{ github.event.issue.number }}
@@ -18,10 +20,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 22
       - id: hermes
@@ -32,15 +34,11 @@ jobs:
         with:
           name: issue-${{ github.event.issue.number }}
           prompt: "Fix issue #${{ github.event.issue.number }}"
-          data: |
-            ${{ github.event.issue.title }}
-
-            ${{ github.event.issue.body }}
           check: npm ci && npm test
           timeout: 30m
           pull-request: true
       - if: always() && steps.hermes.outputs.artifacts
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: lanes
           path: ${{ steps.hermes.outputs.artifacts }}

@@ -1,5 +1,5 @@
 // The step of action.yml that runs the lanes. Its inputs come in variables and leave as arguments, so no shell sees them.
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -24,14 +24,6 @@ const prompt = input('data')
   ? `${input('prompt')}\n\n${warning}\n\n<${tag}>\n${input('data')}\n</${tag}>`
   : input('prompt');
 
-const args = [
-  ...['run', '--base=HEAD', `--artifacts=${artifacts}`, `--junit=${path.join(artifacts, 'junit.xml')}`],
-  ...['check', 'agent', 'jobs', 'timeout', 'shard'].filter(input).map((name) => `--${name}=${input(name)}`),
-  ...['accept-hooks', 'push'].filter(isOn).map((name) => `--${name}`),
-  ...(isOn('pull-request') ? ['--pr'] : []),
-  ...(input('file') ? ['--', input('file')] : ['--format=jsonl', '-']),
-];
-
 // Git gets the token from gh, which has it from a variable, so it is in no file that an agent could read.
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('INPUT_')));
 const at = Number(env.GIT_CONFIG_COUNT ?? 0);
@@ -42,6 +34,31 @@ Object.assign(env, {
 });
 // What is written to these files sets the variables, PATH and outputs of later steps.
 for (const name of ['GITHUB_ENV', 'GITHUB_PATH', 'GITHUB_OUTPUT', 'GITHUB_STATE']) delete env[name];
+
+const git = (...args) => spawnSync('git', args, { env, encoding: 'utf8' });
+
+/** A branch, where there is one, since a pull request goes to the branch that its lane started from. */
+function baseOfLanes() {
+  const checkedOut = git('symbolic-ref', '--quiet', '--short', 'HEAD').stdout.trim();
+  // On a pull_request event HEAD is a merge that no branch has.
+  const branch = input('base').trim() || checkedOut || (isOn('pull-request') && env.GITHUB_HEAD_REF);
+  if (!branch || branch === checkedOut) return branch || 'HEAD';
+  const depth = git('rev-parse', '--is-shallow-repository').stdout.trim() === 'true' ? ['--depth=1'] : [];
+  const refspec = `+refs/heads/${branch}:refs/remotes/origin/${branch}`;
+  if (git('fetch', '--quiet', '--no-tags', ...depth, 'origin', refspec).status === 0) return `origin/${branch}`;
+  console.error(`Cannot fetch the branch ${JSON.stringify(branch)} from origin. Name one that is there as the base.`);
+  process.exit(2);
+}
+
+const args = [
+  ...['run', `--base=${baseOfLanes()}`, `--artifacts=${artifacts}`, `--junit=${path.join(artifacts, 'junit.xml')}`],
+  ...['check', 'agent', 'jobs', 'timeout', 'shard'].filter(input).map((name) => `--${name}=${input(name)}`),
+  ...['accept-hooks', 'push'].filter(isOn).map((name) => `--${name}`),
+  ...(isOn('pull-request') ? ['--pr'] : []),
+  // A job that is run again goes on from what it pushed the first time.
+  ...(isOn('push') || isOn('pull-request') ? ['--resume'] : []),
+  ...(input('file') ? ['--', input('file')] : ['--format=jsonl', '-']),
+];
 
 // Until the token comes again, the runner takes no line of output for a command.
 const resume = token();

@@ -32,9 +32,7 @@ async function forgeOf(workspace: Workspace, { page, repo }: Mention, signal?: A
   const site = page ? siteOf(page) : undefined;
   const found = site ? await forgeAt(workspace, site, signal) : await findForge(workspace, signal);
   if (!found) throw new Error(site ? `no token is set for ${site.host}` : whyNoForge(workspace));
-  return repo && isRepoName(repo)
-    ? connect(workspace, { ...found.address, repo }, signal)
-    : found;
+  return repo && isRepoName(repo) ? connect(workspace, { ...found.address, repo }, signal) : found;
 }
 
 async function read(

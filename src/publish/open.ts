@@ -54,7 +54,7 @@ async function targetOf(
   const isOnTrunk =
     start && tipOf(trunk?.branch) && (await isAncestor(repo.git, start.commit, tipOf(trunk?.branch) ?? ''));
   const others = start?.source !== 'given' ? [] : named !== 'HEAD' && tipOf(named) ? [named] : isOnTrunk ? [] : atStart;
-  const other = others.find((one) => one !== remoteBranchOf(record) && one !== trunk?.branch);
+  const other = others.find((one) => one !== remoteBranchOf(record));
   if (other) return { branch: other, tip: tipOf(other) };
   return { branch: repoSettings?.trunk && trunk?.branch, tip: tipOf(trunk?.branch) ?? trunk?.remoteTip };
 }

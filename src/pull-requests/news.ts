@@ -20,7 +20,7 @@ export interface News {
 /** The token may be a reviewer's own, so it is this that tells our comments, and not their author. */
 export const markOf = (id: string): string => `<!-- hermes: ${id} -->`;
 
-export const isOurs = ({ body }: Comment): boolean =>
+const isOurs = ({ body }: Comment): boolean =>
   /^<!-- hermes: [\w.-]+ -->$/.test(body.trimEnd().split(/\r?\n/).at(-1) ?? '');
 
 const ciKeyOf = (commit: string, { name }: CiCheck): string => `ci ${commit} ${name}`;
