@@ -3,6 +3,7 @@ import { UNDO_DAYS } from '../archive/format.js';
 import { messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { firstFew, HOUR_MS, shellWord } from '../base/text.js';
+import { baseRemoteOf, siteOf } from '../forge/locate.js';
 import { branchHead, shortOid } from '../git/refs.js';
 import type { Registration } from '../git/registrations.js';
 import type { Verdict } from '../sweep/judge.js';
@@ -78,7 +79,7 @@ function verdictOf(outcome: Outcome, tree: LaneTree): Pick<Verdict, 'code' | 're
 }
 
 function whereTheWorkIs(
-  { settings }: Workspace,
+  { repo, settings }: Workspace,
   tree: LaneTree,
   { branch, commits }: WorkSummary,
   { code, reason }: Pick<Verdict, 'code' | 'reason'>,
@@ -86,12 +87,14 @@ function whereTheWorkIs(
   const hours = tierMs(tree.name, settings.worktrees) / HOUR_MS;
   const later = settings.worktrees.archiveDirty ? `; a sweep does this after ${hours} idle hours` : '';
   const name = shellWord(tree.name);
+  const isOnForge = siteOf(repo.config.get(`remote.${baseRemoteOf(repo)}.url`) ?? '') !== undefined;
   return [
     `Kept ${tree.path}${branch ? ` on ${branch}` : ''}: ${reason}.`,
     exists(tree.path) && `  Look:    hermes diff ${name}`,
     exists(tree.path) && `  Go on:   hermes send ${name} "…"`,
     exists(tree.path) &&
       `  Land:    hermes land ${name}${code === 'keep-dirty' || commits.length === 0 ? ' --commit' : ''}`,
+    exists(tree.path) && isOnForge && `  Propose: hermes pr ${name}`,
     code === 'skip-live-lock'
       ? !reason.startsWith('held: ') && `  Unlock:  hermes worktree unlock ${tree.name}`
       : `  Archive: hermes worktree remove ${tree.name}  (can be restored${later})`,

@@ -58,7 +58,7 @@ test('an issue that cannot be read stops a bare prompt before the model, and onl
   const [repo, model] = [forge.clone(), await useForgeModel()];
   for (const args of [
     ['-w', '-z'],
-    ['run', '-p'],
+    ['run', '-z'],
   ]) {
     const { exitCode, stdout, stderr } = await hermes(repo, [...args, 'Fix issue #7']);
     expect([exitCode > 0, stdout + stderr, model.requests]).toEqual([
