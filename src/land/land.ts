@@ -258,8 +258,8 @@ async function landInOrder(
     const landed = overview.lanes.filter((lane) =>
       results.has(lane) ? hasLanded(results.get(lane) as Landing) : isLeftOver(lane),
     );
-    const { removed, isUnfinished = true } = isActing ? await reclaim(workspace, landed, own) : {};
-    isFinished = !isUnfinished;
+    const { removed, hasFailed = true, hasKeptBranch } = isActing ? await reclaim(workspace, landed, own) : {};
+    isFinished = !hasFailed && !hasKeptBranch;
     const landings = lanes.map((lane) => ({ ...(results.get(lane) as Landing), removed: removed?.has(lane) ?? false }));
     return {
       ...{

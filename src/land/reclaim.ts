@@ -1,3 +1,4 @@
+/** Clears up after the lanes that are through, through the one remover, which archives whatever a tree holds besides. */
 import { dropPins, pinOf } from '../archive/pins.js';
 import { messageOf } from '../base/errors.js';
 import { readRegistrations } from '../git/registrations.js';
@@ -11,20 +12,26 @@ import type { Outcome } from '../sweep/remove.js';
 import { removeTrees } from '../sweep/remove.js';
 import type { Workspace } from '../worktree/workspace.js';
 
-/** Clears up after the lanes that have landed, through the one remover, which archives whatever a tree holds besides. */
-
 /** The remover drops the pins of the trees that it takes. But a tree may stay, and a lane from another machine has none. */
 function pinsOfLanded(record: LaneRecord): string[] {
   const [own, id] = [lanePinOf(record), record.queue && record.run?.id];
   return [...(own ? [own] : []), ...(id ? [record.tree, ...(record.attempts ?? [])].map((one) => pinOf(one, id)) : [])];
 }
 
-/** The attempts that lost go too. The tree `own` stays. Gives the lanes that are gone, and whether a fault, such as a full disk, has left something for the next landing. */
+interface Reclaimed {
+  removed: Set<KnownLane>;
+  /** A fault, such as a full disk, has kept a tree. */
+  hasFailed: boolean;
+  /** A tree has gone without its branch. After a landing that is a fault too. */
+  hasKeptBranch: boolean;
+}
+
+/** The attempts that lost go too. The tree `own` stays. */
 export async function reclaim(
   workspace: Workspace,
   lanes: readonly KnownLane[],
   own: string | undefined,
-): Promise<{ removed: Set<KnownLane>; isUnfinished: boolean }> {
+): Promise<Reclaimed> {
   const { repo, tell, settings } = workspace;
   const options = {
     rules: rulesFor(workspace, settings.worktrees.archiveDirty ? 'remove' : 'exit'),
@@ -42,18 +49,18 @@ export async function reclaim(
     return true;
   });
   const gone = new Set<string>();
-  let isUnfinished = false;
+  let [hasFailed, hasKeptBranch] = [false, false];
   for (const [at, { tree }] of jobs.entries()) {
     const outcome = outcomes[at] as Outcome;
     if (outcome.status === 'kept' || outcome.status === 'failed')
       tell('info', `Kept ${tree.path}: ${outcome.verdict.reason}.`);
     else gone.add(tree.name);
-    const hasKeptBranch =
+    hasKeptBranch ||=
       outcome.status === 'removed' &&
       !outcome.archive &&
       !outcome.branchDeleted &&
       tree.branch === repo.branchPrefix + tree.name;
-    isUnfinished ||= outcome.status === 'failed' || hasKeptBranch;
+    hasFailed ||= outcome.status === 'failed';
     if (outcome.status === 'removed' && outcome.archive)
       tell(
         'info',
@@ -74,5 +81,5 @@ export async function reclaim(
     repo,
     lanes.flatMap(({ record }) => (record ? pinsOfLanded(record) : [])),
   ).catch((error: unknown) => tell('warning', messageOf(error)));
-  return { removed, isUnfinished };
+  return { removed, hasFailed, hasKeptBranch };
 }

@@ -76,8 +76,8 @@ export async function endLane(context: FollowContext, name: string, { ended = 'c
     await retargetAbove(context, record, pull.base);
     if (head === record.pushed && record.state !== 'landed') addEvents(workspace, record, { type: 'landed', head });
   }
-  const { removed, isUnfinished } = await reclaim(workspace, [lane], undefined);
-  if (isUnfinished) throw new Error(`${SAID[ended]}, but its tree could not be removed`);
+  const { removed, hasFailed } = await reclaim(workspace, [lane], undefined);
+  if (hasFailed) throw new Error(`${SAID[ended]}, but its tree could not be removed`);
   addEvents(workspace, record, { type: 'followed', following: { handled: [], rounds: 0, ended } });
   context.report({
     name,

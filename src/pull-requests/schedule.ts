@@ -9,6 +9,8 @@ import { issuesOf, type LaneRecord } from '../lane/record.js';
 const CI_BEGINS_MS = 15 * MINUTE_MS;
 /** So many of the quiet lanes are looked at in each poll, for a CI that is run again. */
 const QUIET_PER_POLL = 2;
+/** A look is about seven requests. Those that are free still count for GitHub's secondary limit of 900 a minute. */
+const OTHERS_PER_POLL = 40;
 
 export class Schedule {
   readonly #repo: Repository;
@@ -65,6 +67,9 @@ export class Schedule {
     const oldest = records.toSorted((one, other) => (times.get(one) ?? 0) - (times.get(other) ?? 0));
     const rest = oldest.filter(({ name }) => !this.#due.has(name));
     const quiet = new Set(rest.filter((one) => !awaitsCi(one)).slice(QUIET_PER_POLL));
-    return { urgent: oldest.filter(({ name }) => this.#due.has(name)), others: rest.filter((one) => !quiet.has(one)) };
+    return {
+      urgent: oldest.filter(({ name }) => this.#due.has(name)),
+      others: rest.filter((one) => !quiet.has(one)).slice(0, OTHERS_PER_POLL),
+    };
   }
 }

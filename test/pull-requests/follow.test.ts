@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { followPullRequests, restoreTree, runLanes } from '../../src/index.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { useForgeModel } from '../fixtures/forges/both.ts';
@@ -8,7 +8,7 @@ import { withGitHub } from '../fixtures/forges/github.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { editLine, runShellLanes } from '../fixtures/lanes.ts';
 import { commit, git, head, lines } from '../fixtures/repos/git.ts';
-import { isRunning, pidIn, shellCall, useModel } from '../fixtures/runs.ts';
+import { isRunning, pidIn, shellCall } from '../fixtures/runs.ts';
 import { read, write } from '../fixtures/scratch.ts';
 
 const start = withGitHub();
@@ -31,7 +31,9 @@ function keepFollowing(repo, options) {
   const [stopping, events] = [new AbortController(), []];
   const onFollowed = ({ event }) => events.push(event);
   const ended = followPullRequests({ repo, intervalSeconds: 0.1, signal: stopping.signal, onFollowed, ...options });
-  return { events, stop: () => stopping.abort() ?? ended };
+  const stop = () => stopping.abort() ?? ended;
+  onTestFinished(stop);
+  return { events, stop };
 }
 
 test("the agent gets the failing step of a job's log, once, and the log's host gets no token", async () => {
@@ -98,7 +100,7 @@ test('a push by somebody is taken in before the agent works', async () => {
 });
 
 test('a conflict with trunk goes to the agent, and the branch is not rewritten', async () => {
-  const { forge, look, tip } = await setUp();
+  const { forge, model, look, tip } = await setUp();
   const [theirs, before] = [forge.clone(), tip()];
   commit(theirs, { unrelated: '' });
   git(theirs, 'push', '-q');
@@ -106,7 +108,7 @@ test('a conflict with trunk goes to the agent, and the branch is not rewritten',
   const trunk = commit(theirs, { 'src/app.txt': lines({ 1: 'theirs' }) });
   git(theirs, 'push', '-q');
   const resolve = shellCall('git checkout --ours src/app.txt && git add src');
-  await useModel(({ messages }) => (messages.at(-1).role === 'user' ? resolve : { text: 'Resolved.' }));
+  model.instead = ({ messages }) => (messages.at(-1).role === 'user' ? resolve : { text: 'Resolved.' });
   expect([await look(), await look()]).toEqual([['conflict', 'pushed'], []]);
   expect(git(forge.bare(), 'log', '-1', '--format=%P', 'hermes/a')).toBe(`${before} ${trunk}`);
 });
@@ -168,7 +170,9 @@ test('a label starts a lane only if a writer gave it, and only within the limit'
 
 test("labelled issues wait once the day's money is spent or promised", async () => {
   const { forge, repo } = await setUp(null);
-  write(process.env.HERMES_HOME, { 'config.yaml': 'model: {input_price: 1000, output_price: 1000}' });
+  write(process.env.HERMES_HOME, {
+    'config.yaml': 'model: {default: scripted, input_price: 1000, output_price: 1000}',
+  });
   for (const name of ['one', 'two']) forge.label(forge.openIssue(name, `RUN(touch ${name})`), 'agent');
   const follow = (dollars) =>
     hermes(repo, ['pr', 'follow', '--once', '--label=agent', '--max-cost=100', `--daily-cost=${dollars}`]);
@@ -194,11 +198,11 @@ test('an outage in the middle of a round delays the reply, and doubles neither i
 });
 
 test('an outage of the model costs no round', async () => {
-  const { forge, look } = await setUp();
+  const { forge, model, look } = await setUp();
   forge.comment(1, 'RUN(touch asked)');
-  await useModel(() => ({ status: 401 }));
+  model.instead = () => ({ status: 401 });
   for (let tries = 0; tries < 4; tries++) expect(await look()).toEqual(['review', expect.stringContaining('401')]);
-  await useForgeModel();
+  model.instead = undefined;
   expect(await look()).toEqual(['review', 'pushed']);
 });
 

@@ -19,7 +19,7 @@ onBothForges((start) => {
     expect(ran.exitCode, ran.stderr).toBe(0);
     expect(model.prompts).toEqual([
       expect.stringMatching(
-        /^Fix issue #1\n[^]*<(data-\w+)>\nIssue #1: It is silent[^]*speak[^]*by stranger:\nRUN.*\n<\/\1>$/,
+        /^Fix issue #1\n.*<(data-\w+)>\nIssue #1: It is silent.*speak.*by stranger:\nRUN.*\n<\/\1>$/s,
       ),
     ]);
     const [{ name, path, branch }] = (await hermesJson(repo, ['status'])).lanes;
