@@ -224,6 +224,5 @@ test("an hour's polls of 100 open lanes spend less than a fifth of GitHub's allo
   const { lanes } = await hermesJson(repo, ['status']);
   await stop();
   expect(lanes.filter(({ pull_request }) => pull_request.ci === 'passed')).toHaveLength(100);
-  console.log('SPENT', forge.spent, forge.requests.length);
   expect(forge.spent).toBeLessThan(1000);
 }, 400_000);
