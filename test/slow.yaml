@@ -9,7 +9,6 @@
 - test/batch/ci.test.ts
 - test/batch/push.test.ts
 - test/batch/run.test.ts
-- test/checkpoint/undo.test.ts
 - test/cli/exec.test.ts
 - test/cli/getting-started.test.ts
 - test/cli/init.test.ts
@@ -19,7 +18,6 @@
 - test/cli/setup.test.ts
 - test/cli/shell-init.test.ts
 - test/cli/terminal.test.ts
-- test/conversation/resume.test.ts
 - test/crash/adopt.test.ts
 - test/crash/at-once.test.ts
 - test/crash/failures.test.ts
@@ -32,9 +30,7 @@
 - test/extension/mcp.test.ts
 - test/extension/memory.test.ts
 - test/follow-up/send.test.ts
-- test/follow-up/sync.test.ts
 - test/forge/requests.test.ts
-- test/gateway/daemon.test.ts
 - test/gateway/sessions.test.ts
 - test/git/environment.test.ts
 - test/git/layout.test.ts
@@ -56,7 +52,6 @@
 - test/pull-requests/whole.test.ts
 - test/remote/faults.test.ts
 - test/remote/returning.test.ts
-- test/remote/run.test.ts
 - test/sandbox/backends.test.ts
 - test/sandbox/conformance.test.ts
 - test/sandbox/local.test.ts
