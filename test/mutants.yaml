@@ -1488,7 +1488,7 @@
   to: "false"
   test: test/batch/push.test.ts
   name: "a resumed run pushes"
-- file: src/batch/publish.ts
+- file: src/publish/destination.ts
   from: "if (stranded)"
   to: "if (false)"
   test: test/batch/push.test.ts
@@ -1693,3 +1693,33 @@
   to: "if (true) {"
   test: test/sandbox/backends.test.ts
   name: "an unfinished rebase"
+- file: src/sweep/remove.ts
+  from: "options.rules.occasion === 'sweep' && (await isLocked(workspace.repo, 'land'))"
+  to: "false"
+  test: test/land/history.test.ts
+  name: "no sweep takes one while it lands"
+- file: src/pull-requests/news.ts
+  from: "forge.canWrite(comment)"
+  to: "true"
+  test: test/pull-requests/follow.test.ts
+  name: "reach no agent"
+- file: src/pull-requests/labelled.ts
+  from: "await forge.canWrite(labelling)"
+  to: "true"
+  test: test/pull-requests/follow.test.ts
+  name: "only if a writer gave it"
+- file: src/pull-requests/round.ts
+  from: "!(await this.#hasOthersWork())"
+  to: "true"
+  test: test/pull-requests/follow.test.ts
+  name: "neither pushed nor lost"
+- file: src/pull-requests/take-in.ts
+  from: "await isOursToReplace(workspace, lane, tip)"
+  to: "true"
+  test: test/pull-requests/publish.test.ts
+  name: "is taken in before a push"
+- file: src/forge/locate.ts
+  from: ".filter((host) => serves(host, site))"
+  to: ""
+  test: test/forge/requests.test.ts
+  name: "draws a token to another host"

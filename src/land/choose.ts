@@ -1,6 +1,7 @@
 /** Which lanes a landing takes, and in what order. */
 
 import { messageOf } from '../base/errors.js';
+import { count, shellWord } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { commitNow } from '../follow-up/actions.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
@@ -39,14 +40,19 @@ export async function commitFirst(
 /** The order is only a suggestion, so it is not worth a trial merge of every pair among hundreds of lanes. */
 const MERGES_PER_LANE = 10;
 
+const isWaiting = ({ record }: KnownLane): boolean =>
+  record?.state !== 'landed' &&
+  !record?.following?.ended &&
+  (record?.status === 'passed' || record?.merged_at !== undefined);
+
+/** One whose tree we have removed may have been given up. */
+const isKept = ({ record, tree, head, pin }: KnownLane): boolean =>
+  tree !== undefined || pin !== undefined || (record?.queue !== undefined && head !== null);
+
+const hasPassed = (lane: KnownLane): boolean => isWaiting(lane) && isKept(lane);
+
 /** Each after the lanes that it needs, which are added if they have passed. */
 export async function chooseLanes(workspace: Workspace, overview: Overview, wanted: Wanted): Promise<KnownLane[]> {
-  // One whose tree we have removed has been given up, or long forgotten.
-  const hasPassed = ({ record, tree, head, pin }: KnownLane): boolean =>
-    (tree !== undefined || pin !== undefined || (record?.queue !== undefined && head !== null)) &&
-    record?.state !== 'landed' &&
-    !record?.following?.ended &&
-    (record?.status === 'passed' || record?.merged_at !== undefined);
   let lanes =
     wanted === 'all'
       ? overview.lanes.filter((lane) => hasPassed(lane) && isTask(lane))
@@ -54,6 +60,12 @@ export async function chooseLanes(workspace: Workspace, overview: Overview, want
   if (wanted === 'all') {
     const { order } = await examineLanes(workspace, overview, lanes, MERGES_PER_LANE * lanes.length);
     lanes = lanes.toSorted((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
+    const treeless = overview.lanes.filter((lane) => isTask(lane) && isWaiting(lane) && !isKept(lane) && lane.head);
+    if (treeless.length > 0)
+      workspace.tell(
+        'info',
+        `Passed over ${count(treeless.length, 'lane')} whose tree has been removed. To land by name: hermes land ${treeless.map(({ name }) => shellWord(name)).join(' ')}`,
+      );
   }
   const [seen, ordered] = [new Set<KnownLane>(), [] as KnownLane[]];
   const add = (lane: KnownLane): void => {

@@ -161,6 +161,8 @@ async function landInOrder(
   const { workspace } = drivers;
   const { repo } = workspace;
   const { strategy = 'squash', dryRun = false, push = false, signal = new AbortController().signal } = options;
+  // A sweep begins no removal while we land. This waits for one that it had begun.
+  await withLock(repo, 'removal', async () => {});
   await recover(workspace, { wait: true });
   const journal = await LandingJournal.open(workspace, dryRun);
   const uncommitted = options.commit ? await commitFirst(drivers, options) : [];

@@ -33,7 +33,7 @@ import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } 
 import { isOnOwnBranch } from '../worktree/names.js';
 import { lockReasonOf, ownLockReason, replaceLock } from '../worktree/tree-lock.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
-import { type Workspace, withLock } from '../worktree/workspace.js';
+import { isLocked, type Workspace, withLock } from '../worktree/workspace.js';
 import { whyProtected } from './branches.js';
 import { decide, openCases } from './facts.js';
 import { keep, type Rules, type Verdict } from './judge.js';
@@ -181,6 +181,9 @@ async function currentView(round: Round): Promise<TrunkView> {
 async function hear(round: Round, adminDir: string, options: RemoveOptions, wasDue = false): Promise<Judged | Outcome> {
   const { workspace } = round;
   if (!exists(adminDir)) return { status: 'gone' };
+  // It may be about to land this tree's lane, however old that is.
+  if (options.rules.occasion === 'sweep' && (await isLocked(workspace.repo, 'land')))
+    return { status: 'kept', verdict: keep('skip-live-lock', 'a landing is under way') };
   // Taken first, so that whatever changes while the facts are gathered shows as a change.
   const lock = lockReasonOf(adminDir);
   const fingerprint = registrationFingerprint(adminDir);

@@ -2,9 +2,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findLaneConflicts, landLanes, removeTree, restoreTree, runLanes } from '../../src/index.ts';
+import { findLaneConflicts, landLanes, removeTree, restoreTree, runLanes, sweepTrees } from '../../src/index.ts';
+import { until } from '../fixtures/cli.ts';
 import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
-import { addTree, commit, git, makeRepo, squash } from '../fixtures/repos/git.ts';
+import { addTree, age, commit, git, makeRepo, squash } from '../fixtures/repos/git.ts';
 import { ownStateOf } from '../fixtures/repos/state.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
@@ -88,6 +89,23 @@ test('a lane whose need has lost its tree says how to land both', async () => {
   await removeTree('a', { repo });
   expect((await landLanes({ repo, lanes: 'all' })).lanes[0].reason).toMatch(/only by name: hermes land a b$/);
   expect(await land(repo, ['a', 'b'])).toEqual({ a: 'landed', b: 'landed' });
+});
+
+test('--all names the lanes that a sweep took, and no sweep takes one while it lands', async () => {
+  const repo = makeRepo();
+  await runShellLanes(repo, { swept: 'touch s' });
+  age(join(repo, '.worktrees/swept'), 100);
+  await sweepTrees({ repo });
+  await runShellLanes(repo, { old: 'touch o' });
+  const [tree, signals, notices] = [age(join(repo, '.worktrees/old'), 100), scratch(), []];
+  const check = [`touch ${signals}/begun; until test -e ${signals}/swept; do sleep 0.05; done`];
+  const landing = land(repo, 'all', { check, onNotice: ({ message }) => notices.push(message) });
+  await until(() => existsSync(join(signals, 'begun')));
+  const { preserved } = await sweepTrees({ repo }).finally(() => write(signals, { swept: '' }));
+  expect(preserved).toContain('old: a landing is under way');
+  expect([await landing, existsSync(tree)]).toEqual([{ old: 'landed' }, false]);
+  expect(notices).toContain('Passed over 1 lane whose tree has been removed. To land by name: hermes land swept');
+  expect(await land(repo, ['swept'])).toEqual({ swept: 'landed' });
 });
 
 test('a lane lands on needs that were squashed by hand, or landed one by one', async () => {

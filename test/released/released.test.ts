@@ -10,7 +10,8 @@ import { read, scratch } from '../fixtures/scratch.ts';
 
 function unpack() {
   const dir = scratch();
-  execFileSync('tar', ['xzf', join(import.meta.dirname, 'deb5551.tar.gz'), '--no-same-owner', '-C', dir]);
+  // With `m` the files are of today, or a launch's sweep would take the trees for being idle.
+  execFileSync('tar', ['xmzf', join(import.meta.dirname, 'deb5551.tar.gz'), '--no-same-owner', '-C', dir]);
   process.env.HERMES_HOME = join(dir, 'home');
   return join(dir, 'repo');
 }
