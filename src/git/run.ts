@@ -201,7 +201,8 @@ function gist(stderr: string): string {
   const refusal = lines.find((line) => /^ ! \[(remote )?rejected]/.test(line));
   // If a hook here refused it, the cause is what that said last.
   const ownRefusal = errors[0]?.startsWith('error: failed to push') ? lines.slice(-2) : errors;
-  const said = refusal ? [refusal, ...lines.filter((line) => line.startsWith('remote: '))] : ownRefusal;
+  const fromServer = lines.filter((line) => line.startsWith('remote: ') && !/^remote:\s*(\w+:\s*)?$/.test(line));
+  const said = refusal ? [refusal, ...fromServer] : ownRefusal;
   const chosen = (said.length > 0 ? said : lines)
     .slice(0, 2)
     .map((line) => line.replace(/^(fatal|error): |^ ! /, '').trimEnd());

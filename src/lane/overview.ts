@@ -90,7 +90,7 @@ export function currentLanes({ lanes }: Overview): KnownLane[] {
       tree ||
       pin ||
       isOfNewest ||
-      (record?.pull && !record.following?.ended && record.state !== 'landed') ||
+      ((record?.pull || record?.following?.stuck) && !record.following?.ended && record.state !== 'landed') ||
       (record && isBusy(record.state)) ||
       (head && record?.state !== 'landed' && record?.kind !== 'attempt')
     );

@@ -85,6 +85,8 @@ const following = z.object({
   handled: texts,
   /** Those that have failed, or after which CI did. */
   rounds: number,
+  /** All of them, since a person last pushed or ran `hermes pr`. */
+  total: some(number),
   /** One that has begun. `from` was pushed then, and it has an `answer` once only the push and the replies are left. */
   round: some(z.object({ id: text, from: some(commit), keys: texts, threads: texts, is_ci: flag, answer: some(text) })),
   /** The head at which the last round left the lane. Any other that is not pushed is a person's. */

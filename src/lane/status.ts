@@ -148,7 +148,7 @@ function activityOf({ record, head, pin }: KnownLane, verified: boolean): string
 }
 
 /** The command by which a person gets it going again, if it needs that. */
-function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefined {
+function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTrunk = false): string | undefined {
   const [{ record, pin }, name] = [lane, shellWord(lane.name)];
   if (pin) return `hermes worktree restore ${shellWord(record?.tree ?? lane.name)}`;
   if (!isCandidate(lane)) return undefined;
@@ -156,13 +156,18 @@ function remedyFor(lane: KnownLane, conflictsWithTrunk = false): string | undefi
     return record.session ? `hermes -r ${record.session}` : `hermes logs ${name}`;
   if (record && isBusy(record.state)) return undefined;
   if (record?.following?.ended && record.head === record.pushed) return undefined;
-  if (record?.following?.stuck) return lane.head === record.pushed ? `hermes send ${name} "…"` : `hermes pr ${name}`;
+  if (record?.following?.stuck) {
+    const hasUnpushed = record.pull && lane.head && (found?.commit ?? lane.head) !== record.pushed;
+    const isAtLimit = record.following.stuck.endsWith('the limit');
+    return (hasUnpushed || isAtLimit) && record.state !== 'failed' ? `hermes pr ${name}` : `hermes send ${name} "…"`;
+  }
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
   if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
   if (record?.state === 'failed' || record?.state === 'cancelled')
     return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
   if (record?.set_aside) return record.spec?.command ? `hermes diff ${name}` : `hermes land ${name} --fix`;
-  return conflictsWithTrunk ? `hermes sync ${name} --fix` : undefined;
+  // The lane below it is the one to meet trunk.
+  return conflictsWithTrunk && !record?.pull?.stacked_on ? `hermes sync ${name} --fix` : undefined;
 }
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
@@ -180,6 +185,7 @@ export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
   const found = findings?.surveyed.get(name);
   const forPerson = remedyFor(
     lane,
+    found,
     clashes?.some(({ with_trunk }) => with_trunk),
   );
   return {

@@ -4,6 +4,7 @@ import { count } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { saysMore } from '../forge/mentions.js';
 import type { Repository } from '../git/repository.js';
+import { readRecord } from '../lane/read-log.js';
 import { hasPassedCheck, type LaneRecord } from '../lane/record.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 
@@ -69,7 +70,9 @@ export async function summaryOf(
   record: LaneRecord,
   { from, stackedOn, account }: { from: string; stackedOn?: number; account?: string },
 ): Promise<string> {
-  const { head = '', issues = [], check, needs } = record;
+  const { head = '', issues = [], check } = record;
+  const needs: string[] = [];
+  for (const name of record.needs) if ((await readRecord(repo, name))?.state !== 'landed') needs.push(name);
   const parts = [
     issues.map(({ number, closes }) => `${closes ? 'Closes' : 'See'} #${number}`).join('\n'),
     stackedOn

@@ -1,14 +1,11 @@
 /** What is done once a lane's pull request is merged or closed, or its issue is closed. All of it can be repeated. */
-import { baseRemoteOf } from '../forge/locate.js';
-import { isKnownAncestor } from '../git/merges.js';
 import { reclaim } from '../land/reclaim.js';
 import { readRecords } from '../lane/read-log.js';
 import type { Following, LaneRecord } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
-import { fetchBranches } from '../publish/destination.js';
-import { readLanded, writeLanded } from '../worktree/landed.js';
-import { type Workspace, withLock } from '../worktree/workspace.js';
-import type { News } from './news.js';
+import type { Workspace } from '../worktree/workspace.js';
+import { noteMerged } from './merged.js';
+import { type News, readNews } from './news.js';
 import { withPullRequestLock } from './publish.js';
 import { type FollowContext, followingOf } from './round.js';
 import { reread } from './take-in.js';
@@ -18,23 +15,6 @@ const SAID: Record<NonNullable<Following['ended']>, string> = {
   closed: 'its pull request is closed',
   'issue-closed': 'its issue is closed',
 };
-
-/** After a squash, this is how a lane that builds on it can bring its own work alone. */
-async function noteMerged(workspace: Workspace, { pushed, base }: LaneRecord, as: string): Promise<void> {
-  const { repo } = workspace;
-  if (!pushed || !base) return;
-  const commits = await repo.git.lines([
-    'rev-list',
-    '--ignore-missing',
-    '--first-parent',
-    pushed,
-    `^${base.commit}`,
-    '--',
-  ]);
-  await withLock(repo, 'land', async () =>
-    writeLanded(repo, [...readLanded(repo).filter((one) => one.as !== as), { as, commits }]),
-  );
-}
 
 async function retargetAbove(
   { drivers: { workspace }, forge, report }: FollowContext,
@@ -59,29 +39,58 @@ async function retargetAbove(
   }
 }
 
+/** Sets or clears why the lanes that are stacked on `below` need a person. Returns their names. */
+async function noteAbove(workspace: Workspace, below: LaneRecord, stuck: string | undefined): Promise<string[]> {
+  const names = (await readRecords(workspace.repo)).flatMap(({ name, pull, following }) =>
+    pull?.stacked_on === below.name && !following?.ended ? name : [],
+  );
+  for (const name of names) {
+    await withPullRequestLock(workspace.repo, name, async () => {
+      const { record } = await reread(workspace, name);
+      addEvents(workspace, record, { type: 'followed', following: { ...followingOf(record), stuck } });
+    });
+  }
+  return names;
+}
+
 /** The caller has stopped its agent, and holds its pull-request lock. */
 export async function endLane(context: FollowContext, name: string, { ended = 'closed', pull }: News): Promise<void> {
   const { workspace } = context.drivers;
-  const { repo } = workspace;
   const lane = await reread(workspace, name);
   const { record } = lane;
   if (record.following?.ended) return;
   if (pull && ended === 'merged') {
-    // So that the judge can prove it.
-    await fetchBranches(repo, baseRemoteOf(repo) ?? '', [pull.base]);
+    await noteMerged(workspace, record, pull);
     const head = lane.head ?? record.head ?? '';
-    const isAllPushed =
-      record.pushed === pull.head.commit || (await isKnownAncestor(repo.git, record.pushed ?? head, pull.head.commit));
-    if (pull.mergeCommit && isAllPushed) await noteMerged(workspace, record, pull.mergeCommit);
     await retargetAbove(context, record, pull.base);
     if (head === record.pushed && record.state !== 'landed') addEvents(workspace, record, { type: 'landed', head });
   }
+  const detail = `it builds on #${pull?.number}, which is closed`;
+  for (const above of ended === 'closed' ? await noteAbove(workspace, record, detail) : [])
+    context.report({ name: above, event: 'needs-person', detail });
   const { removed, hasFailed } = await reclaim(workspace, [lane], undefined);
   if (hasFailed) throw new Error(`${SAID[ended]}, but its tree could not be removed`);
-  addEvents(workspace, record, { type: 'followed', following: { handled: [], rounds: 0, ended } });
-  context.report({
-    name,
-    event: ended,
-    detail: `${SAID[ended]}${removed.size > 0 && lane.tree ? ', and its tree is removed' : ''}`,
+  // It may be reopened.
+  const handled = ended === 'merged' ? [] : followingOf(record).handled;
+  addEvents(workspace, record, { type: 'followed', following: { handled, rounds: 0, ended } });
+  const [tree, left] = [
+    removed.size > 0 && lane.tree ? ', and its tree is removed' : '',
+    pull?.state === 'open' ? `. Its pull request #${pull.number} stays open, and is not followed` : '',
+  ];
+  context.report({ name, event: ended, detail: SAID[ended] + tree + left });
+}
+
+/** Follows it again if what had ended it is over. Returns its record if so. */
+export function reopenLane(
+  { drivers: { workspace }, forge, report }: FollowContext,
+  name: string,
+): Promise<LaneRecord[]> {
+  return withPullRequestLock(workspace.repo, name, async () => {
+    const { record } = await reread(workspace, name);
+    if (!record.following?.ended || (await readNews(workspace.repo, forge, record)).ended) return [];
+    addEvents(workspace, record, { type: 'followed', following: { ...record.following, ended: undefined } });
+    await noteAbove(workspace, record, undefined);
+    report({ name, event: 'reopened', detail: 'it is open again, and is followed' });
+    return [(await reread(workspace, name)).record];
   });
 }

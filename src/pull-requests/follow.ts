@@ -10,10 +10,11 @@ import { ForgeError } from '../forge/forge.js';
 import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneRecord } from '../lane/record.js';
 import { askToStop } from '../lane/requests.js';
+import { addEvents } from '../lane/write-log.js';
 import { launchLanes, type RunLanesOptions } from '../run/run-lanes.js';
 import { Bases } from './bases.js';
-import { endLane } from './end.js';
-import { chooseIssues, labelledAmong, noteBegun, wasCutShort } from './labelled.js';
+import { endLane, reopenLane } from './end.js';
+import { chooseIssues, hasGotNowhere, labelledAmong, noteBegun, tellIssue, wasCutShort } from './labelled.js';
 import { type News, readNews } from './news.js';
 import { publishLane, withPullRequestLock } from './publish.js';
 import { type BaseState, type FollowContext, hasWork, needsSync, Rounds } from './round.js';
@@ -118,7 +119,11 @@ export class Follower {
     for (const record of followed) if (needsSync(record, bases?.get(record.name))) this.#schedule.markDue(record.name);
     if (forge.spareRequests() <= 0)
       throw new Error('A fifth of the hourly requests are spent, so the next look waits.');
-    const { urgent, others } = await this.#schedule.choose(followed);
+    const closed = records.filter(
+      ({ name, pull, following }) => pull && following?.ended?.endsWith('closed') && (names?.includes(name) ?? true),
+    );
+    const { urgent, others, reopened } = await this.#schedule.choose(followed, closed);
+    for (const { name } of reopened) urgent.push(...(await reopenLane(this.#context, name)));
     const floor = forge.spareRequests() * (1 - SHARE_PER_POLL);
     const seen: [LaneRecord, News][] = [];
     try {
@@ -144,12 +149,14 @@ export class Follower {
     // A lane that has ended makes room for another.
     if (once) await Promise.all([...this.#tasks.values()].flatMap(({ isEnd, ended }) => (isEnd ? ended : [])));
     if (!label) return;
-    for (const issue of await chooseIssues(drivers.workspace, forge, { ...this.#options, label }, this.#starting))
-      this.#start(issue, false);
+    const chosen = await chooseIssues(drivers.workspace, forge, { ...this.#options, label }, this.#starting);
+    for (const { issue, resume } of chosen) this.#start(issue, resume);
   }
 
   #react(record: LaneRecord, news: News, base: BaseState | undefined): void {
     const [{ workspace }, { name }] = [this.#context.drivers, record];
+    // To push to somebody else's pull request is not to hand it to an agent.
+    if (record.pull?.is_adopted && !this.#options.names) return;
     if (!record.pull || !hasWork(record, news, base)) return;
     if (isBusy(record.state)) {
       this.#schedule.markDue(name);
@@ -179,6 +186,7 @@ export class Follower {
     if (wasCutShort(record)) this.#start(spec?.issue ?? 0, true);
     else if (status === 'passed' && state !== 'landed' && !pull && !following?.ended)
       this.#begin(name, (signal) => this.#open(name, signal));
+    else if (hasGotNowhere(record) && !following?.stuck) this.#begin(name, () => tellIssue(this.#context, record));
   }
 
   async #open(name: string, signal: AbortSignal): Promise<void> {
@@ -198,13 +206,16 @@ export class Follower {
         await noteBegun(drivers.workspace.repo, issue);
         report({ name, event: 'started', detail: `${resume ? 'goes on with' : 'started for'} issue #${issue}` });
       };
+      const earlier = resume ? (await reread(drivers.workspace, name)).record : undefined;
+      if (earlier?.following)
+        addEvents(drivers.workspace, earlier, { type: 'followed', following: { handled: [], rounds: 0 } });
       const options = { ...launch, signal, resume, retryFailed: resume, lanes: [{ issue, max_cost: maxCost }] };
       await launchLanes(options, { onPlanned, mustBePushed: true }).finally(() => this.#starting.delete(issue));
       signal.throwIfAborted();
       const { record } = await reread(drivers.workspace, name);
       if (wasCutShort(record)) throw new Error(record.reason);
       if (record.status === 'passed') return this.#open(name, signal);
-      report({ name, event: 'needs-person', detail: record.reason ?? 'its agent has changed nothing' });
+      if (hasGotNowhere(record)) await tellIssue(this.#context, record);
     };
     this.#begin(name, start);
     if (this.#tasks.has(name) && !resume) this.#starting.add(issue);

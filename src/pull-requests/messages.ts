@@ -55,3 +55,7 @@ export function replyFrom(answer: string, at: number, commit: string | undefined
   const done = commit ? `Pushed ${commit}.` : 'Nothing was changed.';
   return words ? `${done} The agent says:\n\n${fenced(wrapped(words))}` : done;
 }
+
+/** `after` is what sets the agent going again. */
+export const askForPerson = (after: string, reason: string, answer = ''): string =>
+  `This needs a person. The agent goes on after ${after}.\n\n${fenced(`${reason}.\n\n${clip(answer, ANSWER_CHARS)}`.trim())}`;

@@ -6,6 +6,7 @@ import { checkNow, commitNow } from '../follow-up/actions.js';
 import { checksOf, isAtWork } from '../follow-up/continue.js';
 import type { Repository } from '../git/repository.js';
 import { findLane, findLanes, type KnownLane, needsOf, type Overview, readOverview } from '../lane/overview.js';
+import { readRecord } from '../lane/read-log.js';
 import { hasCommits, type LaneEvent } from '../lane/record.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
 import { hasPassedOnHead } from '../lane/verified.js';
@@ -14,6 +15,7 @@ import { withMutex } from '../process/mutex.js';
 import { type Destination, findDestination, pushLane, remoteBranchOf } from '../publish/destination.js';
 import { type Opening, openPullRequest } from '../publish/open.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
+import { goOnAfterMerge } from './merged.js';
 import { NotTakenIn, type RecordedLane, reread, takeIn, withItsBranch } from './take-in.js';
 
 export interface Publishing extends Opening {
@@ -49,9 +51,9 @@ async function committed(drivers: Drivers, name: string, signal?: AbortSignal): 
   let lane = findLane(await readOverview(workspace), name);
   if (lane.record) lane = await withItsBranch(workspace, lane as RecordedLane);
   const { record, tree, head } = lane;
-  if (record?.state === 'landed' && (!head || head === record.head)) throw new Error('it has landed');
-  if (!record || head !== record.head || (tree && (await readUnsavedWork(workspace.repo, record, tree)).length > 0))
-    await commitNow(drivers, lane, { signal });
+  const hasUnsaved = tree && (await readUnsavedWork(workspace.repo, record, tree)).length > 0;
+  if (record?.state === 'landed' && (!head || head === record.head) && !hasUnsaved) throw new Error('it has landed');
+  if (!record || head !== record.head || hasUnsaved) await commitNow(drivers, lane, { signal });
   const now = await reread(workspace, name);
   // A tree of `worktree new --pr`.
   const pull = now.tree && !now.record.pull && readTreeRecord(now.tree.adminDir).pull;
@@ -111,6 +113,12 @@ export async function publishLane(
   name: string,
   options: Publishing,
 ): Promise<Published> {
+  const before = (await readRecord(drivers.workspace.repo, name))?.pull;
+  const earlier = before && (await destination.forge?.pullRequest(before.number));
+  if (earlier?.state === 'merged') {
+    if (before?.is_adopted) throw new Error(`its pull request #${earlier.number} is merged`);
+    await goOnAfterMerge(drivers, await committed(drivers, name, options.signal), earlier, options);
+  }
   const { record } = (await pushChecked(drivers, destination, name, options)) ?? {};
   if (!record) return { name, status: 'unchanged', reason: 'it has no commits', head: null, number: null, url: null };
   const { pull, isNew } = await openPullRequest(drivers, destination, record, options);

@@ -4,7 +4,6 @@
  */
 import { messageOf } from '../base/errors.js';
 import { randomHex, readIfAny } from '../base/files.js';
-import { fenced } from '../base/markup.js';
 import { count, firstFew } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { sendTo } from '../follow-up/actions.js';
@@ -18,12 +17,16 @@ import { addEvents } from '../lane/write-log.js';
 import type { Destination } from '../publish/destination.js';
 import { openPullRequest } from '../publish/open.js';
 import { laneFiles } from '../worktree/lane-files.js';
-import { promptFor, replyFrom } from './messages.js';
+import { askForPerson, promptFor, replyFrom } from './messages.js';
 import { markOf, type News, readNews } from './news.js';
 import { NotFit, pushChecked } from './publish.js';
 import { NotTakenIn, type RecordedLane, reread, takeIn, withItsBranch } from './take-in.js';
 
 const MOST_ROUNDS = 3;
+/** An account that comments on every push would otherwise keep an agent going for ever. */
+const MOST_IN_ALL = 20;
+/** By the server or by a hook. Any other failure may be an outage. */
+const REFUSED_PUSH = /\[remote rejected]|failed to push some refs/;
 
 export interface FollowEvent {
   name: string;
@@ -35,6 +38,7 @@ export interface FollowEvent {
     | 'conflict'
     | 'taken-in'
     | 'retargeted'
+    | 'reopened'
     | 'pushed'
     | 'round-failed'
     | 'needs-person'
@@ -60,6 +64,8 @@ export interface BaseState {
 type Round = NonNullable<Following['round']>;
 
 export const followingOf = ({ following }: LaneRecord): Following => following ?? { handled: [], rounds: 0 };
+
+const answersCi = ({ keys }: Round): boolean => keys.some((key) => key.startsWith('ci '));
 
 const conflictKeyOf = ({ pushed }: LaneRecord): string => `conflict ${pushed}`;
 
@@ -134,6 +140,7 @@ export class Rounds {
       return this.#save({ round: undefined, ...(cut && { left_at: this.#lane.head ?? undefined }), ...isMended });
     }
     if (!isOurs) return this.#waitForPerson('it has work that is not pushed, so what is new on its pull request waits');
+    if ((this.#following.total ?? 0) >= MOST_IN_ALL) return this.#stopAtLimit();
     // A comment after we gave up is the person that we asked for.
     if (this.#following.stuck && news.threads.length > 0) this.#save({ rounds: 0 });
     const round: Round = {
@@ -141,8 +148,11 @@ export class Rounds {
       keys: isSync ? [conflictKeyOf(this.#lane.record)] : news.keys,
       threads: news.threads.map(({ comments }) => comments[0]?.id ?? ''),
     };
-    if (round.is_ci && this.#following.rounds >= MOST_ROUNDS)
-      return this.#giveUp(round, `CI still fails after ${MOST_ROUNDS} rounds`);
+    // CI's own account may comment on each failure, so a comment beside one gives no further round.
+    if (answersCi(round) && this.#following.rounds >= MOST_ROUNDS) {
+      const passedOver = round.is_ci ? '' : ', and the newest comments were not acted on';
+      return this.#giveUp(round, `CI still fails after ${MOST_ROUNDS} rounds${passedOver}`);
+    }
     this.#lane = await withItsBranch(workspace, this.#lane);
     return isSync ? this.#sync(round, base as BaseState) : this.#turn(round, news, cut !== undefined);
   }
@@ -161,7 +171,7 @@ export class Rounds {
       const { tookIn, tip } = await takeIn(drivers, remote, lane, { fix: isOurs, signal: this.#signal });
       await this.#reread();
       if (!tookIn) return true;
-      this.#save({ rounds: 0, stuck: undefined, left_at: (isOurs && this.#lane.head) || undefined });
+      this.#save({ rounds: 0, total: undefined, stuck: undefined, left_at: (isOurs && this.#lane.head) || undefined });
       this.#report('taken-in', `took in ${shortOid(tip ?? '')}, which somebody pushed`);
       return true;
     } catch (error) {
@@ -219,6 +229,10 @@ export class Rounds {
     } catch (error) {
       await this.#reread();
       if (error instanceof NotFit || error instanceof NotTakenIn) return this.#fail(round, messageOf(error));
+      if (!REFUSED_PUSH.test(messageOf(error))) throw error;
+      // The agent's part is done, so only the push is tried again.
+      this.#save({ rounds: this.#following.rounds + 1 });
+      if (this.#following.rounds >= MOST_ROUNDS) return this.#giveUp(round, messageOf(error));
       throw error;
     }
     const record = await this.#reread();
@@ -228,7 +242,7 @@ export class Rounds {
     // It would open another if this one had been closed meanwhile.
     if (commit && (await this.#context.forge.pullRequest(record.pull?.number ?? 0)).state === 'open')
       await openPullRequest(drivers, destination, record);
-    this.#close(round, { rounds: round.is_ci ? this.#following.rounds + 1 : 0 });
+    this.#close(round, { rounds: this.#following.rounds + Number(answersCi(round)) });
     if (commit) this.#report('pushed', `pushed ${shortOid(commit)}`);
   }
 
@@ -239,6 +253,7 @@ export class Rounds {
     const isSync = keys[0]?.startsWith('conflict ');
     this.#save({
       handled,
+      total: (this.#following.total ?? 0) + 1,
       round: undefined,
       left_at: this.#lane.head ?? undefined,
       ...(isSync && { needs_sync: undefined }),
@@ -276,10 +291,19 @@ export class Rounds {
 
   async #giveUp(round: Round, reason: string, answer = ''): Promise<void> {
     const stuck = this.#context.drivers.redact(reason);
-    const body = `This needs a person. The agent goes on after a comment or a push.\n\n${fenced(`${stuck}.\n\n${answer.slice(0, 6000)}`.trim())}`;
+    const body = askForPerson('a comment or a push', stuck, answer);
     await this.#post([{ id: `stuck.${round.from}.${round.threads.at(-1) ?? 'none'}`, body }]);
     this.#close(round, { stuck, rounds: MOST_ROUNDS });
     this.#report('needs-person', stuck);
+  }
+
+  /** Its events stay new. */
+  async #stopAtLimit(): Promise<void> {
+    const stuck = `it has had ${MOST_IN_ALL} rounds, which is the limit`;
+    if (this.#following.stuck === stuck) return;
+    const body = askForPerson('a push, or `hermes pr` on its machine', stuck);
+    await this.#post([{ id: `limit.${this.#lane.record.pushed}`, body }]);
+    this.#waitForPerson(stuck);
   }
 
   #waitForPerson(stuck: string): void {

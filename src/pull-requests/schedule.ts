@@ -18,6 +18,8 @@ export class Schedule {
   #since: string | undefined;
   /** When each issue and pull request was last changed, as far as we have seen. */
   readonly #updates = new Map<number, string>();
+  /** Those that were open when the last poll listed them. */
+  #open = new Set<number>();
   /** A forge counts in seconds, so what changed is looked at in the next poll too. */
   #justChanged = new Set<number>();
   readonly #looks = new Map<string, { at: number; pushed?: string; pushSeenAt: number }>();
@@ -43,6 +45,7 @@ export class Schedule {
     this.#justChanged = new Set(
       issues.flatMap(({ number, updatedAt }) => (this.#updates.get(number) === updatedAt ? [] : number)),
     );
+    this.#open = new Set(issues.flatMap(({ number, isOpen }) => (isOpen ? number : [])));
     for (const { number, updatedAt } of issues) {
       this.#updates.set(number, updatedAt);
       if (!this.#since || Date.parse(updatedAt) > Date.parse(this.#since)) this.#since = updatedAt;
@@ -50,9 +53,12 @@ export class Schedule {
     return new Set([...earlier, ...this.#justChanged]);
   }
 
-  /** The most pressing first. Those after `urgent` can wait if requests are short. */
-  async choose(records: readonly LaneRecord[]): Promise<{ urgent: LaneRecord[]; others: LaneRecord[] }> {
-    const changed = records.length > 0 ? await this.#readChanges() : new Set();
+  /** The most pressing first. Those after `urgent` can wait if requests are short. `reopened` are among `closed`. */
+  async choose(
+    records: readonly LaneRecord[],
+    closed: readonly LaneRecord[],
+  ): Promise<Record<'urgent' | 'others' | 'reopened', LaneRecord[]>> {
+    const changed = records.length + closed.length > 0 ? await this.#readChanges() : new Set();
     for (const record of records) {
       const hasChanged = [record.pull?.number, ...issuesOf(record)].some((number) => changed.has(number));
       if (hasChanged || !this.#looks.has(record.name)) this.#due.add(record.name);
@@ -67,7 +73,10 @@ export class Schedule {
     const oldest = records.toSorted((one, other) => (times.get(one) ?? 0) - (times.get(other) ?? 0));
     const rest = oldest.filter(({ name }) => !this.#due.has(name));
     const quiet = new Set(rest.filter((one) => !awaitsCi(one)).slice(QUIET_PER_POLL));
+    const closedOf = (one: LaneRecord): number[] =>
+      one.following?.ended === 'closed' ? [one.pull?.number ?? 0] : issuesOf(one);
     return {
+      reopened: closed.filter((one) => closedOf(one).some((number) => this.#open.has(number))),
       urgent: oldest.filter(({ name }) => this.#due.has(name)),
       others: rest.filter((one) => !quiet.has(one)).slice(0, OTHERS_PER_POLL),
     };

@@ -7,7 +7,7 @@ import { useForgeModel } from '../fixtures/forges/both.ts';
 import { withGitHub } from '../fixtures/forges/github.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { editLine, runShellLanes } from '../fixtures/lanes.ts';
-import { commit, git, head, lines } from '../fixtures/repos/git.ts';
+import { commit, git, head, lines, writeHook } from '../fixtures/repos/git.ts';
 import { isRunning, pidIn, shellCall } from '../fixtures/runs.ts';
 import { read, write } from '../fixtures/scratch.ts';
 
@@ -67,12 +67,69 @@ test('after three rounds it asks a person, once, and goes on when one answers', 
   expect([await look(), await look()]).toEqual([['review', 'pushed'], []]);
 });
 
+test("CI's own comments on its failures give no further rounds", async () => {
+  const { forge, model, look, tip } = await setUp();
+  for (let round = 1; round <= 4; round++) {
+    forge.ci(tip(), 'failure', `RUN(touch try-${round})`);
+    forge.comment(1, `Build ${round} failed.`);
+    await look();
+  }
+  expect([await look(), model.prompts.length]).toEqual([[], 3]);
+  expect(forge.said(1).at(-1)).toContain('CI still fails after 3 rounds, and the newest comments were not acted on');
+});
+
+test('an account that answers every reply gets twenty rounds, and its next comment waits for a person', async () => {
+  const { forge, repo, model, look } = await setUp();
+  const seen = [];
+  for (let round = 1; round <= 22; round++) {
+    forge.comment(1, `Remark ${round}.`);
+    seen.push((await look()).join());
+  }
+  expect([seen.slice(19), model.prompts.length]).toEqual([['review', 'needs-person', ''], 20]);
+  expect((await hermesJson(repo, ['status'])).lanes).toMatchObject([{ next: 'hermes pr a' }]);
+  await hermesJson(repo, ['pr', 'a']);
+  expect([await look(), model.prompts.at(-1)]).toEqual([['review'], expect.stringMatching(/Remark 21.*Remark 22/s)]);
+});
+
+test("a push that is refused three times asks a person, with the server's reason, and costs one turn", async () => {
+  const { forge, repo, model, look } = await setUp();
+  writeHook(forge.bare(), 'hooks/pre-receive', 'echo; echo error:; echo The branch is protected; exit 1');
+  forge.comment(1, 'RUN(touch asked)');
+  const refused = expect.stringMatching(/remote rejected.*The branch is protected/);
+  const seen = [await look(), await look(), await look(), await look()];
+  expect(seen).toEqual([['review', refused], [refused], ['needs-person'], []]);
+  expect([model.prompts.length, forge.said(1)[1]]).toEqual([1, refused]);
+  expect((await hermesJson(repo, ['status'])).lanes).toMatchObject([{ activity: refused, next: 'hermes pr a' }]);
+});
+
+test.each([
+  ['changes nothing', 'It is vague.', 'its agent has changed nothing'],
+  ['fails its check', 'RUN(touch broken)', 'test ! -e broken'],
+])('a labelled issue whose lane %s is told so once, and a new labelling tries again', async (_, body, reason) => {
+  const { forge, repo, look } = await setUp(null);
+  commit(repo, { '.hermes/worktrees.yaml': 'check: test ! -e broken' });
+  git(repo, 'push', '-q');
+  const options = { label: 'agent', maxLanes: 1, acceptHooks: true };
+  forge.label(forge.openIssue('Do it', body), 'agent');
+  expect([await look(options), await look(options)]).toEqual([['started', 'needs-person'], []]);
+  expect(forge.said(1)).toEqual([expect.stringContaining(reason)]);
+  await runShellLanes(repo, { newer: 'true' }, { acceptHooks: true });
+  expect((await hermesJson(repo, ['status'])).lanes).toContainEqual(
+    expect.objectContaining({ name: 'issue-1', needs_person: true, next: 'hermes send issue-1 "…"' }),
+  );
+  forge.comment(1, 'RUN(rm -f broken; touch done)');
+  forge.label(1, 'agent');
+  expect([await look(options), await look(options)]).toEqual([['started', 'opened'], []]);
+  expect(git(forge.bare(), 'diff', '--name-only', 'main', 'hermes/issue-1')).toBe('done');
+});
+
 test('a fix that fails the check is never pushed', async () => {
-  const { forge, look, tip } = await setUp();
+  const { forge, repo, look, tip } = await setUp();
   const before = tip();
   forge.comment(1, 'RUN(date +%N >broken)');
   const seen = [await look(), await look(), await look(), await look()].map(String);
   expect([seen, tip()]).toEqual([['review,round-failed', 'review,round-failed', 'review,needs-person', ''], before]);
+  expect((await hermesJson(repo, ['status'])).lanes).toMatchObject([{ next: 'hermes send a "…"' }]);
 });
 
 test("a stranger's words, an approval and our own replies reach no agent, though the token is the reviewer's", async () => {
@@ -119,6 +176,7 @@ test("a person's unfinished work in the tree is neither pushed nor lost", async 
   write(tree, { draft: 'mine' });
   forge.comment(1, 'RUN(touch asked)');
   expect([await look(), model.prompts, tip()]).toEqual([['needs-person'], [], before]);
+  expect((await hermesJson(repo, ['status'])).lanes).toMatchObject([{ next: 'hermes pr a' }]);
   forge.merge(1);
   expect(await look()).toEqual(['merged']);
   if (!existsSync(tree)) await restoreTree('a', { repo });

@@ -68,12 +68,47 @@ onBothForges((start) => {
     });
     expect(seen).toEqual(['above retargeted', 'below merged', 'above conflict', 'above pushed']);
     expect((await forge.pulls())[1]).toMatchObject({ state: 'open', base: { ref: 'main' } });
+    expect((await forge.pulls())[1].body).not.toMatch(/builds on|includes the work/);
     await forge.merge(2);
     await followPullRequests({ repo, once: true });
     expect([
       `${git(repo, 'show', 'origin/main:src/app.txt')}\n`,
       (await hermesJson(repo, ['worktree', 'list'])).trees,
     ]).toEqual([lines({ 1: 'two' }), []]);
+  });
+
+  test('a pull request that is closed and reopened is followed again, with no comment answered twice', async () => {
+    const forge = await start();
+    const [repo, model] = [forge.clone(), await useForgeModel()];
+    await runShellLanes(repo, { below: 'touch a', above: { command: 'touch b', needs: 'below' } });
+    await openPullRequests(['above'], { repo });
+    const look = async () => {
+      const { events, errors } = await followPullRequests({ repo, once: true });
+      return [...events.map(({ name, event }) => `${name} ${event}`), ...errors];
+    };
+    await forge.comment(1, 'Why?');
+    expect(await look()).toEqual(['below review']);
+    await forge.close(1);
+    expect([await look(), await look()]).toEqual([['above needs-person', 'below closed'], []]);
+    await forge.close(1, 'open');
+    await forge.comment(1, 'RUN(touch asked)');
+    expect(await look()).toEqual(['below reopened', 'below review', 'below pushed']);
+    expect(model.prompts[1]).not.toContain('Why?');
+    expect((await hermesJson(repo, ['status'])).lanes.filter(({ needs_person }) => needs_person)).toEqual([]);
+  });
+
+  test.each([false, true])('work after a squash gets a pull request of its own (merge seen: %s)', async (isSeen) => {
+    const forge = await start();
+    const repo = forge.clone();
+    await runShellLanes(repo, { a: 'touch first' }, { pullRequests: true });
+    await forge.merge(1);
+    await hermesJson(repo, ['worktree', 'lock', 'a']);
+    if (isSeen) await followPullRequests({ repo, once: true });
+    expect((await openPullRequests(['a'], { repo })).lanes).toMatchObject([{ reason: 'it has landed' }]);
+    write(treeOf(repo, 'a'), { second: '' });
+    expect((await openPullRequests(['a'], { repo })).lanes).toMatchObject([{ status: 'opened', number: 2 }]);
+    expect(git(repo, 'diff', '--name-only', `origin/main...${await forge.tip('hermes/a')}`)).toBe('second');
+    expect((await forge.pulls())[1].body).not.toContain('- first');
   });
 
   test("from a fork's clone the branch goes to the fork, and the pull request to upstream", async () => {
@@ -112,6 +147,11 @@ onBothForges((start) => {
     write(path, { fourth: '' });
     expect((await openPullRequests([name], { repo })).lanes).toMatchObject([{ status: 'updated', number: 1 }]);
     expect([await forge.tip('feature'), await forge.pulls()]).toMatchObject([head(path), [{ title: 'feature' }]]);
+
+    await useForgeModel();
+    await forge.comment(1, 'Why?');
+    const eventsOf = async (lanes) => (await followPullRequests({ repo, once: true, lanes })).events;
+    expect([await eventsOf(), await eventsOf([name])]).toMatchObject([[], [{ event: 'review' }]]);
   });
 
   test('`run --issues` makes one lane for each labelled issue, and never a second, here or in another clone', async () => {

@@ -65,7 +65,7 @@ describe('hooks', () => {
     const before = [read(repo, '.git/config'), read(repo, '.git/hooks/pre-push')];
     const check = [
       'npm install --no-package-lock --offline --foreground-scripts | grep -x Test',
-      '! git config a.b c',
+      'git config a.b c',
       'grep -q true "$(git rev-parse --git-path hooks/pre-push)"',
     ];
     const run = await runShellLanes(repo, { one: 'touch x' }, { defaults: { check } });
