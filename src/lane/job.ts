@@ -10,6 +10,8 @@ export interface Work
   extends Partial<Pick<LaneSpec, 'prompt' | 'check' | 'retries' | 'timeout_ms' | 'max_tokens' | 'max_cost'>> {
   /** What to tell an agent that has worked on the prompt before. */
   followUp?: string;
+  /** An agent that remembers its prompt still gets that one's issues as they are now, with its first follow-up. */
+  rereadsIssues?: boolean;
   /** The subject of the commit. Without one, what the driver leaves uncommitted stays so. */
   commitAs?: string;
   /** The whole message of that commit, if it is not to be made from the subject. */

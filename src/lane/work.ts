@@ -46,9 +46,10 @@ export async function workInTree<T extends Outcome>(
     setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
   let isRead = !driver.takesPrompts || job.recorder.record.kind === 'subagent';
   const turn = async (followUp: string | undefined): Promise<T> => {
-    if (!isRead) job.prompt = await withIssues(job, followUp);
+    const told = isRead ? { prompt: job.prompt, followUp } : await withIssues(job, followUp);
+    job.prompt = told.prompt;
     isRead = true;
-    const outcome = await takeTurn(job, driver, followUp, budget);
+    const outcome = await takeTurn(job, driver, told.followUp, budget);
     onOutcome(outcome);
     return outcome;
   };
@@ -67,12 +68,14 @@ export async function workInTree<T extends Outcome>(
 
 /** An agent that remembers its task is not told it again. A subagent's is a model's text, which reads nothing with our token. */
 async function withIssues(
-  { workspace, prompt, recorder, signal }: Job,
+  { workspace, prompt, recorder, signal, rereadsIssues }: Job,
   followUp?: string,
-): Promise<string | undefined> {
+): Promise<Pick<Job, 'prompt' | 'followUp'>> {
   const { task, session, agent_session } = recorder.record;
-  if (!prompt || (followUp && task !== undefined && (session ?? agent_session))) return prompt;
-  return prompt + (await issuesFor(workspace, prompt, { isFirst: task === undefined, signal }, recorder));
+  const remembers = followUp && task !== undefined && (session ?? agent_session);
+  if (!prompt || (remembers && !rereadsIssues)) return { prompt, followUp };
+  const issues = await issuesFor(workspace, prompt, { isFirst: task === undefined, signal }, recorder);
+  return remembers ? { prompt, followUp: followUp + issues } : { prompt: prompt + issues, followUp };
 }
 
 async function repeatUntilChecked(

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createTree, landLanes, listTrees, pruneTrees, removeTree, restoreTree } from '../../src/index.ts';
@@ -7,14 +7,10 @@ import { hermes, hermesJson } from '../fixtures/cli.ts';
 import { lacks } from '../fixtures/faults/abilities.ts';
 import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { manifest, sh } from '../fixtures/packages.ts';
-import { age, branches, commit, git, head, makeClone, makeRepo, tryGit } from '../fixtures/repos/git.ts';
+import { age, branches, commit, git, head, makeClone, makeRepo, tryGit, writeHook } from '../fixtures/repos/git.ts';
 import { obeying, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
-function writeHook(repo, name, body) {
-  write(repo, { [name]: `#!/bin/sh\n${body}\n` });
-  chmodSync(join(repo, name), 0o755);
-}
 const inTree = (cwd, script, ...flags) => hermes(cwd, ['-w', ...flags, '--', 'sh', '-ec', script]);
 
 describe('hooks', () => {
