@@ -137,7 +137,9 @@ test('the secrets of servers and hooks are hidden from the model and from a chec
     args: ['--api-key', secret(3), `--token=${secret(4)}`],
     headers: { Authorization: `Bearer ${secret(5)}` },
   };
-  writeConfig(JSON.stringify({ mcp_servers: { s }, hooks: { 'gateway:startup': { url: variable('CHAT') } } }));
+  const hooks = { 'gateway:startup': { url: variable('CHAT') } };
+  // The sandbox would hide .env altogether.
+  writeConfig(JSON.stringify({ mcp_servers: { s }, hooks, terminal: { sandbox: 'off' } }));
   const model = await useCallingModel();
   const command = 'cat $HERMES_HOME/.env $HERMES_HOME/config.yaml';
   const { lanes } = await runLanes({
