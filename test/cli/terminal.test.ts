@@ -16,10 +16,11 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     const repo = makeRepo();
     const model = await useShellModel();
     tidyGateway();
+    git(repo, 'branch', 'mine');
     const session = atTerminal(repo, ['-w', '--name', 'one'], DUMB);
     await session.on('> ', '\r');
     await session.on('> ', 'echo edit | tee -a README.md\r');
-    await session.on('> ', 'git stash\r');
+    await session.on('> ', 'git branch -D mine\r');
     await session.on('[y/n]', 'n\r');
     await session.on('> ', '\x04');
     const { exitCode, screen } = await session.ended;
@@ -27,7 +28,7 @@ describe.skipIf(!hasTerminal)('at a terminal', () => {
     expect(screen).toContain('Kept ');
     expect(screen).not.toContain('\x1b');
     expect(read(repo, '.worktrees/one/README.md')).toBe('readme\nedit\n');
-    expect(git(repo, 'stash', 'list')).toBe('');
+    expect(git(repo, 'branch', '--list', 'mine')).toContain('mine');
     expect(
       model.requests.findLast((one) => !isTitleRequest(one)).messages.filter(({ role }) => role === 'user'),
     ).toHaveLength(2);
