@@ -27,7 +27,7 @@ export async function runAttempt({ drivers, spec, recorder, base, borrowed, ...w
     tree: { recorder, base, borrowed, sparse: spec.sparse },
     followUp: !hasWorked ? undefined : check?.passed === false ? checkFailure(check) : CARRY_ON,
     checkOnly: phase === 'check',
-    rereadsIssues: hasWorked && spec.issue !== undefined,
+    rereadsIssues: spec.issue !== undefined,
   };
   return drivers.driverFor(spec, name).then(
     async (driver) => (await withLane(options, driver)).ending,

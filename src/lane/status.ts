@@ -5,6 +5,7 @@ import { firstFew, shellWord } from '../base/text.js';
 import { type Look, lastLook, refreshLooks } from '../forge/looks.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
+import { AT_ROUND_LIMIT } from './following.js';
 import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
 import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus } from './record.js';
 import { endedVerified, hasPassedCheck, isBusy } from './record.js';
@@ -158,7 +159,7 @@ function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTr
   if (record?.following?.ended && record.head === record.pushed) return undefined;
   if (record?.following?.stuck) {
     const hasUnpushed = record.pull && lane.head && (found?.commit ?? lane.head) !== record.pushed;
-    const isAtLimit = record.following.stuck.endsWith('the limit');
+    const isAtLimit = record.following.stuck === AT_ROUND_LIMIT;
     return (hasUnpushed || isAtLimit) && record.state !== 'failed' ? `hermes pr ${name}` : `hermes send ${name} "…"`;
   }
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;

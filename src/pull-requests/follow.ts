@@ -1,4 +1,5 @@
 /** `hermes pr follow`: looks at the forge again and again, and has each lane react while it goes on looking. */
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import { HermesError, messageOf } from '../base/errors.js';
 import { pause } from '../base/pause.js';
@@ -7,6 +8,7 @@ import { laneOfIssue } from '../batch/plan.js';
 import type { PullRequestSettings } from '../config/settings.js';
 import { isAtWork } from '../follow-up/continue.js';
 import { ForgeError } from '../forge/forge.js';
+import { followingReset } from '../lane/following.js';
 import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneRecord } from '../lane/record.js';
 import { askToStop } from '../lane/requests.js';
@@ -207,8 +209,7 @@ export class Follower {
         report({ name, event: 'started', detail: `${resume ? 'goes on with' : 'started for'} issue #${issue}` });
       };
       const earlier = resume ? (await reread(drivers.workspace, name)).record : undefined;
-      if (earlier?.following)
-        addEvents(drivers.workspace, earlier, { type: 'followed', following: { handled: [], rounds: 0 } });
+      if (earlier?.following) addEvents(drivers.workspace, earlier, followingReset());
       const options = { ...launch, signal, resume, retryFailed: resume, lanes: [{ issue, max_cost: maxCost }] };
       await launchLanes(options, { onPlanned, mustBePushed: true }).finally(() => this.#starting.delete(issue));
       signal.throwIfAborted();

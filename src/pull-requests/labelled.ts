@@ -1,4 +1,5 @@
 /** Which labelled issues get a lane now: those that somebody with write access has labelled, within the limits. */
+
 import path from 'node:path';
 import { readJsonIfSound, writeAtomically } from '../base/files.js';
 import { DAY_MS, dollars } from '../base/text.js';
@@ -7,6 +8,7 @@ import type { PullRequestSettings } from '../config/settings.js';
 import type { Forge } from '../forge/forge.js';
 import type { Repository } from '../git/repository.js';
 import { spendingOf } from '../lane/budget.js';
+import { followingReset } from '../lane/following.js';
 import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneRecord } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
@@ -67,7 +69,7 @@ export async function tellIssue({ drivers, forge, report }: FollowContext, recor
   const [stuck, mark] = [drivers.redact(reason ?? 'its agent has changed nothing'), markOf(`${name}.${ended_at}`)];
   if (!(await forge.comments(issue)).some(({ body }) => body.includes(mark)))
     await forge.reply(issue, `${drivers.redact(askForPerson('the label is given anew', stuck, answer))}\n\n${mark}`);
-  addEvents(drivers.workspace, record, { type: 'followed', following: { handled: [], rounds: 0, stuck } });
+  addEvents(drivers.workspace, record, followingReset({ stuck }));
   report({ name, event: 'needs-person', detail: stuck });
 }
 

@@ -1,10 +1,12 @@
 /** `hermes pr`: commits, checks and pushes a lane, and opens or updates its pull request. */
+
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { checkNow, commitNow } from '../follow-up/actions.js';
 import { checksOf, isAtWork } from '../follow-up/continue.js';
 import type { Repository } from '../git/repository.js';
+import { followingReset } from '../lane/following.js';
 import { findLane, findLanes, type KnownLane, needsOf, type Overview, readOverview } from '../lane/overview.js';
 import { readRecord } from '../lane/read-log.js';
 import { hasCommits, type LaneEvent } from '../lane/record.js';
@@ -124,8 +126,7 @@ export async function publishLane(
   const { pull, isNew } = await openPullRequest(drivers, destination, record, options);
   const events: LaneEvent[] = [{ type: 'published', pull, pull_request: pull.url }];
   // A person has seen to it, so its rounds count anew.
-  if (record.following)
-    events.push({ type: 'followed', following: { handled: isNew ? [] : record.following.handled, rounds: 0 } });
+  if (record.following) events.push(followingReset({ handled: isNew ? [] : record.following.handled }));
   addEvents(drivers.workspace, record, ...events);
   return {
     name,

@@ -2,6 +2,7 @@
  * One round on a pull request: a turn of the lane's agent or a sync, then the check, the push and the replies. Each step
  * is recorded or can be repeated, so a round that was cut short is finished and never doubled.
  */
+
 import { messageOf } from '../base/errors.js';
 import { randomHex, readIfAny } from '../base/files.js';
 import { count, firstFew } from '../base/text.js';
@@ -10,6 +11,7 @@ import { sendTo } from '../follow-up/actions.js';
 import type { Forge } from '../forge/forge.js';
 import { shortOid } from '../git/refs.js';
 import { hasSynced, syncLane } from '../land/sync.js';
+import { AT_ROUND_LIMIT, followingChanged, followingOf, MOST_IN_ALL } from '../lane/following.js';
 import { readOverview } from '../lane/overview.js';
 import { type Following, isGood, type LaneRecord } from '../lane/record.js';
 import { readUnsavedWork } from '../lane/uncommitted.js';
@@ -23,8 +25,6 @@ import { NotFit, pushChecked } from './publish.js';
 import { NotTakenIn, type RecordedLane, reread, takeIn, withItsBranch } from './take-in.js';
 
 const MOST_ROUNDS = 3;
-/** An account that comments on every push would otherwise keep an agent going for ever. */
-const MOST_IN_ALL = 20;
 /** By the server or by a hook. Any other failure may be an outage. */
 const REFUSED_PUSH = /\[remote rejected]|failed to push some refs/;
 
@@ -63,8 +63,6 @@ export interface BaseState {
 
 type Round = NonNullable<Following['round']>;
 
-export const followingOf = ({ following }: LaneRecord): Following => following ?? { handled: [], rounds: 0 };
-
 const answersCi = ({ keys }: Round): boolean => keys.some((key) => key.startsWith('ci '));
 
 const conflictKeyOf = ({ pushed }: LaneRecord): string => `conflict ${pushed}`;
@@ -102,9 +100,9 @@ export class Rounds {
   }
 
   #save(change: Partial<Following>): void {
-    const following = { ...this.#following, ...change };
-    if (JSON.stringify(following) !== JSON.stringify(this.#following))
-      addEvents(this.#context.drivers.workspace, this.#lane.record, { type: 'followed', following });
+    const event = followingChanged(this.#lane.record, change);
+    if (JSON.stringify(event.following) !== JSON.stringify(this.#following))
+      addEvents(this.#context.drivers.workspace, this.#lane.record, event);
   }
 
   #report(event: FollowEvent['event'], detail: string): void {
@@ -299,11 +297,10 @@ export class Rounds {
 
   /** Its events stay new. */
   async #stopAtLimit(): Promise<void> {
-    const stuck = `it has had ${MOST_IN_ALL} rounds, which is the limit`;
-    if (this.#following.stuck === stuck) return;
-    const body = askForPerson('a push, or `hermes pr` on its machine', stuck);
+    if (this.#following.stuck === AT_ROUND_LIMIT) return;
+    const body = askForPerson('a push, or `hermes pr` on its machine', AT_ROUND_LIMIT);
     await this.#post([{ id: `limit.${this.#lane.record.pushed}`, body }]);
-    this.#waitForPerson(stuck);
+    this.#waitForPerson(AT_ROUND_LIMIT);
   }
 
   #waitForPerson(stuck: string): void {
