@@ -21,7 +21,9 @@ const LAYERS = [
   ['pull-requests'],
   ['api', 'setup'],
   ['server', 'print'],
-  ['tui'],
+  ['operation'],
+  ['tui', 'dashboard'],
+  ['browser'],
   ['cli', 'index'],
 ];
 
@@ -47,12 +49,18 @@ export default {
       { path: within('agent', 'session') },
       { path: within('git', 'worktree', 'inspect', 'proof', 'archive', 'sweep') },
     ),
+    forbid(
+      'the-browser-runs-no-code-for-node',
+      { path: within('browser') },
+      { path: '^src/', pathNot: [within('browser'), '^src/base/text.ts$'], dependencyTypesNot: ['type-only'] },
+    ),
+    forbid('nothing-imports-the-browser', { pathNot: within('browser') }, { path: within('browser') }),
     forbid('every-folder-is-a-layer', {}, { path: '^src/', pathNot: within(...LAYERS.flat()) }),
     forbid('no-cycles', {}, { circular: true }),
     forbid('no-unresolved-imports', { path: '^src/' }, { couldNotResolve: true }),
     forbid(
       'no-development-packages',
-      { path: '^src/' },
+      { path: '^src/', pathNot: within('browser') },
       { dependencyTypes: ['npm-dev'], pathNot: ['@types/', BUNDLED_ONLY] },
     ),
   ],

@@ -35,7 +35,24 @@ export async function buildCli(dir) {
   });
   fs.writeFileSync(path.join(dir, 'package.json'), '{"type":"commonjs"}\n');
   fs.chmodSync(path.join(dir, 'hermes.js'), 0o755);
-  return output.flatMap((chunk) => chunk.moduleIds ?? []);
+  return [...output, ...(await buildDashboard(path.join(dir, 'ui')))].flatMap((chunk) => chunk.moduleIds ?? []);
+}
+
+/** What `hermes ui` serves. */
+async function buildDashboard(dir) {
+  const source = path.join(root, 'src', 'browser');
+  const { output } = await build({
+    cwd: root,
+    platform: 'browser',
+    input: { app: 'src/browser/main.tsx' },
+    tsconfig: 'src/browser/tsconfig.json',
+    output: { dir, minify: true, comments: false },
+  });
+  for (const name of ['index.html', 'icon.svg']) fs.copyFileSync(path.join(source, name), path.join(dir, name));
+  const sheets = fs.readdirSync(path.join(source, 'styles')).sort();
+  const styles = sheets.map((name) => fs.readFileSync(path.join(source, 'styles', name), 'utf8'));
+  fs.writeFileSync(path.join(dir, 'app.css'), styles.join('\n'));
+  return output;
 }
 
 /** Builds an ES module that imports its packages from node_modules: the library, or one of the scripts. */

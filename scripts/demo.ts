@@ -1,11 +1,10 @@
 /** The main job, on a scratch repository. Only the model is scripted, and each claim is checked before it is made. */
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
-import { LLMock } from '@copilotkit/aimock';
-import { execa } from 'execa';
-import { shellWord } from '../src/base/text.js';
+import type { LLMock } from '@copilotkit/aimock';
+import { showDashboard } from './demo/dashboard.js';
+import { git, heading, home, makeProject, onStage, repo, root, run, show, write } from './demo/stage.js';
 
 interface Task {
   name: string;
@@ -85,37 +84,8 @@ const LANES: Task[] = [
 ].map((lane) => ({ ...lane, answer: 'Done.' }) as Task);
 const CHECK = 'for file in *.mjs; do node "$file" || exit; done';
 
-const bin = process.env.HERMES_BIN ?? assert.fail('Run this with `npm run demo`.');
-const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'hermes-demo-')));
-const [repo, home] = [path.join(root, 'stats'), path.join(root, 'home')];
 const treeOf = (name: string): string => path.join(repo, '.worktrees', name);
-const env: Record<string, string | undefined> = {
-  PATH: process.env.PATH,
-  HOME: home,
-  HERMES_HOME: path.join(home, '.hermes'),
-  GIT_CONFIG_NOSYSTEM: '1',
-  COLUMNS: String(process.stdout.columns || 120),
-};
-const interrupt = new AbortController();
-const run = execa({ cwd: repo, env, extendEnv: false, stdin: 'ignore', cancelSignal: interrupt.signal });
-
-const heading = (text: string): void => console.log(`\n== ${text}`);
 const checked = (text: string): void => console.log(`Checked: ${text}`);
-const git = async (cwd: string, ...args: string[]): Promise<string> => (await run('git', args, { cwd })).stdout;
-
-function write(dir: string, files: Record<string, string>): void {
-  fs.mkdirSync(dir, { recursive: true });
-  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(dir, name), text);
-}
-
-async function show(program: 'hermes' | 'git', args: string[], label = '', exitCode = 0): Promise<string> {
-  console.log(`$ ${program} ${args.map(shellWord).join(' ')}${label && ' &'}`);
-  const child = run(program === 'hermes' ? bin : program, args, { all: true, reject: false });
-  for await (const line of child.iterable({ from: 'all' })) console.log(label + line.replaceAll(`${repo}/`, ''));
-  const result = await child;
-  assert.equal(result.exitCode, exitCode);
-  return result.stdout;
-}
 
 /** HEAD, the index, and the bytes of every file, ignored ones included. */
 async function stateOf(dir: string): Promise<unknown> {
@@ -217,31 +187,15 @@ async function fanOutAndLand(): Promise<void> {
   checked('three landed and trunk passes its check. The two that were set aside still have their trees.');
 }
 
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interrupt.abort());
-const model = new LLMock({ host: '127.0.0.1', port: 0 });
-try {
-  console.log(
-    'The model in this demo is scripted and local, so no key is needed. All else is real: the CLI, its tools',
-  );
-  console.log(`and git. It works in ${root}, which it deletes at the end.`);
+const [flag, ...rest] = process.argv.slice(2);
+await onStage(async (model) => {
+  if (flag === '--ui') return showDashboard(model, rest);
+  assert.equal(flag, undefined, 'Usage: npm run demo [-- --ui [--no-open] [--port N] [--json]]');
   scriptModel(model);
-  await model.start();
-  Object.assign(env, { OPENAI_BASE_URL: `${model.url}/v1`, HERMES_MODEL: 'scripted' });
-  write(home, { '.gitconfig': '[user]\nname = Demo\nemail = demo@example.invalid\n' });
-  write(repo, PROJECT);
-  await git(repo, 'init', '--initial-branch=main');
-  await git(repo, 'add', '.');
-  await git(repo, 'commit', '-m', 'Start');
+  await makeProject(PROJECT);
   await runAgents();
   await mergeOne();
   await pruneAndRestore();
   await fanOutAndLand();
   console.log('\nEvery check passed. For a real model, run `npm start -- setup`.');
-} catch (error) {
-  process.exitCode = interrupt.signal.aborted ? 130 : 1;
-  if (!interrupt.signal.aborted) console.error('\nThe demo failed.', error instanceof Error ? error.message : error);
-} finally {
-  interrupt.abort();
-  await model.stop();
-  fs.rmSync(root, { recursive: true, force: true, maxRetries: 10 });
-}
+});

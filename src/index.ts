@@ -26,13 +26,21 @@ export {
   checkLanes,
   commitLane,
   type FollowUpOptions,
+  pickAttempt,
   type SendOptions,
   type SyncOptions,
   sendToLane,
   syncLanes,
   undoTurn,
 } from './api/follow-up.js';
-export { type ConflictReport, findLaneConflicts, type LaneListing, listLanes, stopLane } from './api/lanes.js';
+export {
+  answerLane,
+  type ConflictReport,
+  findLaneConflicts,
+  type LaneListing,
+  listLanes,
+  stopLane,
+} from './api/lanes.js';
 export { type LanePlace, locateLane } from './api/places.js';
 export {
   type FollowOptions,
@@ -79,6 +87,7 @@ export type { Committed } from './follow-up/actions.js';
 export { type LandOptions, type LandReport, landLanes } from './land/land.js';
 export type { Synced, SyncReport } from './land/sync.js';
 export type { Landing } from './lane/landing.js';
+export type { Question } from './lane/record.js';
 export type { LaneInfo, PullRequestInfo } from './lane/status.js';
 export type { Published } from './pull-requests/publish.js';
 export type { FollowEvent } from './pull-requests/round.js';

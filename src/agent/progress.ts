@@ -14,10 +14,16 @@ export function agentProgress({
   write: (text: string) => void;
 }): (event: AgentEvent) => void {
   return (event) => {
-    const lines = linesFor(event, verbose);
-    if (lines.length > 0) write(`${lines.join('\n')}\n`);
+    const text = describeEvent(event, verbose);
+    if (text) write(text);
   };
 }
+
+/** Whole lines, or nothing. */
+export const describeEvent = (event: AgentEvent, verbose: boolean): string =>
+  linesFor(event, verbose)
+    .map((line) => `${line}\n`)
+    .join('');
 
 function linesFor(event: AgentEvent, verbose: boolean): string[] {
   switch (event.type) {

@@ -1,6 +1,7 @@
 /** The library's functions for what comes after a lane's first prompt. */
 
 import { HermesError } from '../base/errors.js';
+import { pick } from '../batch/pick.js';
 import type { Undone } from '../checkpoint/turns.js';
 import type { DriverOptions, Drivers } from '../drivers/drivers.js';
 import type { Committed, Sending } from '../follow-up/actions.js';
@@ -63,6 +64,12 @@ export function checkLanes(
 /** Commits what is in the lane's tree. Without a `message`, a model writes one, or else the task is used. */
 export function commitLane(name: string, options: FollowUpOptions & { message?: string } = {}): Promise<Committed> {
   return withLanes(options, (drivers, overview) => commitNow(drivers, findLane(overview, name), options));
+}
+
+/** Makes an attempt, such as `login.2`, the one that stands for its lane. Gives that lane. */
+export async function pickAttempt(name: string, options: WorkspaceOptions = {}): Promise<LaneInfo> {
+  const workspace = await openWorkspace(options);
+  return describeNow(workspace, await pick(workspace, name));
 }
 
 export interface SyncOptions extends FollowUpOptions, Syncing {

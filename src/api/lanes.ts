@@ -1,10 +1,10 @@
-/** Looking at lanes, and stopping one. */
+/** Looking at lanes, and reaching one that is at work. */
 
 import type { Conflicts } from '../lane/conflicts.js';
 import { currentLanes, findLanes, readOverview } from '../lane/overview.js';
 import { readRecord } from '../lane/read-log.js';
-import { isAway } from '../lane/record.js';
-import { askToStop, sendMessage } from '../lane/requests.js';
+import { isAway, type Question } from '../lane/record.js';
+import { askToStop, sendAnswer, sendMessage } from '../lane/requests.js';
 import type { DiffOptions } from '../lane/show.js';
 import { copyDiff, copyLog } from '../lane/show.js';
 import { describeLane, describeNow, examineLanes, type LaneInfo, refreshPullRequests } from '../lane/status.js';
@@ -56,6 +56,15 @@ export async function stopLane(name: string, options: WorkspaceOptions = {}): Pr
   const record = await readRecord(workspace.repo, name);
   const stopped = await whileCurrent(workspace, () => askToStop(workspace, name), record && isAway(record));
   return { ...(await describeNow(workspace, name)), stopped };
+}
+
+/** Answers the lane's `question`: an approval with `yes` or `no`. With an `id`, a later question is left alone. */
+export async function answerLane(
+  name: string,
+  answer: string,
+  options: WorkspaceOptions & { id?: string } = {},
+): Promise<Question> {
+  return sendAnswer(await openWorkspace(options), name, answer, options.id);
 }
 
 export async function steerLane(name: string, text: string, options: WorkspaceOptions): Promise<void> {

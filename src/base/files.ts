@@ -98,16 +98,16 @@ export function writeAtomically(
 }
 
 /** Creates a file whole, or not at all. False if there is one already. */
-export function createAtomically(file: string, data: string): boolean {
+export function createAtomically(file: string, data: string, mode?: number): boolean {
   const temporary = `${file}.${randomHex(8)}.tmp`;
   try {
-    fs.writeFileSync(temporary, data);
+    fs.writeFileSync(temporary, data, { mode });
     try {
       fs.linkSync(temporary, file);
     } catch (error) {
       // Some file systems have no hard links.
       if (!hasCode(error, 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
-      fs.writeFileSync(file, data, { flag: 'wx' });
+      fs.writeFileSync(file, data, { flag: 'wx', mode });
     }
     return true;
   } catch (error) {

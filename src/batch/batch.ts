@@ -14,7 +14,7 @@ import type { Base } from '../worktree/base.js';
 import { runAttempt } from './attempt.js';
 import { type BatchRecord, type Claim, isFinished } from './claim.js';
 import { mergeNeeds, skippedFor } from './needs.js';
-import { byMerit, spentBy } from './rank.js';
+import { byMerit, rankedEvent, spentBy } from './rank.js';
 import type { EndedClaim } from './report.js';
 
 export interface BatchOptions {
@@ -133,30 +133,8 @@ export class Batch {
     // One that is only checked again keeps the attempt that its user has added to.
     const chosen = record.phase === 'check' ? ranked.find(({ name }) => name === record.tree) : undefined;
     const best = chosen ?? ranked[0] ?? record;
-    const { tree, tree_id, branch, head, session, answer, check, diffstat, status = 'failed', reason } = best;
-    const { leftovers, agent_session, agent_totals, issues } = best;
-    recorder.add({
-      ...{
-        type: 'attempts-ranked',
-        base: best.base ?? start,
-        attempts: ranked.map(({ name }) => name),
-        ...spentBy(ended),
-      },
-      ...{
-        tree,
-        tree_id,
-        branch,
-        head,
-        session,
-        answer,
-        check,
-        diffstat,
-        leftovers,
-        agent_session,
-        agent_totals,
-        issues,
-      },
-    });
+    const { status = 'failed', reason } = best;
+    recorder.add({ ...rankedEvent(best, ranked), base: best.base ?? start, ...spentBy(ended) });
     // It is not known which is the best until all have had their chance.
     const isCut = this.#options.signal.aborted && ended.some((one) => one.status === 'cancelled');
     return this.#end(recorder, isCut ? endedBy(this.#options.signal.reason) : { status, reason });

@@ -17,7 +17,7 @@ export function addFollowUpCommands(program: Command): void {
     .option('--api-key <key>', KEY)
     .option('-v, --verbose', 'also show reasoning and tool output')
     .action(async (lane, text, _, command) => (await actions()).send(lane, text, flagsOf(command)));
-  program.command('__send', { hidden: true }).action(async () => (await actions()).serveDetached());
+  program.command('__operation', { hidden: true }).action(async () => (await actions()).serveDetached());
   add('check <lanes...>', "run each lane's check now, on its tree as it is")
     .option('--check <command>', CHECK, repeated)
     .action(async (names, _, command) => (await actions()).check(names, flagsOf(command)));
@@ -32,6 +32,9 @@ export function addFollowUpCommands(program: Command): void {
     .option('--fix', "hand a conflict to the lane's agent")
     .option('--api-key <key>', KEY)
     .action(async (names, _, command) => (await actions()).sync(names, flagsOf(command)));
+  withRepo(
+    program.command('pick <attempt>').description('make an attempt, such as login.2, stand for its lane'),
+  ).action(async (name, _, command) => (await actions()).pick(name, flagsOf(command)));
   add('undo [lane]', 'put back the files, the index and HEAD as before the last turn; run it again to take that back')
     .option('--turn <n>', 'go back to before that turn, counted from 1', wholeNumber)
     .action(async (lane, _, command) => (await actions()).undo(lane, flagsOf(command)));

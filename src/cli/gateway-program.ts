@@ -50,6 +50,13 @@ export function addGatewayCommands(program: Command): void {
     .option('--port <n>', 'the port to listen on; 0 picks a free one (default: 8642)', zeroOrMore)
     .option('--host <address>', 'the address to listen on (default: 127.0.0.1)', nonEmpty)
     .action(async (_, command) => (await import('./commands/serve.js')).serve(flagsOf(command)));
+
+  withHooks(
+    withRepo(program.command('ui').description('open the dashboard: watch, review and land lanes in the browser')),
+  )
+    .option('--port <n>', 'the port to listen on; 0 picks a free one (default: 8643, if it is free)', zeroOrMore)
+    .option('--no-open', 'only print the address')
+    .action(async (_, command) => (await import('./commands/ui.js')).ui(flagsOf(command)));
 }
 
 export function addCronCommands(program: Command): void {

@@ -55,6 +55,7 @@ export function addLaneCommands(program: Command): void {
     .option('--total-tokens <n>', 'the tokens that the whole run may spend', wholeNumber)
     .option('--max-cost <dollars>', 'the money that each lane may spend', money)
     .option('--total-cost <dollars>', 'the money that the whole run may spend', money)
+    .option('--ask', 'let lanes wait for approvals and ask questions, which `hermes answer` and the dashboard answer')
     .option('--resume', 'continue a run that was stopped, without redoing finished lanes')
     .option('--retry-failed', 'resume, and also continue the lanes that failed')
     .option('--shard <i/n>', 'split the lanes into N shares, and run only the Ith', shard)
@@ -101,6 +102,10 @@ export function addLaneCommands(program: Command): void {
   add('stop <lane>', 'stop a lane, keeping its work').action(async (lane, _, command) =>
     (await lanes()).stop(lane, flagsOf(command)),
   );
+  add(
+    'answer <lane> [answer]',
+    'answer what a lane asks: yes or no for an approval; with no answer, show the question',
+  ).action(async (lane, answer, _, command) => (await lanes()).answer(lane, answer, flagsOf(command)));
   add('conflicts [lanes...]', 'say which lanes would conflict, and suggest a landing order').action(
     async (names, _, command) => (await lanes()).conflicts(names, flagsOf(command)),
   );

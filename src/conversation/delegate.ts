@@ -11,6 +11,7 @@ import { count } from '../base/text.js';
 import { resolveCommit } from '../git/refs.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn } from '../lane/driver.js';
+import { approveInLane } from '../lane/questions.js';
 import { newRecord } from '../lane/record.js';
 import { LaneRecorder } from '../lane/recorder.js';
 import { withLane } from '../lane/with-lane.js';
@@ -88,7 +89,8 @@ async function runChild(delegation: Delegation, { task, head, depth, signal, ask
     const place = { ...folder.place, delegate: delegateFrom(delegation, folder.place.dir, depth + 1) };
     const conversation = new Conversation(context, thread, place, {
       onEvent,
-      approve: ask && recorder.showingWait(ask),
+      onDelta: (delta) => recorder.onDelta(delta),
+      approve: ask && approveInLane(recorder, ask),
     });
     recorder.openSession(thread, conversation.inbox);
     return conversation.send(turn.prompt(), turn.signal).finally(() => conversation.close());

@@ -7,6 +7,7 @@ import { checkpointTurn, noteUnrecordedTurn } from '../checkpoint/turns.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
 import { issuesFor } from '../lane/issues.js';
+import { approveInLane, askInLane } from '../lane/questions.js';
 import type { LaneRecord } from '../lane/record.js';
 import { withLane } from '../lane/with-lane.js';
 import { markRun } from '../process/leftovers.js';
@@ -95,7 +96,9 @@ export class Runner {
   constructor(context: SessionContext, session: Session, folder: WorkingFolder, listening: TerminalListeners) {
     const { approve, onEvent, ask, onDelta, onBackground } = listening;
     const listeners: Listeners = {
-      approve: approve && ((...question) => (this.#laneTurn?.recorder.showingWait(approve) ?? approve)(...question)),
+      approve:
+        approve &&
+        ((...asked) => (this.#laneTurn ? approveInLane(this.#laneTurn.recorder, approve) : approve)(...asked)),
       onEvent: (event) => {
         this.#laneTurn?.onEvent(event);
         onEvent?.(event);
@@ -108,7 +111,15 @@ export class Runner {
       context,
       session.thread,
       { ...place, delegate },
-      { ...listeners, ask, onDelta, onBackground },
+      {
+        ...listeners,
+        ask: ask && ((...asked) => (this.#laneTurn ? askInLane(this.#laneTurn.recorder, ask) : ask)(...asked)),
+        onDelta: (delta) => {
+          this.#laneTurn?.recorder.onDelta(delta);
+          onDelta?.(delta);
+        },
+        onBackground,
+      },
     );
     this.#context = context;
     this.#store = context.store;
@@ -131,6 +142,7 @@ export class Runner {
       if (!turn) return undefined;
       const prompt = this.#asWritten.get(turn.key) ?? turn.prompt;
       this.#asWritten.delete(turn.key);
+      this.#laneTurn?.recorder.add({ type: 'told', text: prompt });
       onRead();
       return prompt;
     }, urgent);

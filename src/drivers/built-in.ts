@@ -1,6 +1,6 @@
 /** The built-in agent in a lane of a run. It carries on with the lane's session, if that is still there. */
 import type { TurnResult } from '../agent/agent.js';
-import type { Approve } from '../agent/tools/tool.js';
+import type { Approve, AskUser } from '../agent/tools/tool.js';
 import { randomHex } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
 import type { SessionContext } from '../conversation/context.js';
@@ -8,18 +8,24 @@ import { fixedModel, fixedSettingsOf, fixSettings, settingsOf } from '../convers
 import { Runner, settleLostTurns } from '../conversation/runner.js';
 import { createSessionAt, folderInOwnTree } from '../conversation/working-folder.js';
 import type { Driver, Turn } from '../lane/driver.js';
+import { approveInLane, askInLane } from '../lane/questions.js';
 import type { LaneSpec } from '../lane/record.js';
 import { suggestTitle } from '../session/titles.js';
 import { cancelTurn, discardUnknownTurn, openTurns } from '../session/turns.js';
 
 type Shared = Omit<SessionContext, 'warn'>;
 
-export function builtInDriver(shared: Shared, spec: LaneSpec, approve?: Approve): Driver<TurnResult> {
+interface Asking {
+  approve?: Approve;
+  ask?: AskUser;
+}
+
+export function builtInDriver(shared: Shared, spec: LaneSpec, asking: Asking): Driver<TurnResult> {
   let runner: Runner | undefined;
   return {
     takesPrompts: true,
     async run(turn) {
-      runner ??= await openRunner(shared, spec, turn, approve);
+      runner ??= await openRunner(shared, spec, turn, asking);
       const { conversation } = runner;
       const remembers = shared.store.lastMessageId(conversation.session.id) > 0;
       // Nothing of the agent's may still be writing when its work is committed and checked.
@@ -31,7 +37,7 @@ export function builtInDriver(shared: Shared, spec: LaneSpec, approve?: Approve)
   };
 }
 
-async function openRunner(shared: Shared, spec: LaneSpec, turn: Turn, approve?: Approve): Promise<Runner> {
+async function openRunner(shared: Shared, spec: LaneSpec, turn: Turn, { approve, ask }: Asking): Promise<Runner> {
   const { workspace, open, recorder, onEvent } = turn;
   const context = { ...shared, warn: (message: string) => workspace.tell('warning', message) };
   const { store, settings } = context;
@@ -57,7 +63,12 @@ async function openRunner(shared: Shared, spec: LaneSpec, turn: Turn, approve?: 
     { ...context, model, settings: await settingsOf(fixedSettingsOf(session), workspace.home, settings) },
     session,
     folder,
-    { onEvent, approve: approve && recorder.showingWait(approve) },
+    {
+      onEvent,
+      onDelta: (delta) => recorder.onDelta(delta),
+      approve: approve && approveInLane(recorder, approve),
+      ask: ask && askInLane(recorder, ask),
+    },
   );
   recorder.openSession(session.thread, runner.conversation.inbox);
   return runner;

@@ -11,6 +11,7 @@ import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
 import { commitHooksIn } from '../lane/commit.js';
 import type { Driver } from '../lane/driver.js';
+import { untilWithdrawn } from '../lane/questions.js';
 import type { LaneRecord, LaneSpec } from '../lane/record.js';
 import type { LaneOptions } from '../lane/with-lane.js';
 import type { Redact } from '../process/secrets.js';
@@ -23,6 +24,8 @@ export interface DriverOptions {
   apiKey?: string;
   /** Asked about one dangerous command at a time. Without it, such commands are refused. */
   approve?: (request: { lane: string; command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
+  /** With no `approve`, a lane waits for `answerLane` in place of refusing. The built-in agent may also ask questions. */
+  ask?: boolean;
 }
 
 export class Drivers {
@@ -102,7 +105,8 @@ export class Drivers {
   }
 
   #approverFor(lane: string): Approve | undefined {
-    const { approve } = this.#options;
+    const { approve, ask } = this.#options;
+    if (ask && !approve) return (_, signal) => untilWithdrawn(signal).then(() => false);
     return (
       approve && ((request, signal) => this.#questions(() => !signal.aborted && approve({ ...request, lane }, signal)))
     );
@@ -121,7 +125,10 @@ export class Drivers {
     const projects = [repo.here?.path ?? repo.root, repo.root];
     await (await import('../extension/skills.js')).checkSkills({ home, settings, projects }, spec.flags.skills);
     const { builtInDriver } = await import('./built-in.js');
-    return builtInDriver({ home, model, settings, store, secrets: this.#secrets }, spec, this.#approverFor(lane));
+    return builtInDriver({ home, model, settings, store, secrets: this.#secrets }, spec, {
+      approve: this.#approverFor(lane),
+      ask: this.#options.ask ? (_, signal) => untilWithdrawn(signal) : undefined,
+    });
   }
 
   async close(): Promise<void> {

@@ -76,7 +76,7 @@ async function host(
   const line = options.command.map(shellWord).join(' ');
   recorder.log(`$ ${line}`);
   recorder.doing(line);
-  recorder.saveActivity();
+  recorder.saveProgress();
   recorder.add({ type: 'described', task: line });
   const { execa } = await import('execa');
   const targets = [options.stdoutToStderr ? 2 : 1, 2] as const;

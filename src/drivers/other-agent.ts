@@ -7,6 +7,7 @@ import type { Conversation, ExternalRun } from '../agent/external/transcript.js'
 import { noUsage } from '../agent/messages.js';
 import type { Approve } from '../agent/tools/tool.js';
 import type { Driver, Turn } from '../lane/driver.js';
+import { approveInLane } from '../lane/questions.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
 import { withoutForgeTokens } from '../process/environment.js';
@@ -65,7 +66,7 @@ export const otherAgentDriver = (
     withProgramConfined(turn, agent, async (within) => {
       const run = { ...runOf(turn, watching), within };
       if (agent.acp)
-        return (await import('./acp.js')).runAcpTurn(agent, run, approve && turn.recorder.showingWait(approve));
+        return (await import('./acp.js')).runAcpTurn(agent, run, approve && approveInLane(turn.recorder, approve));
       const isConfined = [agent.headless, agent.resume].some((words) => mentions(words, 'git_folder'));
       const folders = isConfined ? commitFolders(turn.workspace.repo, turn.open.tree) : [];
       const result = await (await import('../agent/external/run.js')).runExternal(agent, run, folders);

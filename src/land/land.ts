@@ -13,6 +13,7 @@ import type { KnownLane } from '../lane/overview.js';
 import type { CheckResult } from '../lane/record.js';
 import { catchUp } from '../remote/catch-up.js';
 import { checkShell } from '../sandbox/shell.js';
+import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
 import { repoSettingsAt } from '../worktree/settings-at.js';
 import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
@@ -21,6 +22,7 @@ import { chooseLanes, commitFirst } from './choose.js';
 import type { Strategy } from './combine.js';
 import { handBack } from './fix.js';
 import { LandingJournal } from './journal.js';
+import { LandingProgress } from './progress.js';
 import { Queue } from './queue.js';
 import { reclaim } from './reclaim.js';
 import { pushTrunk, readWithTrunk } from './trunk.js';
@@ -82,11 +84,12 @@ export function landLanes(options: LandOptions): Promise<LandReport> {
 
 /**
  * `own` is the tree of the idle session that asks, which may land although that session holds it, and stays. A run that
- * lands as it goes names the lanes that it has `landedBefore`, and may have none to land.
+ * lands as it goes names the lanes that it has `landedBefore`, and may have none to land. `beforeLanding` is called once
+ * any other landing is over, and may throw to call this one off.
  */
 export async function landFrom(
   own: string | undefined,
-  options: LandOptions,
+  options: LandOptions & { beforeLanding?(): Promise<void> },
   landedBefore?: ReadonlySet<string>,
 ): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
@@ -123,7 +126,10 @@ export async function landFrom(
   const drivers = await Drivers.load(workspace, options);
   if (await isLocked(workspace.repo, 'land')) workspace.tell('info', 'Waiting for another landing to finish.');
   try {
-    return await whenFree(workspace, options.signal, () => landInOrder(drivers, options, own, landedBefore));
+    return await whenFree(workspace, options.signal, async () => {
+      await options.beforeLanding?.();
+      return landInOrder(drivers, options, own, landedBefore);
+    });
   } finally {
     workspace.tell('progress', '');
     await drivers.close();
@@ -190,10 +196,12 @@ async function landInOrder(
       `${trunk.branch} and ${trunk.remote}/${trunk.branch} have diverged. Pull before you push.`,
     );
 
+  const progress = new LandingProgress(repo, { trunk: trunk.branch, lanes, owner: await ownerName(), dryRun });
   const results = new Map<KnownLane, Landing>();
   const onLanding = (lane: KnownLane, given: Landing): void => {
     const [first, landing] = [results.get(lane), { ...given, fixed: fixed.has(lane) }];
     results.set(lane, landing);
+    progress.noteResult(landing);
     if (landing.reason !== first?.reason || landing.fixed) options.onLanding?.(landing);
   };
   const fixed = new Set<KnownLane>();
@@ -210,6 +218,7 @@ async function landInOrder(
         ...{
           checker,
           journal,
+          progress,
           dryRun,
           batch,
           jobs,
@@ -281,6 +290,7 @@ async function landInOrder(
       },
     };
   } finally {
+    progress.end();
     await journal.close(isFinished);
   }
 }

@@ -28,12 +28,14 @@ import { trunkSide } from './combine.js';
 import type { LandingJournal } from './journal.js';
 import type { Policy } from './policy.js';
 import { afterBlame, afterChecks, checksLeft, newPolicy, prefixesOf } from './policy.js';
+import type { LandingProgress } from './progress.js';
 import { hasChangedSince } from './readiness.js';
 import { TrunkHealth } from './trunk-health.js';
 
 export interface QueueOptions extends ChainOptions {
   checker: Checker;
   journal: LandingJournal;
+  progress: LandingProgress;
   dryRun: boolean;
   /** The commands that every lane gets, and that trunk should pass by itself. */
   shared: readonly string[];
@@ -140,7 +142,7 @@ export class Queue {
   }
 
   async #step(): Promise<void> {
-    const { jobs, checker, drivers, trunk } = this.#options;
+    const { jobs, checker, drivers, trunk, progress } = this.#options;
     await this.#extend(this.redTrunk ? 1 : this.#policy.suspects || this.#policy.size * jobs);
     await this.#settleFront();
     const links = this.#chain.filter(isCombined);
@@ -157,10 +159,9 @@ export class Queue {
 
     const results = await allSettled(
       lengths.map(async (length) => {
-        const check = await checker.check(
-          links[length - 1]?.commit ?? '',
-          this.checksFor(...links.slice(0, length).map(({ lane }) => lane)),
-        );
+        const lanes = links.slice(0, length).map(({ lane }) => lane);
+        const checking = checker.check(links[length - 1]?.commit ?? '', this.checksFor(...lanes));
+        const check = await progress.follow(this.#policy.suspects > 0 ? 'bisect' : 'batch', lanes, checking);
         return { length, check, passed: check?.passed !== false };
       }),
     );
@@ -237,8 +238,12 @@ export class Queue {
   }
 
   async #blame(link: Combinable): Promise<void> {
-    const [{ lane, commit }, { trunk, checker, retries, checksOf }] = [link, this.#options];
-    const check = await checker.checkWithRetries(commit, this.checksFor(lane), retries);
+    const [{ lane, commit }, { trunk, checker, retries, checksOf, progress }] = [link, this.#options];
+    const check = await progress.follow(
+      'retry',
+      [lane],
+      checker.checkWithRetries(commit, this.checksFor(lane), retries),
+    );
     if (check?.passed !== false) {
       this.#policy = afterChecks(this.#policy, [{ length: 1, passed: true }]).policy;
       return this.#advance([link], check, true);
@@ -254,7 +259,11 @@ export class Queue {
     this.#policy = afterBlame(this.#policy);
     const reason = `${passedAlone ? 'it passed alone, but ' : ''}with ${trunk.branch} this fails: ${check.command}${this.#lacking()}`;
     if (lane.record && !this.#options.dryRun)
-      addEvents(this.#options.drivers.workspace, lane.record, { type: 'set-aside', set_aside: reason });
+      addEvents(this.#options.drivers.workspace, lane.record, {
+        type: 'set-aside',
+        set_aside: reason,
+        landing_check: check,
+      });
     this.#end(lane, { status: 'check-failed', check, reason, clashes_with: rival ? [rival.name] : [] });
   }
 

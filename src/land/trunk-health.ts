@@ -2,9 +2,11 @@
 import type { CheckResult } from '../lane/record.js';
 import type { ChainOptions, Combinable } from './chain.js';
 import type { Checker } from './checker.js';
+import type { LandingProgress } from './progress.js';
 
 interface HealthOptions extends Pick<ChainOptions, 'drivers' | 'checksOf'> {
   checker: Checker;
+  progress: LandingProgress;
   shared: readonly string[];
   retries: number;
 }
@@ -59,13 +61,13 @@ export class TrunkHealth {
     links: readonly Combinable[],
     kept: readonly string[],
   ): Promise<CheckResult | undefined> {
-    const { checker, shared, checksOf, drivers, retries } = this.#options;
+    const { checker, shared, checksOf, drivers, retries, progress } = this.#options;
     const isFailed = (command: string): boolean => drivers.redact(command) === failed.command;
     const common = [...new Set([...kept, ...shared])];
     const owner = common.some(isFailed) ? undefined : links.find(({ lane }) => checksOf(lane).some(isFailed))?.lane;
     const [commands, start] = [owner ? checksOf(owner) : common, links[0]?.onto ?? ''];
     const passesAt = async (commit: string): Promise<boolean> =>
-      (await checker.check(commit, commands))?.passed !== false;
+      (await progress.follow('trunk', [], checker.check(commit, commands)))?.passed !== false;
     // A lane's own check may ask for that lane's work, and what this landing did to it is a clash between lanes.
     if (owner) {
       const [base, origin = start] = [

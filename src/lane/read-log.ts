@@ -134,6 +134,17 @@ export async function readLanes(repo: Repository): Promise<{ records: LaneRecord
 
 export const readRecords = async (repo: Repository): Promise<LaneRecord[]> => (await readLanes(repo)).records;
 
+/** Each call of the result gives the events that the log has gained since the last. The first gives its last `mostBytes`. */
+export function eventReader(repo: Repository, name: string, mostBytes: number): () => (LaneEvent & { at: number })[] {
+  const file = laneFiles(repo, name).events;
+  let start = Math.max(0, (lstatIfAny(file)?.size ?? 0) - mostBytes);
+  return () => {
+    const { lines, end } = linesFrom(file, start);
+    start = end;
+    return lines.flatMap((line) => parseJson<LaneEvent & { at: number }>(line) ?? []);
+  };
+}
+
 /** Each call of the result gives the text that the log has gained since the last. */
 export function logReader(repo: Repository, name: string): () => string {
   let start = 0;

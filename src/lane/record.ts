@@ -2,6 +2,7 @@
 
 import type * as z from 'zod/mini';
 import { addUsage, noUsage, roundCost } from '../agent/messages.js';
+import { describeEvent } from '../agent/progress.js';
 import { DATA_BEGINS } from '../base/markup.js';
 import { DEFAULT_BRANCH_PREFIX } from '../git/repository.js';
 import type { EVENT, RECORD } from './shapes.js';
@@ -11,6 +12,7 @@ export type LaneEvent = z.output<typeof EVENT>;
 export type LaneSpec = NonNullable<LaneRecord['spec']>;
 export type CheckResult = NonNullable<LaneRecord['check']>;
 export type Diffstat = NonNullable<LaneRecord['diffstat']>;
+export type Question = NonNullable<LaneRecord['question']>;
 export type Pull = NonNullable<LaneRecord['pull']>;
 export type Following = NonNullable<LaneRecord['following']>;
 export type LaneStatus = NonNullable<LaneRecord['status']>;
@@ -65,11 +67,13 @@ export const endedAs = ({ status, reason }: Ending): Partial<LaneRecord> => ({
   state: STATES[status],
   reason,
   activity: undefined,
+  question: undefined,
 });
 
 const MAX_ANSWER = 20_000;
 const MAX_TASK = 2000;
-const UNENDED = { status: undefined, reason: undefined };
+const UNENDED = { status: undefined, reason: undefined, question: undefined, is_dismissed: undefined };
+const NOT_SET_ASIDE = { set_aside: undefined, landing_check: undefined };
 
 /** A field that an event leaves out stays as it was, unless its case below says otherwise. */
 export function applyEvent(record: LaneRecord, event: LaneEvent, at: number): LaneRecord {
@@ -78,7 +82,7 @@ export function applyEvent(record: LaneRecord, event: LaneEvent, at: number): La
   return { ...record, ...Object.fromEntries(carried), ...changeBy(event, record, at) };
 }
 
-const OWN_KEYS = /^(type|at|text|marker|is_pending|is_logged|took_ms|is_quiet)$/;
+const OWN_KEYS = /^(type|at|text|action|marker|is_pending|is_logged|took_ms|is_quiet)$/;
 
 function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<LaneRecord> {
   const movedTo = (head?: string): Partial<LaneRecord> =>
@@ -90,7 +94,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
       return { ...UNENDED, ...again, state: 'queued', is_unpriced: undefined };
     }
     case 'started':
-      return { ...UNENDED, state: 'working', phase: record.phase ?? 'setup', archive: undefined, set_aside: undefined };
+      return { ...UNENDED, ...NOT_SET_ASIDE, state: 'working', phase: record.phase ?? 'setup', archive: undefined };
     case 'opened':
       return { markers: [...(record.markers ?? []), ...(event.marker ? [event.marker] : [])] };
     case 'turn-started':
@@ -105,7 +109,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
       return { usage: addUsage(record.usage, event.usage), known_cost, is_unpriced: cost_usd === null };
     }
     case 'approval':
-      return { state: event.is_pending ? 'waiting-for-approval' : 'working' };
+      return { state: event.is_pending ? 'waiting-for-approval' : 'working', question: event.question };
     case 'answered':
       return { answer: event.text.slice(0, MAX_ANSWER) };
     case 'committed':
@@ -124,7 +128,10 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
       return { ...UNENDED, state: 'queued', retried: 0, phase: record.phase ?? 'agent', is_unpriced: undefined };
     case 'merging':
       return { merged_at: event.merged_at };
-    case 'attempts-ranked':
+    case 'attempts-ranked': {
+      const { head, diffstat, check, answer, session, leftovers, agent_session, agent_totals } = event;
+      return { ...NOT_SET_ASIDE, head, diffstat, check, answer, session, leftovers, agent_session, agent_totals };
+    }
     case 'undelivered':
       return { head: event.head, diffstat: event.diffstat, check: event.check };
     case 'worker-returned':
@@ -142,7 +149,9 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
     case 'outdated':
       return { ...endedAs({ status: 'cancelled', reason: 'it has changed since its check' }), phase: 'check' };
     case 'landed':
-      return { ...movedTo(event.head), state: 'landed', status: 'passed', reason: undefined, set_aside: undefined };
+      return { ...movedTo(event.head), ...NOT_SET_ASIDE, state: 'landed', status: 'passed', reason: undefined };
+    case 'dismissed':
+      return { is_dismissed: true };
     case 'queue-changed':
       return { owner: event.owner };
     case 'served':
@@ -155,6 +164,7 @@ function changeBy(event: LaneEvent, record: LaneRecord, at: number): Partial<Lan
 /** What `hermes logs` shows of an event. */
 export function textOf(event: LaneEvent): string {
   if (event.type === 'ended') return `[${event.status}${event.reason ? `: ${event.reason}` : ''}]\n`;
+  if (event.type === 'acted') return describeEvent(event.action, true);
   if (event.type === 'told') return `${event.text.replace(/^/gm, '> ')}\n`;
   return event.type === 'answered' && !event.is_logged ? `${event.text}\n` : event.type === 'printed' ? event.text : '';
 }

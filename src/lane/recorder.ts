@@ -2,10 +2,8 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import type { AgentEvent } from '../agent/events.js';
+import type { AgentEvent, Delta } from '../agent/events.js';
 import type { Inbox } from '../agent/inbox.js';
-import { agentProgress } from '../agent/progress.js';
-import type { Approve } from '../agent/tools/tool.js';
 import { namesIn } from '../base/files.js';
 import { MB, MINUTE_MS } from '../base/text.js';
 import { lineReader } from '../process/lines.js';
@@ -29,10 +27,10 @@ function poll(): void {
     if (!asked.has(folder)) asked.set(folder, quietly(() => namesIn(folder)) ?? []);
     for (const file of asked.get(folder)?.sort() ?? []) {
       if (file === recorder.record.name) recorder.stop();
-      else if (file.startsWith(`${recorder.record.name},`))
+      else if (file.startsWith(`${recorder.record.name},`) && !file.endsWith('.tmp'))
         quietly(() => recorder.readMessage(path.join(folder, file)));
     }
-    recorder.saveActivity();
+    recorder.saveProgress();
   }
 }
 
@@ -49,15 +47,24 @@ function quietly<T>(work: () => T): T | undefined {
 export const activityLine = (text: string, redact: LaneLog['redact']): string | undefined =>
   redact(text).trim().split('\n', 1)[0]?.slice(0, MAX_ACTIVITY);
 
+/** What a log keeps of an agent's event. A prompt and a tool's call and result each have an event of their own. */
+function keptOf(event: AgentEvent): AgentEvent | undefined {
+  if (event.type === 'step' || event.type === 'usage') return undefined;
+  if (event.type !== 'message') return event;
+  if (event.message.role !== 'assistant') return undefined;
+  const { role, content, reasoning, tool_calls } = event.message;
+  return { type: 'message', message: { role, content, reasoning, tool_calls: tool_calls && [] } };
+}
+
 export class Stopped extends Error {}
 
 /** Until it is opened, it keeps its record only in memory. */
 export class LaneRecorder extends LaneLog {
   onState: ((record: LaneRecord) => void) | undefined;
   readonly #stopped = new AbortController();
-  readonly #progress = agentProgress({ verbose: true, write: (text) => this.log(text) });
   #stopHeartbeat: (() => void) | undefined;
   #activity: string | undefined;
+  #draft = '';
   #logged = 0;
   #hasGap = false;
   #lastLogged = '';
@@ -123,18 +130,27 @@ export class LaneRecorder extends LaneLog {
     if (text.trim()) this.#activity = text;
   }
 
-  saveActivity(): void {
+  saveProgress(): void {
+    if (this.#draft) this.#addOutput({ type: 'drafted', text: this.#draft }, this.#draft.length);
+    this.#draft = '';
     const text = this.#activity && activityLine(this.#activity, this.redact);
     this.#activity = undefined;
     if (text && text !== this.record.activity) this.add({ type: 'doing', text });
   }
 
   log(lines: string): void {
-    if (this.#logged > MAX_LOG_BYTES) return;
-    this.#logged += lines.length;
-    this.#lastLogged = lines;
-    const cut = this.#logged > MAX_LOG_BYTES ? `[The rest is left out: a log takes ${MAX_LOG_BYTES / MB} MB.]\n` : '';
-    this.add({ type: 'printed', text: `${lines.replace(/\n$/, '')}\n${cut}` });
+    if (this.#addOutput({ type: 'printed', text: `${lines.replace(/\n$/, '')}\n` }, lines.length))
+      this.#lastLogged = lines;
+  }
+
+  /** False once the log is full. */
+  #addOutput(event: LaneEvent, size: number): boolean {
+    if (this.#logged > MAX_LOG_BYTES) return false;
+    this.#logged += size;
+    this.add(event);
+    if (this.#logged > MAX_LOG_BYTES)
+      this.add({ type: 'printed', text: `[The rest is left out: a log takes ${MAX_LOG_BYTES / MB} MB.]\n` });
+    return true;
   }
 
   /** All that a plain program prints is its answer, and is in the log already. */
@@ -170,17 +186,16 @@ export class LaneRecorder extends LaneLog {
       this.doing(event.name === 'terminal' ? event.subject : `${event.name} ${event.subject}`);
     else if (event.type === 'retry') this.doing(event.reason);
     else if (event.type === 'tool-end' || (event.type === 'step' && event.step === 1)) this.doing('asking the model');
-    if (event.type !== 'step') this.#progress(event);
+    const action = keptOf(event);
+    if (!action) return;
+    if (action.type === 'message' || action.type === 'retry') this.#draft = '';
+    if (action.type !== 'message') this.#lastLogged = '';
+    this.#addOutput({ type: 'acted', action }, JSON.stringify(action).length);
   }
 
-  /** `approve`, with the lane shown as waiting meanwhile. */
-  showingWait(approve: Approve): Approve {
-    return async (request, signal) => {
-      this.add({ type: 'approval', is_pending: true });
-      return approve(request, signal).finally(
-        () => this.record.state === 'waiting-for-approval' && this.add({ type: 'approval', is_pending: false }),
-      );
-    };
+  /** The pieces of a reply are saved together, a few times a second. */
+  onDelta({ kind, text }: Delta): void {
+    if (kind === 'text') this.#draft += text;
   }
 
   end(ending: Ending): LaneRecord {

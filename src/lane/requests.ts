@@ -1,19 +1,19 @@
-/** Asks a lane that another process runs to stop, or gives its agent a message. Each request is a file, which that process deletes. */
+/** Asks a lane that another process runs to stop, or gives its agent a message or an answer. Each request is a file, which that process deletes. */
 
 import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError } from '../base/errors.js';
-import { exists, randomHex } from '../base/files.js';
+import { createAtomically, exists } from '../base/files.js';
 import { loadRedactor } from '../extension/secrets.js';
 import { mainFolder } from '../git/repository.js';
 import { markRun } from '../process/leftovers.js';
-import { requestsFolder } from '../worktree/lane-files.js';
+import { answerFile, requestsFolder } from '../worktree/lane-files.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { hasLiveHost } from './live-host.js';
 import { findLane, readOverview } from './overview.js';
 import { readRecord } from './read-log.js';
-import { isBusy } from './record.js';
+import { isBusy, type Question } from './record.js';
 
 const POLL_MS = 100;
 const STOP_MS = 60_000;
@@ -48,14 +48,43 @@ export async function sendMessage(workspace: Workspace, name: string, text: stri
   const { record } = findLane(await readOverview(workspace), name);
   if (!record?.steerable || !isBusy(record.state))
     throw new HermesError('usage', `${name} has no built-in agent at work.`);
-  const folder = requestsFolder(workspace.repo);
-  const [draft, file] = [path.join(folder, `.${randomHex(12)}`), path.join(folder, `${record.name},${Date.now()}`)];
-  fs.mkdirSync(folder, { recursive: true });
+  if (
+    !(await handOver(
+      workspace,
+      path.join(requestsFolder(workspace.repo), `${record.name},${Date.now()}-${process.pid}`),
+      text,
+    ))
+  )
+    throw new HermesError('busy', `${name} did not take the message: its agent is not at work just now.`);
+}
+
+/** With an `id`, only that question is answered, and never a later one. Returns the question. */
+export async function sendAnswer(workspace: Workspace, name: string, answer: string, id?: string): Promise<Question> {
+  const question = await openQuestionOf(workspace, name);
+  const gone = new HermesError('busy', `That question of ${name} has been answered or withdrawn meanwhile.`);
+  if (id !== undefined && id !== question.id) throw gone;
+  const text = answer.trim();
+  if (!text) throw new HermesError('usage', 'The answer is empty.');
+  if (question.kind === 'approval' && !/^(y(es)?|no?)$/i.test(text))
+    throw new HermesError('usage', `${name} asks for an approval, so the answer is yes or no.`);
+  if (!(await handOver(workspace, answerFile(workspace.repo, question.id), text))) throw gone;
+  return question;
+}
+
+export async function openQuestionOf(workspace: Workspace, name: string): Promise<Question> {
+  const record = (await readRecord(workspace.repo, name)) ?? findLane(await readOverview(workspace), name).record;
+  if (record?.question) return record.question;
+  const isElsewhere = record?.state === 'waiting-for-approval';
+  throw new HermesError('not-found', `${name} ${isElsewhere ? 'asks in its own terminal' : 'waits for no answer'}.`);
+}
+
+/** Whether the lane's process took the text. Of two that come under one name, only the first is offered. */
+async function handOver(workspace: Workspace, file: string, text: string): Promise<boolean> {
   const redact = await loadRedactor(workspace, { dirs: [mainFolder(workspace.repo)] });
-  fs.writeFileSync(draft, redact(text), { mode: 0o600 });
-  fs.renameSync(draft, file);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  if (!createAtomically(file, redact(text), 0o600)) return false;
   for (const deadline = Date.now() + STEER_MS; exists(file) && Date.now() < deadline; ) await sleep(POLL_MS);
-  if (!exists(file)) return;
+  if (!exists(file)) return true;
   fs.rmSync(file, { force: true });
-  throw new HermesError('busy', `${name} did not take the message: its agent is not at work just now.`);
+  return false;
 }

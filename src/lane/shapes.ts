@@ -3,6 +3,7 @@
  * against these. Import only their types where nothing is read, since the validator takes time to load.
  */
 import * as z from 'zod/mini';
+import type { AgentEvent } from '../agent/events.js';
 import type { AgentFlags } from '../agent/flags.js';
 
 export const text = z.string();
@@ -98,6 +99,15 @@ const following = z.object({
   ended: some(z.enum(['merged', 'closed', 'issue-closed'])),
 });
 
+/** What its agent waits to be told. The `text` of an approval is the command, and `reason` says why that needs one. */
+const question = z.object({
+  id: text,
+  kind: z.enum(['approval', 'question']),
+  text,
+  reason: some(text),
+  choices: texts,
+});
+
 /** What a lane's events add up to. Times are Unix milliseconds. */
 export const RECORD = z.object({
   version: z.literal(1),
@@ -110,6 +120,7 @@ export const RECORD = z.object({
   status: some(status),
   reason: some(text),
   activity: some(text),
+  question: some(question),
   /** The start of what it was first told. */
   task: some(text),
   /** How far it got. */
@@ -164,6 +175,10 @@ export const RECORD = z.object({
   attempts: some(texts),
   /** Why its last landing blamed it, until it is worked on again. */
   set_aside: some(text),
+  /** The check that failed then. */
+  landing_check: some(check),
+  /** A person has no more use for it, until it is worked on again. */
+  is_dismissed: some(flag),
   archive: some(text),
   pushed: some(commit),
   /** The URL of `pull`, which is all that the first release kept. */
@@ -210,9 +225,12 @@ export const EVENT = z.discriminatedUnion('type', [
   event('agent-reported', ['state', 'activity', 'owner']),
   event('told', [], { text }),
   event('printed', [], { text }),
+  event('acted', [], { action: z.custom<AgentEvent>((value) => value instanceof Object) }),
+  /** The next piece of a reply. An `acted` with the whole message follows. */
+  event('drafted', [], { text }),
   event('doing', [], { text }),
   event('spent', ['usage']),
-  event('approval', [], { is_pending: flag }),
+  event('approval', ['question'], { is_pending: flag, text: some(text) }),
   event('answered', [], { text, is_logged: some(flag) }),
   event('committed', ['head', 'diffstat']),
   event('check-started', ['checked_with']),
@@ -242,7 +260,8 @@ export const EVENT = z.discriminatedUnion('type', [
   event('published', ['pushed', 'pull_request', 'pull']),
   event('followed', ['following']),
   event('issues-read', ['issues']),
-  event('set-aside', ['set_aside']),
+  event('set-aside', ['set_aside', 'landing_check']),
+  event('dismissed'),
   event('landed', ['head']),
   event('queue-changed', ['queue', 'owner']),
   event('worker-reported', ['state', 'activity', 'usage', 'check', 'worker', 'phase']),

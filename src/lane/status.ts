@@ -7,7 +7,7 @@ import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { AT_ROUND_LIMIT } from './following.js';
 import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
-import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus } from './record.js';
+import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus, Question } from './record.js';
 import { endedVerified, hasPassedCheck, isBusy } from './record.js';
 import type { Surveyed } from './survey.js';
 import { diffstatOf, withSurvey } from './survey.js';
@@ -24,6 +24,8 @@ export interface LaneInfo {
   task: string | null;
   /** What it is doing, or why it ended as it did. */
   activity: string | null;
+  /** What it waits for `answerLane` to tell it. */
+  question: Question | null;
   branch: string | null;
   path: string | null;
   head: string | null;
@@ -64,8 +66,11 @@ export interface Findings extends Conflicts {
 }
 
 /** An attempt stands beside its rivals by design, and a subagent's branch is its parent's to merge. */
-const isCandidate = ({ record, head }: KnownLane): boolean =>
+export const isCandidate = ({ record, head }: KnownLane): boolean =>
   record?.kind !== 'attempt' && record?.kind !== 'subagent' && !(record?.state === 'landed' && record.head === head);
+
+/** To bring its tree back takes that back. */
+export const isDismissed = ({ record, tree }: KnownLane): boolean => record?.is_dismissed === true && !tree;
 
 /** With no `lanes`, all current ones. */
 export function examineLanes(
@@ -84,7 +89,7 @@ export function examineLanes(
       overview,
       {
         ...survey,
-        lanes: survey.lanes.filter(({ lane }) => lanes || isCandidate(lane)),
+        lanes: survey.lanes.filter(({ lane }) => lanes || (isCandidate(lane) && !isDismissed(lane))),
       },
       mostMerges,
     )),
@@ -141,6 +146,7 @@ function isVerifiedBy(findings: Findings | undefined, record: LaneRecord): boole
 function activityOf({ record, head, pin }: KnownLane, verified: boolean): string | undefined {
   if (!record) return undefined;
   if (pin) return `its tree and branch are gone; \`hermes worktree restore ${record.tree}\` brings its commits back`;
+  if (record.question) return `asks: ${record.question.text.trim().split('\n', 1)[0]}`;
   if (record.following?.stuck && !isBusy(record.state)) return record.following.stuck;
   if (record.set_aside) return record.set_aside;
   if (verified || !head || !hasPassedCheck(record)) return record.reason ?? record.activity;
@@ -152,7 +158,9 @@ function activityOf({ record, head, pin }: KnownLane, verified: boolean): string
 function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTrunk = false): string | undefined {
   const [{ record, pin }, name] = [lane, shellWord(lane.name)];
   if (pin) return `hermes worktree restore ${shellWord(record?.tree ?? lane.name)}`;
-  if (!isCandidate(lane)) return undefined;
+  // A subagent's question is its parent's too.
+  if (record?.question && record.kind !== 'subagent') return `hermes answer ${name}`;
+  if (!isCandidate(lane) || isDismissed(lane)) return undefined;
   if (record?.state === 'waiting-for-approval')
     return record.session ? `hermes -r ${record.session}` : `hermes logs ${name}`;
   if (record && isBusy(record.state)) return undefined;
@@ -172,7 +180,8 @@ function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTr
 }
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
-  if (!found?.changes.length || !isCandidate(lane) || isBusy(lane.record?.state ?? 'idle')) return undefined;
+  if (!found?.changes.length || !isCandidate(lane) || isDismissed(lane) || isBusy(lane.record?.state ?? 'idle'))
+    return undefined;
   if (lane.record?.pull) return found.commit === lane.record.pushed ? undefined : `hermes pr ${shellWord(lane.name)}`;
   return `hermes land ${shellWord(lane.name)}${found.commit === lane.head ? '' : ' --commit'}`;
 }
@@ -196,6 +205,7 @@ export function describeLane(lane: KnownLane, findings?: Findings): LaneInfo {
     status: record?.status ?? null,
     verified,
     activity: activityOf(lane, verified) ?? null,
+    question: record?.question ?? null,
     branch: head ? branch : null,
     path: tree?.path ?? null,
     head,

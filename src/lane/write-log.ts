@@ -80,7 +80,9 @@ export class LaneLog {
     const { redact } = this;
     return {
       ...event,
-      ...('text' in event && { text: redact(event.text) }),
+      ...('text' in event && event.text && { text: redact(event.text) }),
+      ...('action' in event && { action: redactAll(event.action, redact) }),
+      ...('question' in event && event.question && { question: redactAll(event.question, redact) }),
       ...('task' in event && event.task && { task: redact(event.task) }),
       ...('reason' in event && event.reason && { reason: redact(event.reason) }),
       ...('spec' in event && event.spec && { spec: redactAll(event.spec, redact) }),

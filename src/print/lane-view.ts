@@ -1,15 +1,12 @@
 /** The table of lanes, once or kept up to date. */
 
-import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../base/errors.js';
-import { dollars, firstFew, MINUTE_MS, printableLine, shortCount } from '../base/text.js';
+import { withWatcher } from '../api/watch.js';
+import { pause } from '../base/pause.js';
+import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../batch/report.js';
-import { currentLanes, type Overview, readOverview } from '../lane/overview.js';
-import { readRecords } from '../lane/read-log.js';
 import { isBusy, type LaneState } from '../lane/record.js';
-import { describeLane, examineLanes, type Findings, type LaneInfo, refreshPullRequests } from '../lane/status.js';
+import type { LaneInfo } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
-import { whileCurrent } from '../remote/catch-up.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Style, showLive } from './output.js';
 import { type Cell, clipToWidth, renderTable } from './table.js';
@@ -106,9 +103,6 @@ export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise
 }
 
 const FRAME_MS = 250;
-const SURVEY_MS = 2000;
-/** The rest come with later surveys, so that no view waits for thousands. */
-const MERGES_PER_SURVEY = 200;
 
 export interface Watch {
   /** Defaults to all current lanes. */
@@ -117,41 +111,17 @@ export interface Watch {
   show(lanes: LaneInfo[], problem?: string): void | Promise<void>;
 }
 
-/** Records are read for each frame. Git is asked less often, and never for more than a fifth of the time. */
-export function watchLanes(workspace: Workspace, watch: Watch): Promise<void> {
-  return whileCurrent(workspace, () => showFrames(workspace, watch));
-}
-
-async function showFrames(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
-  let overview: Overview = await readOverview(workspace);
-  let findings: Findings | undefined;
-  let problem: string | undefined;
-  const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
-  const surveying = (async (): Promise<void> => {
-    while (!signal.aborted) {
-      const began = Date.now();
-      try {
-        overview = await readOverview(workspace);
-        if (!names) await refreshPullRequests(workspace, overview, MINUTE_MS);
-        findings = await examineLanes(workspace, overview, undefined, MERGES_PER_SURVEY);
-        problem = undefined;
-      } catch (error) {
-        problem = messageOf(error);
-      }
-      await pause(Math.max(SURVEY_MS, 4 * (Date.now() - began)));
+/** Shows the lanes a few times a second, until `signal` aborts. */
+export function watchLanes(workspace: Workspace, { names, signal, show }: Watch): Promise<void> {
+  return withWatcher(workspace, { asksForge: !names }, async (watcher) => {
+    for (; !signal.aborted; await pause(FRAME_MS, signal)) {
+      const chosen = watcher.lanes().filter(({ info, isCurrent }) => (names ? names.has(info.name) : isCurrent));
+      await show(
+        chosen.map(({ info }) => info),
+        watcher.problem,
+      );
     }
-  })();
-  for (; !signal.aborted; await pause(FRAME_MS)) {
-    const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
-    const chosen = names ? overview.lanes.filter(({ name }) => names.has(name)) : currentLanes(overview);
-    await show(
-      chosen.map((lane) =>
-        describeLane({ ...lane, record: lane.record && (records.get(lane.name) ?? lane.record) }, findings),
-      ),
-      problem,
-    );
-  }
-  await surveying;
+  });
 }
 
 /** A heading, one line for each of `shown`, and a count of all `lanes`. */

@@ -184,7 +184,7 @@ async function queueOf(
 
 /** Throws if there is nothing to land on, so that no lane runs in vain. */
 async function landerFor(workspace: Workspace, options: RunLanesOptions): Promise<Lander> {
-  const { repo, home, profile, acceptHooks, onNotice, apiKey, approve, signal, fix, push, onLanding } = options;
+  const { repo, home, profile, acceptHooks, onNotice, apiKey, approve, ask, signal, fix, push, onLanding } = options;
   const [{ Lander }, { readWithTrunk }] = await Promise.all([
     import('./land-as-they-pass.js'),
     import('../land/trunk.js'),
@@ -201,6 +201,7 @@ async function landerFor(workspace: Workspace, options: RunLanesOptions): Promis
     onNotice,
     apiKey,
     approve,
+    ask,
     signal,
     fix,
     push,

@@ -1,21 +1,22 @@
 /** `hermes serve`: the agent behind OpenAI's HTTP API. Each request is one session. */
 
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { type SSEStreamingApi, streamSSE } from 'hono/streaming';
 import { parseObject } from '../agent/messages.js';
-import { HermesError, hasCode, messageOf } from '../base/errors.js';
+import { HermesError, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
 import { MB } from '../base/text.js';
 import { redactorOfSession } from '../conversation/context.js';
 import type { SessionChoice } from '../conversation/open-session.js';
 import { redactAll } from '../process/secrets.js';
 import { type TaskResult, withSession, workHere } from '../task/task.js';
+import { isSameToken } from './api-token.js';
 import { type Completion, detailsOf, MODELS, parseCompletion, Refusal, usageOf } from './completions.js';
+import { listen } from './listen.js';
 
 export interface ApiOptions {
   host: string;
@@ -47,14 +48,7 @@ export async function serveApi(options: ApiOptions): Promise<void> {
     await respond(request, response);
     options.onRequest(`${request.method} ${request.url?.split('?')[0]?.slice(0, 80)} ${response.statusCode}`);
   });
-  await once(server.listen(port, host), 'listening').catch((cause: unknown) => {
-    const why = hasCode(cause, 'EADDRINUSE') ? 'the port is in use' : messageOf(cause);
-    throw new HermesError('failed', `Cannot listen on ${host}:${port}: ${why}.`, {
-      hint: 'Choose another with --port.',
-      cause,
-    });
-  });
-  const bound = server.address() as AddressInfo;
+  const bound = await listen(server, host, port);
   options.onListening(`http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}/v1`);
   if (!signal.aborted) await once(signal, 'abort');
   server.close();
@@ -63,11 +57,10 @@ export async function serveApi(options: ApiOptions): Promise<void> {
 }
 
 function routes(options: ApiOptions, running: Set<Promise<unknown>>): Hono<Env> {
-  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
   const models = Object.keys(MODELS).map((id) => ({ id, object: 'model', created: 0, owned_by: 'hermes-worktrees' }));
   const app = new Hono<Env>({ strict: false }).use(async (c, next) => {
     const given = /^bearer +(.+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
-    if (!timingSafeEqual(digest(given), digest(options.token))) {
+    if (!isSameToken(given, options.token)) {
       throw new Refusal(401, 'invalid_api_key', 'The bearer token is missing or wrong.');
     }
     return c.req.method === 'HEAD' ? c.notFound() : next();

@@ -10,8 +10,16 @@ const KEPT_MS = 30 * DAY_MS;
 
 export const lanesFolder = (repo: Repository): string => path.join(repo.stateDir, 'lanes');
 
-/** A file `NAME` asks that lane to stop, and `NAME,ANY` holds a message for its agent. Whoever heeds one deletes it. */
+/**
+ * A file `NAME` asks that lane to stop, `NAME,ANY` holds a message for its agent, and `.answer-ID` the answer to a
+ * question. Whoever heeds one deletes it.
+ */
 export const requestsFolder = (repo: Repository): string => path.join(lanesFolder(repo), '.requests');
+
+export const answerFile = (repo: Repository, id: string): string => path.join(requestsFolder(repo), `.answer-${id}`);
+
+/** How the last few landings went, for whoever watches. It may be deleted at any time. */
+export const landingsFile = (repo: Repository): string => path.join(lanesFolder(repo), '.landings');
 
 /** The other two derive from `events`: `summary` is the record that they add up to, and `text` is what a person reads. */
 export function laneFiles(repo: Repository, name: string): Record<'text' | 'events' | 'summary', string> {

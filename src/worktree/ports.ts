@@ -42,6 +42,21 @@ export async function assignPorts(
   });
 }
 
+/** Those of a tree's ten ports on which something takes connections. */
+export async function listeningPorts(first: number): Promise<number[]> {
+  const answers = (port: number): Promise<number[]> =>
+    new Promise((resolve) => {
+      const socket = net.connect({ port, host: 'localhost', timeout: 500 });
+      const end = (found: number[]): void => {
+        socket.destroy();
+        resolve(found);
+      };
+      socket.on('connect', () => end([port]));
+      for (const event of ['error', 'timeout']) socket.on(event, () => end([]));
+    });
+  return (await Promise.all(Array.from({ length: BLOCK }, (_, offset) => answers(first + offset)))).flat();
+}
+
 async function anyInUse(first: number): Promise<boolean> {
   const inUse = (port: number): Promise<boolean> =>
     new Promise((resolve) => {

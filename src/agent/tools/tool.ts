@@ -10,6 +10,12 @@ import type { NOTE_TARGETS } from './targets.js';
 /** `signal` aborts when the turn is interrupted, and the question should then be withdrawn. */
 export type Approve = (request: { command: string; reason: string }, signal: AbortSignal) => Promise<boolean>;
 
+/** Puts a question to the user. `undefined` if nobody answers. */
+export type AskUser = (
+  question: { text: string; choices: string[] },
+  signal: AbortSignal,
+) => Promise<string | undefined>;
+
 export interface NoteChange {
   action: 'add' | 'replace' | 'remove' | 'read';
   target: (typeof NOTE_TARGETS)[number];
@@ -28,8 +34,7 @@ export interface ToolContext {
   /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
   redact: Redact;
   searchSessions?: (query: string, limit: number) => object[];
-  /** Puts a question to the user. `undefined` if nobody answers. */
-  ask?: (question: { text: string; choices: string[] }, signal: AbortSignal) => Promise<string | undefined>;
+  ask?: AskUser;
   /** A skill's instructions, or one of its files. */
   viewSkill?: (name: string, file?: string) => string;
   /** Returns what was done. */

@@ -28,6 +28,7 @@ interface BatchFlags
       | 'totalCost'
       | 'apiKey'
       | 'yolo'
+      | 'ask'
       | 'resume'
       | 'retryFailed'
       | 'shard'

@@ -1,8 +1,8 @@
-/** `hermes send`, `check`, `commit`, `sync` and `undo`. */
+/** `hermes send`, `check`, `commit`, `sync`, `pick` and `undo`. */
 
 import { agentProgress } from '../../agent/progress.js';
 import * as api from '../../api/follow-up.js';
-import { HermesError, messageOf } from '../../base/errors.js';
+import { HermesError } from '../../base/errors.js';
 import { shellWord } from '../../base/text.js';
 import { isGood } from '../../lane/record.js';
 import {
@@ -13,9 +13,8 @@ import {
   describeUndone,
 } from '../../print/follow-up.js';
 import { print, printJson, printValue, say, writeError } from '../../print/output.js';
-import { childEnvironment } from '../../process/environment.js';
-import { RUN_MARKER } from '../../process/leftovers.js';
 import { askToRun, canAsk } from '../ask.js';
+import { startSweep } from '../background.js';
 import type { CommonFlags } from '../flags.js';
 import { workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
@@ -38,7 +37,7 @@ export async function send(
   flags: Flags & { detach?: boolean; verbose?: boolean },
 ): Promise<void> {
   const text = given === '-' ? await readPromptFile('-') : given;
-  if (flags.detach) return sendDetached({ name, text, flags });
+  if (flags.detach) return sendDetached(name, text, flags);
   const options = {
     ...optionsOf(flags),
     onEvent: agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
@@ -53,47 +52,35 @@ export async function send(
   if (!isGood(lane.status ?? '')) process.exitCode = 1;
 }
 
-interface Detached {
-  name: string;
-  text: string;
-  flags: Flags;
+/** Returns once the other process has its place in line. */
+async function sendDetached(name: string, text: string, flags: Flags): Promise<void> {
+  const { startOperation } = await import('../../operation/start.js');
+  const { profile, repo, acceptHooks, apiKey, check } = flags;
+  const request = {
+    kind: 'send',
+    args: { name, text, check },
+    options: { profile, repo, acceptHooks, apiKey },
+  } as const;
+  const operation = startOperation(thisProgram().cli, request);
+  await operation.begun.finally(operation.leave);
+  if (flags.json) printJson({ name, queued: true });
+  else print(`Sent. Follow it with \`hermes logs -f ${shellWord(name)}\`.`);
 }
 
-/** The text goes over a pipe, so that `ps` does not show it. This returns once the other process has its place in line. */
-async function sendDetached(request: Detached): Promise<void> {
-  const { execaNode } = await import('execa');
-  const env = { ...childEnvironment(), [RUN_MARKER]: undefined };
-  const child = execaNode(thisProgram().cli, ['__send'], {
-    ipcInput: { ...request },
-    env,
-    extendEnv: false,
-    stdio: 'ignore',
-    detached: true,
-    reject: false,
-  });
-  const problem = (await child.getOneMessage()) as Pick<HermesError, 'code' | 'message' | 'hint'> | null;
-  child.unref();
-  if (problem) throw new HermesError(problem.code, problem.message, { hint: problem.hint });
-  if (request.flags.json) printJson({ name: request.name, queued: true });
-  else print(`Sent. Follow it with \`hermes logs -f ${shellWord(request.name)}\`.`);
-}
-
-/** The other end of `send --detach`. */
+/** The other end of `startOperation`. */
 export async function serveDetached(): Promise<void> {
-  const { getOneMessage, sendMessage } = await import('execa');
-  const { name, text, flags } = (await getOneMessage()) as unknown as Detached;
-  const answer = (problem: object | null): Promise<void> =>
-    sendMessage(problem as null).then(
-      () => process.disconnect?.(),
-      () => {},
-    );
-  await api.sendToLane(name, text, { ...optionsOf(flags), onQueued: () => void answer(null) }).catch((error: unknown) =>
-    answer({
-      code: 'failed',
-      ...(error instanceof HermesError && { code: error.code, hint: error.hint }),
-      message: messageOf(error),
-    }),
-  );
+  const { signal } = watchInterrupts();
+  await (await import('../../operation/serve.js')).serveOperation({
+    signal,
+    version: thisProgram().version,
+    onLaunch: startSweep,
+  });
+}
+
+export async function pick(name: string, flags: Flags): Promise<void> {
+  const lane = await api.pickAttempt(name, workspaceOptions(flags));
+  if (flags.json) printJson(lane);
+  else print(`${name} now stands for ${lane.name}.`, ...describeChecked(lane));
 }
 
 export async function check(names: string[], flags: Flags): Promise<void> {

@@ -1,10 +1,12 @@
 import * as api from '../../api/lanes.js';
 import { firstFew, printable } from '../../base/text.js';
+import { openQuestionOf } from '../../lane/requests.js';
 import { drawLanes, renderLanes, renderStatus, watchLanes } from '../../print/lane-view.js';
 import { complain, isRich, print, printJson, printLines } from '../../print/output.js';
 import { paintDiff } from '../../print/reports.js';
 import { renderTable } from '../../print/table.js';
 import { openWorkspace } from '../../worktree/workspace.js';
+import { askLine, canAsk } from '../ask.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 
@@ -64,6 +66,23 @@ export async function stop(name: string, flags: CommonFlags): Promise<void> {
         ? `Stopped ${lane.name}.${lane.path ? ` Its work is in ${lane.path}.` : ''}`
         : `${lane.name} is not running.`,
     );
+}
+
+export async function answer(name: string, given: string | undefined, flags: CommonFlags): Promise<void> {
+  const options = workspaceOptions(flags);
+  const question = await openQuestionOf(await openWorkspace(options), name);
+  const { id, kind, text, reason, choices } = question;
+  if (given === undefined && flags.json) return printJson({ name, question, answer: null });
+  if (given === undefined) {
+    const lines = kind === 'approval' ? [`This needs approval: ${reason}`, text] : [text];
+    printLines(printable([...lines, ...choices.map((choice) => `- ${choice}`)].join('\n')).split('\n'));
+  }
+  const typed =
+    given ?? (canAsk() ? await askLine(kind === 'approval' ? 'Run it? [y/n] ' : 'Your answer: ') : undefined);
+  if (typed === undefined) return;
+  await api.answerLane(name, typed, { ...options, id });
+  if (flags.json) printJson({ name, question, answer: typed });
+  else print(`Answered ${name}.`);
 }
 
 export async function conflicts(names: string[], flags: CommonFlags): Promise<void> {

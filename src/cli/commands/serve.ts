@@ -1,12 +1,12 @@
 import type { ModelOptions } from '../../agent/model-config.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { loadModel } from '../../api/run.js';
-import { HermesError } from '../../base/errors.js';
 import { resolveHome } from '../../config/home.js';
 import { openRepository } from '../../git/repository.js';
 import { complain, print, printJson, say } from '../../print/output.js';
 import { serveApi } from '../../server/api-server.js';
 import { loadApiToken } from '../../server/api-token.js';
+import { checkPort } from '../../server/listen.js';
 import type { Notice } from '../../worktree/workspace.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
@@ -21,7 +21,7 @@ interface ServeFlags extends CommonFlags, ModelOptions {
 
 export async function serve(flags: ServeFlags): Promise<void> {
   const { port = 8642, host = '127.0.0.1' } = flags;
-  if (port > 65_535) throw new HermesError('usage', `A port is at most 65535, not ${port}.`);
+  checkPort(port);
   const toolsets = flags.toolsets === undefined ? undefined : parseToolsets(flags.toolsets);
   await Promise.all([loadModel(flags), flags.repo && openRepository(flags.repo)]);
   const { token, source } = await loadApiToken(resolveHome(flags));

@@ -1,0 +1,6 @@
+import { render } from 'preact';
+import { App } from './app.js';
+import { connect } from './state/connection.js';
+
+connect();
+render(<App />, document.body);
