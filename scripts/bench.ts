@@ -6,6 +6,7 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { CACHE_ROW } from './bench/cache.js';
 import { CHECKPOINT_ROWS } from './bench/checkpoint.js';
+import { DASHBOARD_ROW } from './bench/dashboard.js';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANDING_ROWS } from './bench/landing.js';
@@ -20,7 +21,15 @@ import { TERMINAL_ROWS } from './bench/terminal.js';
 const MAX_PEAK_MB = 300;
 const MAX_RUN_MB = 400;
 const MAX_GROWTH = 10;
-const FIGURE_ROWS = [CACHE_ROW, SHELL_ROW, ...LANDING_ROWS, ...GATEWAY_ROWS, ...TERMINAL_ROWS, ...QUEUE_ROWS];
+const FIGURE_ROWS = [
+  CACHE_ROW,
+  SHELL_ROW,
+  ...LANDING_ROWS,
+  ...GATEWAY_ROWS,
+  ...TERMINAL_ROWS,
+  DASHBOARD_ROW,
+  ...QUEUE_ROWS,
+];
 const ids = [...ROWS, ...CHECKPOINT_ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS]
   .map(({ id }) => id)
   .concat('ready');

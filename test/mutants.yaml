@@ -1723,3 +1723,33 @@
   to: ""
   test: test/forge/requests.test.ts
   name: "draws a token to another host"
+- file: src/dashboard/access.ts
+  from: "if (!isOurs || "
+  to: "if ("
+  test: test/dashboard/server.test.ts
+  name: "the token becomes a strict cookie"
+- file: src/dashboard/server.ts
+  from: "admission === 'key' || "
+  to: "admission === 'key' || admission === 'cookie' || "
+  test: test/dashboard/server.test.ts
+  name: "the token becomes a strict cookie"
+- file: src/lane/version.ts
+  from: "files ?? head]"
+  to: "head]"
+  test: test/dashboard/server.test.ts
+  name: "an action on a lane that has changed"
+- file: src/land/land.ts
+  from: "await options.beforeLanding?.();"
+  to: ""
+  test: test/dashboard/actions.test.ts
+  name: "a lane that changes while its landing waits"
+- file: src/lane/requests.ts
+  from: "id !== undefined && id !== question.id"
+  to: "false"
+  test: test/dashboard/actions.test.ts
+  name: "a task goes on when the dashboard has closed"
+- file: src/sweep/preview.ts
+  from: ".version !== version)"
+  to: ".version === '')"
+  test: test/dashboard/screens.test.ts
+  name: "Disk: a prune does only"

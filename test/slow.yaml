@@ -26,6 +26,8 @@
 - test/crash/kill.test.ts
 - test/crash/landing.test.ts
 - test/crash/meddling.test.ts
+- test/dashboard/actions.test.ts
+- test/dashboard/screens.test.ts
 - test/extension/mcp-serve.test.ts
 - test/extension/mcp.test.ts
 - test/extension/memory.test.ts

@@ -6,7 +6,7 @@ import type { FigureRow } from './gateway.js';
 import { expectCount, type Lab } from './lab.js';
 import { numbered, synthetic } from './repos.js';
 
-async function withLanes(
+export async function withLanes(
   lab: Lab,
   name: string,
   commands: readonly string[],

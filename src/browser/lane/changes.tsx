@@ -122,6 +122,7 @@ function Diff({ lane, turns, review }: { lane: LaneView; turns: number; review: 
         )}
         <span class="hint">
           {!!files?.length && `${files.filter(({ id }) => viewed.has(id)).length} of ${files.length} viewed`}
+          {!!files?.length && <span class="wide-only"> · Click a line's number to comment</span>}
         </span>
         {hasRoom && (
           <fieldset class="segments" aria-label="Layout">

@@ -45,6 +45,8 @@ function Talk({ lane, entries }: { lane: LaneView; entries: readonly Entry[] }):
         (job) => job.kind === 'send' && job.state === 'running' && job.repo === repo && job.lanes.includes(name),
       ).length,
   );
+  const last = entries.at(-1);
+  const showsProgress = (last?.kind === 'step' && last.state === 'running') || (last?.kind === 'agent' && last.isDraft);
   const hint = isAtWork(lane) ? 'It is sent once this turn has ended.' : 'Its work is then committed and checked.';
   return (
     <div class="pane talk">
@@ -55,7 +57,7 @@ function Talk({ lane, entries }: { lane: LaneView; entries: readonly Entry[] }):
           </Empty>
         )}
         <LaneQuestion lane={lane} />
-        {isAtWork(lane) && lane.state !== 'waiting-for-approval' && (
+        {isAtWork(lane) && lane.state !== 'waiting-for-approval' && !showsProgress && (
           <p class="doing">
             <span class="dot busy" />
             {printableLine(activity ?? lane.state)}

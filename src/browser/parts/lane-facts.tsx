@@ -38,7 +38,8 @@ export function State({ lane }: Of): VNode {
 export function Lines({ added, deleted }: { added: number; deleted: number }): VNode {
   return (
     <span class="lines">
-      <span class="good">+{shortCount(added)}</span> <span class="bad">−{shortCount(deleted)}</span>
+      {added > 0 && <span class="good">+{shortCount(added)}</span>}{' '}
+      {deleted > 0 && <span class="bad">−{shortCount(deleted)}</span>}
     </span>
   );
 }
