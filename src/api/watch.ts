@@ -37,8 +37,6 @@ export interface WatchOptions {
 const SURVEY_MS = 2000;
 /** The rest come with later surveys, so that no view waits for thousands. */
 const MERGES_PER_SURVEY = 200;
-/** A browser on the same machine draws the records sooner if git does not yet compete with it. */
-const FIRST_FRAME_MS = 500;
 const GATHER_MS = 15;
 /** A process that dies writes nothing, and some file systems tell of no change. */
 const TICK_MS = 250;
@@ -155,7 +153,6 @@ export class LaneWatcher {
 
   async #surveyAll(signal: AbortSignal): Promise<void> {
     const { workspace } = this;
-    if (this.#options.isEager) await pause(FIRST_FRAME_MS, signal);
     for (let took = 0; !signal.aborted; await pause(Math.max(SURVEY_MS, 4 * took), signal)) {
       const began = Date.now();
       await this.#noting(async () => {

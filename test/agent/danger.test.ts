@@ -122,6 +122,8 @@ ps aux | grep node | awk '{print $2}' | xargs kill
 kill -9 -1
 hermes worktree prune
 hermes plugins enable notes
+hermes answer login yes
+hermes ui --json
 hermes plugins update notes
 hermes plugins install owner/repo --enable
 `);

@@ -5,11 +5,19 @@ import type { ComponentChildren } from 'preact';
 import { printable } from '../../base/text.js';
 import type { Line } from './rows.js';
 
+type Highlighter = ReturnType<typeof createLowlight>;
 type Piece = [text: string, className: string];
-type Nodes = ReturnType<typeof lowlight.highlight>['children'];
+type Nodes = ReturnType<Highlighter['highlight']>['children'];
 
-const lowlight = createLowlight(common);
-lowlight.registerAlias({ xml: ['vue', 'svelte', 'htm'], python: ['pyi'], bash: ['dockerfile'] });
+let made: Highlighter | undefined;
+
+/** To set up its languages would hold up the first screen, which has no code. */
+function highlighter(): Highlighter {
+  if (made) return made;
+  made = createLowlight(common);
+  made.registerAlias({ xml: ['vue', 'svelte', 'htm'], python: ['pyi'], bash: ['dockerfile'] });
+  return made;
+}
 
 /** Minified code gains nothing from colours, and would take long. */
 const LONGEST_LINE = 1000;
@@ -17,7 +25,7 @@ const pieces = new WeakMap<Line, Piece[]>();
 
 export function languageOf(path: string): string | undefined {
   const ending = path.toLowerCase().split(/[./]/).at(-1) ?? '';
-  return /^[a-z0-9+]+$/.test(ending) && ending !== 'constructor' && lowlight.registered(ending) ? ending : undefined;
+  return /^[a-z0-9+]+$/.test(ending) && highlighter().registered(ending) ? ending : undefined;
 }
 
 function highlightTogether(lines: readonly Line[], language: string): void {
@@ -32,7 +40,7 @@ function highlightTogether(lines: readonly Line[], language: string): void {
         }
     }
   };
-  walk(lowlight.highlight(language, lines.map(({ text }) => text).join('\n')).children, '');
+  walk(highlighter().highlight(language, lines.map(({ text }) => text).join('\n')).children, '');
   for (const [at, line] of lines.entries()) pieces.set(line, found[at] ?? []);
 }
 
