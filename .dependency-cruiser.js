@@ -10,7 +10,7 @@ const LAYERS = [
   ['sweep'],
   ['agent', 'lifecycle'],
   ['session', 'extension'],
-  ['lane'],
+  ['lane', 'platforms'],
   ['conversation'],
   ['drivers'],
   ['task', 'follow-up', 'publish'],
@@ -23,12 +23,12 @@ const LAYERS = [
   ['server', 'print'],
   ['operation'],
   ['tui', 'dashboard'],
-  ['browser'],
+  ['browser', 'messaging'],
   ['cli', 'index'],
 ];
 
-/** Only the CLI uses it, and carries it. As a dependency it would make every user install a native module for Windows. */
-const BUNDLED_ONLY = '@earendil-works/pi-tui';
+/** Only the CLI uses these, and carries them. As dependencies, every user of the library would have to install them. */
+const BUNDLED_ONLY = '@earendil-works/pi-tui|grammy|@slack/|@discordjs/|discord-api-types|standardwebhooks|marked';
 
 const within = (...names) => `^src/(${names.join('|')})(/|\\.ts$)`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });

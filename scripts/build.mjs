@@ -20,7 +20,7 @@ export async function buildCli(dir) {
     input: { hermes: 'src/cli/main.ts', 'cli/walk-worker': WALK_WORKER },
     // No chunk may import the bin, since loading that runs a command.
     preserveEntrySignatures: 'strict',
-    external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract', 'pg', '@valkey/valkey-glide'],
+    external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract', 'pg', 'zlib-sync', '@valkey/valkey-glide'],
     output: {
       dir,
       format: 'cjs',

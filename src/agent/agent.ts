@@ -68,7 +68,15 @@ export interface Agent {
 export interface SessionParts
   extends Pick<
     Partial<ToolContext>,
-    'searchSessions' | 'delegate' | 'shell' | 'ask' | 'inbox' | 'onBackground' | 'viewSkill' | 'remember'
+    | 'searchSessions'
+    | 'delegate'
+    | 'shell'
+    | 'ask'
+    | 'inbox'
+    | 'onBackground'
+    | 'viewSkill'
+    | 'remember'
+    | 'sendMessage'
   > {
   /** In place of `yolo`, for a session in which that can change. */
   isYolo?(): boolean;
@@ -108,7 +116,7 @@ export function createAgent(options: AgentOptions): Agent {
 
 export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
   const { environment = childEnvironment(), searchSessions, delegate, ask, inbox, onBackground } = parts;
-  const { viewSkill, remember, rulesChars = CONTEXT_FILE_CHARS } = parts;
+  const { viewSkill, remember, sendMessage, rulesChars = CONTEXT_FILE_CHARS } = parts;
   const { model, maxTurns = 90 } = options;
   const redact = redactor([...keysOf(model), ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: ToolContext = {
@@ -129,6 +137,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     onBackground,
     viewSkill,
     remember,
+    sendMessage,
   };
   const lacks = [
     !searchSessions && 'session_search',
@@ -136,6 +145,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     !ask && 'clarify',
     !viewSkill && 'skills',
     !remember && 'memory',
+    !sendMessage && 'messaging',
   ];
   const ownTools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
   let tools = ownTools;

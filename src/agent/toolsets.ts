@@ -10,6 +10,7 @@ export const TOOLSETS = [
   'skills',
   'memory',
   'mcp',
+  'messaging',
 ] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 

@@ -18,7 +18,7 @@ const cron = (): Promise<typeof import('./commands/cron.js')> => import('./comma
 
 export function addGatewayCommands(program: Command): void {
   const group = withReport(
-    program.command('gateway').description('manage the daemon that owns sessions, sweeps and runs jobs'),
+    program.command('gateway').description('manage the daemon that owns sessions and chats, sweeps and runs jobs'),
   );
   const add = (name: string, description: string): Command => withReport(group.command(name).description(description));
   add('start', 'start the gateway in the background, unless it is running').action(async (_, command) =>
@@ -27,14 +27,18 @@ export function addGatewayCommands(program: Command): void {
   add('ensure', 'start the gateway unless it is running, and print nothing').action(async (_, command) =>
     (await gateway()).ensure(flagsOf(command)),
   );
-  add('stop', 'stop the gateway, interrupting its running turns').action(async (_, command) =>
-    (await gateway()).stop(flagsOf(command)),
-  );
+  add('stop', 'stop the gateway, interrupting its running turns')
+    .option('--all', 'stop those of all profiles')
+    .action(async (_, command) => (await gateway()).stop(flagsOf(command)));
   add('restart', 'stop the gateway, interrupting its running turns, and start it').action(async (_, command) =>
     (await gateway()).restart(flagsOf(command)),
   );
-  add('status', 'show whether the gateway runs, its load, and the last and next sweep (the default)').action(
-    async (_, command) => (await gateway()).status(flagsOf(command)),
+  add(
+    'status',
+    'show whether the gateway runs, its load, its chat platforms, and the last and next sweep (the default)',
+  ).action(async (_, command) => (await gateway()).status(flagsOf(command)));
+  add('setup [platform]', 'connect telegram, slack, discord or a webhook, step by step').action(
+    async (name, _, command) => (await import('./commands/gateway-setup.js')).setUpPlatform(name, flagsOf(command)),
   );
   withProfile(group.command('run').description('run the gateway in the foreground'))
     .option('--despite-config', 'start though config.yaml is not valid, as --safe-mode needs')
@@ -45,6 +49,7 @@ export function addGatewayCommands(program: Command): void {
     )
     .action(async (_, command) => (await gateway()).install(flagsOf(command)));
   withDefault(group, async (command) => (await gateway()).status(flagsOf(command)));
+  addPairingCommands(program);
 
   withHooks(withAgent(withRepo(program.command('serve').description('serve the agent over an OpenAI-compatible API'))))
     .option('--port <n>', 'the port to listen on; 0 picks a free one (default: 8642)', zeroOrMore)
@@ -59,6 +64,23 @@ export function addGatewayCommands(program: Command): void {
     .action(async (_, command) => (await import('./commands/ui.js')).ui(flagsOf(command)));
 }
 
+function addPairingCommands(program: Command): void {
+  const pairing = (): Promise<typeof import('./commands/pairing.js')> => import('./commands/pairing.js');
+  const group = withReport(program.command('pairing').description('decide who may use the bot in a chat'));
+  const add = (usage: string, description: string): Command =>
+    withReport(group.command(usage).description(description));
+  add('list', 'show who is let in, and who is waiting (the default)')
+    .alias('ls')
+    .action(async (_, command) => (await pairing()).list(flagsOf(command)));
+  add('approve <code...>', 'let in whoever was given this code; a platform may be named before it').action(
+    async (words, _, command) => (await pairing()).approve(words, flagsOf(command)),
+  );
+  add('revoke <platform> <user>', 'shut a paired user out, by their id').action(async (platform, user, _, command) =>
+    (await pairing()).revoke(platform, user, flagsOf(command)),
+  );
+  withDefault(group, async (command) => (await pairing()).list(flagsOf(command)));
+}
+
 export function addCronCommands(program: Command): void {
   const group = withReport(program.command('cron').description('schedule prompts'));
   const add = (usage: string, description: string): Command =>
@@ -70,6 +92,7 @@ export function addCronCommands(program: Command): void {
     .option('--name <name>', "the job's name")
     .option('--tz <zone>', "the schedule's time zone (default: this machine's)", nonEmpty)
     .option('--tree <name>', 'run every time in this tree, and hold it (default: a fresh tree each time)')
+    .option('--deliver <target>', 'send each result to a chat: home, a platform, or PLATFORM:CHAT_ID', nonEmpty)
     .option('--base <ref>', 'what a new tree starts from', nonEmpty)
     .action(async (schedule, prompt, _, command) => (await cron()).add(schedule, prompt, flagsOf(command)));
   add('list', 'show the jobs (the default)')

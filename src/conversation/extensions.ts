@@ -20,6 +20,7 @@ import { type Redact, redactor } from '../process/secrets.js';
 import type { Session } from '../session/store.js';
 import type { Place, SessionContext } from './context.js';
 import { type FixedSettings, fixedSettingsOf } from './fixed-settings.js';
+import { messengerOf } from './messenger.js';
 
 /** The characters of names and descriptions that the prompt holds. Further skills can still be asked for by name. */
 const CATALOGUE_CHARS = 40_000;
@@ -175,6 +176,7 @@ export class SessionExtensions {
         ),
       viewSkill: skills.length > 0 ? view : undefined,
       remember: notebooks.length > 0 ? (change) => changeNotes(notebooks, change, hide) : undefined,
+      sendMessage: await messengerOf(this.#context, session, hide),
       moreTools: () => this.#pool?.tools ?? [],
       noteFor: (text) => {
         const { skill, task } = calledBy(text, this.#skills, aliases);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { addUsage, completeUsage, noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { checkpointTurn, noteUnrecordedTurn } from '../checkpoint/turns.js';
+import { isPlatform } from '../config/platforms.js';
 import { gitDirOf } from '../git/repository.js';
 import type { Turn as LaneTurn } from '../lane/driver.js';
 import { issuesFor } from '../lane/issues.js';
@@ -77,7 +78,8 @@ export function holdForWaitingWork(store: SessionStore, { thread, tree, dir }: S
 
 function kindOf(source: Session['source'], isOwnTree: boolean): LaneRecord['kind'] {
   if (!isOwnTree) return source === 'cron' ? 'job' : 'session';
-  return source === 'interactive' ? 'session' : source === 'subagent' || source === 'background' ? source : 'task';
+  if (source === 'interactive' || isPlatform(source)) return 'session';
+  return source === 'subagent' || source === 'background' ? source : 'task';
 }
 
 export class Runner {

@@ -5,6 +5,7 @@ import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
+import { findTarget, loadPlatforms } from '../config/platforms.js';
 import { loadSettings } from '../config/settings.js';
 import { pruneSessionsIfDue } from '../conversation/prune-sessions.js';
 import { loadRedactor } from '../extension/secrets.js';
@@ -35,6 +36,8 @@ import { type SweepRound, sweepIfDue } from './sweeps.js';
 
 export interface JobInfo extends Pick<Job, 'name' | 'prompt' | 'schedule' | 'timezone' | 'repo' | 'tree'> {
   paused: boolean;
+  /** The chat that gets each result. */
+  deliver: string | null;
   /** ISO 8601. `null` if it is paused or has no run left. */
   next_run_at: string | null;
   last_run: JobRun | null;
@@ -52,6 +55,7 @@ function describeJob(store: SessionStore, job: Job): JobInfo {
     repo,
     tree,
     paused: paused === 1,
+    deliver: (JSON.parse(job.settings) as JobSettings).deliver ?? null,
     next_run_at,
     last_run: last ? describeRun(last) : null,
   };
@@ -86,6 +90,7 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
       'A job is stored, so its prompt and URL may hold no secret and no query. Nothing was added.',
     );
   }
+  if (options.deliver !== undefined) findTarget(await loadPlatforms(workspace.home), options.deliver);
   if (base !== undefined) await givenBase(workspace.repo, base);
   await checkSkills({ ...workspace, projects: [workspace.repo.root] }, options.skills);
   const settings: JobSettings = {
@@ -101,6 +106,7 @@ export async function addJob(options: NewJob): Promise<JobInfo> {
     acceptHooks,
     base,
     sparse,
+    deliver: options.deliver,
   };
   const job: Job = {
     ...{ name, prompt, schedule, timezone, tree, repo: workspace.repo.root, settings: JSON.stringify(settings) },

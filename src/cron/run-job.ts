@@ -24,11 +24,14 @@ import { enterJobTree, releaseJobTree } from './job-tree.js';
 import { nextTime } from './schedule.js';
 
 /** Stored as JSON in `jobs.settings`. What is not given comes from the config, as it is at each run. */
-export type JobSettings = Omit<AgentFlags, 'apiKey'> & Omit<TreeChoice, 'name' | 'branch'>;
+export type JobSettings = Omit<AgentFlags, 'apiKey'> &
+  Omit<TreeChoice, 'name' | 'branch'> & { /** The chat that gets each result. */ deliver?: string };
 
 export interface JobRun extends Partial<Omit<TaskResult, 'status'>> {
   id: number;
   job: string;
+  /** Why its result could not go to its chat. */
+  delivery_error?: string;
   /** That of its turn; or `running`; or `unknown` if its process died. */
   status: string;
   /** ISO 8601. */
@@ -87,12 +90,19 @@ export async function runJob(
   }));
   stopHeartbeat();
   if ((lookUpJob(store, job.name)?.next_at ?? null) === null) await releaseJobTree(home, job);
-  return describeRun(endRun(store, run.id, result.status, result));
+  const { deliver }: JobSettings = JSON.parse(job.settings);
+  const delivery =
+    deliver && (await (await import('./deliver.js')).prepareDelivery(home, job, deliver, result).catch(messageOf));
+  return store.atomically(() => {
+    if (typeof delivery === 'function') delivery(store);
+    const problem = typeof delivery === 'string' && { delivery_error: delivery };
+    return describeRun(endRun(store, run.id, result.status, { ...result, ...problem }));
+  });
 }
 
 async function work(home: Home, job: Job, run: JobRunRow, listeners: JobListeners): Promise<TaskResult> {
   const { withSession, workHere } = await import('../task/task.js');
-  const { base, sparse, ...flags }: JobSettings = JSON.parse(job.settings);
+  const { base, sparse, deliver: _, ...flags }: JobSettings = JSON.parse(job.settings);
   const common = { ...flags, ...listeners, home: home.root, profile: home.profile ?? undefined, prompt: job.prompt };
   const talk = (options: TaskOptions, marker?: string): Promise<TaskResult> =>
     withSession(options, { source: 'cron' }, (open) => {

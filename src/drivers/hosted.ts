@@ -6,7 +6,7 @@ import { readIfAny } from '../base/files.js';
 import { shellWord } from '../base/text.js';
 import type { Driver, Outcome, Turn } from '../lane/driver.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
-import { withoutForgeTokens } from '../process/environment.js';
+import { withoutServiceTokens } from '../process/environment.js';
 import { signalProcess } from '../process/group.js';
 import { teeOutput } from '../process/tee.js';
 import { withProgramConfined } from './confinement.js';
@@ -88,7 +88,7 @@ async function host(
     const [first = '', ...rest] = [...passingSignals(within), program, ...flags, ...args];
     const isAgent = agentNames(workspace.settings).includes(path.basename(program)) && program !== BUILT_IN;
     const inherited = isAgent
-      ? withoutForgeTokens(open.inherit(), workspace.settings.terminal.envPassthrough)
+      ? withoutServiceTokens(open.inherit(), workspace.settings.terminal.envPassthrough)
       : open.inherit();
     const child = execa(first, rest, {
       cwd,

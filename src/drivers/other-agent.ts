@@ -10,7 +10,7 @@ import type { Driver, Turn } from '../lane/driver.js';
 import { approveInLane } from '../lane/questions.js';
 import type { LaneRecorder } from '../lane/recorder.js';
 import { startingFolder } from '../lifecycle/open-tree.js';
-import { withoutForgeTokens } from '../process/environment.js';
+import { withoutServiceTokens } from '../process/environment.js';
 import { clearFinishedPick, commitFolders } from './commit-folders.js';
 import { withProgramConfined } from './confinement.js';
 
@@ -39,7 +39,7 @@ function runOf({ workspace, open, recorder, signal, prompt, onEvent }: Turn, wat
   const cwd = watching ? startingFolder(workspace, open.tree, watching.from) : open.tree.path;
   return {
     cwd,
-    env: { ...withoutForgeTokens(open.inherit(), workspace.settings.terminal.envPassthrough), ...open.env, PWD: cwd },
+    env: { ...withoutServiceTokens(open.inherit(), workspace.settings.terminal.envPassthrough), ...open.env, PWD: cwd },
     redact: recorder.redact,
     signal,
     conversation: conversationIn(recorder),

@@ -8,7 +8,7 @@ import { withoutUrlCredentials } from '../base/text.js';
 import { loadEnvFile } from '../config/env-file.js';
 import type { Repository } from '../git/repository.js';
 import { remotesOf } from '../git/trunk.js';
-import { childEnvironment, type Environment, withoutForgeTokens } from '../process/environment.js';
+import { childEnvironment, type Environment, withoutServiceTokens } from '../process/environment.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Forge, type ForgeAddress, tokenAdvice } from './forge.js';
 
@@ -36,7 +36,7 @@ export function siteOf(given: string): Site | undefined {
 
 async function run(program: string, args: readonly string[]): Promise<string> {
   const { execa } = await import('execa');
-  const env = withoutForgeTokens(childEnvironment());
+  const env = withoutServiceTokens(childEnvironment());
   const how = { cwd: '/', env, extendEnv: false, stdin: 'ignore', reject: false, timeout: 10_000 } as const;
   const { failed, stdout } = await execa(program, args, how);
   return failed ? '' : stdout.trim();

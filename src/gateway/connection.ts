@@ -19,10 +19,10 @@ export interface Services {
   version: string;
   sessions: Sessions;
   load(): GatewayLoad;
-  wake(): void;
+  wake(): Promise<void>;
 }
 
-type Handlers = { [M in Method]: (params: Params<M>) => Result<M> | Promise<Result<M>> };
+export type Handlers = { [M in Method]: (params: Params<M>) => Result<M> | Promise<Result<M>> };
 
 const isText = (value: unknown): boolean => typeof value === 'string' && value.trim() !== '';
 
@@ -30,24 +30,18 @@ function demand(holds: boolean, what: string): void {
   if (!holds) throw new HermesError('usage', `The gateway needs ${what}.`);
 }
 
-export function serveClient(socket: WebSocket, { version, sessions, load, wake }: Services): void {
-  let greeted = false;
+/** For one client, which may be in this process. */
+export function handlersFor(send: Viewer['send'], { version, sessions, load, wake }: Services): Handlers {
   let viewing: { thread: string; opening: Promise<LiveSession> } | undefined;
-  const send = (message: GatewayEvent | Reply): void => {
-    // A viewer that has stopped reading must not fill our memory. It can attach again.
-    if (socket.bufferedAmount > MAX_MESSAGE_BYTES) socket.terminate();
-    else if (socket.readyState === socket.OPEN) socket.send(JSON.stringify(message));
-  };
   const viewer: Viewer = { canApprove: false, send };
   const inSession = async <T>(step: (live: LiveSession) => T | Promise<T>): Promise<T> => {
     if (!viewing) throw new HermesError('usage', 'No session is attached.');
     return step(await viewing.opening);
   };
 
-  const handlers: Handlers = {
+  return {
     hello(client) {
-      greeted = client.version === version;
-      if (greeted) return null;
+      if (client.version === version) return null;
       throw new HermesError(
         'busy',
         `The running gateway is version ${version}, and this is version ${client.version}.`,
@@ -57,13 +51,10 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
       );
     },
     load,
-    wake() {
-      wake();
-      return null;
-    },
+    wake: () => wake().then(() => null),
     viewers: ({ thread }) => sessions.viewersOf(thread),
     async attach(attachment) {
-      demand(!viewing && isText(attachment.thread) && isRecord(attachment.model), 'one session, and its model');
+      demand(!viewing && isText(attachment.thread) && isRecord(attachment.model ?? {}), 'one session, and its model');
       viewer.canApprove = attachment.canApprove === true;
       viewing = { thread: attachment.thread, opening: sessions.attach(viewer, attachment) };
       return (await viewing.opening).state;
@@ -99,7 +90,16 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
       return thread === undefined ? null : sessions.detach(viewer, thread, parting);
     },
   };
+}
 
+export function serveClient(socket: WebSocket, services: Services): void {
+  let greeted = false;
+  const send = (message: GatewayEvent | Reply): void => {
+    // A viewer that has stopped reading must not fill our memory. It can attach again.
+    if (socket.bufferedAmount > MAX_MESSAGE_BYTES) socket.terminate();
+    else if (socket.readyState === socket.OPEN) socket.send(JSON.stringify(message));
+  };
+  const handlers = handlersFor(send, services);
   socket.on('message', async (data) => {
     const { id, method, params } = parseObject(String(data)) ?? {};
     try {
@@ -108,7 +108,9 @@ export function serveClient(socket: WebSocket, { version, sessions, load, wake }
         'a method that it knows',
       );
       demand(greeted || method === 'hello', 'a hello first');
-      send({ id: Number(id), result: await handlers[method as Method](params as never) });
+      const result = handlers[method as Method](params as never);
+      greeted = true;
+      send({ id: Number(id), result: await result });
     } catch (error) {
       const { code = 'failed', hint } = error instanceof HermesError ? error : {};
       send({ id: Number(id), error: { code, message: messageOf(error), hint } });

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError, messageOf } from '../base/errors.js';
 import type { Home } from '../config/home.js';
+import { NO_CHAT_CREDENTIALS } from '../config/platforms.js';
 import { loadSettings } from '../config/settings.js';
 import { lastSweep, nextSweepAt, type SweepRound } from '../cron/sweeps.js';
 import { IN_HOOK } from '../hooks/firing.js';
@@ -15,6 +16,7 @@ import { withSessionStore } from '../session/store.js';
 import { gatewayLock, runningGateway, socketFile } from './address.js';
 import { connectToGateway, type GatewayClient } from './client.js';
 import { logFile } from './log.js';
+import { describePlatforms, type PlatformStatus } from './platform-status.js';
 import type { GatewayLoad } from './protocol.js';
 
 /** This installation, as the gateway is started from it. */
@@ -27,10 +29,11 @@ export interface Program {
 const START_MS = 60_000;
 const STOP_MS = 30_000;
 
-/** Of any number of callers at once, each gets a connection to the same gateway. */
+/** Of any number of callers at once, each gets a connection to the same gateway. One that `isAsked` for by the user takes bot tokens from our environment. */
 export async function ensureGateway(
   home: Home,
   { version, cli }: Program,
+  { isAsked = false } = {},
 ): Promise<{ client: GatewayClient; started: boolean }> {
   let [child, attempts]: [number | undefined, number] = [undefined, 0];
   for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(20)) {
@@ -52,7 +55,7 @@ export async function ensureGateway(
     ];
     // It serves all terminals, so it takes nothing that was meant for this one's run.
     const env = { ...childEnvironment(), HERMES_HOME: home.root, HERMES_IGNORE_RULES: undefined, [IN_HOOK]: undefined };
-    child = await startDaemon(process.execPath, args, env);
+    child = await startDaemon(process.execPath, args, { ...env, ...(!isAsked && NO_CHAT_CREDENTIALS) });
   }
   throw new HermesError('failed', 'The gateway did not start.', {
     hint: `See ${logFile(home)}, or run \`hermes gateway run\` to watch it.`,
@@ -94,6 +97,7 @@ export interface GatewayStatus {
   last_sweep: SweepRound | null;
   /** ISO 8601. In the past if it is due. */
   next_sweep_at: string;
+  platforms: PlatformStatus[];
 }
 
 export async function describeGateway(home: Home, version: string): Promise<GatewayStatus> {
@@ -107,10 +111,11 @@ export async function describeGateway(home: Home, version: string): Promise<Gate
   } catch (error) {
     problem = [messageOf(error), error instanceof HermesError && error.hint].filter(Boolean).join(' ');
   }
-  return withSessionStore(home, (store) => ({
+  return withSessionStore(home, async (store) => ({
     running: record !== undefined || load !== null,
     ...{ pid: record?.pid ?? null, version: record?.version ?? null, started_at: record?.started_at ?? null },
     ...{ problem, load, socket: socketFile(home), log: logFile(home), last_sweep: lastSweep(store) ?? null },
     next_sweep_at: new Date(nextSweepAt(store)).toISOString(),
+    platforms: await describePlatforms(home, store, record !== undefined),
   }));
 }

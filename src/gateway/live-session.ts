@@ -2,6 +2,7 @@
 
 import { HermesError, messageOf } from '../base/errors.js';
 import { MINUTE_MS } from '../base/text.js';
+import { isPlatform } from '../config/platforms.js';
 import type { SessionContext } from '../conversation/context.js';
 import type { TerminalListeners } from '../conversation/conversation.js';
 import { belongsToLane, reconfigured } from '../conversation/fixed-settings.js';
@@ -9,6 +10,7 @@ import { holdForWaitingWork, Runner } from '../conversation/runner.js';
 import type { WorkingFolder } from '../conversation/working-folder.js';
 import type { LaneResult } from '../lifecycle/leave.js';
 import { secretsOf } from '../process/secrets.js';
+import { chatSessionOf, isTurnOfChat } from '../session/chats.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
 import type { Session } from '../session/store.js';
 import { cancelTurn, discardUnknownTurn, moveTurn, openTurns, type Turn, turnByKey } from '../session/turns.js';
@@ -16,6 +18,7 @@ import type { Log } from './log.js';
 import { Progress } from './progress.js';
 import type { GatewayEvent, Params, Parting, Result, SessionState } from './protocol.js';
 import { Questions } from './questions.js';
+import { SHOWN_PROMPT, storedState } from './stored-state.js';
 
 export interface Viewer {
   canApprove: boolean;
@@ -32,16 +35,20 @@ export interface LiveSessionParts {
   log: Log;
   /** Called whenever there is nothing to run. */
   onRest(): void;
+  /** Hears all that the viewers do, without being one. */
+  onEvent(event: GatewayEvent): void;
 }
 
 /** How soon to look again while another process runs one of the session's turns. */
 const OTHER_OWNER_MS = 500;
-const SHOWN_PROMPT = 200;
 
 export class LiveSession {
   readonly #parts: LiveSessionParts;
   readonly #runner: Runner;
-  readonly #questions = new Questions((event) => this.#broadcast(event));
+  readonly #questions = new Questions(
+    (event) => this.#broadcast(event),
+    () => this.isInChat,
+  );
   readonly #progress = new Progress((event) => this.#broadcast(event));
   /** Each with what stops it. */
   readonly #background = new Map<SessionState['background'][number], () => void>();
@@ -59,7 +66,9 @@ export class LiveSession {
     this.#parts = parts;
     const { context, session, folder, viewers } = parts;
     const canAsk = (): boolean =>
-      [...viewers].some(({ canApprove }) => canApprove) || (viewers.size === 0 && session.source === 'interactive');
+      [...viewers].some(({ canApprove }) => canApprove) ||
+      (viewers.size === 0 && session.source === 'interactive') ||
+      this.isInChat;
     const ask: TerminalListeners['ask'] = async (question, signal) =>
       canAsk() ? (await this.#questions.ask({ event: 'question', ...question }, signal)).text : undefined;
     this.#runner = new Runner(context, session, folder, {
@@ -67,7 +76,7 @@ export class LiveSession {
       onDelta: (delta) => this.#progress.onDelta(delta),
       approve: async (request, signal) =>
         canAsk() && (await this.#questions.ask({ event: 'approval', ...request }, signal)).approved === true,
-      ask: session.source === 'interactive' ? ask : undefined,
+      ask: this.#hasPerson ? ask : undefined,
       onBackground: (...job) => void this.#follow(...job),
     });
   }
@@ -83,6 +92,17 @@ export class LiveSession {
       notice: { level: 'info', message: `Ended in the background (${how}): ${entry.command}` },
     });
     if (!this.#closing.signal.aborted) this.work();
+  }
+
+  /** A chat follows the running turn. */
+  get isInChat(): boolean {
+    const chat = chatSessionOf(this.#parts.context.store, this.#parts.session.thread);
+    return chat !== undefined && isTurnOfChat(chat, this.#current?.turn.key ?? '');
+  }
+
+  /** A person began it, at a terminal or in a chat. */
+  get #hasPerson(): boolean {
+    return this.#parts.session.source === 'interactive' || isPlatform(this.#parts.session.source);
   }
 
   #tell(): void {
@@ -108,30 +128,31 @@ export class LiveSession {
 
   get state(): SessionState {
     const { context, session } = this.#parts;
-    const { id, title } = context.store.tipOf(session.thread) ?? session;
-    const turns = openTurns(context.store, session.thread).map(({ id, key, status, prompt }) => {
-      return { id, key, status, prompt: prompt.slice(0, SHOWN_PROMPT) };
-    });
     return {
-      id,
-      title,
-      turns,
-      standing: standingOf(context.store, session.thread),
+      ...storedState(context.store, session),
       background: [...this.#background.keys()],
       ...this.#progress.figures,
     };
   }
 
+  get question(): Questions['open'] {
+    return this.#questions.open;
+  }
+
   #broadcast(event: GatewayEvent): void {
     for (const viewer of this.#parts.viewers) viewer.send(event);
+    this.#parts.onEvent(event);
   }
 
   /** The first terminal to attach gives the agent's shell its environment, and the model its key. */
   admit(viewer: Viewer, { model, environment, isTerminal, created }: Params<'attach'>): void {
     const { context, session, viewers } = this.#parts;
     this.#keepsTree ||= isTerminal === true && !created && belongsToLane(session);
-    if (!context.environment) Object.assign(context, { environment }, model.model === context.model.model && { model });
-    context.secrets = [...new Set([...context.secrets, model.apiKey, ...secretsOf(environment)])];
+    if (model && environment) {
+      if (!context.environment)
+        Object.assign(context, { environment }, model.model === context.model.model && { model });
+      context.secrets = [...new Set([...context.secrets, model.apiKey, ...secretsOf(environment)])];
+    }
     viewers.add(viewer);
     for (const event of [...this.#progress.underWay, this.#questions.open]) if (event) viewer.send(event);
   }
@@ -298,7 +319,7 @@ export class LiveSession {
     this.#broadcast({ event: 'turn-end', key: turn.key, outcome });
     const message = advanceStanding(context.store, turn, outcome);
     if (message) this.#broadcast({ event: 'notice', notice: { level: 'info', message } });
-    if (outcome.status === 'done' && session.source === 'interactive' && !this.#titled) {
+    if (outcome.status === 'done' && this.#hasPerson && !this.#titled) {
       this.#titled = true;
       void this.#runner.conversation
         .improveTitle(turn.prompt, outcome.answer)

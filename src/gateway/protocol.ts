@@ -33,9 +33,9 @@ export type Question =
 
 export interface Attachment {
   thread: string;
-  /** These two stay in the gateway's memory, and are never stored. */
-  model: ModelConfig;
-  environment: Environment;
+  /** A terminal lends these two. They stay in the gateway's memory, and are never stored. */
+  model?: ModelConfig;
+  environment?: Environment;
   canApprove: boolean;
   /** A person is at it, rather than a run that waits for one prompt. */
   isTerminal?: boolean;
@@ -61,7 +61,7 @@ export interface GatewayLoad {
 export interface Methods {
   hello(params: { version: string }): null;
   load(params: object): GatewayLoad;
-  /** The database has changed: look again for jobs and turns that are due. */
+  /** The database has changed: look again for jobs and turns that are due, and for chat platforms. */
   wake(params: object): null;
   viewers(params: { thread: string }): number;
   attach(params: Attachment): SessionState;

@@ -1,21 +1,24 @@
 import { randomHex } from '../base/files.js';
-import { MINUTE_MS } from '../base/text.js';
+import { HOUR_MS, MINUTE_MS } from '../base/text.js';
 import type { GatewayEvent, Params, Question } from './protocol.js';
 
 const TIMEOUT_MS = 10 * MINUTE_MS;
+/** Someone with a phone may be asleep. */
+export const CHAT_TIMEOUT_MS = 12 * HOUR_MS;
 
 type Answer = Omit<Params<'answer'>, 'id'>;
 
 /** The question that a turn is waiting on. Any viewer may answer it, also one that attaches later. */
 export class Questions {
   readonly #broadcast: (event: GatewayEvent) => void;
-  #open: { event: GatewayEvent & { id: string }; settle(answer: Answer): void } | undefined;
+  readonly #isInChat: () => boolean;
+  #open: { event: Question & { id: string }; settle(answer: Answer): void } | undefined;
 
-  constructor(broadcast: (event: GatewayEvent) => void) {
-    this.#broadcast = broadcast;
+  constructor(broadcast: (event: GatewayEvent) => void, isInChat: () => boolean) {
+    [this.#broadcast, this.#isInChat] = [broadcast, isInChat];
   }
 
-  get open(): GatewayEvent | undefined {
+  get open(): (Question & { id: string }) | undefined {
     return this.#open?.event;
   }
 
@@ -24,7 +27,10 @@ export class Questions {
     return new Promise((resolve) => {
       const event = { ...question, id: randomHex(8) };
       const giveUp = (): void => settle({});
-      const timer = setTimeout(giveUp, TIMEOUT_MS);
+      let timer = setTimeout(() => {
+        if (this.#isInChat()) timer = setTimeout(giveUp, CHAT_TIMEOUT_MS - TIMEOUT_MS);
+        else giveUp();
+      }, TIMEOUT_MS);
       const settle = (answer: Answer): void => {
         clearTimeout(timer);
         signal.removeEventListener('abort', giveUp);

@@ -1,4 +1,4 @@
-/** The gateway: one process for each profile, which owns interactive sessions and the ticker. */
+/** The gateway: one process for each profile, which owns interactive sessions, the chats and the ticker. */
 
 import { once } from 'node:events';
 import fs from 'node:fs';
@@ -14,8 +14,9 @@ import { acquire } from '../process/mutex.js';
 import { ownerName } from '../session/owners.js';
 import { type SessionStore, withSessionStore } from '../session/store.js';
 import { type GatewayRecord, gatewayLock, pidFile, secureFolder, socketFile, withSocketPath } from './address.js';
-import { serveClient } from './connection.js';
+import { type Services, serveClient } from './connection.js';
 import type { Log } from './log.js';
+import { MessagingLoader, type StartMessaging } from './messaging-loader.js';
 import { type GatewayEvent, type GatewayLoad, MAX_MESSAGE_BYTES } from './protocol.js';
 import { Sessions } from './sessions.js';
 import { Ticker } from './ticker.js';
@@ -27,6 +28,7 @@ export interface GatewayOptions {
   log: Log;
   /** It starts though the config is not valid, for a session that ignores that. Each other session still reads it. */
   despiteConfig?: boolean;
+  startMessaging: StartMessaging;
   /** Stops it. */
   signal: AbortSignal;
 }
@@ -59,12 +61,12 @@ export async function runGateway(options: GatewayOptions): Promise<void> {
 }
 
 async function serve(
-  { home, version, cli, log, signal }: GatewayOptions,
+  { home, version, cli, log, signal, startMessaging }: GatewayOptions,
   store: SessionStore,
   settings: Settings,
 ): Promise<void> {
   const sessions = new Sessions(home, store, log);
-  const ticker = new Ticker({ home, store, sessions, cli, log });
+  const ticker = new Ticker({ home, store, sessions, cli, log, onTick: () => messaging.update() });
   const load = (): GatewayLoad => ({
     sessions: sessions.all.length,
     viewers: sessions.all.reduce((sum, { viewers }) => sum + viewers.size, 0),
@@ -72,11 +74,15 @@ async function serve(
     running_jobs: ticker.runningJobs,
     memory_mb: Math.round(process.memoryUsage.rss() / MB),
   });
+  const wake = (): Promise<void> => {
+    void ticker.tick();
+    return messaging.update();
+  };
+  const services: Services = { version, sessions, load, wake };
+  const messaging: MessagingLoader = new MessagingLoader({ ...services, home, store, log }, startMessaging);
   const server = http.createServer((_, response) => response.writeHead(426).end());
   const sockets = new WebSocketServer({ server, maxPayload: MAX_MESSAGE_BYTES });
-  sockets.on('connection', (socket) =>
-    serveClient(socket, { version, sessions, load, wake: () => void ticker.tick() }),
-  );
+  sockets.on('connection', (socket) => serveClient(socket, services));
   sockets.on('error', (error) => log('error', messageOf(error)));
 
   const record: GatewayRecord = {
@@ -96,7 +102,7 @@ async function serve(
   if (!signal.aborted) await once(signal, 'abort');
   server.close();
   for (const socket of sockets.clients) socket.send(JSON.stringify({ event: 'stopping' } satisfies GatewayEvent));
-  await Promise.all([sessions.stop(), ticker.stop()]);
+  await Promise.all([messaging.stop(() => sessions.stop()), ticker.stop()]);
   for (const socket of sockets.clients) socket.terminate();
   log('info', 'Stopped.');
 }

@@ -9,13 +9,15 @@ import { fixedModel, fixedSettingsOf } from '../conversation/fixed-settings.js';
 import { holdForWaitingWork, settleLostTurns } from '../conversation/runner.js';
 import { returnToFolder } from '../conversation/working-folder.js';
 import type { LaneResult } from '../lifecycle/leave.js';
+import { takeBack } from '../session/chats.js';
+import { plain, post } from '../session/outbox.js';
 import { standingOf } from '../session/standing.js';
 import type { SessionStore } from '../session/store.js';
 import { busyThreads, openTurns } from '../session/turns.js';
 import type { Notice } from '../worktree/workspace.js';
 import { LiveSession, type Viewer } from './live-session.js';
 import type { Log } from './log.js';
-import type { Attachment, Parting } from './protocol.js';
+import type { Attachment, GatewayEvent, Parting } from './protocol.js';
 
 interface Entry {
   live: LiveSession;
@@ -31,6 +33,8 @@ export class Sessions {
   readonly #lines = new Map<string, Promise<unknown>>();
   readonly #complaints = new Map<string, string>();
   #stopping = false;
+  /** Hears what every open session tells its viewers. */
+  onEvent: (thread: string, event: GatewayEvent) => void = () => {};
 
   constructor(home: Home, store: SessionStore, log: Log) {
     this.#home = home;
@@ -40,6 +44,16 @@ export class Sessions {
 
   get all(): LiveSession[] {
     return [...this.#open.values()].map(({ live }) => live);
+  }
+
+  /** `undefined` unless it is open. */
+  find(thread: string): LiveSession | undefined {
+    return this.#open.get(thread)?.live;
+  }
+
+  /** Once this resolves, a session that has nothing to do has let go of its tree. */
+  async rest(thread: string): Promise<void> {
+    await this.#inLine(thread, () => this.#closeIfIdle(thread));
   }
 
   viewersOf(thread: string): number {
@@ -62,6 +76,9 @@ export class Sessions {
       await settleLostTurns(this.#store, thread);
       const { live } = this.#open.get(thread) ?? (await this.#openSession(thread, viewer, attachment));
       live.admit(viewer, attachment);
+      const chat = attachment.isTerminal && takeBack(this.#store, thread);
+      if (chat)
+        post(this.#store, chat, { spans: [plain('That session has gone back to a terminal.')] }, (text) => text);
       live.work();
       return live;
     });
@@ -113,12 +130,13 @@ export class Sessions {
     const onNotice = (notice: Notice): void => {
       if (notice.level === 'warning') log('warning', `Session ${thread}: ${notice.message}`);
       for (const one of witness.viewer ? [witness.viewer] : viewers) one.send({ event: 'notice', notice });
+      this.onEvent(thread, { event: 'notice', notice });
     };
     const own = isolated(home, { ignoreUserConfig: fixed.ignore_user_config, safeMode: fixed.safe_mode });
     const [settings, variables] = await Promise.all([loadSettings(own, () => {}), loadEnvFile(home)]);
     const context: SessionContext = {
       model:
-        attachment?.model.model === session.model
+        attachment?.model?.model === session.model
           ? attachment.model
           : fixedModel(session, fixed, {}, { settings, variables }),
       ...{ home, settings, store, secrets: [] },
@@ -132,12 +150,16 @@ export class Sessions {
     });
     witness.viewer = undefined;
     const onRest = (): void => {
-      this.#inLine(thread, () => this.#closeIfIdle(thread)).catch((error: unknown) =>
+      this.rest(thread).catch((error: unknown) =>
         log('error', `Session ${thread} could not be closed: ${messageOf(error)}`),
       );
     };
     const isNew = attachment?.created !== undefined;
-    const entry = { witness, live: new LiveSession({ context, session, folder, viewers, isNew, log, onRest }) };
+    const onEvent = (event: GatewayEvent): void => this.onEvent(thread, event);
+    const entry = {
+      witness,
+      live: new LiveSession({ context, session, folder, viewers, isNew, log, onRest, onEvent }),
+    };
     this.#open.set(thread, entry);
     return entry;
   }

@@ -19,6 +19,7 @@ export interface TickerParts {
   /** The script that runs our command line. */
   cli: string;
   log: Log;
+  onTick(): unknown;
 }
 
 export class Ticker {
@@ -47,11 +48,12 @@ export class Ticker {
     try {
       sessions.wake();
       this.#followers.update();
+      this.#parts.onTick();
       const mayRetry = Math.abs(Date.now() - this.#sweepFailedAt) > RETRY_SWEEP_MS;
       if (!this.#sweeping && mayRetry && nextSweepAt(store) <= Date.now()) void this.#sweep();
       for (const run of await startDueJobs(home, store, signal)) {
         const logged: Promise<void> = run
-          .then(({ job, status, error }) =>
+          .then(({ job, status, delivery_error, error = delivery_error }) =>
             log(error ? 'warning' : 'info', `Job ${job}: ${status}.${error ? ` ${error}` : ''}`),
           )
           .catch((error: unknown) => log('error', `A job's result could not be saved: ${messageOf(error)}`))

@@ -41,6 +41,7 @@ const EVENTS = Object.keys(SUMMARIES);
 /** `*` stands for all, and `worktree:*` for all of that kind. */
 function eventsOf(pattern: string): string[] {
   const wanted = pattern.toLowerCase();
+  if (/^command:[\p{L}\p{N}_-]+$/u.test(wanted)) return [wanted];
   return EVENTS.filter((event) => event === wanted || wanted === '*' || event.replace(/:.*/, ':*') === wanted);
 }
 

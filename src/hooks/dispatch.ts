@@ -46,13 +46,17 @@ export async function dispatch<E extends HookEvent>(
     log(home, message);
     from.tell('warning', message);
   };
-  const hooks = readHooks(home, settings, warn).filter(({ events }) => events.includes(event));
+  const name = 'command' in data ? `command:${data.command}` : event;
+  const hooks = readHooks(home, settings, warn).filter(({ events }) => events.includes(event) || events.includes(name));
   const deliveries = hooks.map((hook) => {
     const key = `${home.dir}\0${hook.name}`;
     const delivery = Promise.race([latest.get(key), sleep(PATIENCE_MS, undefined, { ref: false })]).then(async () => {
       const variables = await loadEnvFile(home);
       const redact = redactor(secretsOfProfile(settings, variables, process.env));
-      const payload = redactAll({ event, at, profile: home.profile, text: SUMMARIES[event](data), ...data }, redact);
+      const payload = redactAll(
+        { event: name, at, profile: home.profile, text: SUMMARIES[event](data), ...data },
+        redact,
+      );
       await deliver(hook, payload, home, variables).catch((error: unknown) =>
         warn(`The hook ${hook.name} failed: ${redact(messageOf(error)).slice(0, 300)}`),
       );

@@ -21,6 +21,9 @@ export interface HookEvents {
   'gateway:startup': { pid: number; version: string };
   'session:start': OfSession & { resumed: boolean };
   'session:end': OfSession;
+  'session:reset': OfSession;
+  /** It is fired under the command's name, as `command:land`. */
+  'command:*': { command: string; args: string; platform: string; session_id: string | null; user_id: string | null };
   'agent:start': OfSession & { message: string };
   'agent:step': OfSession & { iteration: number; tool_names: string[] };
   'agent:end': OfSession & { status: string; response: string; error: string | null; steps: number; usage: object };
@@ -52,6 +55,8 @@ export const SUMMARIES: { [E in HookEvent]: (data: HookEvents[E]) => string } = 
   'gateway:startup': ({ pid }) => `The gateway started, as process ${pid}`,
   'session:start': ({ session_id, resumed }) => `Session ${session_id} ${resumed ? 'was resumed' : 'started'}`,
   'session:end': ({ session_id }) => `Session ${session_id} ended`,
+  'session:reset': ({ session_id }) => `Session ${session_id} gave way to a new conversation`,
+  'command:*': ({ command, platform }) => `The command /${command} was given (${platform})`,
   'agent:start': ({ session_id }) => `A turn of ${session_id} started`,
   'agent:step': ({ session_id, iteration }) => `Reply ${iteration} in a turn of ${session_id}`,
   'agent:end': ({ session_id, status }) => `A turn of ${session_id} ended as ${status}`,

@@ -72,6 +72,41 @@ export async function renderStatus(lanes: readonly LaneInfo[]): Promise<string[]
   ];
 }
 
+/** The slash command for a lane's `next`. */
+const asSlashCommand = (next: string | null): string | undefined =>
+  /^hermes ((send|sync|land|pr|diff|worktree restore) .*)/
+    .exec(next ?? '')?.[1]
+    ?.replace(/^/, '/')
+    .replace(/ --commit$/, '')
+    .replace('"…"', '…');
+
+/** For a narrow screen: a few lines for each lane, and no columns. Those that need a person come first. */
+export function describeForPhone(lanes: readonly LaneInfo[], most = 30): string[] {
+  const shown = lanes.toSorted((a, b) => Number(b.needs_person) - Number(a.needs_person)).slice(0, most);
+  const lines = shown.flatMap((lane, at) => {
+    const { name, diffstat: stat, check, verified, needs_person, activity, task, next, pull_request } = lane;
+    const facts = [
+      stateOf(lane),
+      stat?.files && describeDiff(stat),
+      check && (check.passed ? verified && 'check passed' : 'check failed'),
+    ];
+    const details = [
+      shortTask(task),
+      (needs_person || isBusy(lane.state)) && activity?.slice(0, 200),
+      pull_request?.url,
+    ];
+    return [
+      ...(at > 0 ? [''] : []),
+      ...[
+        `${needs_person ? '❗' : '•'} ${name}: ${facts.filter(Boolean).join(', ')}`,
+        ...details,
+        asSlashCommand(next),
+      ].flatMap((line) => (line ? printableLine(line) : [])),
+    ];
+  });
+  return lanes.length > most ? [...lines, '', `And ${lanes.length - most} more.`] : lines;
+}
+
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {
   const [hasTasks, hasDrift] = [lanes.some(({ task }) => task), lanes.some(({ behind }) => behind !== null)];
   const hasCosts = lanes.some(({ usage }) => typeof usage?.cost_usd === 'number');

@@ -30,8 +30,10 @@ export function childEnvironment(): Environment {
   );
 }
 
-const FORGE_TOKEN = /^((GH|GITHUB)(_ENTERPRISE)?|GITEA)_TOKEN$/;
+/** Of forges and chat platforms. */
+const SERVICE_TOKEN =
+  /^((GH|GITHUB)(_ENTERPRISE)?|GITEA|(TELEGRAM|SLACK|DISCORD)_BOT|SLACK_APP)_TOKEN$|^WEBHOOK_SECRET$/;
 
 /** For another maker's agent, which needs the rest of the user's keys. */
-export const withoutForgeTokens = (env: Environment, passthrough: readonly string[] = []): Environment =>
-  Object.fromEntries(Object.entries(env).filter(([name]) => !FORGE_TOKEN.test(name) || passthrough.includes(name)));
+export const withoutServiceTokens = (env: Environment, passthrough: readonly string[] = []): Environment =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !SERVICE_TOKEN.test(name) || passthrough.includes(name)));

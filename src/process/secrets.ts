@@ -7,9 +7,10 @@ export type Redact = (text: string) => string;
 const SECRET_WORD = /(^|_)(KEYS?|PASS|PAT|AUTH|COOKIE|DSN|JWT|WEBHOOK)(_|$)|_PWD$/i;
 const SECRET_ENDING = /(APIKEY|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)/i;
 const GIT_NEEDS = /^(SSH_AUTH_SOCK|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+))$/;
+const PLAIN_SETTING = /^WEBHOOK_(HOST|PORT|ENABLED|HOME_CHANNEL|TARGETS|ALLOWED_USERS|ALLOW_ALL_USERS)$/;
 
 export function isSecretName(name: string): boolean {
-  return !GIT_NEEDS.test(name) && (SECRET_WORD.test(name) || SECRET_ENDING.test(name));
+  return !GIT_NEEDS.test(name) && !PLAIN_SETTING.test(name) && (SECRET_WORD.test(name) || SECRET_ENDING.test(name));
 }
 
 /** The values of the variables whose names say that they are secret, and the passwords in any others' URLs. */

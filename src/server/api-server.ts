@@ -9,6 +9,7 @@ import { type SSEStreamingApi, streamSSE } from 'hono/streaming';
 import { parseObject } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { decodeText } from '../base/files.js';
+import { listen } from '../base/listen.js';
 import { MB } from '../base/text.js';
 import { redactorOfSession } from '../conversation/context.js';
 import type { SessionChoice } from '../conversation/open-session.js';
@@ -16,7 +17,6 @@ import { redactAll } from '../process/secrets.js';
 import { type TaskResult, withSession, workHere } from '../task/task.js';
 import { isSameToken } from './api-token.js';
 import { type Completion, detailsOf, MODELS, parseCompletion, Refusal, usageOf } from './completions.js';
-import { listen } from './listen.js';
 
 export interface ApiOptions {
   host: string;

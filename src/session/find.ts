@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { HermesError } from '../base/errors.js';
 import { DAY_MS } from '../base/text.js';
+import { PLATFORMS } from '../config/platforms.js';
 import type { Session, SessionStore } from './store.js';
 import { sessionTitled } from './titles.js';
 
@@ -28,12 +29,12 @@ export interface SessionWorkspace {
 
 export const IN_WORKSPACE = '(repo = @repo OR dir = @dir OR cwd = @dir)';
 
-/** In a tree, that tree's own sessions come first. What a job, an API client or another agent started is nobody's latest. */
+/** In a tree, that tree's own sessions come first. What a job, a chat, an API client or another agent started is nobody's latest. */
 export function latestSession(store: SessionStore, { repo, dir }: SessionWorkspace): Session | undefined {
   return store.get(
-    `SELECT * FROM sessions WHERE ${IN_WORKSPACE} AND source NOT IN ('cron', 'api', 'subagent', 'background')
+    `SELECT * FROM sessions WHERE ${IN_WORKSPACE} AND source NOT IN (SELECT value FROM json_each(@others))
      ORDER BY (dir = @dir AND tree IS NOT NULL) DESC, active_at DESC, part DESC LIMIT 1`,
-    { repo: repo ?? null, dir },
+    { repo: repo ?? null, dir, others: JSON.stringify(['cron', 'api', 'subagent', 'background', ...PLATFORMS]) },
   );
 }
 

@@ -1,5 +1,6 @@
 import { lstatIfAny } from '../base/files.js';
 import { MB } from '../base/text.js';
+import { sessionKeyOf } from './chats.js';
 import { IN_WORKSPACE, type SessionWorkspace } from './find.js';
 import type { Session, SessionStore, Source } from './store.js';
 
@@ -7,6 +8,8 @@ export interface SessionInfo
   extends Pick<Session, 'id' | 'title' | 'source' | 'status' | 'repo' | 'tree' | 'branch' | 'cwd'> {
   /** The id of the session that this one continues, by way of compression, or its own. */
   thread: string;
+  /** `agent:main:PLATFORM:CHAT_TYPE:CHAT_ID`, if it is in a chat. */
+  session_key: string | null;
   pinned: boolean;
   /** ISO 8601. */
   started_at: string;
@@ -22,6 +25,7 @@ export function describeSession(store: SessionStore, session: Session): SessionI
   const counted = store.get<{ n: number }>('SELECT count(*) AS n FROM messages WHERE session_id = ?', id);
   return {
     ...{ id, title, thread, source, status, pinned: session.pinned === 1 },
+    session_key: sessionKeyOf(store, thread),
     started_at: new Date(session.started_at).toISOString(),
     active_at: new Date(session.active_at).toISOString(),
     ...{ repo, tree, branch, cwd, provider, model, message_count: counted?.n ?? 0, total_tokens },

@@ -123,4 +123,61 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;`,
 
   'ALTER TABLE sessions ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;',
+
+  `CREATE TABLE chats (
+     platform TEXT NOT NULL,
+     chat_id TEXT NOT NULL,
+     chat_type TEXT NOT NULL,
+     repo TEXT,
+     busy_mode TEXT,
+     PRIMARY KEY (platform, chat_id)
+   ) STRICT;
+   CREATE TABLE chat_sessions (
+     id INTEGER PRIMARY KEY AUTOINCREMENT,
+     platform TEXT NOT NULL,
+     chat_id TEXT NOT NULL,
+     thread TEXT NOT NULL UNIQUE REFERENCES sessions (id) ON DELETE CASCADE,
+     role TEXT NOT NULL,
+     told INTEGER NOT NULL
+   ) STRICT;
+   CREATE INDEX sessions_of_chat ON chat_sessions (platform, chat_id);
+   CREATE TABLE inbox (
+     id INTEGER PRIMARY KEY AUTOINCREMENT,
+     platform TEXT NOT NULL,
+     event_id TEXT NOT NULL,
+     chat_id TEXT NOT NULL,
+     user_id TEXT NOT NULL,
+     text TEXT NOT NULL,
+     attachments TEXT NOT NULL,
+     status TEXT NOT NULL DEFAULT 'new',
+     received_at INTEGER NOT NULL,
+     UNIQUE (platform, event_id)
+   ) STRICT;
+   CREATE TABLE outbox (
+     id INTEGER PRIMARY KEY AUTOINCREMENT,
+     platform TEXT NOT NULL,
+     chat_id TEXT NOT NULL,
+     slot TEXT,
+     body TEXT NOT NULL,
+     status TEXT NOT NULL DEFAULT 'waiting',
+     sent_parts INTEGER NOT NULL DEFAULT 0,
+     message_id TEXT,
+     attempts INTEGER NOT NULL DEFAULT 0,
+     next_at INTEGER NOT NULL DEFAULT 0,
+     error TEXT,
+     created_at INTEGER NOT NULL,
+     UNIQUE (platform, chat_id, slot)
+   ) STRICT;
+   CREATE INDEX waiting_messages ON outbox (platform, chat_id, id) WHERE status = 'waiting';
+   CREATE TABLE pairings (
+     platform TEXT NOT NULL,
+     user_id TEXT NOT NULL,
+     user_name TEXT NOT NULL,
+     chat_id TEXT NOT NULL,
+     code TEXT,
+     asked_at INTEGER NOT NULL,
+     told_at INTEGER NOT NULL,
+     approved_at INTEGER,
+     PRIMARY KEY (platform, user_id)
+   ) STRICT;`,
 ];

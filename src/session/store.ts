@@ -2,6 +2,7 @@
 import type { Message, TokenCounts, Usage } from '../agent/messages.js';
 import { randomHex } from '../base/files.js';
 import type { Home } from '../config/home.js';
+import { PLATFORMS } from '../config/platforms.js';
 import { openDatabase } from './database.js';
 import { explained, Sql } from './sql.js';
 
@@ -14,6 +15,7 @@ export const SOURCES = [
   'lane',
   'subagent',
   'background',
+  ...PLATFORMS,
   'claude',
   'codex',
 ] as const;

@@ -96,6 +96,31 @@ export function discardUnknownTurn(sql: Sql, thread: string): Turn | undefined {
   return sql.get("UPDATE turns SET status = 'discarded' WHERE thread = ? AND status = 'unknown' RETURNING *", thread);
 }
 
+export const lastTurnId = (sql: Sql): number =>
+  sql.get<{ id: number | null }>('SELECT max(id) AS id FROM turns')?.id ?? 0;
+
+export function turnsAfter(sql: Sql, thread: string, id: number): Turn[] {
+  return sql.all('SELECT * FROM turns WHERE thread = ? AND id > ? ORDER BY id', thread, id);
+}
+
+/**
+ * Queues again the prompts that a dead process had taken but not yet put in the transcript, so that no model can have
+ * heard them: the unknown turn's, and those that were steered into it. Returns whether the turn's own was one.
+ */
+export function requeueUnheard(sql: Sql, { thread, id }: Turn): boolean {
+  return sql
+    .all<Pick<Turn, 'id'>>(
+      `UPDATE turns SET status = 'queued' WHERE thread = @thread AND id >= @id AND status IN ('unknown', 'steered')
+         AND NOT EXISTS (
+           SELECT 1 FROM messages JOIN sessions ON sessions.id = session_id
+           WHERE sessions.thread = @thread AND role = 'user' AND messages.created_at >= turns.created_at
+             AND instr(content, turns.prompt) > 0)
+       RETURNING id`,
+      { thread, id },
+    )
+    .some((turn) => turn.id === id);
+}
+
 export function markLostTurns(sql: Sql, thread: string): Promise<Turn[]> {
   return markLost(
     sql,

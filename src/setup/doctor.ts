@@ -7,9 +7,12 @@ import { exists } from '../base/files.js';
 import { count, withoutUrlCredentials } from '../base/text.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { resolveHome } from '../config/home.js';
+import { loadPlatforms } from '../config/platforms.js';
 import { configFile, loadSettings, type Settings } from '../config/settings.js';
 import { tokenAdvice } from '../forge/forge.js';
 import { findForge, whyNoForge } from '../forge/locate.js';
+import { runningGateway } from '../gateway/address.js';
+import { describePlatforms } from '../gateway/platform-status.js';
 import { resolveCommit } from '../git/refs.js';
 import { readRegistrations } from '../git/registrations.js';
 import { isShallow } from '../git/repository.js';
@@ -24,6 +27,7 @@ import { withSessionStore } from '../session/store.js';
 import { hookOf, isApproved } from '../worktree/hooks.js';
 import { operationDirs } from '../worktree/journal.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions } from '../worktree/workspace.js';
+import { checkPlatform } from './platform-checks.js';
 import { checkBackend, checkSandbox } from './shell-checks.js';
 
 export interface Check {
@@ -83,6 +87,22 @@ export async function runChecks(options: WorkspaceOptions & { offline?: boolean 
       findings.push(...(await describeModel(other, options.offline).catch(failed)));
     }
     return findings;
+  });
+  await check('chats', async () => {
+    const [configured, isRunning] = [await loadPlatforms(home), (await runningGateway(home)) !== undefined];
+    const statuses =
+      configured.length > 0 || isRunning
+        ? await withSessionStore(home, (store) => describePlatforms(home, store, isRunning))
+        : [];
+    for (const status of statuses)
+      await check(status.platform, () =>
+        checkPlatform(
+          status,
+          configured.find(({ platform }) => platform === status.platform),
+          options.offline,
+        ),
+      );
+    return [];
   });
   await check('repository', () => checkRepository(options, settings));
   if (workspace) await check('new trees', () => checkNewTrees(workspace));

@@ -47,7 +47,10 @@ function systemDanger({ name, args }: Invocation): string | undefined {
     return `\`${name}\` acts on the whole machine`;
   const [group, action = ''] = operands;
   if (/^hermes(-wt)?$/.test(name) && group === 'land' && !has('--dry-run')) return '`hermes land` moves trunk';
-  if (/^hermes(-wt)?$/.test(name) && (group === 'answer' || group === 'ui'))
+  if (
+    /^hermes(-wt)?$/.test(name) &&
+    (group === 'answer' || group === 'ui' || (group === 'pairing' && action === 'approve'))
+  )
     return `\`hermes ${group}\` can approve what an agent asks to run`;
   if (/^hermes(-wt)?$/.test(name) && group === 'plugins' && (/^(enable|update)$/.test(action) || has('--enable')))
     return `\`hermes plugins ${action}\` lets a plugin's code run`;

@@ -8,6 +8,7 @@ import { memory } from './memory.js';
 import { patch } from './patch.js';
 import { readFile } from './read-file.js';
 import { searchFiles } from './search-files.js';
+import { sendMessage } from './send-message.js';
 import { sessionSearch } from './session-search.js';
 import { skillView } from './skill-view.js';
 import { terminal } from './terminal.js';
@@ -25,6 +26,7 @@ const TOOLS: readonly Tool[] = [
   clarify,
   skillView,
   memory,
+  sendMessage,
 ];
 
 export function toolsOf(toolsets: readonly Toolset[]): Tool[] {

@@ -39,6 +39,8 @@ export interface ToolContext {
   viewSkill?: (name: string, file?: string) => string;
   /** Returns what was done. */
   remember?: (change: NoteChange) => Promise<string>;
+  /** To a chat. Returns what was done. */
+  sendMessage?: (message: string, target?: string) => Promise<string>;
   inbox?: Inbox;
   /** Told of a command that goes on while the agent does. */
   onBackground?: (command: string, ended: Promise<ToolResult>, stop: () => void) => void;

@@ -81,11 +81,13 @@ export async function run(name: string, flags: CommonFlags): Promise<void> {
   if (flags.json) printJson(result);
   else if (result.answer) printValue(result.answer);
   if (result.status === 'interrupted') throw new Interrupted();
+  if (result.delivery_error) complain('warning', `Not delivered: ${result.delivery_error}`);
   if (result.error) complain('error', result.error);
   if (result.status !== 'done') process.exitCode = 1;
 }
 
-const outcome = (run: JobRun): string => firstLine(run.error ?? run.answer);
+const outcome = (run: JobRun): string =>
+  firstLine(run.error ?? (run.delivery_error ? `Not delivered: ${run.delivery_error}` : run.answer));
 
 export async function runs(name: string, flags: CommonFlags & { limit?: number }): Promise<void> {
   const all = await api.listRuns(name, flags);

@@ -1,12 +1,12 @@
 import type { ModelOptions } from '../../agent/model-config.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { loadModel } from '../../api/run.js';
+import { checkPort } from '../../base/listen.js';
 import { resolveHome } from '../../config/home.js';
 import { openRepository } from '../../git/repository.js';
 import { complain, print, printJson, say } from '../../print/output.js';
 import { serveApi } from '../../server/api-server.js';
 import { loadApiToken } from '../../server/api-token.js';
-import { checkPort } from '../../server/listen.js';
 import type { Notice } from '../../worktree/workspace.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

@@ -1,3 +1,4 @@
+import { checkPort } from '../../base/listen.js';
 import { count } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
 import { loadSettings } from '../../config/settings.js';
@@ -5,7 +6,6 @@ import { serveDashboard } from '../../dashboard/server.js';
 import { complain, print, say } from '../../print/output.js';
 import { startDaemon } from '../../process/detached.js';
 import { childEnvironment } from '../../process/environment.js';
-import { checkPort } from '../../server/listen.js';
 import { openWorkspace, workspaceIfAny } from '../../worktree/workspace.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

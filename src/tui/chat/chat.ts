@@ -14,7 +14,7 @@ import { type Figures, figuresOf } from '../../print/figures.js';
 import { describeHook, HOOK_QUESTION, paint } from '../../print/output.js';
 import type { SessionStore } from '../../session/store.js';
 import type { Notice } from '../../worktree/workspace.js';
-import { type CommandContext, sessionAt } from '../command-context.js';
+import { type CommandContext, type LiveContext, sessionAt } from '../command-context.js';
 import type { CommandOutline } from '../slash/outline.js';
 import type { Controls, View } from '../view.js';
 import { BackgroundTasks } from './background-tasks.js';
@@ -31,7 +31,7 @@ export interface Setting {
   openView(chat: Chat): View;
 }
 
-export class Chat implements CommandContext {
+export class Chat implements LiveContext {
   open: OpenSession;
   remote: RemoteSession;
   readonly setting: Setting;
@@ -122,6 +122,14 @@ export class Chat implements CommandContext {
     const own = context.model.baseUrl.replace(/\/*\?.*/, '') === fixed.base_url ? context.model : {};
     return fixedModel(session, fixed, own, { settings: context.settings, variables: await loadEnvFile(home) });
   }
+
+  async changeModel(model: ModelConfig): Promise<void> {
+    await this.request('configure', { model });
+    this.open.context.model = model;
+  }
+
+  readonly approve: CommandContext['approve'] = async (request, withdrawn) =>
+    (await this.questions.approve(request, withdrawn)) === true;
 
   request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     return this.remote.client.request(method, params);

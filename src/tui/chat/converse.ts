@@ -8,7 +8,7 @@ import { type Launch, type OpenSession, openSession, type SessionChoice } from '
 import { connectToGateway, GatewayLost } from '../../gateway/client.js';
 import type { Program } from '../../gateway/control.js';
 import { isRich, paint, say, writeError } from '../../print/output.js';
-import type { SlashCommand } from '../slash/command.js';
+import { runsAtTerminal, type SlashCommand } from '../slash/command.js';
 import { COMMANDS, commandsAt, dispatch, interpret, parseCommand } from '../slash/table.js';
 import type { Controls, Typed, View } from '../view.js';
 import { farewell } from './banner.js';
@@ -214,7 +214,7 @@ class Terminal implements Controls {
   /** Anew each time, since the session may have moved, or a skill been added. */
   async #findCommands(isQuiet = true): Promise<readonly SlashCommand[]> {
     const commands = await commandsAt(this.chat, isQuiet).catch(() => COMMANDS);
-    this.chat.commands = commands;
+    this.chat.commands = commands.filter(runsAtTerminal);
     return commands;
   }
 

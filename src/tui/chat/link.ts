@@ -1,5 +1,6 @@
 /** A terminal's connection to one session in the gateway. */
 
+import { handOverSession } from '../../conversation/hand-over.js';
 import type { OpenSession } from '../../conversation/open-session.js';
 import type { GatewayClient } from '../../gateway/client.js';
 import { ensureGateway, type Program } from '../../gateway/control.js';
@@ -39,16 +40,5 @@ export async function link(open: OpenSession, { program, onNotice, created, clie
   }
 }
 
-/** Hands a new session's tree to the gateway. If that fails, neither is left behind. */
-export async function enter(open: OpenSession, linking: Linking): Promise<Link> {
-  const { folder, context, session } = open;
-  if (!folder) return link(open, linking);
-  try {
-    return await folder.handOver((setupMarker) => link(open, { ...linking, created: { setupMarker } }));
-  } catch (error) {
-    context.store.deleteThread(session.thread);
-    folder.neverStarted();
-    await folder.end();
-    throw error;
-  }
-}
+export const enter = (open: OpenSession, linking: Linking): Promise<Link> =>
+  handOverSession(open, (created) => link(open, { ...linking, created }));

@@ -1,7 +1,7 @@
 import { HermesError } from '../../base/errors.js';
 import type { BusyMode } from '../../config/settings.js';
 import type { Chat } from '../chat/chat.js';
-import type { CommandContext } from '../command-context.js';
+import type { CommandContext, LiveContext, PlatformContext } from '../command-context.js';
 import type { CommandOutline } from './outline.js';
 
 /** Lines that are returned are made safe and printed. */
@@ -18,9 +18,19 @@ export interface SlashCommand extends CommandOutline {
   isSkill?: boolean;
   /** If this gives a mode, a terminal sends its text as a prompt, and so sends it again after losing the gateway. */
   sendsAs?(text: string): BusyMode | undefined;
+  /** Needs its session in the gateway, and runs at a terminal and in a platform's chat. */
+  live?: Run<LiveContext>;
+  /** What it does in a platform's chat, if that is something else. */
+  onPlatform?: Run<PlatformContext>;
   /** What it does at a terminal, if that is something else. */
   attached?: Run<Chat>;
 }
+
+export const runsAtTerminal = (one: SlashCommand): boolean =>
+  !one.onPlatform || Boolean(one.attached ?? one.live ?? one.headless);
+
+export const runsOnPlatform = (one: SlashCommand): boolean =>
+  Boolean(one.onPlatform ?? one.live ?? one.headless ?? one.alias);
 
 export const usageOf = ({ name, args }: Pick<SlashCommand, 'name' | 'args'>): string =>
   `/${name}${args ? ` ${args}` : ''}`;

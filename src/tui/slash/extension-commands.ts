@@ -2,8 +2,7 @@
 import { NOTE_TARGETS } from '../../agent/tools/targets.js';
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { renderSkills } from '../../print/reports.js';
-import type { Chat } from '../chat/chat.js';
-import { type CommandContext, redactorAt, scopeAt, sessionAt } from '../command-context.js';
+import { type CommandContext, type LiveContext, redactorAt, scopeAt, sessionAt } from '../command-context.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 async function skills(_: string, context: CommandContext): Promise<string[]> {
@@ -36,7 +35,7 @@ async function memory(text: string, context: CommandContext): Promise<string[]> 
   return [await changeNotes(notebooks, change, await redactorAt(context))];
 }
 
-async function personality(text: string, context: CommandContext, chat?: Chat): Promise<string[]> {
+async function personality(text: string, context: CommandContext, chat?: LiveContext): Promise<string[]> {
   const { isNoPersonality, personalitiesOf } = await import('../../extension/personalities.js');
   const all = personalitiesOf(context.settings, context.complain);
   if (!text) {
@@ -87,6 +86,6 @@ export const EXTENSION_COMMANDS: SlashCommand[] = [
     does: "list or change the agent's manner",
     midTurn: false,
     headless: personality,
-    attached: (text, chat) => personality(text, chat, chat),
+    live: (text, chat) => personality(text, chat, chat),
   },
 ];

@@ -12,19 +12,14 @@ import {
   describeSynced,
   describeUndone,
 } from '../../print/follow-up.js';
-import type { Chat } from '../chat/chat.js';
-import type { CommandContext } from '../command-context.js';
+import { type CommandContext, isOnPlatform } from '../command-context.js';
 import type { SlashCommand } from './command.js';
 import { Misuse, withFlags, withTurn } from './command.js';
 import { ownTree } from './tree-commands.js';
 
 const api = (): Promise<typeof import('../../api/follow-up.js')> => import('../../api/follow-up.js');
 
-function optionsAt(context: CommandContext, chat?: Chat): FollowUpOptions {
-  const approve: FollowUpOptions['approve'] =
-    chat && (async (request, stop) => (await chat.questions.approve(request, stop)) === true);
-  return { ...context.where, apiKey: context.apiKey, approve };
-}
+const optionsAt = ({ where, apiKey, approve }: CommandContext): FollowUpOptions => ({ ...where, apiKey, approve });
 
 function named(words: readonly string[], context: CommandContext): string[] {
   const own = ownTree(context);
@@ -39,11 +34,12 @@ function report(lane: LaneInfo, context: CommandContext): string[] {
   return rest;
 }
 
-async function send(given: string, context: CommandContext, chat?: Chat): Promise<string[]> {
+async function send(given: string, context: CommandContext): Promise<string[]> {
   const [, name, text] = /^(\S+)\s+(.+)$/s.exec(given) ?? [];
   if (!name || !text) throw new Misuse();
-  if (chat && name === ownTree(context)) throw new Misuse("That is this session's own tree, so just type the message.");
-  const lane = await (await api()).sendToLane(name, text, optionsAt(context, chat));
+  if (context.state && name === ownTree(context))
+    throw new Misuse("That is this session's own tree, so just type the message.");
+  const lane = await (await api()).sendToLane(name, text, optionsAt(context));
   return [...(lane.answer?.split('\n') ?? []), ...report(lane, context)];
 }
 
@@ -60,11 +56,11 @@ async function commit(text: string, context: CommandContext): Promise<string[]> 
   return [describeCommitted(await (await api()).commitLane(name, options))];
 }
 
-async function sync(text: string, context: CommandContext, chat?: Chat): Promise<string[]> {
+async function sync(text: string, context: CommandContext): Promise<string[]> {
   const { flags, words } = withFlags(text, '--all', '--rebase', '--merge', '--fix');
   if ((flags.has('--all') && words.length > 0) || (flags.has('--rebase') && flags.has('--merge'))) throw new Misuse();
   const result = await (await api()).syncLanes({
-    ...optionsAt(context, chat),
+    ...optionsAt(context),
     ...{ lanes: flags.has('--all') ? 'all' : named(words, context), fix: flags.has('--fix') },
     strategy: flags.has('--rebase') ? 'rebase' : flags.has('--merge') ? 'merge' : undefined,
     onSynced: (lane) =>
@@ -93,14 +89,23 @@ async function undo(given: string, context: CommandContext): Promise<string[]> {
   return describeUndone(await (await api()).undoTurn(name, { ...optionsAt(context), turn }));
 }
 
+async function lanes(_: string, context: CommandContext): Promise<string[]> {
+  const [{ listLanes }, view] = await Promise.all([import('../../api/lanes.js'), import('../../print/lane-view.js')]);
+  const listing = await listLanes(context.where);
+  for (const error of listing.errors) context.complain(error);
+  if (listing.lanes.length === 0) return ['No lanes.'];
+  context.print(isOnPlatform(context) ? view.describeForPhone(listing.lanes) : await view.renderStatus(listing.lanes));
+  return [];
+}
+
 export const LANE_COMMANDS: SlashCommand[] = [
+  { name: 'lanes', does: 'show the lanes, and which of them need you', midTurn: true, headless: lanes },
   {
     name: 'send',
     args: 'LANE TEXT',
     does: "give another lane's agent a turn",
     midTurn: true,
     headless: send,
-    attached: (text, chat) => send(text, chat, chat),
   },
   { name: 'check', args: '[LANE…]', does: 'run the check of this tree, or of lanes', midTurn: false, headless: check },
   {
@@ -116,7 +121,6 @@ export const LANE_COMMANDS: SlashCommand[] = [
     does: 'bring trunk in, as `hermes sync` does',
     midTurn: false,
     headless: sync,
-    attached: (text, chat) => sync(text, chat, chat),
   },
   {
     name: 'pr',

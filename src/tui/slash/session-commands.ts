@@ -1,9 +1,9 @@
 /** Commands that show or change the session. */
 
-import { REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
+import { type ModelConfig, REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
 import { loadModel } from '../../api/run.js';
 import { messageOf } from '../../base/errors.js';
-import { count, dollars, duration, shortCount } from '../../base/text.js';
+import { count, dollars, duration, printableLine, shortCount } from '../../base/text.js';
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { figuresOf, gauge, percentOf } from '../../print/figures.js';
 import { renderTable } from '../../print/table.js';
@@ -12,7 +12,15 @@ import { selectSessions } from '../../session/listing.js';
 import { setTitle } from '../../session/titles.js';
 import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
-import { type CommandContext, redactorAt, sessionAt } from '../command-context.js';
+import {
+  type CommandContext,
+  fireReset,
+  type LiveContext,
+  type PlatformContext,
+  redactorAt,
+  sessionAt,
+} from '../command-context.js';
+import type { View } from '../view.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 const moves = (): Promise<typeof import('../chat/moves.js')> => import('../chat/moves.js');
@@ -131,21 +139,19 @@ async function chooseSession(text: string, chat: Chat): Promise<string[]> {
 }
 
 async function configure(
-  chat: Chat,
-  change: (now: Chat['open']['context']['model']) => Promise<typeof now> | typeof now,
+  chat: LiveContext,
+  change: (now: ModelConfig) => Promise<ModelConfig> | ModelConfig,
 ): Promise<void> {
-  const model = await change(await chat.model());
-  await chat.request('configure', { model });
-  chat.open.context.model = model;
+  await chat.changeModel(await change(await chat.model()));
 }
 
-async function model(text: string, chat: Chat): Promise<string[]> {
+async function model(text: string, chat: LiveContext, view?: View): Promise<string[]> {
   const [, name, provider] = /^(?:([^\s-]\S*)(?:\s+--provider[\s=]+(\S+))?)?$/i.exec(text) ?? [];
   if (text && !name) throw new Misuse();
   if (name)
     await configure(chat, async (now) =>
       provider
-        ? { ...(await loadModel({ profile: chat.setting.profile, provider, model: name })), reasoning: now.reasoning }
+        ? { ...(await loadModel({ profile: chat.where.profile, provider, model: name })), reasoning: now.reasoning }
         : withModelName(now, name, chat.settings),
     );
   const session = sessionAt(chat);
@@ -154,20 +160,20 @@ async function model(text: string, chat: Chat): Promise<string[]> {
   const { listModels } = await import('../../agent/check-model.js');
   const models = await listModels(await chat.model()).catch(messageOf);
   if (typeof models === 'string') return [line, models];
-  if (!chat.view.pick || models.length === 0) return [line, ...models.map(({ id }) => `  ${id}`)];
-  chat.say(line);
+  if (!view?.pick || models.length === 0) return [line, ...models.map(({ id }) => `  ${id}`)];
+  chat.print([printableLine(line)]);
   const choices = models.map(({ id, context }) => ({
     id,
     label: id,
     detail: context ? `${shortCount(context)} of context` : '',
   }));
-  const chosen = await chat.view.pick('Models', choices, chat.where.signal);
+  const chosen = await view.pick('Models', choices, chat.where.signal);
   return chosen ? model(chosen.id, chat) : [];
 }
 
 const EFFORTS = [...REASONING_LEVELS, 'default'] as const;
 
-async function reasoning(text: string, chat: Chat): Promise<string[]> {
+async function reasoning(text: string, chat: LiveContext): Promise<string[]> {
   const level = text && oneOf(EFFORTS, text);
   if (level) await configure(chat, (now) => ({ ...now, reasoning: level === 'default' ? undefined : level }));
   return [
@@ -175,16 +181,16 @@ async function reasoning(text: string, chat: Chat): Promise<string[]> {
   ];
 }
 
-async function compress(_: string, chat: Chat): Promise<string[]> {
-  const before = chat.figures.context;
-  chat.where.signal.addEventListener('abort', () => chat.inBackground(chat.request('stop', {})));
+async function compress(_: string, chat: LiveContext): Promise<string[]> {
+  const before = figuresAt(chat).context;
+  chat.where.signal.addEventListener('abort', () => void chat.request('stop', {}).catch(chat.complain.bind(chat)));
   if (!(await chat.request('compress', {}))) return ['There is too little to summarise.'];
   return [
     `Summarised, from ${shortCount(before)} tokens to about ${shortCount(figuresAt(chat).context)}. It goes on as "${sessionAt(chat).title}".`,
   ];
 }
 
-async function yolo(text: string, chat: Chat): Promise<string[]> {
+async function yolo(text: string, chat: LiveContext): Promise<string[]> {
   const isOn = text ? oneOf(['on', 'off'], text) === 'on' : !fixedSettingsOf(sessionAt(chat))?.yolo;
   await chat.request('configure', { yolo: isOn });
   return [isOn ? 'YOLO is on: dangerous commands run without a question.' : 'YOLO is off.'];
@@ -193,8 +199,10 @@ async function yolo(text: string, chat: Chat): Promise<string[]> {
 const another =
   (kind: 'new' | 'branch'): SlashCommand['attached'] =>
   async (title, chat) => {
-    const { id, title: old } = sessionAt(chat);
+    const from = sessionAt(chat);
+    const { id, title: old } = from;
     const session = await (await moves()).startAnother(chat, kind, (await redactorAt(chat))(title));
+    if (kind === 'new') fireReset(chat, from);
     const here =
       kind === 'new'
         ? 'This is a new conversation'
@@ -202,13 +210,21 @@ const another =
     return [`${here}, on the same files.${old ? ` \`/sessions ${id}\` goes back.` : ''}`];
   };
 
+function startAfresh(title: string, context: PlatformContext): string[] {
+  if (title) throw new Misuse('In a chat, give the title afterwards, with /title.');
+  const tree = context.thread && sessionAt(context).tree;
+  context.startAfresh();
+  return [`Your next message starts a new conversation.${tree ? ` Any work in ${tree} stays there.` : ''}`];
+}
+
 export const SESSION_COMMANDS: SlashCommand[] = [
   {
     name: 'new',
     args: '[TITLE]',
-    does: 'start a new conversation in this folder',
+    does: 'start a new conversation',
     midTurn: false,
     attached: another('new'),
+    onPlatform: startAfresh,
   },
   {
     name: 'branch',
@@ -245,13 +261,14 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     headless: tools,
     attached: (text, chat) => tools(text, chat, chat),
   },
-  { name: 'compress', does: 'summarise the earlier messages now', midTurn: false, attached: compress },
+  { name: 'compress', does: 'summarise the earlier messages now', midTurn: false, live: compress },
   {
     name: 'model',
     args: '[NAME [--provider NAME]]',
     does: 'list the models, or change to one',
     midTurn: false,
-    attached: model,
+    live: model,
+    attached: (text, chat) => model(text, chat, chat.view),
   },
   {
     name: 'reasoning',
@@ -259,7 +276,7 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     does: 'show or change the reasoning effort',
     choices: EFFORTS,
     midTurn: false,
-    attached: reasoning,
+    live: reasoning,
   },
   {
     name: 'yolo',
@@ -267,6 +284,6 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     does: 'run dangerous commands without asking',
     choices: ['on', 'off'],
     midTurn: true,
-    attached: yolo,
+    live: yolo,
   },
 ];

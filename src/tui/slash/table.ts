@@ -6,10 +6,18 @@ import { printableLine } from '../../base/text.js';
 import { paint } from '../../print/output.js';
 import { wrap } from '../../print/table.js';
 import { Chat } from '../chat/chat.js';
-import { type CommandContext, type CommandPlace, scopeAt } from '../command-context.js';
-import { Misuse, type SlashCommand, usageOf } from './command.js';
+import {
+  type CommandContext,
+  type CommandPlace,
+  fireAt,
+  isOnPlatform,
+  type PlatformContext,
+  scopeAt,
+} from '../command-context.js';
+import { Misuse, runsAtTerminal, runsOnPlatform, type SlashCommand, usageOf } from './command.js';
 import { EXTENSION_COMMANDS } from './extension-commands.js';
 import { LANE_COMMANDS } from './lane-commands.js';
+import { PLATFORM_COMMANDS } from './platform-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
 import { TREE_COMMANDS } from './tree-commands.js';
 import { TURN_COMMANDS } from './turn-commands.js';
@@ -20,7 +28,7 @@ Ctrl+T: the monitor. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
 const USAGE_WIDTH = 28;
 
 async function help(_: string, context: CommandContext): Promise<string[]> {
-  for (const command of (await commandsAt(context)).filter(({ isSkill }) => !isSkill)) {
+  for (const command of (await commandsAt(context)).filter((one) => !one.isSkill && runsAtTerminal(one))) {
     const [usage, does] = [usageOf(command), printableLine(command.does)];
     const fits = usage.length < USAGE_WIDTH && USAGE_WIDTH + does.length <= (process.stdout.columns ?? 100);
     context.print(
@@ -32,8 +40,17 @@ async function help(_: string, context: CommandContext): Promise<string[]> {
   return ['', ...(await wrap(KEYS))];
 }
 
+async function helpOnPlatform(_: string, context: PlatformContext): Promise<string[]> {
+  const commands = (await commandsAt(context)).filter(runsOnPlatform);
+  return [
+    'Write a task, and the agent does it. With /repo, it works in a tree of its own, which /diff shows and /land lands.',
+    '',
+    ...commands.map((command) => `${usageOf(command)}: ${command.does}`),
+  ];
+}
+
 export const COMMANDS: readonly SlashCommand[] = [
-  { name: 'help', does: 'list the commands and keys', midTurn: true, headless: help },
+  { name: 'help', does: 'list the commands and keys', midTurn: true, headless: help, onPlatform: helpOnPlatform },
   {
     ...{ name: 'quit', does: 'leave; a running turn goes on', midTurn: 'at-once' },
     attached(_, chat) {
@@ -47,6 +64,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   ...TREE_COMMANDS,
   ...VISIT_COMMANDS,
   ...EXTENSION_COMMANDS,
+  ...PLATFORM_COMMANDS,
 ];
 
 /** With the user's own. A quick command wins over one of ours, and either over a skill. */
@@ -112,14 +130,29 @@ export async function dispatch({ name, command, text }: Call, context: CommandCo
       hint: `${meant ? `The nearest is /${meant}. ` : ''}See /help.`,
     });
   }
-  const { headless, attached = headless, midTurn, args } = command;
-  const chat = context instanceof Chat ? context : undefined;
-  if (!chat && !headless) throw new HermesError('usage', `/${command.name} needs an interactive session.`);
-  if (!midTurn && chat?.isAtWork)
+  const { headless, live = headless, attached = live, onPlatform = live, midTurn, args } = command;
+  const [terminal, remote] = [
+    context instanceof Chat ? context : undefined,
+    isOnPlatform(context) ? context : undefined,
+  ];
+  const run = (terminal ? attached : remote ? onPlatform : headless) as typeof headless;
+  if (!run) {
+    const needs = !runsAtTerminal(command)
+      ? 'is for a chat'
+      : remote
+        ? 'needs a terminal'
+        : 'needs an interactive session';
+    throw new HermesError('usage', `/${command.name} ${needs}.`);
+  }
+  if (!midTurn && (terminal ?? remote)?.isAtWork)
     throw new HermesError('busy', `/${command.name} has to wait for the turn to end.`, { hint: '/stop ends it now.' });
   try {
     if (text && !args) throw new Misuse();
-    context.print((await (chat ? attached?.(text, chat) : headless?.(text, context)))?.map(printableLine) ?? []);
+    fireAt(context, 'command:*', {
+      ...{ command: command.name.replace(' ', '-'), args: text, session_id: context.thread ?? null },
+      ...{ platform: remote?.chat.platform ?? (terminal ? 'interactive' : 'cli'), user_id: remote?.user ?? null },
+    });
+    context.print((await run(text, context)).map(printableLine));
   } catch (error) {
     if (!(error instanceof Misuse)) throw error;
     const forms = COMMANDS.filter((one) => one === command || one.name.startsWith(`${command.name} `));

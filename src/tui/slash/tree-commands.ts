@@ -18,10 +18,10 @@ import {
 import { holdWhileAlive } from '../../worktree/holds.js';
 import { openWorkspace } from '../../worktree/workspace.js';
 import type { Chat } from '../chat/chat.js';
-import type { CommandContext } from '../command-context.js';
+import { type CommandContext, isOnPlatform } from '../command-context.js';
 import { Misuse, type SlashCommand, withFlags, withTurn } from './command.js';
 
-const MOST_DIFF_BYTES = MB / 4;
+const MOST_DIFF_BYTES = { printed: MB / 4, inFile: 8 * MB };
 
 export const ownTree = ({ store, thread }: CommandContext): string | undefined =>
   (thread && store.tipOf(thread)?.tree) || undefined;
@@ -46,9 +46,11 @@ async function diff(given: string, context: CommandContext): Promise<string[]> {
   const [lane = ownTree(context)] = words;
   if (turn && !lane) throw new Misuse('--turn is for a tree.');
   const [stat, chunks] = [flags.has('--stat'), [] as Buffer[]];
+  const sendFile = stat ? undefined : context.sendFile;
+  const most = MOST_DIFF_BYTES[sendFile ? 'inFile' : 'printed'];
   let bytes = 0;
   const write = (chunk: Buffer): void => {
-    if (bytes < MOST_DIFF_BYTES) chunks.push(chunk);
+    if (bytes < most) chunks.push(chunk);
     bytes += chunk.length;
   };
   const untracked = lane
@@ -56,13 +58,16 @@ async function diff(given: string, context: CommandContext): Promise<string[]> {
         .diffLane(lane, { ...context.where, stat, turn, binary: false }, write)
         .then(() => [])
     : await diffCheckout(context, stat, write);
-  if (bytes > 0) context.print(paintDiff(Buffer.concat(chunks).subarray(0, MOST_DIFF_BYTES).toString()));
-  if (bytes > MOST_DIFF_BYTES)
-    return [`That is only its start. See \`${lane ? `hermes diff ${lane}` : 'git diff HEAD'}\`.`];
+  const whole = Buffer.concat(chunks);
+  // At the end of a line, so that no secret is cut in two.
+  const patch = whole.subarray(0, bytes > most ? whole.lastIndexOf('\n', most) + 1 : bytes).toString();
+  if (patch && sendFile) sendFile(`${lane?.replaceAll('/', '-') ?? 'changes'}.diff`, patch);
+  else if (patch) context.print(paintDiff(patch));
+  if (bytes > most) return [`That is only its start. See \`${lane ? `hermes diff ${lane}` : 'git diff HEAD'}\`.`];
   return untracked.length > 0 ? [`Untracked: ${firstFew(untracked, 10)}`] : bytes > 0 ? [] : ['Nothing has changed.'];
 }
 
-async function land(text: string, context: CommandContext, chat?: Chat): Promise<string[]> {
+async function land(text: string, context: CommandContext): Promise<string[]> {
   const [, given = '', check] = /^(.*?)(?:(?:^|\s)--check[\s=]+(.+))?$/is.exec(text) ?? [];
   const { flags, words } = withFlags(
     given,
@@ -81,9 +86,11 @@ async function land(text: string, context: CommandContext, chat?: Chat): Promise
   if (strategies.length > 1) throw new Misuse('Choose one of --squash, --rebase and --merge.');
   if (isAll ? words.length > 0 : words.length === 0 && !own) throw new Misuse('Name some lanes, or pass --all.');
   const lanes = words.length > 0 || !own ? words : [own];
-  if (chat && own && flags.has('--fix') && !isAll && lanes.includes(own))
+  const remote = isOnPlatform(context) ? context : undefined;
+  if (remote && check) throw new HermesError('usage', 'A chat takes no shell commands, and so no --check.');
+  if (context.state && own && flags.has('--fix') && !isAll && lanes.includes(own))
     throw new Misuse("--fix is for other lanes. Ask this session's agent yourself.");
-  const report = await (await import('../../land/land.js')).landFrom(chat && own, {
+  const report = await (await import('../../land/land.js')).landFrom(context.state && own, {
     ...context.where,
     ...{
       dryRun,
@@ -94,10 +101,11 @@ async function land(text: string, context: CommandContext, chat?: Chat): Promise
     ...{
       push: flags.has('--push'),
       fix: flags.has('--fix'),
-      commit: flags.has('--commit'),
+      // A phone has no other way to the files.
+      commit: flags.has('--commit') || (remote !== undefined && !dryRun),
       withBase: flags.has('--with-base'),
     },
-    approve: chat && (async (request, stop) => (await chat.questions.approve(request, stop)) === true),
+    approve: context.approve,
     onLanding(landing: Landing) {
       if (landing.status === 'landed' || landing.status === 'already-landed')
         context.print([printableLine(describeLanding(landing, dryRun))]);
@@ -106,7 +114,13 @@ async function land(text: string, context: CommandContext, chat?: Chat): Promise
     },
   });
   for (const error of report.errors) context.complain(error);
-  return [describeLandings(report), ...(report.pushed ? [`Pushed ${report.trunk}.`] : [])];
+  const isOver = remote && !dryRun && report.lanes.some(({ name, status }) => name === own && status === 'landed');
+  if (isOver) remote.startAfresh();
+  return [
+    describeLandings(report),
+    ...(report.pushed ? [`Pushed ${report.trunk}.`] : []),
+    ...(isOver ? ['Your next message starts a new task.'] : []),
+  ];
 }
 
 async function list(_: string, context: CommandContext): Promise<string[]> {
@@ -155,7 +169,6 @@ export const TREE_COMMANDS: SlashCommand[] = [
     does: 'land this tree, or lanes, as `hermes land` does',
     midTurn: false,
     headless: land,
-    attached: (text, chat) => land(text, chat, chat),
   },
   { name: 'worktree', does: 'the same as /worktree list', midTurn: true, headless: list },
   {

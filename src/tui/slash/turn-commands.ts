@@ -14,7 +14,7 @@ import { enter } from '../chat/link.js';
 import { YES_OR_NO } from '../chat/questions.js';
 import { answerRows } from '../chat/rows.js';
 import { VERBOSITIES } from '../chat/transcript.js';
-import { sessionAt } from '../command-context.js';
+import { type LiveContext, type PlatformContext, sessionAt } from '../command-context.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 async function stop(_: string, chat: Chat): Promise<string[]> {
@@ -30,19 +30,43 @@ async function stop(_: string, chat: Chat): Promise<string[]> {
   return [];
 }
 
-const answering =
-  (kind: 'approval' | 'question'): SlashCommand['attached'] =>
-  (text, { questions: { open } }) => {
-    if (open?.kind !== kind) throw new HermesError('usage', `No ${kind} is waiting.`);
+function answering(
+  kind: 'approval' | 'question',
+  unsaid = '',
+): Pick<SlashCommand, 'midTurn' | 'attached' | 'onPlatform'> {
+  const checked = (text: string): string => {
     if (kind === 'approval' ? text && !YES_OR_NO.test(text) : !text) throw new Misuse();
-    open.settle(text || 'yes');
-    return [];
+    return text || unsaid;
   };
+  return {
+    midTurn: 'at-once',
+    attached(text, { questions: { open } }) {
+      if (open?.kind !== kind) throw new HermesError('usage', `No ${kind} is waiting.`);
+      open.settle(checked(text));
+      return [];
+    },
+    onPlatform(text, context) {
+      context.answer(kind, checked(text));
+      return [];
+    },
+  };
+}
+
+function busy(text: string, context: LiveContext, sender = 'a message'): string[] {
+  if (!/^(status)?$/i.test(text)) context.busyMode = oneOf(BUSY_MODES, text);
+  return [`During a turn, ${sender} will ${context.busyMode}.`];
+}
+
+async function backgroundOnPlatform(prompt: string, context: PlatformContext): Promise<string[]> {
+  if (!prompt) throw new Misuse();
+  const tree = await context.startInBackground(prompt);
+  return [`Started${tree ? ` in the tree ${tree}` : ''}. Its answer comes here.`];
+}
 
 /** Any other text after `/queue` is a prompt. */
 const QUEUE_ACTION = /^(list|clear|rm|edit|move|(rm|edit)\s+\d+(\s.*)?|move\s+\d+(\s+\d+)?)?$/is;
 
-async function queue(text: string, chat: Chat): Promise<string[]> {
+async function queue(text: string, chat: LiveContext): Promise<string[]> {
   const queued = chat.state.turns.filter(({ status }) => status === 'queued');
   const [, verb, number, prompt] = /^(rm|edit|move)\s+(\d+)(?:\s+(.+))?$/is.exec(text) ?? [];
   if (/^(list)?$/i.test(text))
@@ -114,7 +138,7 @@ async function aside(question: string, chat: Chat): Promise<string[]> {
 }
 
 function standing(kind: Standing['kind'], does: string): SlashCommand {
-  const attached = async (given: string, chat: Chat): Promise<string[]> => {
+  const live = async (given: string, chat: LiveContext): Promise<string[]> => {
     const present = chat.state.standing.find((one) => one.kind === kind);
     if (/^(status)?$/i.test(given)) {
       if (!present) return [`There is no ${kind}.`];
@@ -141,26 +165,31 @@ function standing(kind: Standing['kind'], does: string): SlashCommand {
     args: `[${kind === 'goal' ? '[--turns N] TEXT' : 'INTERVAL PROMPT'} | off]`,
     does,
     midTurn: true,
-    attached,
+    live,
   };
 }
 
 export const TURN_COMMANDS: SlashCommand[] = [
-  { name: 'stop', does: 'stop the turn, its commands and its goal', midTurn: 'at-once', attached: stop },
+  {
+    name: 'stop',
+    does: 'stop the turn, its commands and its goal',
+    midTurn: 'at-once',
+    attached: stop,
+    onPlatform: async (_, context) => ((await context.stop()) ? [] : ['Nothing is running.']),
+  },
   {
     name: 'approve',
     args: '[yes | no]',
     does: 'answer the approval that is waiting',
     choices: ['yes', 'no'],
-    midTurn: 'at-once',
-    attached: answering('approval'),
+    ...answering('approval', 'yes'),
   },
+  { name: 'deny', does: 'refuse the approval that is waiting', ...answering('approval', 'no') },
   {
     name: 'answer',
     args: 'TEXT',
     does: "answer the agent's question",
-    midTurn: 'at-once',
-    attached: answering('question'),
+    ...answering('question'),
   },
   {
     ...{ name: 'discard', does: 'give up the turn whose process died', midTurn: true },
@@ -170,14 +199,12 @@ export const TURN_COMMANDS: SlashCommand[] = [
     ...{
       name: 'busy',
       args: '[MODE]',
-      does: 'choose what Enter does during a turn',
+      does: 'choose what a message does during a turn',
       choices: BUSY_MODES,
       midTurn: true,
     },
-    attached(text, chat) {
-      if (!/^(status)?$/i.test(text)) chat.busyMode = oneOf(BUSY_MODES, text);
-      return [`During a turn, Enter will ${chat.busyMode}.`];
-    },
+    attached: (text, chat) => busy(text, chat, 'Enter'),
+    onPlatform: busy,
   },
   {
     name: 'queue',
@@ -185,7 +212,7 @@ export const TURN_COMMANDS: SlashCommand[] = [
     does: 'add to, show or change the queue',
     midTurn: true,
     sendsAs: (text) => (QUEUE_ACTION.test(text) ? undefined : 'queue'),
-    attached: queue,
+    live: queue,
   },
   {
     name: 'steer',
@@ -193,7 +220,7 @@ export const TURN_COMMANDS: SlashCommand[] = [
     does: 'tell the agent something without stopping it',
     midTurn: true,
     sendsAs: (text) => (text ? 'steer' : undefined),
-    attached() {
+    live() {
       throw new Misuse();
     },
   },
@@ -212,6 +239,7 @@ export const TURN_COMMANDS: SlashCommand[] = [
     does: 'run a task in a session and a tree of its own',
     midTurn: true,
     attached: background,
+    onPlatform: backgroundOnPlatform,
   },
   { name: 'btw', args: 'QUESTION', does: 'ask on the side, outside the conversation', midTurn: true, attached: aside },
   standing('goal', 'work turn after turn until it is met'),
