@@ -47,6 +47,10 @@
 - test/lane/life-cycle.test.ts
 - test/lane/results.test.ts
 - test/lifecycle/adopt.test.ts
+- test/messaging/conformance.test.ts
+- test/messaging/gateway.test.ts
+- test/messaging/kills.test.ts
+- test/messaging/lanes.test.ts
 - test/proof/looks-merged.test.ts
 - test/proof/looks-unmerged.test.ts
 - test/pull-requests/follow.test.ts

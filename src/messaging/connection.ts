@@ -10,7 +10,6 @@ import { type ConnectionState, noteConnection } from '../gateway/platform-status
 import type { Adapter, Incoming } from '../platforms/adapter.js';
 import { adapterFor } from '../platforms/table.js';
 import { acquire } from '../process/mutex.js';
-import { retryNow } from '../session/outbox.js';
 import { COMMANDS } from '../tui/slash/table.js';
 import { backOff, Sender } from './sender.js';
 import type { Shared } from './shared.js';
@@ -121,11 +120,7 @@ export class PlatformConnection {
       commands: MENU.flatMap((name) => COMMANDS.find((one) => one.name === name) ?? []),
       memory: { read: () => store.recall(key), write: (value) => store.remember(key, value) },
       receive: (message) => this.#receive(this.#settings, message),
-      onConnected: () => {
-        this.#note({ state: 'connected', problem: null });
-        retryNow(store, this.#settings.platform);
-        this.sendSoon();
-      },
+      onConnected: () => this.#note({ state: 'connected', problem: null }),
     });
   }
 }

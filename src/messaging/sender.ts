@@ -13,7 +13,7 @@ const LOOK_MS = 500;
 const PATIENCE_MS = DAY_MS;
 const PATIENCE_ATTEMPTS = 60;
 
-export const backOff = (failures: number): number => Math.min(250 * 2 ** failures, MINUTE_MS);
+export const backOff = (failures: number): number => Math.min(250 * 2 ** failures, MINUTE_MS / 2);
 
 export class Sender {
   readonly #shared: Shared;

@@ -79,11 +79,6 @@ export function markUnsent(sql: Sql, id: number, error: string, retryAt?: number
   sql.run(text, retryAt === undefined ? 'failed' : 'waiting', error, retryAt ?? 0, id);
 }
 
-/** For a new connection, which may succeed where the last did not. */
-export function retryNow(sql: Sql, platform: Platform): void {
-  sql.run("UPDATE outbox SET next_at = 0 WHERE status = 'waiting' AND platform = ? AND attempts > 1", platform);
-}
-
 export interface OutboxState {
   waiting: number;
   /** The platform refused them for good. */

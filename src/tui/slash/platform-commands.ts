@@ -74,7 +74,8 @@ function repo(text: string, context: PlatformContext): string[] {
   ];
 }
 
-async function setHome(_: string, { chat, where, wake }: PlatformContext): Promise<string[]> {
+async function setHome(_: string, context: PlatformContext): Promise<string[]> {
+  const { chat, where } = context;
   const [file, name] = [envFile(resolveHome(where)), variableOf(chat.platform, 'HOME_CHANNEL')];
   if (process.env[name])
     throw new HermesError(
@@ -83,7 +84,7 @@ async function setHome(_: string, { chat, where, wake }: PlatformContext): Promi
     );
   const { saveSettingsFile, withVariable } = await import('../../config/edit.js');
   saveSettingsFile(file, withVariable(file, name, chat.chat_id), 0o600);
-  await wake();
+  await context.wake();
   return [
     `This is now the home channel, ${nameOfTarget(chat)}. It hears when a lane needs you, and when a run has ended.`,
   ];
