@@ -88,11 +88,14 @@ export async function syncLanes(options: SyncOptions): Promise<SyncReport> {
 
 /**
  * Puts back the files, the index and HEAD as before the last turn, sync or undo, or before the turn with that number.
+ * With `redo`, it is as before the last undo, whatever has come since.
  * With no name, it is the checkout that `repo` is in. The result's `name` is `null` for the main checkout.
  */
 export function undoTurn(
   name: string | undefined,
-  options: FollowUpOptions & { turn?: number } = {},
+  options: FollowUpOptions & { turn?: number; redo?: boolean } = {},
 ): Promise<Undone & { name: string | null }> {
-  return withLanes(options, (drivers, overview) => undoAt(drivers, overview, name, options.turn));
+  return withLanes(options, (drivers, overview) =>
+    undoAt(drivers, overview, name, options.redo ? 'undo' : options.turn),
+  );
 }

@@ -24,6 +24,8 @@ export interface WatchedLane {
   isCurrent: boolean;
   /** The commit with all of its work, once git has been asked. */
   files?: string;
+  /** Git has been asked about it since its state last changed. */
+  isSurveyed: boolean;
 }
 
 export interface WatchOptions {
@@ -49,6 +51,9 @@ interface Seen {
   isCurrent: boolean;
   findings?: Findings;
 }
+
+const hasMoved = (before: LaneRecord | undefined, now: LaneRecord | undefined): boolean =>
+  (['state', 'head', 'tree', 'ended_at', 'is_dismissed'] as const).some((key) => before?.[key] !== now?.[key]);
 
 /** Lends a watcher that has read every record. */
 export function withWatcher<T>(
@@ -105,6 +110,7 @@ export class LaneWatcher {
       info,
       isCurrent: isCurrent || isBusy(info.state),
       files: findings?.surveyed.get(name)?.commit,
+      isSurveyed: findings !== undefined && !hasMoved(seen.lane.record, lane.record),
     };
     this.#described.set(name, watched);
     return watched;
@@ -222,12 +228,7 @@ export class LaneWatcher {
     if (record) this.#records.set(name, record);
     else this.#records.delete(name);
     this.#described.delete(name);
-    if (
-      ['state', 'head', 'tree', 'ended_at', 'is_dismissed'].some(
-        (key) => before?.[key as 'state'] !== record?.[key as 'state'],
-      )
-    )
-      this.#moved.add(name);
+    if (hasMoved(before, record)) this.#moved.add(name);
     // It is shown at once, before git has been asked about it.
     if (record && isBusy(record.state) && !this.#seen.get(name)?.lane.record)
       this.#seen.set(name, { look: this.#looks, lane: { name, record, branch: null, head: null }, isCurrent: true });

@@ -62,15 +62,20 @@ export async function noteUnrecordedTurn(repo: Repository, adminDir: string): Pr
   if (last && !last.problem) await addCheckpoint(repo, adminDir, cleanAt('', null), facts).catch(() => {});
 }
 
-/** Turns count from 1. With no `turn`, the newest checkpoint of any kind. `next` is the one after it. */
+/** Before the turn with that number, counted from 1, or before the last undo. */
+export type Moment = number | 'undo';
+
+/** With no `turn`, the newest checkpoint of any kind. `next` is the one after it. */
 export function findCheckpoint(
   name: string,
   adminDir: string,
-  turn?: number,
+  turn?: Moment,
 ): { found: Checkpoint; next?: Checkpoint; what: string } {
   const all = readCheckpoints(adminDir);
   const turns = all.filter(({ before }) => before === 'turn');
-  const found = turn === undefined ? all.at(-1) : turns[turn - 1];
+  const found =
+    turn === 'undo' ? all.findLast(({ before }) => before === turn) : turn === undefined ? all.at(-1) : turns[turn - 1];
+  if (!found && turn === 'undo') throw new HermesError('not-found', `Nothing has been undone in ${name}.`);
   if (!found)
     throw new HermesError(
       'not-found',
@@ -102,7 +107,7 @@ const QUIT: Record<string, string> = {
 export async function undoIn(
   workspace: Workspace,
   place: CheckoutPlace & { name: string },
-  turn?: number,
+  turn?: Moment,
 ): Promise<Undone & Pick<Checkpoint, 'base' | 'branch'>> {
   const [{ repo }, at] = [workspace, Date.now()];
   const git = treeGit(repo, place);

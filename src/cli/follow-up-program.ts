@@ -37,5 +37,6 @@ export function addFollowUpCommands(program: Command): void {
   ).action(async (name, _, command) => (await actions()).pick(name, flagsOf(command)));
   add('undo [lane]', 'put back the files, the index and HEAD as before the last turn; run it again to take that back')
     .option('--turn <n>', 'go back to before that turn, counted from 1', wholeNumber)
+    .addOption(new Option('--redo', 'go back to before the last undo, also after later turns').conflicts('turn'))
     .action(async (lane, _, command) => (await actions()).undo(lane, flagsOf(command)));
 }

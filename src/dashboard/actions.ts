@@ -29,16 +29,19 @@ const requireAsShown = (context: Dashboard, { repo, name, version }: Shown): Pro
 function onLane(
   kind: 'check' | 'undo' | 'publish' | 'dismiss' | 'sync',
   title: string,
-  fix?: boolean,
+  flags: { fix?: boolean; redo?: boolean } = {},
 ): Method<Shown, void> {
   return method(lane, async (args, context) => {
     const { repo, name } = args;
     await requireAsShown(context, args);
-    context.jobs.start(kind === 'sync' ? { kind, args: { name, fix } } : { kind, args: { name } }, {
-      title: `${title} ${name}`,
-      repo,
-      lanes: [name],
-    });
+    context.jobs.start(
+      { kind, args: { name, ...flags } },
+      {
+        title: `${title} ${name}`,
+        repo,
+        lanes: [name],
+      },
+    );
   });
 }
 
@@ -71,6 +74,7 @@ export const ACTIONS = {
 
   stop: method(lane, async (args, context) => {
     await requireAsShown(context, args);
+    await context.jobs.withdrawFrom(args.repo, args.name);
     await stopLane(args.name, optionsAt(context, args.repo));
   }),
 
@@ -81,8 +85,9 @@ export const ACTIONS = {
 
   check: onLane('check', 'Check'),
   undo: onLane('undo', 'Undo in'),
+  redo: onLane('undo', 'Redo in', { redo: true }),
   sync: onLane('sync', 'Sync'),
-  syncAndFix: onLane('sync', 'Sync and fix', true),
+  syncAndFix: onLane('sync', 'Sync and fix', { fix: true }),
   publish: onLane('publish', 'Push'),
   dismiss: onLane('dismiss', 'Put away'),
 
@@ -119,6 +124,6 @@ export const ACTIONS = {
   answerJob: method({ job: whole, id: text, approved: z.boolean() }, ({ job, ...answer }, { jobs }) =>
     jobs.running(job).answer(answer),
   ),
-  interruptJob: method({ job: whole }, ({ job }, { jobs }) => jobs.running(job).interrupt()),
+  interruptJob: method({ job: whole }, ({ job }, { jobs }) => void jobs.interrupt(job)),
   forgetJob: method({ job: whole }, ({ job }, { jobs }) => jobs.forget(job)),
 };

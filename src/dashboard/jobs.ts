@@ -16,6 +16,7 @@ export class Jobs {
   readonly #cli: string;
   readonly #common: BoardOptions['common'];
   readonly #running = new Map<number, Operation>();
+  readonly #interrupted = new WeakSet<JobView>();
   #views: JobView[] = [];
   #lastId = 0;
 
@@ -48,6 +49,7 @@ export class Jobs {
     const onReport = (report: OperationReport): void => {
       hasBegun ||= report.type === 'begun';
       if (report.type === 'begun') view.lanes = [...view.lanes, ...report.lanes];
+      else if (report.type === 'waiting') view.text = (report.isWaiting && text) || null;
       else if (report.type === 'question') view.question = report.question;
       else if (report.type === 'notice' && report.notice.level !== 'warning') view.progress = report.notice.message;
       else if (report.type === 'notice' && view.lines.length < MOST_LINES) view.lines.push(report.notice.message);
@@ -56,12 +58,17 @@ export class Jobs {
     const options = { ...this.#common, repo: about.repo ?? undefined, ask: true };
     const operation = startOperation(this.#cli, { ...call, options }, onReport);
     this.#running.set(view.id, operation);
-    this.#views.push(view);
+    // How an earlier action on these lanes ended is old news now, unless it holds what the person wrote.
+    const isOutdated = ({ state, repo, lanes, text: kept }: JobView): boolean =>
+      state !== 'running' && !kept && repo === view.repo && lanes.some((name) => view.lanes.includes(name));
+    this.#views = [...this.#views.filter((one) => !isOutdated(one)), view];
     this.changes.emit('change');
     operation.ended.then(
-      ({ ok, lines }) => this.#end(view, { state: ok ? 'done' : 'failed', lines: [...lines, ...view.lines] }),
+      ({ ok, lines }) =>
+        this.#end(view, { state: ok ? 'done' : 'failed', text: null, lines: [...lines, ...view.lines] }),
       (error: unknown) => {
-        const { message, hint = '' } = problemOf(error);
+        const { message, hint = '' } =
+          this.#interrupted.has(view) && view.text ? { message: 'It was not sent.' } : problemOf(error);
         if (isAwaited && !hasBegun) this.#views = this.#views.filter((one) => one !== view);
         this.#end(view, { state: 'failed', lines: [message, hint].filter(Boolean), text: text ?? null });
       },
@@ -82,6 +89,21 @@ export class Jobs {
     const found = this.#running.get(id);
     if (found) return found;
     throw new HermesError('not-found', 'That has ended meanwhile.');
+  }
+
+  /** The follow-ups that wait for a lane's turn to end. Each gives its text back. */
+  async withdrawFrom(repo: string, name: string): Promise<void> {
+    const waiting = this.#views.filter(
+      (one) => one.state === 'running' && one.text && one.repo === repo && one.lanes.includes(name),
+    );
+    await Promise.allSettled(waiting.map(({ id }) => this.interrupt(id).ended));
+  }
+
+  interrupt(id: number): Operation {
+    const operation = this.running(id);
+    this.#interrupted.add(this.#views.find((view) => view.id === id) as JobView);
+    operation.interrupt();
+    return operation;
   }
 
   /** For one that has ended, and whose result has been read. */

@@ -39,6 +39,7 @@ export function viewOf(
         ? (record.agent ?? null)
         : (record?.spec?.agent ?? record?.agent ?? null),
     version: versionOf(lane, files),
+    is_surveyed: watched.isSurveyed,
     files: files ?? lane.head,
     created_at: record?.created_at ?? 0,
     ended_at: record?.ended_at ?? null,

@@ -14,6 +14,8 @@ export interface LaneView extends Omit<LaneInfo, 'check' | 'usage'> {
   agent: string | null;
   /** An action names this, and is refused if the lane has another by then. */
   version: string;
+  /** Until then, its `version` may be one that it never had. */
+  is_surveyed: boolean;
   /** It changes whenever the diff does. */
   files: string | null;
   created_at: number;
@@ -52,7 +54,7 @@ export interface JobView {
   progress: string;
   lines: string[];
   question: Question | null;
-  /** What the person had written, if it failed before any agent had that. */
+  /** What the person had written, while it waits for another turn, or if it failed before any agent had that. */
   text: string | null;
 }
 

@@ -10,6 +10,7 @@ import { readSaved } from '../archive/catalog.js';
 import { readCheckpoints } from '../checkpoint/list.js';
 import type { Settings } from '../config/settings.js';
 import { HEADS, readRefs } from '../git/refs.js';
+import { searchTitles } from '../session/titles.js';
 import { withStore } from '../session/with-store.js';
 import { previewPrune } from '../sweep/preview.js';
 import { listeningPorts } from '../worktree/ports.js';
@@ -22,6 +23,7 @@ const MOST_PAIRS = 1000;
 const MOST_FILES_OF_PAIR = 20;
 const MOST_BRANCHES = 200;
 const MOST_REMOVALS = 50;
+const MOST_HITS = 50;
 
 function whyNotUsable(name: string, settings: Settings): string | null {
   try {
@@ -44,6 +46,11 @@ export const QUERIES = {
       tree && readTreeRecord(tree.adminDir).port,
       tree ? readCheckpoints(tree.adminDir) : [],
     ];
+    const saved = tree || record?.state === 'landed' ? [] : await readSaved(board.repo(repo).watcher.workspace.repo);
+    const archive = saved.find(
+      (one) =>
+        one.kind === 'archive' && one.name === (record?.tree ?? name) && one.createdMs >= (record?.created_at ?? 0),
+    );
     return {
       check: record?.check ?? null,
       landing_check: record?.landing_check ?? null,
@@ -52,7 +59,8 @@ export const QUERIES = {
       duration_ms: record?.duration_ms ?? 0,
       turns: checkpoints.filter(({ before }) => before === 'turn').length,
       undoes: checkpoints.at(-1)?.before ?? null,
-      port: port ?? null,
+      has_undone: checkpoints.some(({ before }) => before === 'undo'),
+      archive: archive?.ref ?? null,
       listening: port ? await listeningPorts(port) : [],
     };
   }),
@@ -111,7 +119,12 @@ export const QUERIES = {
 
   sessions: method({ limit: whole.check(z.lte(5000)) }, ({ limit }, { common }) => listSessions({ ...common, limit })),
 
-  search: method({ query: text }, ({ query }, { common }) => searchSessions(query, { ...common, limit: 50 })),
+  /** It is asked while someone types, so the last word may be only begun. Titles come first. */
+  search: method({ query: text }, async ({ query }, { common }) => {
+    const hits = await searchSessions(query.replace(/[a-z\d]{3}$/i, '$&*'), { ...common, limit: MOST_HITS });
+    const titled = await withStore(common, (store) => searchTitles(store, query, MOST_HITS));
+    return [...titled.map(({ id, title, cwd }) => ({ session_id: id, title, excerpt: cwd })), ...hits];
+  }),
 
   /** Only its messages after the first `from`. `newest` is the part in which a session that was summarised goes on. */
   session: method({ id: text, from: z.int().check(z.gte(0)) }, async ({ id, from }, { common }) => {

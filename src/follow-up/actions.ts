@@ -4,7 +4,7 @@ import { noUsage } from '../agent/messages.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { readCheckpoints } from '../checkpoint/list.js';
 import type { Undone } from '../checkpoint/turns.js';
-import { findCheckpoint, undoIn } from '../checkpoint/turns.js';
+import { findCheckpoint, type Moment, undoIn } from '../checkpoint/turns.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { treeGit } from '../git/registrations.js';
 import type { Checkout, Repository } from '../git/repository.js';
@@ -28,8 +28,10 @@ import { waitInLine } from './wait-in-line.js';
 export interface Sending extends Pick<Continuing, 'signal' | 'onEvent'> {
   /** Shell commands, in place of the lane's check. */
   check?: readonly string[];
+  /** Called once it has the lane. */
+  onStarted?(): void;
   /** Called once it has its place behind the turns before it. */
-  onQueued?(): void;
+  onQueued?(mustWait: boolean): void;
 }
 
 async function refuseMidFix(repo: Repository, { name, record, tree }: KnownLane): Promise<void> {
@@ -62,7 +64,7 @@ export async function sendTo(
   await driverOf(first);
   const onQueued = (mustWait: boolean): void => {
     if (mustWait) tell('info', `${name} is working, so this waits for its turn to end.`);
-    options.onQueued?.();
+    options.onQueued?.(mustWait);
   };
   const leave = await waitInLine(repo, name, { isFree: async () => !(await isAtWork(repo, first)), onQueued, signal });
   try {
@@ -83,7 +85,10 @@ export async function sendTo(
       signal,
       onEvent,
       isWatched: true,
-      onClaimed: leave,
+      onClaimed() {
+        leave();
+        options.onStarted?.();
+      },
     });
   } finally {
     leave();
@@ -176,7 +181,7 @@ export async function changeLane<T>(
 }
 
 /** The user's checkout may have gone a long way since its last checkpoint. */
-async function refuseToDropShared(repo: Repository, { gitDir }: Checkout, turn: number | undefined): Promise<void> {
+async function refuseToDropShared(repo: Repository, { gitDir }: Checkout, turn: Moment | undefined): Promise<void> {
   const { found, what } = findCheckpoint('This checkout', gitDir, turn);
   const since = (...more: string[]): Promise<string[]> =>
     repo.git.at(gitDir).lines(['rev-list', 'HEAD', `^${found.head}`, ...more, '--']);
@@ -198,7 +203,7 @@ export async function undoAt(
   drivers: Drivers,
   overview: Overview,
   name: string | undefined,
-  turn?: number,
+  turn?: Moment,
 ): Promise<Undone & { name: string | null }> {
   const { here } = drivers.workspace.repo;
   const lane =
@@ -217,7 +222,7 @@ export async function undoAt(
   return { name: null, undid, head, files };
 }
 
-export async function undoLane(drivers: Drivers, lane: KnownLane, turn?: number): Promise<Undone> {
+export async function undoLane(drivers: Drivers, lane: KnownLane, turn?: Moment): Promise<Undone> {
   const { workspace } = drivers;
   if (!lane.tree) throw new HermesError('not-found', `${lane.name} has no tree, and its checkpoints went with that.`);
   findCheckpoint(lane.name, lane.tree.adminDir, turn);

@@ -4,7 +4,7 @@ import { chunksOf, inLargeParts, readInto } from '../base/file-bytes.js';
 import { randomHex } from '../base/files.js';
 import { createHash, hashOnce } from '../base/hash.js';
 import type { ObjectFormat } from './repository.js';
-import { DURABLE, type Git, linesOf } from './run.js';
+import { DURABLE, type Git, type GitOptions, linesOf } from './run.js';
 
 export function hashObject(format: ObjectFormat, type: 'blob' | 'commit', bytes: Uint8Array): string {
   return createHash(format).update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
@@ -84,9 +84,16 @@ export async function storeCommits(git: Git, scratch: string, commits: readonly 
 }
 
 /** The object that each revision names, or `undefined`. */
-export async function lookUp(git: Git, revisions: readonly string[]): Promise<(string | undefined)[]> {
+export async function lookUp(
+  git: Git,
+  revisions: readonly string[],
+  options?: GitOptions,
+): Promise<(string | undefined)[]> {
   if (revisions.length === 0) return [];
-  const lines = await git.lines(['cat-file', '--batch-check=%(objectname)', '--buffer'], { input: linesOf(revisions) });
+  const lines = await git.lines(['cat-file', '--batch-check=%(objectname)', '--buffer'], {
+    ...options,
+    input: linesOf(revisions),
+  });
   if (lines.length !== revisions.length) throw new Error('git cat-file did not answer for every object');
   return lines.map((line) => (/^[0-9a-f]+$/.test(line) ? line : undefined));
 }

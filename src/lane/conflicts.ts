@@ -107,9 +107,21 @@ export async function findConflicts(
       return shared ? { a, b, shared } : [];
     }),
   );
+  const stuckTrees = await lookUp(
+    repo.git,
+    [...stuck.keys()].map(({ commit }) => `${commit}^{tree}`),
+    inLab,
+  );
+  const treeOf = new Map([...stuck.keys()].map((one, at) => [one, stuckTrees[at]]));
+  // A lane that cannot stand on trunk gets only the other's own changes, or it would meet trunk's again.
+  const sidesOf = (a: Surveyed, b: Surveyed): [string, string] => {
+    const [one, other] = stuck.has(a) ? [a, b] : [b, a];
+    const tree = treeOf.get(one);
+    return tree ? [survey.commit(tree, [other.from]), other.commit] : [commits.get(a) ?? '', commits.get(b) ?? ''];
+  };
   const merges = await trialMerges(
     workspace,
-    pairs.map(({ a, b }) => [commits.get(a) ?? '', commits.get(b) ?? '']),
+    pairs.map(({ a, b }) => sidesOf(a, b)),
     inLab,
     mostMerges,
   );

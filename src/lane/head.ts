@@ -19,12 +19,19 @@ export async function noteHead(job: Job, isCutShort = false): Promise<void> {
     await saveHead(job, head);
 }
 
+/** While it is being handed back with trunk merged in, trunk's changes are not its own. */
+async function ownStart({ workspace, recorder }: Job, start: string, head: string): Promise<string> {
+  if (recorder.record.merged_at === undefined) return start;
+  const args = ['rev-list', '--merges', '--first-parent', '--parents', '--max-count=1', head, `^${start}`, '--'];
+  return (await workspace.repo.git.line(args)).split(' ')[2] ?? start;
+}
+
 export async function saveHead(job: Job, head: string): Promise<void> {
   const [{ workspace, open, recorder }, start] = [job, startOf(job) ?? head];
   const isPinned = readTreeRecord(open.tree.adminDir).pin !== undefined;
   if (head === recorder.record.head && (isPinned || head === start)) return;
   const [diffstat] = await Promise.all([
-    readDiffstat(workspace.repo, start, head),
+    ownStart(job, start, head).then((from) => readDiffstat(workspace.repo, from, head)),
     (isPinned || head !== startOf(job)) && pinTree(workspace.repo, open.tree, head),
   ]);
   recorder.add({ type: 'committed', head, diffstat });

@@ -2,6 +2,7 @@
 
 import { HermesError } from '../base/errors.js';
 import { createHash } from '../base/hash.js';
+import { firstFew } from '../base/text.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { findLanes, type KnownLane, readOverview } from './overview.js';
 import { isBusy } from './record.js';
@@ -22,16 +23,12 @@ export async function refuseIfChanged(
   const [overview, versions] = [await readOverview(workspace), new Map(shown)];
   const lanes = findLanes(overview, [...versions.keys()]);
   const surveyed = await withSurvey(workspace.repo, overview, lanes, async (survey) => survey.lanes);
-  const changed = lanes.find(
+  const changed = lanes.filter(
     (lane) => versionOf(lane, surveyed.find((one) => one.lane === lane)?.commit) !== versions.get(lane.name),
   );
-  if (!changed) return;
-  const state = (changed.record?.state ?? 'idle').replaceAll('-', ' ');
-  throw new HermesError(
-    'busy',
-    `${changed.name} has changed since it was shown, so nothing was done. Its state is now: ${state}.`,
-    {
-      hint: 'Look at it again first.',
-    },
-  );
+  if (changed.length === 0) return;
+  const what = changed.length === 1 ? 'has changed since it was' : 'have changed since they were';
+  throw new HermesError('busy', `${firstFew(changed.map(({ name }) => name))} ${what} shown, so nothing was done.`, {
+    hint: 'Look again first.',
+  });
 }

@@ -30,6 +30,7 @@ export const problemOf = (error: unknown): Problem => ({
 
 export type OperationReport =
   | { type: 'begun'; lanes: string[] }
+  | { type: 'waiting'; isWaiting: boolean }
   | { type: 'notice'; notice: Notice }
   /** `null` withdraws it. */
   | { type: 'question'; question: Question | null }

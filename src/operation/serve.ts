@@ -39,9 +39,10 @@ export async function serveOperation({
     if (!hasBegun) void report({ type: 'begun', lanes });
     hasBegun = true;
   };
+  const onWaiting = (isWaiting: boolean): void => void report({ type: 'waiting', isWaiting });
   const onNotice = (notice: Notice): void => void (notice.level === 'output' || report({ type: 'notice', notice }));
   try {
-    const context = { ...launch, begin, approve, options: { ...options, signal, onNotice } };
+    const context = { ...launch, begin, approve, onWaiting, options: { ...options, signal, onNotice } };
     await report({ type: 'ended', result: await OPERATIONS[kind](args as never, context) });
   } catch (error) {
     await report({ type: 'failed', problem: problemOf(error) });

@@ -24,6 +24,8 @@ export interface OperationContext {
   onLaunch(workspace: Workspace): Promise<void>;
   /** Its text is stored or has its place in line, so whoever asked need wait no longer. Its end implies that. */
   begin(lanes?: string[]): void;
+  /** Whether it waits for another turn to end. */
+  onWaiting(isWaiting: boolean): void;
   /** Asks whoever started it. It is for a session that has no lane to ask through. */
   approve: Approve;
 }
@@ -65,9 +67,13 @@ export const OPERATIONS = {
 
   async send(
     { name, text, check }: Named & { text: string; check?: string[] },
-    { options, begin }: OperationContext,
+    { options, begin, onWaiting }: OperationContext,
   ): Promise<OperationResult> {
-    return afterCheck(await sendToLane(name, text, { ...options, check, onQueued: begin }));
+    const onQueued = (mustWait: boolean): void => {
+      onWaiting(mustWait);
+      begin();
+    };
+    return afterCheck(await sendToLane(name, text, { ...options, check, onQueued, onStarted: () => onWaiting(false) }));
   },
 
   async check({ name }: Named, { options }: OperationContext): Promise<OperationResult> {
@@ -79,8 +85,8 @@ export const OPERATIONS = {
     return { ok, lines: lanes.map(describeSynced) };
   },
 
-  async undo({ name }: Named, { options }: OperationContext): Promise<OperationResult> {
-    return { ok: true, lines: describeUndone(await undoTurn(name, options)) };
+  async undo({ name, redo }: Named & { redo?: boolean }, { options }: OperationContext): Promise<OperationResult> {
+    return { ok: true, lines: describeUndone(await undoTurn(name, { ...options, redo })).slice(0, 1) };
   },
 
   async publish({ name }: Named, { options }: OperationContext): Promise<OperationResult> {

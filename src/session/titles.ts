@@ -90,3 +90,9 @@ export function titleContinuation(store: SessionStore, previous: Session, id: st
   const nth = (n: number): string => `${cut(base, MAX_TITLE - ` #${n}`.length)} #${n}`;
   save(store, id, firstFree(store, id, previous.part + 1, nth), previous.titled_by === 'user' ? 'user' : 'model');
 }
+
+/** Those whose title holds the text, the most recently active first. */
+export function searchTitles(store: SessionStore, text: string, limit: number): Session[] {
+  const query = 'SELECT * FROM sessions WHERE instr(title_key, ?) > 0 ORDER BY active_at DESC LIMIT ?';
+  return store.all(query, titleKey(text.trim()), limit);
+}

@@ -149,3 +149,22 @@ test('a .env that was staged by force stays out of the checkpoint, and in the tr
     'KEY=1\n',
   ]);
 });
+
+test('--redo brings back what an undo took, edits by hand included, also after a later turn', async () => {
+  await useShell();
+  const repo = makeRepo();
+  const { path } = await runTask({ repo, name: 'a', prompt: 'echo one >one.txt' });
+  expect((await hermes(repo, ['undo', 'a', '--redo'])).stderr).toContain('Nothing has been undone in a');
+  write(path, { 'mine.txt': 'by hand\n' });
+  await undoTurn('a', { repo });
+  await sendToLane('a', 'echo two >two.txt', { repo });
+  expect(existsSync(join(path, 'mine.txt'))).toBe(false);
+  await hermesJson(repo, ['undo', 'a', '--redo']);
+  expect([read(path, 'mine.txt'), read(path, 'one.txt'), existsSync(join(path, 'two.txt'))]).toEqual([
+    'by hand\n',
+    'one\n',
+    false,
+  ]);
+  await undoTurn('a', { repo });
+  expect(read(path, 'two.txt')).toBe('two\n');
+});

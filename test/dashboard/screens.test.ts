@@ -137,8 +137,9 @@ describe.skipIf(lacksChromium)('in a browser', () => {
     );
     expect(await page.getByText('not sent yet').count()).toBe(0);
 
-    await press(page, 'Undo');
+    await confirm(page, 'Undo…', 'Undo');
     await see(page, 'Undid turn 2 of a');
+    await page.getByRole('button', { name: 'Redo…' }).waitFor();
     commit(repo, { 'trunk.txt': 'new\n' });
     await press(page, 'Sync');
     await see(page, 'a: rebased');
@@ -178,12 +179,19 @@ describe.skipIf(lacksChromium)('in a browser', () => {
     expect(await foreign.evaluate(connects, `ws://${ui.url.host}/live${ui.url.search}`)).toBe(false);
     await foreign.close();
 
+    await page.getByLabel('Send a follow-up').fill('And then this');
+    await press(page, 'Send');
+    await see(page.locator('.waiting'), 'And then this');
     await press(page, 'Stop');
     await run;
+    await see(region(page, 'Notices'), 'It was not sent.');
+    await see(region(page, 'Notices'), 'And then this');
     await titleOf(page, '(1) a · Hermes');
     await confirm(page, 'Put away…', 'Put away');
     await titleOf(page, 'a · Hermes');
     expect(git(repo, 'show', 'refs/hermes/archive/a:port')).toBe(String(port));
+    await press(page, 'Restore');
+    await see(page.getByRole('article'), 'port');
   });
 
   test('attempts stand side by side, and the one that is picked becomes the pull request', async () => {

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { readSteps } from '../../src/git/changes.ts';
 import { openRepository } from '../../src/git/repository.ts';
 import { Git } from '../../src/git/run.ts';
-import { findLaneConflicts, landLanes, restoreTree, runLanes } from '../../src/index.ts';
+import { findLaneConflicts, landLanes, listLanes, restoreTree, runLanes } from '../../src/index.ts';
 import { filesInTheWay } from '../../src/inspect/in-the-way.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { gate } from '../fixtures/gateway.ts';
@@ -256,6 +256,12 @@ test('--fix writes over no ignored file, and goes on once that is out of the way
     file: 'landed',
     folder: 'conflict',
     parent: 'conflict',
+  });
+  const { lanes: shown } = await listLanes({ repo });
+  expect(shown.find(({ name }) => name === 'file').diffstat, "without trunk's files").toEqual({
+    files: 1,
+    added: 1,
+    deleted: 1,
   });
 });
 

@@ -59,3 +59,17 @@ test('lanes with no path in common conflict over a renamed folder, or a file in 
     'file,folder',
   ]);
 });
+
+test('a lane that conflicts with trunk is not said to conflict with those that edit another part of that file', async () => {
+  const repo = makeRepo();
+  for (const [name, line] of Object.entries({ landed: 1, stuck: 1, far: 20, rival: 1 }))
+    commit(addTree(repo, name), app({ [line]: name }));
+  squash(repo, 'hermes/landed');
+  commit(addTree(repo, 'newer'), app({ 1: 'landed', 10: 'newer' }));
+  const { conflicts } = await findLaneConflicts({ repo });
+  expect(brief(conflicts).sort()).toEqual([
+    'rival main: src/app.txt',
+    'rival stuck: src/app.txt',
+    'stuck main: src/app.txt',
+  ]);
+});

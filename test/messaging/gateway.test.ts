@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { resolveHome } from '../../src/config/home.ts';
 import { stopGateway } from '../../src/gateway/control.ts';
-import { hermes, hermesJson, until } from '../fixtures/cli.ts';
+import { hermesJson, until } from '../fixtures/cli.ts';
 import { crash, gate, startGateway, tidyGateway, useShellModel } from '../fixtures/gateway.ts';
 import { allConnected, connect, openService, statuses, writeEnv } from '../fixtures/platforms/index.ts';
 import { signed } from '../fixtures/platforms/webhook.ts';

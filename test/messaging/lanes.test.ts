@@ -119,7 +119,7 @@ test('/bg and /send work in other trees, and ask in the chat', async () => {
 test('the home channel is asked what a lane asks, and gets one digest for a run', async () => {
   await useShellModel();
   const repo = await knownRepo();
-  await hermes(repo, ['run', 'echo before there was a home channel']);
+  await hermes(repo, ['run', '-'], { input: 'echo before there was a home channel' });
   const bot = await connect('telegram');
   await bot.ask('/sethome', 'now the home channel');
   await until(() => storedRows("SELECT 1 FROM facts WHERE key = 'home-channel-since'").length > 0);
@@ -131,7 +131,7 @@ test('the home channel is asked what a lane asks, and gets one digest for a run'
   ];
   const dir = scratch();
   write(dir, { 'lanes.json': JSON.stringify({ lanes }) });
-  const run = hermes(repo, ['run', '-f', join(dir, 'lanes.json'), '--ask', '--land']);
+  const run = hermes(repo, ['run', join(dir, 'lanes.json'), '--ask', '--land']);
   const question = await bot.hear(/^asking .* needs approval/);
   bot.press(bot.owner, question, question.buttons[0]);
   await run;

@@ -1,6 +1,7 @@
 /** A person's review of one lane: comments on lines, and which files have been viewed. The browser keeps it until it is sent. */
 
 import { useMemo, useState } from 'preact/hooks';
+import type { LaneView } from '../../dashboard/protocol.js';
 import { useStored } from '../state/use-stored.js';
 import type { Line } from './rows.js';
 
@@ -32,6 +33,8 @@ const KEPT_VIEWED = 3000;
 
 export const isOn = ({ side, line, code }: Comment, on: Line): boolean =>
   on[side] === line && on.text.slice(0, QUOTED) === code;
+
+export const storageKeyOf = ({ repo, name, created_at }: LaneView): string => JSON.stringify([repo, name, created_at]);
 
 export function useReview(lane: string): Review {
   const [comments, setComments] = useStored<Comment[]>(`comments:${lane}`, []);

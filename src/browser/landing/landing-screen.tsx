@@ -2,14 +2,18 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { count, printable, printableLine } from '../../base/text.js';
 import type { LaneView, RepoView } from '../../dashboard/protocol.js';
+import { storageKeyOf } from '../diff/review.js';
 import { LandDialog } from '../parts/land-dialog.js';
-import { Check, Conflicts, Diffstat, PullRequest } from '../parts/lane-facts.js';
+import { Check, Conflicts, Diffstat, firstLine, PullRequest } from '../parts/lane-facts.js';
 import { Empty, NoRepository, Pending } from '../parts/states.js';
 import { laneHref } from '../state/route.js';
 import { useStore } from '../state/store.js';
 import { useQuery } from '../state/use-query.js';
+import { useStored } from '../state/use-stored.js';
 import { ClashPicture } from './clash-picture.js';
 import { QueuePicture } from './queue-picture.js';
+
+const KEPT_TICKS = 1000;
 
 type Choose = (choice: { lanes: LaneView[]; fix?: boolean }) => void;
 
@@ -17,9 +21,21 @@ type Choose = (choice: { lanes: LaneView[]; fix?: boolean }) => void;
 const isUsual = ({ kind, status, pull_request, path, worker }: LaneView): boolean =>
   /^(batch|task|background)$/.test(kind ?? '') && status === 'passed' && !pull_request && (path ?? worker) !== null;
 
-function Ready({ lanes, isLanding, onChoose }: { lanes: LaneView[]; isLanding: boolean; onChoose: Choose }): VNode {
-  const [ticks, setTicks] = useState<ReadonlyMap<string, boolean>>(new Map());
-  const ticked = lanes.filter((lane) => ticks.get(lane.name) ?? isUsual(lane));
+function Ready({
+  repo,
+  lanes,
+  isLanding,
+  onChoose,
+}: {
+  repo: string;
+  lanes: LaneView[];
+  isLanding: boolean;
+  onChoose: Choose;
+}): VNode {
+  const [ticks, setTicks] = useStored<Record<string, boolean>>(`ticks:${repo}`, {});
+  const ticked = lanes.filter((lane) => ticks[storageKeyOf(lane)] ?? isUsual(lane));
+  const tick = (lane: LaneView, isTicked: boolean): void =>
+    setTicks((all) => Object.fromEntries([...Object.entries(all).slice(-KEPT_TICKS), [storageKeyOf(lane), isTicked]]));
   return (
     <section aria-label="Ready to land">
       <div class="heading">
@@ -30,7 +46,7 @@ function Ready({ lanes, isLanding, onChoose }: { lanes: LaneView[]; isLanding: b
           <button
             type="button"
             class="primary"
-            disabled={ticked.length === 0 || isLanding}
+            disabled={ticked.length === 0 || isLanding || !ticked.every(({ is_surveyed }) => is_surveyed)}
             onClick={() => onChoose({ lanes: ticked })}
           >
             Land {count(ticked.length, 'lane')}…
@@ -49,11 +65,14 @@ function Ready({ lanes, isLanding, onChoose }: { lanes: LaneView[]; isLanding: b
               type="checkbox"
               aria-label={`Land ${lane.name}`}
               checked={ticked.includes(lane)}
-              onChange={(event) => setTicks(new Map(ticks).set(lane.name, event.currentTarget.checked))}
+              onChange={(event) => tick(lane, event.currentTarget.checked)}
             />
-            <a class="name grow" href={laneHref(lane)} data-stop>
-              {printableLine(lane.name)}
-            </a>
+            <div class="grow">
+              <a class="name" href={laneHref(lane)} data-stop>
+                {printableLine(lane.name)}
+              </a>
+              <p class="hint">{printableLine(firstLine(lane.task).slice(0, 100))}</p>
+            </div>
             <div class="facts">
               <Conflicts lane={lane} />
               <PullRequest lane={lane} />
@@ -112,7 +131,7 @@ function RepoLanding({ repo }: { repo: RepoView }): VNode {
       <div class="columns">
         <div class="stack">
           {aside.length > 0 && <SetAside lanes={aside} onChoose={setChoice} />}
-          <Ready lanes={ready} isLanding={landings[0]?.is_over === false} onChoose={setChoice} />
+          <Ready repo={root} lanes={ready} isLanding={landings[0]?.is_over === false} onChoose={setChoice} />
           <section aria-label="Clashes">
             <div class="heading">
               <h3>Clashes</h3>

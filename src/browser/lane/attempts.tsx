@@ -32,7 +32,7 @@ function Attempt({ attempt, lane }: { attempt: LaneView; lane: LaneView }): VNod
         ) : (
           <button
             type="button"
-            disabled={isAtWork(lane) || lane.state === 'landed' || !attempt.head}
+            disabled={isAtWork(lane) || lane.state === 'landed' || !attempt.head || !attempt.is_surveyed}
             onClick={() => act('pick', { repo, name, version })}
           >
             Pick this one

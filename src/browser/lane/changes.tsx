@@ -5,7 +5,7 @@ import { useMemo, useRef, useState } from 'preact/hooks';
 import { count, printableLine } from '../../base/text.js';
 import type { LaneView } from '../../dashboard/protocol.js';
 import { FileDiffs } from '../diff/file-diff.js';
-import { followUpOf, placeOf, type Review, useReview, writtenOf } from '../diff/review.js';
+import { followUpOf, placeOf, type Review, storageKeyOf, useReview, writtenOf } from '../diff/review.js';
 import { Dialog } from '../parts/dialog.js';
 import { isAtWork } from '../parts/lane-facts.js';
 import { Empty, Pending, Problem } from '../parts/states.js';
@@ -13,8 +13,6 @@ import { call } from '../state/connection.js';
 import { useMedia } from '../state/use-media.js';
 import { useQuery } from '../state/use-query.js';
 import { useStored } from '../state/use-stored.js';
-
-export const storageKeyOf = ({ repo, name, created_at }: LaneView): string => JSON.stringify([repo, name, created_at]);
 
 function ReviewDialog({ lane, review, onClose }: { lane: LaneView; review: Review; onClose(): void }): VNode {
   const [[summary, setSummary], comments] = [useStored(`summary:${storageKeyOf(lane)}`, ''), writtenOf(review)];

@@ -4,10 +4,10 @@ import type { LaneView } from '../../dashboard/protocol.js';
 import { Dialog } from '../parts/dialog.js';
 import { LandDialog } from '../parts/land-dialog.js';
 import { isAtWork } from '../parts/lane-facts.js';
-import { act, call } from '../state/connection.js';
+import { act, call, type Result } from '../state/connection.js';
 import { useStore } from '../state/store.js';
 
-type Confirmed = 'land' | 'handBack' | 'publish' | 'dismiss';
+type Confirmed = 'land' | 'handBack' | 'publish' | 'dismiss' | 'undo' | 'redo';
 
 const idOf = ({ repo, name, version }: LaneView): Pick<LaneView, 'repo' | 'name' | 'version'> => ({
   repo,
@@ -19,6 +19,20 @@ function Confirmation({ what, lane, onClose }: { what: Confirmed; lane: LaneView
   if (what === 'land' || what === 'handBack')
     return <LandDialog lanes={[lane]} fix={what === 'handBack'} onClose={onClose} />;
   const run = (): Promise<void> => call(what, idOf(lane));
+  if (what === 'undo' || what === 'redo')
+    return (
+      <Dialog
+        title={what === 'undo' ? `Undo in ${lane.name}` : 'Take the last undo back'}
+        submit={{ label: what === 'undo' ? 'Undo' : 'Redo', run }}
+        onClose={onClose}
+      >
+        <p>
+          Its files and commits go back to how they were before{' '}
+          {what === 'undo' ? 'its last turn or sync' : 'that undo'}. So does whatever you have changed by hand since.
+          Redo brings all of it back, also after later turns.
+        </p>
+      </Dialog>
+    );
   if (what === 'dismiss')
     return (
       <Dialog title={`Put ${lane.name} away`} submit={{ label: 'Put away', run }} onClose={onClose}>
@@ -39,8 +53,7 @@ function Confirmation({ what, lane, onClose }: { what: Confirmed; lane: LaneView
   );
 }
 
-/** `undoes` is what the lane's last checkpoint came before. */
-export function LaneActions({ lane, undoes }: { lane: LaneView; undoes?: string | null }): VNode {
+export function LaneActions({ lane, details }: { lane: LaneView; details?: Result<'lane'> }): VNode {
   const [asked, setAsked] = useState<{ what: Confirmed; lane: LaneView }>();
   const [pressed, setPressed] = useState<string>();
   const hasJob = useStore(({ jobs }) =>
@@ -49,7 +62,8 @@ export function LaneActions({ lane, undoes }: { lane: LaneView; undoes?: string 
         state === 'running' && kind !== 'start' && repo === lane.repo && lanes.includes(lane.name),
     ),
   );
-  const button = (method: 'stop' | 'undo' | 'sync' | 'syncAndFix' | 'check', label: string, title: string): VNode => {
+  const isHeld = hasJob || !lane.is_surveyed;
+  const button = (method: 'stop' | 'sync' | 'syncAndFix' | 'check', label: string, title: string): VNode => {
     const onClick = (): void => {
       setPressed(method);
       void act(method, idOf(lane)).then(() => setPressed(undefined));
@@ -59,7 +73,7 @@ export function LaneActions({ lane, undoes }: { lane: LaneView; undoes?: string 
         type="button"
         title={title}
         aria-busy={pressed === method}
-        disabled={pressed !== undefined || (hasJob && method !== 'stop')}
+        disabled={pressed !== undefined || (isHeld && method !== 'stop')}
         onClick={onClick}
       >
         {label}
@@ -67,7 +81,7 @@ export function LaneActions({ lane, undoes }: { lane: LaneView; undoes?: string 
     );
   };
   const confirming = (what: Confirmed, label: string, isMain = false): VNode => (
-    <button type="button" class={isMain ? 'primary' : ''} disabled={hasJob} onClick={() => setAsked({ what, lane })}>
+    <button type="button" class={isMain ? 'primary' : ''} disabled={isHeld} onClick={() => setAsked({ what, lane })}>
       {label}
     </button>
   );
@@ -76,11 +90,12 @@ export function LaneActions({ lane, undoes }: { lane: LaneView; undoes?: string 
   return (
     <div class="buttons">
       {isAtWork(lane) ? (
-        button('stop', 'Stop', 'Stop it, and keep its work')
+        button('stop', 'Stop', 'Stop it, keep its work, and take back the follow-ups that wait')
       ) : (
         <>
           {(group !== 'done' || path) && confirming('dismiss', 'Put away…')}
-          {undoes && button('undo', undoes === 'undo' ? 'Redo' : 'Undo', `Go back to before the last ${undoes}`)}
+          {details?.undoes && details.undoes !== 'undo' && confirming('undo', 'Undo…')}
+          {details?.has_undone && confirming('redo', 'Redo…')}
           {path && button('sync', 'Sync', 'Bring trunk in')}
           {next?.startsWith('hermes sync') &&
             button('syncAndFix', 'Sync and fix', 'Bring trunk in, and have the agent resolve the conflict')}

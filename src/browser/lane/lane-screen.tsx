@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { printable, printableLine } from '../../base/text.js';
 import type { LaneView } from '../../dashboard/protocol.js';
+import { storageKeyOf } from '../diff/review.js';
 import { Composer } from '../parts/composer.js';
 import { Conversation } from '../parts/conversation.js';
 import { type Entry, withEvents } from '../parts/entries.js';
@@ -9,13 +10,13 @@ import { Icon } from '../parts/icon.js';
 import { Check, Conflicts, Cost, Diffstat, firstLine, isAtWork, PullRequest, State } from '../parts/lane-facts.js';
 import { LaneQuestion } from '../parts/question.js';
 import { Empty } from '../parts/states.js';
-import { call, follow } from '../state/connection.js';
+import { act, call, follow } from '../state/connection.js';
 import { hrefOf, laneHref } from '../state/route.js';
 import { keyOf, useStore } from '../state/store.js';
 import { useMedia } from '../state/use-media.js';
 import { useQuery } from '../state/use-query.js';
 import { Attempts } from './attempts.js';
-import { Changes, storageKeyOf } from './changes.js';
+import { Changes } from './changes.js';
 import { CheckOutput } from './check-output.js';
 import { LaneActions } from './lane-actions.js';
 
@@ -39,11 +40,8 @@ function useEntries({ repo, name, tree, created_at }: LaneView): Entry[] {
 
 function Talk({ lane, entries }: { lane: LaneView; entries: readonly Entry[] }): VNode {
   const { repo, name, version, activity } = lane;
-  const waiting = useStore(
-    ({ jobs }) =>
-      jobs.filter(
-        (job) => job.kind === 'send' && job.state === 'running' && job.repo === repo && job.lanes.includes(name),
-      ).length,
+  const waiting = useStore(({ jobs }) => jobs).filter(
+    (job) => job.state === 'running' && job.text && job.repo === repo && job.lanes.includes(name),
   );
   const last = entries.at(-1);
   const showsProgress = (last?.kind === 'step' && last.state === 'running') || (last?.kind === 'agent' && last.isDraft);
@@ -63,36 +61,34 @@ function Talk({ lane, entries }: { lane: LaneView; entries: readonly Entry[] }):
             {printableLine(activity ?? lane.state)}
           </p>
         )}
+        {waiting.map(({ id, text }) => (
+          <div key={id} class="waiting">
+            <p>
+              <span class="hint">Waiting: </span>
+              {printable(text ?? '')}
+            </p>
+            <button type="button" onClick={() => act('interruptJob', { job: id })}>
+              Withdraw
+            </button>
+          </div>
+        ))}
       </Conversation>
       <Composer
         id={storageKeyOf(lane)}
         label="Send a follow-up"
-        hint={waiting > 0 && isAtWork(lane) ? `${hint} Yours under way: ${waiting}.` : hint}
+        hint={hint}
         send={(text) => call('send', { repo, name, version, text })}
       />
     </div>
   );
 }
 
-function DevServers({ port, listening }: { port: number; listening: readonly number[] }): VNode {
-  return (
-    <>
-      {(listening.length > 0 ? listening : [port]).map((one) => (
-        <a
-          key={one}
-          class={listening.length > 0 ? 'tag good' : 'tag'}
-          href={`http://localhost:${one}/`}
-          target="_blank"
-          rel="noreferrer"
-          title={listening.length > 0 ? 'Its dev server' : 'Its dev server would be here. Nothing listens yet.'}
-        >
-          localhost:{one}
-          <Icon name="out" />
-        </a>
-      ))}
-    </>
-  );
-}
+const DevServer = ({ port }: { port: number }): VNode => (
+  <a class="tag good" href={`http://localhost:${port}/`} target="_blank" rel="noreferrer" title="Its dev server">
+    localhost:{port}
+    <Icon name="out" />
+  </a>
+);
 
 function Lane({ lane, tab: wanted }: { lane: LaneView; tab: string | null }): VNode {
   const { repo, name, task, attempt_of, behind, set_aside, activity, group, question } = lane;
@@ -126,12 +122,22 @@ function Lane({ lane, tab: wanted }: { lane: LaneView; tab: string | null }): VN
             {!!behind && <span>{behind} behind trunk</span>}
             <Conflicts lane={lane} />
             <PullRequest lane={lane} />
-            {details?.port && <DevServers port={details.port} listening={details.listening} />}
+            {details?.listening.map((port) => (
+              <DevServer key={port} port={port} />
+            ))}
           </div>
         </div>
-        <LaneActions lane={lane} undoes={details?.undoes} />
+        <LaneActions lane={lane} details={details} />
       </div>
       {reason && <p class="reason">{printable(reason).replace(/^./, (first) => first.toUpperCase())}</p>}
+      {details?.archive && (
+        <p class="reason">
+          Its tree was removed. What was not committed is in an archive, and is not shown or landed.{' '}
+          <button type="button" onClick={() => act('restore', { repo, name, ref: details.archive ?? '' })}>
+            Restore
+          </button>
+        </p>
+      )}
       <div class="panes">
         {isWide && tab !== 'attempts' && <Talk lane={lane} entries={entries} />}
         <div class="pane">

@@ -57,6 +57,7 @@ const runningAt = (entries: readonly Entry[], id: string): number =>
 
 function addOutput(entries: Entry[], text: string): void {
   const last = entries.at(-1);
+  if (text === '[continued]\n') return;
   if (last?.kind === 'step' && last.id === CHECK && last.state === 'running')
     entries[entries.length - 1] = { ...last, output: (last.output + text).slice(-KEPT_OUTPUT) };
   else if (/^\[.*\]\n$/.test(text))

@@ -1,14 +1,29 @@
 import type { VNode } from 'preact';
+import { useRef, useState } from 'preact/hooks';
 import { count } from '../../base/text.js';
 import type { LaneView } from '../../dashboard/protocol.js';
+import { storageKeyOf, useReview, writtenOf } from '../diff/review.js';
 import { call } from '../state/connection.js';
-import { useStore } from '../state/store.js';
+import { keyOf, type State, useStore } from '../state/store.js';
 import { Dialog } from './dialog.js';
 import { Check, Diffstat } from './lane-facts.js';
 
-/** `lanes` are of one repository, as they were when the button was pressed. If one has changed since, none lands. */
+function Chosen({ lane }: { lane: LaneView }): VNode {
+  const unsent = writtenOf(useReview(storageKeyOf(lane))).length;
+  return (
+    <li>
+      <span class="name">{lane.name}</span>
+      {unsent > 0 && <span class="tag warn">{count(unsent, 'comment')} not sent</span>}
+      {!lane.path && <span class="tag warn">No tree: only its commits</span>}
+      <Diffstat lane={lane} />
+      <Check lane={lane} />
+    </li>
+  );
+}
+
+/** `chosen` are of one repository, as they were when the button was pressed. If one has changed since, none lands, and all are shown anew. */
 export function LandDialog({
-  lanes,
+  lanes: chosen,
   fix,
   onClose,
 }: {
@@ -16,10 +31,16 @@ export function LandDialog({
   fix?: boolean;
   onClose(): void;
 }): VNode {
+  const [[lanes, setLanes], now] = [useState(chosen), useRef<State['lanes']>(new Map())];
+  now.current = useStore((state) => state.lanes);
   const [{ repo = '', name = '' } = {}] = lanes;
   const trunk = useStore(({ repos }) => repos.find(({ root }) => root === repo)?.trunk ?? 'trunk');
   const what = lanes.length === 1 ? name : count(lanes.length, 'lane');
-  const run = (): Promise<void> => call('land', { repo, shown: lanes.map((lane) => [lane.name, lane.version]), fix });
+  const run = (): Promise<void> =>
+    call('land', { repo, shown: lanes.map((lane) => [lane.name, lane.version]), fix }).catch((error: unknown) => {
+      setLanes(lanes.map((lane) => now.current.get(keyOf(lane)) ?? lane));
+      throw error;
+    });
   return (
     <Dialog
       title={fix ? `Hand ${what} back` : `Land ${what} on ${trunk}`}
@@ -33,11 +54,7 @@ export function LandDialog({
       </p>
       <ul class="plain chosen">
         {lanes.map((lane) => (
-          <li key={lane.name}>
-            <span class="name">{lane.name}</span>
-            <Diffstat lane={lane} />
-            <Check lane={lane} />
-          </li>
+          <Chosen key={lane.name} lane={lane} />
         ))}
       </ul>
     </Dialog>

@@ -1,4 +1,4 @@
-/** What is under way, how it ended, and what was refused. A failure stays until it is closed. */
+/** What is under way, how it ended, and what was refused. One that holds what a person wrote stays until it is closed. */
 
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
@@ -8,7 +8,8 @@ import { act, call } from '../state/connection.js';
 import { change, useStore } from '../state/store.js';
 import { Icon } from './icon.js';
 
-const SUCCESS_MS = 7000;
+const SHOWN_MS = { done: 7000, failed: 30_000 };
+const MOST_LINES = 6;
 
 /** An agent's work shows in its lane or its session. */
 const showsElsewhere = ({ kind, state, lines }: JobView): boolean =>
@@ -27,16 +28,18 @@ function JobNotice({ job }: { job: JobView }): VNode | null {
   const { id, state, title, progress, lines, text } = job;
   const forget = (): void => void call('forgetJob', { job: id }).catch(() => {});
   useEffect(() => {
-    const timer = state === 'done' ? setTimeout(forget, SUCCESS_MS * Math.max(1, lines.length)) : undefined;
+    const timer =
+      state === 'running' || text ? undefined : setTimeout(forget, SHOWN_MS[state] * Math.min(2, lines.length || 1));
     return () => clearTimeout(timer);
   }, [state]);
   if (showsElsewhere(job)) return null;
+  const shown = lines.length > MOST_LINES ? [...lines.slice(0, MOST_LINES - 2), '…', ...lines.slice(-1)] : lines;
   return (
     <div class="notice">
       <span class={`dot ${{ running: 'busy', done: 'good', failed: 'bad' }[state]}`} />
       <div>
         <strong>{title}</strong>
-        {[...lines, progress].filter(Boolean).map((line) => (
+        {[...shown, progress].filter(Boolean).map((line) => (
           <p key={line}>{printable(line)}</p>
         ))}
         {text && <pre>{text}</pre>}

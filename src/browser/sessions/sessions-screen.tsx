@@ -73,9 +73,7 @@ function Found({ query, chosen }: { query: string; chosen: string | null }): VNo
   if (hits.length === 0)
     return (
       <Empty title="Nothing found">
-        <p>
-          Every word has to occur in one message. Write <code>word*</code> for the start of a word.
-        </p>
+        <p>Every word has to occur in one message, or all of them in a title.</p>
       </Empty>
     );
   const firsts = hits.filter((hit) => hits.find(({ session_id }) => session_id === hit.session_id) === hit);

@@ -114,8 +114,8 @@ export async function sync(
   if (!report.ok) process.exitCode = 1;
 }
 
-export async function undo(name: string | undefined, flags: Flags & { turn?: number }): Promise<void> {
-  const undone = await api.undoTurn(name, { ...optionsOf(flags), turn: flags.turn });
+export async function undo(name: string | undefined, flags: Flags & { turn?: number; redo?: boolean }): Promise<void> {
+  const undone = await api.undoTurn(name, { ...optionsOf(flags), turn: flags.turn, redo: flags.redo });
   if (flags.json) printJson(undone);
   else print(...describeUndone(undone));
 }
