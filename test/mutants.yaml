@@ -1753,3 +1753,23 @@
   to: ".version === '')"
   test: test/dashboard/screens.test.ts
   name: "Disk: a prune does only"
+- file: src/messaging/messages.ts
+  from: "!isAllowed(this.#shared, settings, user.id)"
+  to: "!isAllowed"
+  test: test/messaging/conformance.test.ts
+  name: "telegram.* a button counts only"
+- file: src/platforms/telegram.ts
+  from: "isMatch ? 'code' : span.style"
+  to: "span.style"
+  test: test/messaging/conformance.test.ts
+  name: "telegram.* a long answer is split"
+- file: src/messaging/connection.ts
+  from: "letGo ??= await this.#lock();"
+  to: ""
+  test: test/messaging/gateway.test.ts
+  name: "two profiles cannot run one bot"
+- file: src/session/turns.ts
+  from: "instr(content, turns.prompt) > 0"
+  to: "0"
+  test: test/messaging/gateway.test.ts
+  name: "a turn during which the gateway died"

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { styleOfFill } from '../../src/print/figures.ts';
-import { usageOf } from '../../src/tui/slash/command.ts';
+import { runsAtTerminal, runsOnPlatform, usageOf } from '../../src/tui/slash/command.ts';
 import { COMMANDS } from '../../src/tui/slash/table.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { isTitleRequest, tidyGateway, useShellModel } from '../fixtures/gateway.ts';
@@ -16,10 +16,13 @@ test('the manual has the table of commands as it is (-u rewrites it)', async () 
   const cell = (text) => text.replaceAll('|', '\\|');
   const rows = COMMANDS.map(
     (one) =>
-      `| \`${cell(usageOf(one))}\` | ${one.does} | ${one.midTurn ? 'yes' : ''} | ${one.headless ? 'yes' : ''} |\n`,
+      `| \`${cell(usageOf(one))}\` | ${one.does} | ${one.midTurn ? 'yes' : ''} | ${one.headless ? 'yes' : ''} | ${runsOnPlatform(one) ? (runsAtTerminal(one) ? 'yes' : 'only') : ''} |\n`,
   );
   await expect(
-    read(file).replace(/(\| Mid-turn \| Headless \|\n.*\n)(\|.*\n)*/, (_, heading) => heading + rows.join('')),
+    read(file).replace(
+      /(\| Mid-turn \| Headless \| In a chat \|\n.*\n)(\|.*\n)*/,
+      (_, heading) => heading + rows.join(''),
+    ),
   ).toMatchFileSnapshot(file);
   expect(read(file)).toContain(rows[0]);
 });
