@@ -10,6 +10,7 @@ import { readSaved } from '../archive/catalog.js';
 import { readCheckpoints } from '../checkpoint/list.js';
 import type { Settings } from '../config/settings.js';
 import { HEADS, readRefs } from '../git/refs.js';
+import { archivesOf } from '../lane/archived.js';
 import { searchTitles } from '../session/titles.js';
 import { withStore } from '../session/with-store.js';
 import { previewPrune } from '../sweep/preview.js';
@@ -41,16 +42,14 @@ export const QUERIES = {
   ),
 
   lane: method({ repo: text, name: text }, async ({ repo, name }, { board }) => {
-    const { record, tree } = board.repo(repo).lane(name).lane;
+    const watched = board.repo(repo);
+    const { lane } = watched.lane(name);
+    const { record, tree } = lane;
     const [port, checkpoints] = [
       tree && readTreeRecord(tree.adminDir).port,
       tree ? readCheckpoints(tree.adminDir) : [],
     ];
-    const saved = tree || record?.state === 'landed' ? [] : await readSaved(board.repo(repo).watcher.workspace.repo);
-    const archive = saved.find(
-      (one) =>
-        one.kind === 'archive' && one.name === (record?.tree ?? name) && one.createdMs >= (record?.created_at ?? 0),
-    );
+    const [archive] = (await archivesOf(watched.watcher.workspace.repo, [lane])).values();
     return {
       check: record?.check ?? null,
       landing_check: record?.landing_check ?? null,
@@ -60,7 +59,7 @@ export const QUERIES = {
       turns: checkpoints.filter(({ before }) => before === 'turn').length,
       undoes: checkpoints.at(-1)?.before ?? null,
       has_undone: checkpoints.some(({ before }) => before === 'undo'),
-      archive: archive?.ref ?? null,
+      archive: archive ?? null,
       listening: port ? await listeningPorts(port) : [],
     };
   }),

@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.js';
 import { count, shellWord } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { commitNow } from '../follow-up/actions.js';
+import { warnOfArchives } from '../lane/archived.js';
 import type { KnownLane, Overview } from '../lane/overview.js';
 import { findLane, needsOf, readOverview } from '../lane/overview.js';
 import { isGood } from '../lane/record.js';
@@ -67,6 +68,7 @@ export async function chooseLanes(workspace: Workspace, overview: Overview, want
         `Passed over ${count(treeless.length, 'lane')} whose tree has been removed. To land by name: hermes land ${treeless.map(({ name }) => shellWord(name)).join(' ')}`,
       );
   }
+  if (wanted !== 'all') await warnOfArchives(workspace, lanes);
   const [seen, ordered] = [new Set<KnownLane>(), [] as KnownLane[]];
   const add = (lane: KnownLane): void => {
     if (seen.has(lane)) return;

@@ -5,6 +5,7 @@ import { HermesError } from '../base/errors.js';
 import { findCheckpoint } from '../checkpoint/turns.js';
 import type { GitOptions } from '../git/run.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { warnOfArchives } from './archived.js';
 import { findLane, readOverview } from './overview.js';
 import { logReader, readRecord } from './read-log.js';
 import { isBusy } from './record.js';
@@ -48,6 +49,7 @@ export async function copyDiff(
 ): Promise<void> {
   const overview = await readOverview(workspace);
   const lane = findLane(overview, name);
+  await warnOfArchives(workspace, [lane]);
   const copy = async (from: string, to: string, gitOptions?: GitOptions): Promise<void> => {
     const form = options.stat ? ['--stat'] : ['--patch', ...(options.binary === false ? [] : ['--binary'])];
     for await (const chunk of workspace.repo.git.stream(['diff-tree', '-r', '-M', ...form, from, to], gitOptions))

@@ -14,6 +14,7 @@ import { openSession } from '../conversation/open-session.js';
 import { type Handlers, handlersFor } from '../gateway/connection.js';
 import type { Method, Params, Result, SessionState } from '../gateway/protocol.js';
 import { storedState } from '../gateway/stored-state.js';
+import { withSlashCommands } from '../print/lane-view.js';
 import { type Redact, redactAll } from '../process/secrets.js';
 import {
   type ChatSession,
@@ -34,7 +35,7 @@ import type { ChatQuestions } from './questions.js';
 import type { Shared } from './shared.js';
 
 /** Lines that are printed within this time go out as one message. */
-const GATHER_MS = 5000;
+const GATHER_MS = 2000;
 const MOST_QUEUED = 50;
 const NO_SESSION: SessionState = { id: '', title: null, turns: [], standing: [], background: [] };
 
@@ -133,7 +134,7 @@ export class ChatContext implements PlatformContext {
   }
 
   flush(): void {
-    const text = stripVTControlCharacters(this.#lines.splice(0).join('\n')).trimEnd();
+    const text = withSlashCommands(stripVTControlCharacters(this.#lines.splice(0).join('\n'))).trimEnd();
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const hasColumns = /\S {2,}\S|^ {2}| \| /m.test(text);
@@ -163,7 +164,10 @@ export class ChatContext implements PlatformContext {
     const place = repo ? { repo, worktree: true } : { repo: undefined, dir: this.#folder, worktree: false };
     // The user's other conversations are not for a group to read.
     const toolsets = chat_type === 'private' ? undefined : TOOLSETS.filter((name) => name !== 'session_search');
-    const open = await openSession({ ...this.where, ...place, toolsets }, { source: platform });
+    const open = await openSession(
+      { ...this.where, ...place, toolsets },
+      { source: role === 'aside' ? 'background' : platform },
+    );
     const [{ thread, tree }, handlers] = [open.session, handlersFor(() => {}, this.#shared)];
     try {
       await handOverSession(open, async (created) => handlers.attach({ thread, canApprove: false, created }));

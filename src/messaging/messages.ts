@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HermesError } from '../base/errors.js';
 import { nameOfTarget, type Platform, type PlatformSettings } from '../config/platforms.js';
-import { loadSettings } from '../config/settings.js';
 import { loadRedactor } from '../extension/secrets.js';
 import type { Adapter, Incoming } from '../platforms/adapter.js';
 import type { Redact } from '../process/secrets.js';
@@ -17,12 +16,13 @@ import {
 import { markDone, markStarted, type ReceivedMessage, storeMessage, unfinishedMessages } from '../session/inbox.js';
 import { plain } from '../session/outbox.js';
 import { YES_OR_NO } from '../tui/chat/questions.js';
-import { commandsAt, dispatch, interpret, parseCommand } from '../tui/slash/table.js';
+import { commandsAt, interpret, parseCommand } from '../tui/slash/table.js';
 import { isAllowed, offerPairing } from './access.js';
 import { promptWithAttachments } from './attachments.js';
 import { ChatContext, type Origin } from './chat-context.js';
 import { CHOICE, type ChatQuestions } from './questions.js';
-import type { Shared } from './shared.js';
+import { runCommand } from './run-command.js';
+import { type Shared, settingsOrDefaults } from './shared.js';
 
 /** A command that may run beside a turn, such as `/send`, holds up its chat no longer than this. */
 const HOLD_MS = 3000;
@@ -51,9 +51,18 @@ export class Messages {
 
   /** Once this resolves, the message is stored or is of no concern. */
   async receive(settings: PlatformSettings, message: Incoming): Promise<void> {
-    const [{ store }, { platform }, { chat, user, attachments = [] }] = [this.#shared, settings, message];
+    const [{ store, say }, { platform }, { chat, user, attachments = [] }] = [this.#shared, settings, message];
     if (!isAllowed(this.#shared, settings, user.id)) return offerPairing(this.#shared, settings, message);
     const address = { platform, chat_id: chat.id, chat_type: chat.type };
+    const above =
+      chat.parent && !findChat(store, address) && currentSessionOf(store, { platform, chat_id: chat.parent });
+    const tree = above && store.tipOf(above.thread)?.tree;
+    if (tree)
+      say(address, {
+        spans: [
+          plain(`This thread is a conversation of its own. To go on with ${tree}, write outside it, or use /send.`),
+        ],
+      });
     noteChat(store, address, chat.parent);
     const redact = await this.#redactorOf(findChat(store, address) as StoredChat);
     const text = redact(message.text.toWellFormed()) || (attachments.length > 0 ? '' : '/help');
@@ -74,9 +83,7 @@ export class Messages {
 
   async #redactorOf(chat: StoredChat): Promise<Redact> {
     const { home, store } = this.#shared;
-    const settings = await loadSettings(home, () => {}).catch(() =>
-      loadSettings({ ...home, ignores: 'all' }, () => {}),
-    );
+    const settings = await settingsOrDefaults(home);
     const session = store.tipOf(currentSessionOf(store, chat)?.thread ?? '');
     return loadRedactor(
       { home, settings },
@@ -134,13 +141,16 @@ export class Messages {
     let problem: string | undefined;
     try {
       const chat = findChat(store, message) as StoredChat;
-      const [settings, redact] = await Promise.all([loadSettings(home, () => {}), this.#redactorOf(chat)]);
+      const [settings, redact] = await Promise.all([settingsOrDefaults(home), this.#redactorOf(chat)]);
       context = new ChatContext(this.#shared, this.#questions, { ...origin, chat, settings, redact });
       if (!hasTurnWithKey(store, message, origin.key))
         await this.#carryOut(message, context, origin.user.name, release);
     } catch (error) {
       const lacksRepo = error instanceof HermesError && error.code === 'not-a-repository';
-      problem = lacksRepo ? 'This chat has no repository. Choose one with /repo.' : explain(error);
+      const gone = context?.chat.repo
+        ? `${context.chat.repo} is no repository any more`
+        : 'This chat has no repository';
+      problem = lacksRepo ? `${gone}. Choose one with /repo.` : explain(error);
       if (!parseCommand(message.text)) problem = `Not passed to the agent. ${problem}`;
     }
     // What the gateway's stop has cut short is taken up at its next start.
@@ -165,6 +175,19 @@ export class Messages {
     if (question) return this.#questions.choose(message, question, Number(place), who);
     if (/^!\s*[\w./~]/.test(text))
       throw new HermesError('usage', 'A chat takes no shell commands. Ask the agent to run it.');
+    const waiting = this.#questions
+      .in(message)
+      .find(
+        ({ lane, kind, choices }) =>
+          lane &&
+          (kind === 'approval'
+            ? YES_OR_NO.test(text)
+            : choices.some((choice, at) => [choice.toLowerCase(), String(at + 1)].includes(text.toLowerCase()))),
+      );
+    if (waiting)
+      throw new HermesError('usage', `That may be meant for ${waiting.lane}.`, {
+        hint: `Use its buttons, or ${waiting.kind === 'approval' ? '/approve or /deny' : '/answer'}. For this chat's agent, say a little more.`,
+      });
     const meant = text.startsWith('/') ? interpret(text, await commandsAt(context)) : text;
     const mode = typeof meant === 'string' ? context.busyMode : meant.command?.sendsAs?.(meant.text);
     const withFiles = async (words: string): Promise<string> => {
@@ -180,6 +203,6 @@ export class Messages {
     if (call.command?.midTurn) void sleep(HOLD_MS, undefined, { ref: false }).then(release);
     else if (context.thread) await sessions.rest(context.thread);
     markStarted(store, message.id);
-    await dispatch(call, context);
+    await runCommand(call, context);
   }
 }

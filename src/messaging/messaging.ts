@@ -3,7 +3,6 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { pause } from '../base/pause.js';
 import { DAY_MS, HOUR_MS, withoutUrlCredentials } from '../base/text.js';
 import { homeChannelsOf, type Platform, type PlatformSettings } from '../config/platforms.js';
-import { loadSettings } from '../config/settings.js';
 import { loadRedactor } from '../extension/secrets.js';
 import type { Messaging, MessagingParts } from '../gateway/messaging-loader.js';
 import type { Redact } from '../process/secrets.js';
@@ -15,7 +14,7 @@ import { HomeChannels } from './home-channels.js';
 import { Messages } from './messages.js';
 import { ChatQuestions } from './questions.js';
 import { Replies } from './replies.js';
-import type { Shared } from './shared.js';
+import { type Shared, settingsOrDefaults } from './shared.js';
 
 const LOOK_MS = 1000;
 const KEPT_MS = 30 * DAY_MS;
@@ -57,9 +56,7 @@ export class ChatMessaging implements Messaging {
 
   async update(platforms: readonly PlatformSettings[]): Promise<void> {
     const { home } = this.#shared;
-    const settings = await loadSettings(home, () => {}).catch(() =>
-      loadSettings({ ...home, ignores: 'all' }, () => {}),
-    );
+    const settings = await settingsOrDefaults(home);
     [this.#redact, this.#platforms] = [await loadRedactor({ home, settings }), platforms];
     for (const [platform, connection] of this.#connections) {
       if (connection.takeSettings(platforms.find((one) => one.platform === platform))) continue;

@@ -2,10 +2,11 @@
  * Tells each chat how its turns go. An ending is read from the turn queue, and is put in the outbox in the transaction
  * that marks it as told. So it is told once, whichever process ran the turn and whenever the gateway died.
  */
-import { describeDiff } from '../batch/report.js';
+
 import { settleLostTurns } from '../conversation/runner.js';
 import type { GatewayEvent } from '../gateway/protocol.js';
 import { describeNow } from '../lane/status.js';
+import { describeFiles } from '../print/lane-view.js';
 import {
   type ChatSession,
   chatSessionOf,
@@ -14,7 +15,7 @@ import {
   markTold,
   threadsWithUntoldTurns,
 } from '../session/chats.js';
-import { bold, inSlot, type Outgoing, plain } from '../session/outbox.js';
+import { BUTTON_BYTES, bold, inSlot, type Outgoing, plain } from '../session/outbox.js';
 import {
   discardUnknownTurn,
   lastTurnId,
@@ -29,6 +30,7 @@ import type { ChatQuestions, OpenQuestion } from './questions.js';
 import type { Shared } from './shared.js';
 
 const GO_ON = { label: 'Go on', text: 'Go on from where you were cut off.' };
+const NEXT_STEPS = { Diff: '/diff', Land: '/land', 'Pull request': '/pr' };
 const QUOTED_CHARS = 100;
 
 interface Followed {
@@ -157,7 +159,7 @@ export class Replies {
   async #tellEnd(chat: ChatSession, turn: Turn, followed: Followed): Promise<void> {
     const [{ store, say }, { thread }, lane] = [this.#shared, chat, this.#laneOf(chat)];
     const outcome = turn.result === null ? undefined : (JSON.parse(turn.result) as TurnOutcome);
-    const work = outcome && (await this.#describeWork(thread, lane));
+    const work = outcome && (await this.#describeWork(thread));
     const slot = `progress-${turn.key}-${thread}`;
     store.atomically(() => {
       if (turn.status === 'unknown' && requeueUnheard(store, turn)) return;
@@ -165,13 +167,13 @@ export class Replies {
       const summary = followed.progress.get(turn.key)?.summary;
       const word = outcome?.status === 'done' ? '✓ Done' : '✗ Ended early';
       if (inSlot(store, chat, slot)) say(chat, { spans: [plain(summary ? `${word}: ${summary}` : word)] }, slot);
-      const { spans = [], ...message } = this.#describeEnd(turn, outcome) ?? {};
+      const { spans = [], ...message }: Outgoing = this.#describeEnd(turn, outcome) ?? {};
       if (spans.length > 0 || outcome)
         say(chat, {
           ...message,
           spans: [...(lane ? [bold(lane), plain('\n')] : []), ...spans],
-          footer: work,
-          ...(lane && { buttons: [] }),
+          ...work,
+          ...(message.buttons?.length && { buttons: lane ? [] : message.buttons }),
         });
       markTold(store, thread, turn.id);
     });
@@ -190,7 +192,7 @@ export class Replies {
     return outcome && { spans: [plain(`✗ ${outcome.error ?? `The turn ended as ${outcome.status}.`}`)], buttons };
   }
 
-  async #describeWork(thread: string, lane: string | undefined): Promise<string | undefined> {
+  async #describeWork(thread: string): Promise<Outgoing | undefined> {
     const { store, home } = this.#shared;
     const { repo, tree } = store.tipOf(thread) ?? {};
     if (!repo || !tree) return undefined;
@@ -198,7 +200,10 @@ export class Replies {
       .then((workspace) => describeNow(workspace, tree))
       .catch(() => ({ diffstat: null }));
     if (!diffstat?.files) return undefined;
-    const next = lane ? `/diff ${tree}, /land ${tree}` : '/diff, /land or /pr';
-    return `${lane ? '' : `${tree}: `}${describeDiff(diffstat)}. Next: ${next}`;
+    const buttons = Object.entries(NEXT_STEPS).map(([label, command]) => ({ label, text: `${command} ${tree}` }));
+    return {
+      footer: `${tree}: ${describeFiles(diffstat)}`,
+      buttons: buttons.filter(({ text }) => Buffer.byteLength(text) <= BUTTON_BYTES),
+    };
   }
 }

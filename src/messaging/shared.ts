@@ -1,4 +1,6 @@
+import type { Home } from '../config/home.js';
 import type { Target } from '../config/platforms.js';
+import { loadSettings, type Settings } from '../config/settings.js';
 import type { MessagingParts } from '../gateway/messaging-loader.js';
 import type { Outgoing } from '../session/outbox.js';
 
@@ -11,3 +13,7 @@ export interface Shared extends MessagingParts {
   /** Aborts when the gateway begins to stop. */
   stopping: AbortSignal;
 }
+
+/** For what must go on working while the config is not valid. */
+export const settingsOrDefaults = (home: Home): Promise<Settings> =>
+  loadSettings(home, () => {}).catch(() => loadSettings({ ...home, ignores: 'all' }, () => {}));

@@ -17,19 +17,22 @@ import {
 const POLL_SECONDS = 20;
 /** Telegram drops the entities after the hundredth, so each is counted as this many characters. */
 const ENTITY_SIZE = 42;
-const MENTION = /(@\w+)/;
+const MENTION_OR_COMMAND = /(@\w+|(?<![\w/<>:.])\/[a-z]\w*(?![\w/]))/i;
 const ENTITY_TYPES = { bold: 'bold', code: 'code', block: 'pre' } as const;
 
-/** Telegram finds mentions in any text but code. */
-function withoutMentions(span: Span): Span[] {
+/** Telegram finds these in any text but code. A tap on a command sends it, without the words after it. */
+function withNothingActive(span: Span): Span[] {
   if (span.style === 'code' || span.style === 'block') return [span];
-  return piecesOf(span.text, MENTION).map(({ text, isMatch }) => ({ text, style: isMatch ? 'code' : span.style }));
+  return piecesOf(span.text, MENTION_OR_COMMAND).map(({ text, isMatch }) => ({
+    text,
+    style: isMatch ? 'code' : span.style,
+  }));
 }
 
 function render({ spans, buttons }: Part): [string, Parameters<Api['editMessageText']>[3]] {
   const entities: MessageEntity[] = [];
   let text = '';
-  for (const { style, language, text: piece } of spans.flatMap(withoutMentions)) {
+  for (const { style, language, text: piece } of spans.flatMap(withNothingActive)) {
     if (style !== 'plain')
       entities.push({
         type: ENTITY_TYPES[style],
@@ -40,7 +43,10 @@ function render({ spans, buttons }: Part): [string, Parameters<Api['editMessageT
     text += piece;
   }
   const keys = buttons.map(({ label, text }) => ({ text: label, callback_data: text }));
-  const reply_markup = { inline_keyboard: keys.length > 2 ? keys.map((key) => [key]) : [keys] };
+  const reply_markup = {
+    inline_keyboard:
+      keys.length > 3 || buttons.some(({ label }) => label.length > 14) ? keys.map((key) => [key]) : [keys],
+  };
   return [text, { entities, link_preview_options: { is_disabled: true }, ...(keys.length > 0 && { reply_markup }) }];
 }
 
@@ -96,7 +102,7 @@ export function openAdapter({ BOT_TOKEN, API_URL = 'https://api.telegram.org' }:
   return {
     limit: 4096,
     measure: (span) =>
-      withoutMentions(span).reduce(
+      withNothingActive(span).reduce(
         (sum, { style, text }) => sum + text.length + (style === 'plain' ? 0 : ENTITY_SIZE),
         0,
       ),

@@ -2,9 +2,9 @@
 
 import { withWatcher } from '../api/watch.js';
 import { pause } from '../base/pause.js';
-import { dollars, firstFew, printableLine, shortCount } from '../base/text.js';
+import { count, dollars, firstFew, printableLine, shortCount } from '../base/text.js';
 import { describeDiff, tally } from '../batch/report.js';
-import { isBusy, type LaneState } from '../lane/record.js';
+import { type Diffstat, isBusy, type LaneState } from '../lane/record.js';
 import type { LaneInfo } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -72,22 +72,25 @@ export async function renderStatus(lanes: readonly LaneInfo[]): Promise<string[]
   ];
 }
 
-/** The slash command for a lane's `next`. */
-const asSlashCommand = (next: string | null): string | undefined =>
-  /^hermes ((send|sync|land|pr|diff|worktree restore) .*)/
-    .exec(next ?? '')?.[1]
-    ?.replace(/^/, '/')
-    .replace(/ --commit$/, '')
-    .replace('"…"', '…');
+/** Our advice names commands of the shell. A chat has slash commands for the same. */
+export const withSlashCommands = (text: string): string =>
+  text
+    .replace(/`?\bhermes (send|sync|land|pr|diff|undo|check|commit|worktree restore)\b([^`\n]*)`?/g, '/$1$2')
+    .replaceAll('`hermes status`', '/lanes')
+    .replace(/^((?:Next: )?\/(?:land \S+|send \S+ ))(?: --commit|"(…)")$/gm, '$1$2');
+
+export const describeFiles = ({ files, added, deleted }: Diffstat): string =>
+  `${count(files, 'file')} +${added} -${deleted}`;
 
 /** For a narrow screen: a few lines for each lane, and no columns. Those that need a person come first. */
-export function describeForPhone(lanes: readonly LaneInfo[], most = 30): string[] {
+export function describeForPhone(all: readonly LaneInfo[], most = 30): string[] {
+  const lanes = all.filter(({ state, next }) => state !== 'landed' || next);
   const shown = lanes.toSorted((a, b) => Number(b.needs_person) - Number(a.needs_person)).slice(0, most);
   const lines = shown.flatMap((lane, at) => {
     const { name, diffstat: stat, check, verified, needs_person, activity, task, next, pull_request } = lane;
     const facts = [
       stateOf(lane),
-      stat?.files && describeDiff(stat),
+      stat?.files && describeFiles(stat),
       check && (check.passed ? verified && 'check passed' : 'check failed'),
     ];
     const details = [
@@ -100,11 +103,15 @@ export function describeForPhone(lanes: readonly LaneInfo[], most = 30): string[
       ...[
         `${needs_person ? '❗' : '•'} ${name}: ${facts.filter(Boolean).join(', ')}`,
         ...details,
-        asSlashCommand(next),
+        next && withSlashCommands(next),
       ].flatMap((line) => (line ? printableLine(line) : [])),
     ];
   });
-  return lanes.length > most ? [...lines, '', `And ${lanes.length - most} more.`] : lines;
+  const rest = [
+    lanes.length > most && `${lanes.length - most} more`,
+    all.length > lanes.length && `${all.length - lanes.length} landed`,
+  ].filter(Boolean);
+  return rest.length > 0 ? [...lines, ...(lines.length > 0 ? [''] : []), `Not shown: ${rest.join(', ')}.`] : lines;
 }
 
 export function renderLanes(lanes: readonly LaneInfo[], width?: number): Promise<string[]> {

@@ -61,8 +61,9 @@ export const sessionsOf = (sql: Sql, chat: Target): ChatSession[] =>
 /** Of the turn that a message of the inbox becomes. */
 export const keyOfMessage = (id: number): string => `chat-${id}`;
 
-/** A chat hears of its own prompts, goals and loops, and not of what is typed elsewhere, whose keys have no dash. */
-export const isTurnOfChat = ({ role }: ChatSession, key: string): boolean => role === 'handed' || key.includes('-');
+/** A chat hears of its own prompts, goals and loops, and not of what is sent from elsewhere, unless it was handed the session. */
+export const isTurnOfChat = ({ role }: ChatSession, key: string): boolean =>
+  role === 'handed' || /^(chat|goal|loop|heartbeat)-/.test(key);
 
 /** `null` unless the session is in a chat. */
 export function sessionKeyOf(sql: Sql, thread: string): string | null {
@@ -92,6 +93,10 @@ export const takeBack = (sql: Sql, thread: string): Target | undefined =>
 /** The chat's next message starts a new session. */
 export function setSessionsAside(sql: Sql, chat: Target): void {
   sql.run(`UPDATE chat_sessions SET role = 'aside' WHERE ${IS_CHAT} AND role != 'aside'`, chat);
+}
+
+export function returnTo(sql: Sql, thread: string): void {
+  sql.run("UPDATE chat_sessions SET role = 'own' WHERE thread = ?", thread);
 }
 
 export function markTold(sql: Sql, thread: string, turn: number): void {

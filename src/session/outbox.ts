@@ -10,7 +10,10 @@ export interface Span {
   language?: string;
 }
 
-/** To press it is to send its `text`, which has at most 64 bytes. */
+/** Telegram's limit for a button's `text`. */
+export const BUTTON_BYTES = 64;
+
+/** To press it is to send its `text`. */
 export interface Button {
   label: string;
   text: string;

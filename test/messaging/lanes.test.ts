@@ -5,9 +5,9 @@ import { expect, test } from 'vitest';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { gate, isTitleRequest, useShellModel } from '../fixtures/gateway.ts';
 import { connect } from '../fixtures/platforms/index.ts';
-import { git, makeRepo } from '../fixtures/repos/git.ts';
-import { obeying, storedRows, useModel } from '../fixtures/runs.ts';
-import { read, scratch, write } from '../fixtures/scratch.ts';
+import { commit, git, makeRepo } from '../fixtures/repos/git.ts';
+import { obeying, shellCall, storedRows, useModel } from '../fixtures/runs.ts';
+import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 import { atTerminal, hasTerminal } from '../fixtures/terminal.ts';
 
 const ASKS = 'pkill -0 -x no-such-program';
@@ -42,12 +42,18 @@ test('from pairing, through a task and an approval, to a landing', async () => {
   await bot.ask(`/repo ${repo.split('/').at(-1)}`, 'now works on');
   await bot.ask(`${ASKS}; echo landed >phone.txt; echo wrote-it`, 'needs approval');
   await bot.ask('/lanes', 'waiting for approval');
-  expect((await bot.ask('/approve', /^wrote-it/)).text).toContain('Next: /diff, /land or /pr');
+  const answer = await bot.ask('/approve', /^wrote-it.*1 file \+1 -0$/s);
   expect(existsSync(join(repo, 'phone.txt'))).toBe(false);
   await bot.ask('/land --check touch owned', 'no --check');
   await bot.ask('!touch owned', 'no shell commands');
   await bot.ask('/exec --all touch owned', 'needs a terminal');
-  await bot.ask('/land', '1 lane landed on main');
+  bot.press(
+    bot.owner,
+    answer,
+    answer.buttons.find(({ label }) => label === 'Land'),
+  );
+  await bot.hear('1 lane landed on main');
+  for (const command of ['/undo', '/diff —stat']) await bot.ask(command, 'This conversation has no tree yet');
   expect([read(repo, 'phone.txt'), git(repo, 'status', '--porcelain')]).toEqual(['landed\n', '']);
   await bot.ask('cat phone.txt', /^landed/);
   expect(new Set(storedRows("SELECT tree FROM sessions WHERE source = 'telegram'").map(({ tree }) => tree)).size).toBe(
@@ -108,10 +114,12 @@ test('/bg and /send work in other trees, and ask in the chat', async () => {
   const tree = /tree (\S+)\./.exec(
     (await bot.ask('/bg echo one >bg.txt; echo bg-done', 'Started in the tree')).text,
   )[1];
-  expect((await bot.hear(`${tree}\nbg-done`)).text).toContain(`/land ${tree}`);
+  expect((await bot.hear(`${tree}\nbg-done`)).buttons[1].data).toBe(`/land ${tree}`);
   await bot.ask(`/send ${tree} ${ASKS}; echo two >>bg.txt; echo sent-done`, 'needs approval');
+  await bot.ask('yes', `That may be meant for ${tree}`);
   await bot.ask('/approve', /^sent-done/);
-  await bot.ask(`/land ${tree}`, '1 lane landed');
+  await bot.ask('/land —all', '1 lane landed');
+  expect(bot.messages.filter(({ text }) => /^sent-done/m.test(text))).toHaveLength(1);
   expect(read(repo, 'bg.txt')).toBe('one\ntwo\n');
   expect(bot.messages.filter(({ text }) => text.includes('needs approval'))).toHaveLength(1);
 });
@@ -192,3 +200,36 @@ test.skipIf(!hasTerminal)(
     expect(JSON.stringify(bot.messages)).not.toContain('only-1-here');
   },
 );
+
+test('a tree that a sweep has archived comes back for /diff, and a landing that fails says what to do', async () => {
+  await useModel((request) => {
+    if (isTitleRequest(request)) return { text: 'Title' };
+    return /^Your work/.test(request.messages.at(-1).content) ? shellCall('echo both >README.md') : obeying(request);
+  });
+  const repo = await knownRepo();
+  const bot = await connect('telegram');
+  await bot.ask(`/repo ${repo}`, 'now works on');
+  const [, tree] = /(\S+): 1 file/.exec((await bot.ask('echo mine >README.md', '1 file')).text);
+  await bot.ask('/new', 'new conversation');
+  await hermesJson(repo, ['worktree', 'remove', tree]);
+  expect((await hermes(repo, ['diff', tree])).stderr).toContain(`The tree of ${tree} was archived`);
+  await bot.ask('/sessions', tree);
+  await bot.ask(`/sessions ${tree}`, 'Back in');
+  expect((await bot.ask('/diff', /\.diff$/)).file.text).toContain('+mine');
+
+  commit(repo, { 'README.md': 'trunk\n' });
+  await bot.ask('/land', `/land ${tree} --fix`);
+  await bot.ask('/land —fix', '1 lane landed');
+  expect(read(repo, 'README.md')).toBe('both\n');
+});
+
+test('/stop works while the config is not valid, and a tap on a Telegram message sends no command', async () => {
+  await useShellModel();
+  const bot = await connect('telegram');
+  const waiting = gate();
+  bot.say(waiting.command);
+  await waiting.reached();
+  writeConfig('worktrees: [');
+  await bot.ask('/stop', 'Stopped.');
+  expect((await bot.ask('/help', '/land')).commands).toEqual([]);
+});

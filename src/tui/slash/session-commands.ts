@@ -7,8 +7,10 @@ import { count, dollars, duration, printableLine, shortCount } from '../../base/
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { figuresOf, gauge, percentOf } from '../../print/figures.js';
 import { renderTable } from '../../print/table.js';
+import { returnTo, sessionsOf, setSessionsAside } from '../../session/chats.js';
 import { makeupOf, totalsOf } from '../../session/figures.js';
 import { selectSessions } from '../../session/listing.js';
+import type { Session } from '../../session/store.js';
 import { setTitle } from '../../session/titles.js';
 import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
@@ -138,6 +140,20 @@ async function chooseSession(text: string, chat: Chat): Promise<string[]> {
   return [];
 }
 
+/** Only the chat's own. */
+function chooseInChat(text: string, { store, chat, thread }: PlatformContext): string[] {
+  const earlier = sessionsOf(store, chat).flatMap((one) => (one.thread !== thread && store.tipOf(one.thread)) || []);
+  const line = ({ id, title, tree }: Session): string => `${id}: ${title ?? 'Untitled'}${tree ? ` (${tree})` : ''}`;
+  if (!text) return earlier.length > 0 ? earlier.slice(-20).map(line) : ['This chat has had no other conversation.'];
+  const wanted = earlier.find(({ id, title, tree }) => [id, title, tree].includes(text));
+  if (!wanted) throw new Misuse(`This chat has had no conversation "${text.slice(0, 40)}".`);
+  store.atomically(() => {
+    setSessionsAside(store, chat);
+    returnTo(store, wanted.thread);
+  });
+  return [`Back in ${line(wanted)}`];
+}
+
 async function configure(
   chat: LiveContext,
   change: (now: ModelConfig) => Promise<ModelConfig> | ModelConfig,
@@ -240,6 +256,7 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     midTurn: true,
     headless: listSessions,
     attached: chooseSession,
+    onPlatform: chooseInChat,
   },
   {
     ...{ name: 'title', args: '[TITLE]', does: 'show or set the title', midTurn: true },

@@ -145,7 +145,9 @@ export async function dispatch({ name, command, text }: Call, context: CommandCo
     throw new HermesError('usage', `/${command.name} ${needs}.`);
   }
   if (!midTurn && (terminal ?? remote)?.isAtWork)
-    throw new HermesError('busy', `/${command.name} has to wait for the turn to end.`, { hint: '/stop ends it now.' });
+    throw new HermesError('busy', `/${command.name} has to wait for the turn to end.`, {
+      hint: remote ? 'Send it again then. /stop ends the turn now.' : '/stop ends it now.',
+    });
   try {
     if (text && !args) throw new Misuse();
     fireAt(context, 'command:*', {

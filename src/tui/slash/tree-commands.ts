@@ -88,9 +88,11 @@ async function land(text: string, context: CommandContext): Promise<string[]> {
   const lanes = words.length > 0 || !own ? words : [own];
   const remote = isOnPlatform(context) ? context : undefined;
   if (remote && check) throw new HermesError('usage', 'A chat takes no shell commands, and so no --check.');
-  if (context.state && own && flags.has('--fix') && !isAll && lanes.includes(own))
+  // A chat's session has let go of its tree between turns.
+  const held = context.state && !remote ? own : undefined;
+  if (held && flags.has('--fix') && !isAll && lanes.includes(held))
     throw new Misuse("--fix is for other lanes. Ask this session's agent yourself.");
-  const report = await (await import('../../land/land.js')).landFrom(context.state && own, {
+  const report = await (await import('../../land/land.js')).landFrom(held, {
     ...context.where,
     ...{
       dryRun,
@@ -115,10 +117,17 @@ async function land(text: string, context: CommandContext): Promise<string[]> {
   });
   for (const error of report.errors) context.complain(error);
   const isOver = remote && !dryRun && report.lanes.some(({ name, status }) => name === own && status === 'landed');
+  const toFix = report.lanes
+    .filter(({ status }) => status === 'conflict' || status === 'check-failed')
+    .map(({ name }) => name);
   if (isOver) remote.startAfresh();
   return [
     describeLandings(report),
     ...(report.pushed ? [`Pushed ${report.trunk}.`] : []),
+    ...(remote && !flags.has('--fix') && toFix.length > 0
+      ? [`To hand that back to the agent: /land ${toFix.join(' ')} --fix`]
+      : []),
+    ...(remote && isAll ? ["A conversation's tree lands only by its name. See /lanes."] : []),
     ...(isOver ? ['Your next message starts a new task.'] : []),
   ];
 }
