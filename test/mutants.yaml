@@ -1757,12 +1757,12 @@
   from: "!isAllowed(this.#shared, settings, user.id)"
   to: "!isAllowed"
   test: test/messaging/conformance.test.ts
-  name: "telegram.* a button counts only"
+  name: "a button counts only"
 - file: src/platforms/telegram.ts
   from: "isMatch ? 'code' : span.style"
   to: "span.style"
   test: test/messaging/conformance.test.ts
-  name: "telegram.* a long answer is split"
+  name: "a long answer is split"
 - file: src/messaging/connection.ts
   from: "letGo ??= await this.#lock();"
   to: ""
