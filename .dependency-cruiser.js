@@ -9,7 +9,7 @@ const LAYERS = [
   ['archive', 'checkpoint'],
   ['sweep'],
   ['agent', 'lifecycle'],
-  ['session', 'extension'],
+  ['session', 'extension', 'voice'],
   ['lane', 'platforms'],
   ['conversation'],
   ['drivers'],

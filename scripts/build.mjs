@@ -20,7 +20,15 @@ export async function buildCli(dir) {
     input: { hermes: 'src/cli/main.ts', 'cli/walk-worker': WALK_WORKER },
     // No chunk may import the bin, since loading that runs a command.
     preserveEntrySignatures: 'strict',
-    external: ['bufferutil', 'utf-8-validate', 'msgpackr-extract', 'pg', 'zlib-sync', '@valkey/valkey-glide'],
+    external: [
+      'bufferutil',
+      'utf-8-validate',
+      'msgpackr-extract',
+      'pg',
+      'zlib-sync',
+      'playwright-core',
+      '@valkey/valkey-glide',
+    ],
     output: {
       dir,
       format: 'cjs',

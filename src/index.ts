@@ -1,7 +1,8 @@
 /** The library. Whatever is exported here keeps working in every later release. */
-export { type Agent, type AgentOptions, createAgent, type TurnResult } from './agent/agent.js';
+export { createAgent } from './agent/agent.js';
 export type { AgentEvent } from './agent/events.js';
 export type { ModelConfig, ModelOptions } from './agent/model-config.js';
+export type { Agent, AgentOptions, TurnResult } from './agent/options.js';
 export { type AdoptedTree, type AdoptOptions, adoptTree } from './api/adopt.js';
 export {
   type DroppedArchive,

@@ -1,106 +1,32 @@
 /** The built-in agent's loop: it asks the model, runs the tools that it calls, and goes on until it answers. */
 import { HermesError, messageOf } from '../base/errors.js';
 import { realPath } from '../base/files.js';
-import { count } from '../base/text.js';
+import { count, duration } from '../base/text.js';
+import { resolveHome } from '../config/home.js';
 import { CONTEXT_FILE_CHARS } from '../config/limits.js';
-import { childEnvironment, type Environment } from '../process/environment.js';
+import { childEnvironment } from '../process/environment.js';
 import { redactAll, redactor, secretsOf } from '../process/secrets.js';
 import { bareShell } from '../process/shell.js';
 import type { AgentEvent, Delta } from './events.js';
 import { asNote, estimateTokens, withEveryResult } from './history.js';
+import { imagesFolder, withAttached } from './images.js';
 import { addUsage, type Message, noUsage, type ToolCall, type Usage } from './messages.js';
 import type { Reply } from './model/client.js';
 import { oneLine } from './model/failure.js';
 import { Models } from './model/models.js';
-import { RETRY_POLICY, type RetryPolicy } from './model/retry.js';
-import type { ModelConfig } from './model-config.js';
+import { RETRY_POLICY } from './model/retry.js';
 import { keysOf } from './model-config.js';
+import type { Agent, AgentOptions, SessionParts, TurnResult } from './options.js';
+import { hintFor } from './platform-hints.js';
 import { type Additions, systemPrompt } from './prompt.js';
 import { Rules } from './rules.js';
 import { shellEnvironment } from './shell-environment.js';
 import { prepareCall, toolsOf } from './tools/table.js';
-import type { Approve, Tool, ToolContext } from './tools/tool.js';
-import { TOOLSETS, type Toolset } from './toolsets.js';
-
-export interface AgentOptions {
-  /** The folder that file tools may write in. */
-  dir: string;
-  /** Where commands start and relative paths begin. Defaults to `dir`. */
-  cwd?: string;
-  model: ModelConfig;
-  /** The most model replies in one `send`. Defaults to 90. */
-  maxTurns?: number;
-  toolsets?: readonly Toolset[];
-  /** Extra variables for its shell. */
-  env?: Record<string, string>;
-  /** Secret-looking variables that its shell gets anyway. */
-  envPassthrough?: readonly string[];
-  /** Further values to redact. */
-  secrets?: readonly string[];
-  terminalTimeoutSeconds?: number;
-  /** Facts for the system prompt, such as the branch. */
-  notes?: string;
-  /** Runs dangerous commands without asking. */
-  yolo?: boolean;
-  /** Asks the user about a dangerous command. Without it, such a command is refused. */
-  approve?: Approve;
-  /** If this throws, the turn ends as `failed` and runs nothing more. */
-  onEvent?: (event: AgentEvent) => void;
-  retry?: Partial<RetryPolicy>;
-}
-
-export interface TurnResult {
-  status: 'done' | 'empty' | 'max-turns' | 'failed' | 'interrupted';
-  /** Empty unless the status is `done`. */
-  answer: string;
-  error?: string;
-  /** Model replies completed. */
-  steps: number;
-  usage: Usage;
-}
-
-export interface Agent {
-  /** Runs one turn. Call it again to continue the conversation. Model and tool failures are results, not errors. */
-  send(prompt: string, options?: { signal?: AbortSignal }): Promise<TurnResult>;
-}
-
-/** What a stored session adds to an agent. */
-export interface SessionParts
-  extends Pick<
-    Partial<ToolContext>,
-    | 'searchSessions'
-    | 'delegate'
-    | 'shell'
-    | 'ask'
-    | 'inbox'
-    | 'onBackground'
-    | 'viewSkill'
-    | 'remember'
-    | 'sendMessage'
-  > {
-  /** In place of `yolo`, for a session in which that can change. */
-  isYolo?(): boolean;
-  /** Not redacted. */
-  onDelta?(delta: Delta): void;
-  history?: readonly Message[];
-  /** The most characters of a context file. 0: none is read. */
-  rulesChars?: number;
-  warn?(message: string): void;
-  /** Gives the system prompt. It may keep one that `build` made earlier. */
-  system?(build: (additions: Additions) => string): string;
-  /** Asked before each reply. */
-  moreTools?(): readonly Tool[];
-  /** What the model should read before a message of the user's, such as the skill that it names. */
-  noteFor?(text: string): string | undefined;
-  /** In place of this process's own. */
-  environment?: Environment;
-  /** Asked before each reply, with the sizes of the request and, if known, of the context. May give a shorter history. */
-  compact?(
-    history: Message[],
-    size: { tokens: number; context?: number },
-    signal: AbortSignal,
-  ): Promise<Message[] | undefined>;
-}
+import type { ToolContext, ToolResult } from './tools/tool.js';
+import { standInsFor, tokensOf } from './tools/tool-search.js';
+import { chooseToolsets } from './toolsets.js';
+import { appendTrajectories, trajectoryLine } from './trajectory.js';
+import { AgentBrowser } from './web/browser.js';
 
 /** How often in a row a reply that is cut off at the output limit is continued. */
 const MOST_CONTINUATIONS = 3;
@@ -110,16 +36,28 @@ const CUT_OFF = asNote(
   'No tool call in it was run. Go on from where it stopped, and write anything long in several smaller calls.',
 );
 
+const OUT_OF_TIME = asNote(
+  'Four fifths of your time is spent.',
+  'Finish now: leave the work in order, and answer with what is done and what is not.',
+);
+
 export function createAgent(options: AgentOptions): Agent {
   return buildAgent(options, {});
 }
 
 export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
-  const { environment = childEnvironment(), searchSessions, delegate, ask, inbox, onBackground } = parts;
-  const { viewSkill, remember, sendMessage, rulesChars = CONTEXT_FILE_CHARS } = parts;
-  const { model, maxTurns = 90 } = options;
+  const {
+    environment = childEnvironment(),
+    inbox,
+    rulesChars = options.skipContextFiles ? 0 : CONTEXT_FILE_CHARS,
+  } = parts;
+  const { model, maxTurns = 90, runBudgetSeconds: budget, ephemeralSystemPrompt, trajectories, platform } = options;
+  if (budget !== undefined && !(budget > 0 && budget < 2e6))
+    throw new HermesError('usage', `A run budget is from 1 second to 3 weeks, not ${budget} s.`);
+  if (trajectories) appendTrajectories(trajectories);
   const redact = redactor([...keysOf(model), ...secretsOf(environment), ...(options.secrets ?? [])]);
   const workspace: ToolContext = {
+    ...parts,
     dir: realPath(options.dir),
     cwd: realPath(options.cwd ?? options.dir),
     env: shellEnvironment(model.apiKey, options.envPassthrough ?? [], options.env ?? {}, environment),
@@ -129,26 +67,16 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       return (parts.isYolo?.() ?? options.yolo) ? 'always' : options.approve;
     },
     redact,
-    searchSessions,
-    delegate,
     shell: parts.shell ?? (async () => bareShell),
-    ask,
-    inbox,
-    onBackground,
-    viewSkill,
-    remember,
-    sendMessage,
+    web: {
+      ...(parts.web ?? { allow: [...(options.webAllow ?? [])], browserSandbox: true, variables: environment }),
+      ownPort: Number(options.env?.HERMES_PORT) || undefined,
+    },
+    browser: parts.browser ?? new AgentBrowser(),
+    imagesDir: parts.imagesDir ?? imagesFolder(resolveHome()),
   };
-  const lacks = [
-    !searchSessions && 'session_search',
-    !delegate && 'delegation',
-    !ask && 'clarify',
-    !viewSkill && 'skills',
-    !remember && 'memory',
-    !sendMessage && 'messaging',
-  ];
-  const ownTools = toolsOf((options.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name)));
-  let tools = ownTools;
+  const ownTools = toolsOf(chooseToolsets({ only: options.toolsets, disabled: options.disabledToolsets }), workspace);
+  let [tools, callable] = [ownTools, ownTools];
   const policy = { ...RETRY_POLICY, ...options.retry };
   /** The text of the reply being written. */
   let draft = '';
@@ -163,7 +91,8 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
   const rules = rulesChars > 0 ? new Rules(dir, rulesChars, parts.warn) : undefined;
   const build = (additions: Additions): string =>
     redact(systemPrompt({ ...additions, dir, cwd, notes: options.notes, rules: rules?.atStart(cwd) }));
-  const system = parts.system?.(build) ?? build({});
+  const lasting = parts.system?.(build) ?? build({ facts: platform ? [hintFor(platform)] : [] });
+  const system = ephemeralSystemPrompt ? `${lasting}\n\n${redact(ephemeralSystemPrompt)}` : lasting;
   let history = withEveryResult(parts.history ?? []);
   /** What the provider last counted, and how many messages that covered. */
   let counted: { tokens: number; messages: number } | undefined;
@@ -171,7 +100,9 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
 
   async function runTurn(prompt: string, interrupt: AbortSignal | undefined): Promise<TurnResult> {
     const listenerFailed = new AbortController();
-    const signal = interrupt ? AbortSignal.any([interrupt, listenerFailed.signal]) : listenerFailed.signal;
+    const overBudget = budget ? AbortSignal.timeout(Math.ceil(1000 * budget)) : undefined;
+    const signal = AbortSignal.any([listenerFailed.signal, interrupt ?? [], overBudget ?? []].flat());
+    let warnAt = Date.now() + 800 * (budget ?? Number.POSITIVE_INFINITY);
     let usage = noUsage();
     let steps = 0;
     /** The text of each reply in a row that was cut off. */
@@ -197,17 +128,23 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
     const unanswered = (status: TurnResult['status'], error?: string): TurnResult => {
       return { status, answer: '', ...(error && { error: oneLine(redact(error), 600) }), steps, usage };
     };
-    const runTool = async (call: ToolCall): Promise<string> => {
-      if (signal.aborted) return 'Not run: the turn was interrupted.';
-      if (inbox?.bell.aborted) return 'Not run: the user has sent a message.';
-      const { subject, paths, run } = prepareCall(tools, call);
+    const runTool = async (call: ToolCall, isNested = false): Promise<ToolResult> => {
+      if (signal.aborted) return { ok: false, output: 'Not run: the turn was interrupted.' };
+      if (inbox?.bell.aborted) return { ok: false, output: 'Not run: the user has sent a message.' };
+      const { subject, paths, run } = prepareCall(callable, call);
+      let calls = 0;
+      workspace.nested = {
+        names: callable.map(({ name }) => name),
+        call: (name, args) => runTool({ id: `${call.id}.${++calls}`, name, arguments: args }, true),
+      };
       const identity = { id: call.id, name: call.name, subject };
       const started = performance.now();
       emit({ type: 'tool-start', ...identity });
       const result = await run(workspace, signal);
       emit({ type: 'tool-end', ...identity, ...result, durationMs: Math.round(performance.now() - started) });
-      const reached = rules?.reachedBy(paths, cwd, system, history);
-      return reached ? `${result.output}\n\n${redact(reached)}` : result.output;
+      // A script would take a context file for the tool's output.
+      const reached = !isNested && rules?.reachedBy(paths, cwd, system, history);
+      return reached ? { ...result, output: `${result.output}\n\n${redact(reached)}` } : result;
     };
 
     const hear = (texts: readonly string[] = []): boolean => {
@@ -233,16 +170,20 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       while (steps < maxTurns) {
         signal.throwIfAborted();
         hear(inbox && [...inbox.takeNotes(), ...inbox.takeLetters()]);
-        tools = [...ownTools, ...(parts.moreTools?.() ?? [])];
+        if (Date.now() > warnAt) {
+          warnAt = Number.POSITIVE_INFINITY;
+          add({ role: 'user', content: OUT_OF_TIME });
+        }
+        const [more, context] = [parts.moreTools?.() ?? [], await models.current.context()];
+        const isDeferred =
+          more.length > 0 && tokensOf(more) > (parts.deferredOver?.(context) ?? Number.POSITIVE_INFINITY);
+        tools = [...ownTools, ...(isDeferred ? standInsFor(more) : more)];
+        callable = isDeferred ? [...tools, ...more] : tools;
         const sizeOf = (): number =>
           counted
             ? counted.tokens + estimateTokens(history.slice(counted.messages))
             : estimateTokens([system, tools, history]);
-        const shorter = await parts.compact?.(
-          history,
-          { tokens: sizeOf(), context: await models.current.context() },
-          signal,
-        );
+        const shorter = await parts.compact?.(history, { tokens: sizeOf(), context }, signal);
         if (shorter) [history, counted] = [shorter, undefined];
         const tokens = sizeOf();
         counted = undefined;
@@ -277,24 +218,36 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
         }
         // One after another: calls that a model sends together often still depend on their order.
         for (const call of calls) {
-          add({ role: 'tool', content: await runTool(call), tool_call_id: call.id, tool_name: call.name });
+          add({ role: 'tool', content: (await runTool(call)).output, tool_call_id: call.id, tool_name: call.name });
         }
       }
       signal.throwIfAborted();
       return unanswered('max-turns', `Stopped at the limit of ${count(maxTurns, 'model reply', 'model replies')}.`);
     } catch (error) {
       if (interrupt?.aborted) return unanswered('interrupted');
+      if (overBudget?.aborted)
+        return unanswered('max-turns', `Stopped at the run budget of ${duration(1000 * (budget ?? 0))}.`);
       return unanswered('failed', messageOf(signal.aborted ? signal.reason : error));
     }
   }
 
   return {
-    async send(prompt, { signal } = {}) {
+    async send(prompt, { signal, images } = {}) {
       if (busy) throw new HermesError('busy', 'This agent is still working on its last prompt.');
       busy = true;
       try {
-        return await runTurn(prompt, signal);
+        const result = await runTurn(await withAttached(prompt, images, resolveHome()), signal);
+        const trajectory = {
+          system: lasting,
+          messages: history,
+          model: model.model,
+          completed: result.status === 'done',
+        };
+        if (trajectories) appendTrajectories(trajectories, trajectoryLine(redactAll(trajectory, redact)));
+        return result;
       } finally {
+        // Nobody else would.
+        if (!parts.browser) await workspace.browser.close();
         busy = false;
       }
     },

@@ -8,7 +8,7 @@ import { oneLine } from './model/failure.js';
 import { LEAST_USEFUL_CONTEXT, OLLAMA_ADVICE } from './model/models.js';
 import { keysOf, type ModelConfig } from './model-config.js';
 import { toolsOf } from './tools/table.js';
-import { TOOLSETS } from './toolsets.js';
+import { chooseToolsets } from './toolsets.js';
 
 const clientOf = (config: ModelConfig, silenceMs: number): ModelClient =>
   new ModelClient(config, { redact: redactor(keysOf(config)), silenceMs });
@@ -28,7 +28,7 @@ export async function checkModel(config: ModelConfig, timeoutMs = 120_000): Prom
   const history: Message[] = [
     { role: 'user', content: 'Read the file word.txt with your tool, and answer with the word in it.' },
   ];
-  const conversation = { system: 'You are being checked. Be brief.', history, tools: toolsOf(TOOLSETS) };
+  const conversation = { system: 'You are being checked. Be brief.', history, tools: toolsOf(chooseToolsets({})) };
   try {
     const { message } = await client.ask(conversation, deadline);
     const believed = await client.context();

@@ -5,7 +5,12 @@ import { clip } from './tools/clip.js';
 const FIRST_KEPT = 3;
 const LAST_KEPT = 20;
 
-export const estimateTokens = (data: unknown): number => Math.ceil(JSON.stringify(data).length / 4);
+const IMAGE_TOKENS = 1500;
+
+export function estimateTokens(data: unknown): number {
+  const json = JSON.stringify(data);
+  return Math.ceil(json.length / 4) + IMAGE_TOKENS * Math.min(20, json.split('[Image: /').length - 1);
+}
 
 /** Servers refuse a call with no result right after it, and a result with no call. A crash or an import can leave either. */
 export function withEveryResult(messages: readonly Message[]): Message[] {
@@ -37,13 +42,16 @@ export interface Split {
   last: Message[];
 }
 
-/** Both ends grow until no call is parted from its results. `undefined` if too little lies between them to be worth it. */
-export function splitForSummary(history: readonly Message[]): Split | undefined {
-  let [start, end] = [FIRST_KEPT, history.length - LAST_KEPT];
+/** Both ends grow until no call is parted from its results. `undefined` if too little lies between them to be worth it. With `keptExchanges`, all before those is summarised. */
+export function splitForSummary(history: readonly Message[], keptExchanges?: number): Split | undefined {
+  const prompts = history.flatMap(({ role, content }, at) => (role === 'user' && !isNote(content) ? at : []));
+  let [start, end] =
+    keptExchanges === undefined ? [FIRST_KEPT, history.length - LAST_KEPT] : [0, prompts.at(-keptExchanges) ?? 0];
   while (history[start]?.role === 'tool') start++;
   while (history[end]?.role === 'tool') end--;
   const middle = history.slice(start, Math.max(start, end));
-  if (middle.length < 2 || estimateTokens(middle) < estimateTokens(history) / 5) return undefined;
+  if (middle.length < 2 || (keptExchanges === undefined && estimateTokens(middle) < estimateTokens(history) / 5))
+    return undefined;
   return { first: history.slice(0, start), middle, last: history.slice(end) };
 }
 

@@ -1,6 +1,7 @@
 /** Settles which model, endpoint and key to use, so that one server's key never goes to another. */
 import { HermesError } from '../base/errors.js';
 import { printableLine, withoutUrlCredentials } from '../base/text.js';
+import { leftOut } from '../config/left-out.js';
 import type { ModelSettings, Settings } from '../config/settings.js';
 import { hostedAt, issuerOf, PROVIDER_NAMES, PROVIDERS, type Provider } from './providers.js';
 
@@ -232,6 +233,8 @@ export function parseKey(key: string, baseUrl: string, source: string): string {
 }
 
 export function parseProvider(name: string | undefined, source: string): Provider | undefined {
+  if (/^(openai-)?codex$/i.test(name?.trim() ?? ''))
+    throw leftOut('codex', source.startsWith('--') ? 'usage' : 'config');
   return oneOf(PROVIDER_NAMES, name, source);
 }
 

@@ -6,6 +6,8 @@ export interface Additions {
   skills?: readonly { name: string; description: string }[];
   /** The instructions of the skills that were asked for. */
   preloaded?: readonly string[];
+  /** Lines for its end. */
+  facts?: readonly string[];
 }
 
 interface PromptFacts extends Additions {
@@ -43,13 +45,14 @@ const SECTIONS: readonly ((facts: PromptFacts) => string | false | undefined)[] 
   ({ preloaded }) => preloaded?.join('\n\n'),
   ({ rules }) => rules,
   ({ remembered }) => remembered?.map(({ title, text }) => `# ${title}, from earlier sessions\n${text}`).join('\n\n'),
-  ({ dir, cwd, notes }) =>
+  ({ dir, cwd, notes, facts = [] }) =>
     [
       WHERE,
       `Your folder: ${dir}`,
       `Commands start in, and relative paths begin at: ${cwd}`,
       `System: ${process.platform}`,
       notes,
+      ...facts,
     ]
       .filter(Boolean)
       .join('\n'),

@@ -1,5 +1,6 @@
 /** The library's functions that run one prompt or one command. */
 import { type ModelConfig, type ModelOptions, resolveModel } from '../agent/model-config.js';
+import { appendTrajectories } from '../agent/trajectory.js';
 import { HermesError } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
@@ -10,6 +11,7 @@ import { type HostOptions, type HostResult, hostedAgentOf, hostedDriver } from '
 import { socketFile } from '../gateway/address.js';
 import { resultOf, withLane } from '../lane/with-lane.js';
 import type { LaneResult } from '../lifecycle/leave.js';
+import { trajectoriesOf } from '../session/trajectories.js';
 import type { TaskOptions, TaskResult } from '../task/task.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
@@ -24,10 +26,12 @@ export async function loadModel(options: HomeOptions & ModelOptions = {}): Promi
 }
 
 /** With a `version`, a resumed session's turn goes to the gateway if one is running, so that its viewers see it. */
-export async function launchTask(
-  options: TaskOptions,
-  launch: Launch & { version?: string } = {},
-): Promise<TaskResult> {
+export async function launchTask(given: TaskOptions, launch: Launch & { version?: string } = {}): Promise<TaskResult> {
+  const { prompt, images, trajectories } = given;
+  const options = images
+    ? { ...given, prompt: await (await import('../agent/images.js')).withAttached(prompt, images, resolveHome(given)) }
+    : given;
+  if (trajectories) appendTrajectories(trajectories);
   const [{ withSession, workHere }, { pruneSessionsIfDue }] = await Promise.all([
     import('../task/task.js'),
     import('../conversation/prune-sessions.js'),
@@ -37,6 +41,7 @@ export async function launchTask(
     const result = await (version && !open.folder && exists(socketFile(open.home))
       ? (await import('../gateway/finite.js')).workInGateway(open, options, version)
       : workHere(open, options));
+    if (trajectories) appendTrajectories(trajectories, trajectoriesOf(open.context.store, result.session_id));
     await pruneSessionsIfDue(open.context.store, open.context.settings, (level, message) =>
       options.onNotice?.({ level, message }),
     );

@@ -22,6 +22,7 @@ import { type SearchHit, searchMessages } from '../session/search.js';
 import { standingOf } from '../session/standing.js';
 import type { Session, SessionStore, Source } from '../session/store.js';
 import { setTitle } from '../session/titles.js';
+import { trajectoryOf } from '../session/trajectories.js';
 import { discardUnknownTurn, openTurns, type Turn } from '../session/turns.js';
 import { withStore } from '../session/with-store.js';
 
@@ -153,7 +154,7 @@ export function discardTurn(
 /** One session with its continuations, or else all of them, oldest first. */
 export function exportSessions(
   session: string | undefined,
-  options: HomeOptions & { format: ExportFormat },
+  options: HomeOptions & { format: ExportFormat | 'sharegpt' },
   write: (text: string) => void | Promise<void>,
 ): Promise<void> {
   return withStore(options, async (store) => {
@@ -162,7 +163,9 @@ export function exportSessions(
     function* transcripts(): Generator<Transcript> {
       for (const one of store.all<Session>(text, { thread })) yield transcriptOf(store, one);
     }
-    for (const part of renderExport(transcripts(), options.format)) await write(part);
+    if (options.format === 'sharegpt')
+      for (const one of store.all<Session>(text, { thread })) await write(trajectoryOf(store, one));
+    else for (const part of renderExport(transcripts(), options.format)) await write(part);
   });
 }
 

@@ -90,3 +90,8 @@ export const dollars = (cost: number): string => `$${cost.toFixed(cost > 0 && co
 /** Reads `2`, `0.50` or `$5`. `undefined` for anything else, and for nothing at all. */
 export const parseDollars = (text: string): number | undefined =>
   Number(/^\$?(\d{1,9}\.?\d*|\.\d+)$/.exec(text)?.[1]) || undefined;
+
+/** Stands for an image in a message. Its groups are the file, its hash and its type. */
+export const IMAGE_MARKER = /\[Image: (\/[^\n\]]{0,1000}\/([0-9a-f]{64})\.(png|jpeg|gif|webp))]/g;
+
+export const withoutImageFiles = (text: string): string => text.replace(IMAGE_MARKER, '[image]');

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { HermesError } from '../base/errors.js';
-import { parseDollars } from '../base/text.js';
+import { parseDollars, parseDuration } from '../base/text.js';
 
 export function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number, 1 or more.');
@@ -21,6 +21,13 @@ export function money(text: string): number {
   const amount = parseDollars(text);
   if (amount === undefined) throw new InvalidArgumentError('Expected dollars, more than 0.');
   return amount;
+}
+
+function seconds(text: string): number {
+  const ms = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
+  if (!ms || ms < 1000 || ms > 2e9)
+    throw new InvalidArgumentError('Expected seconds, or a time such as 10m, up to 3 weeks.');
+  return ms / 1000;
 }
 
 /** An unset shell variable must not quietly mean "here". */
@@ -77,18 +84,29 @@ export function withAgent(command: Command, options?: { key: boolean }): Command
     .option('--max-turns <n>', 'the most model replies for one prompt (default: 90)', wholeNumber)
     .option(
       '-t, --toolsets <list>',
-      'some of terminal, file, session_search, delegation, clarify, skills, memory and mcp (default: all)',
+      'some of terminal, file, session_search, delegation, clarify, skills, memory, mcp, messaging, code_execution, web and browser (default: all but the last two)',
     )
     .option('-s, --skills <list>', 'load these skills into the prompt; it may be repeated', names)
     .option('--ignore-rules', 'use no context file, memory or auto-loaded skill')
     .option('--ignore-user-config', 'do not read config.yaml')
     .option('--safe-mode', '--ignore-rules and --ignore-user-config, and no skill, plugin or hook')
+    .option('--pass-session-id', "tell the agent its session's id")
+    .option(
+      '--run-budget <time>',
+      'the time for each prompt, in seconds or such as 10m; near its end the agent is told to finish',
+      seconds,
+    )
     .option('--yolo', 'run dangerous commands without asking');
 }
 
 /** The flags of a command and of the commands above it. The innermost wins. */
 export function flagsOf<T>(command: Command): T {
-  return { ...(command.parent ? flagsOf<object>(command.parent) : {}), ...command.opts() } as T;
+  const { runBudget, ...own } = command.opts();
+  return {
+    ...(command.parent ? flagsOf<object>(command.parent) : {}),
+    ...own,
+    ...(runBudget && { runBudgetSeconds: runBudget }),
+  } as T;
 }
 
 /** A flag before a subcommand that has no such flag would otherwise be ignored in silence. */

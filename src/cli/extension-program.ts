@@ -41,11 +41,27 @@ function addPluginCommands(program: Command): void {
 }
 
 export function addExtensionCommands(program: Command): void {
-  const skills = withRepo(program.command('skills').description("see the agent's skills"));
+  const skills = withRepo(program.command('skills').description("see, install and tidy the agent's skills"));
   const listSkills = async (command: Command): Promise<void> => (await looks()).skills(flagsOf(command));
   withRepo(
     skills.command('list').alias('ls').description('show each skill, and where it came from (the default)'),
   ).action((_, command) => listSkills(command));
+  const manage = (): Promise<typeof import('./commands/skills.js')> => import('./commands/skills.js');
+  const add = (usage: string, description: string): Command =>
+    withReport(skills.command(usage).description(description));
+  add('browse [source]', 'list the skills in owner/repository, a git URL or a folder (default: skills.sources)')
+    .option('--ref <name>', 'a branch, a tag or a whole commit id', nonEmpty)
+    .action(async (source, _, command) => (await manage()).browse(source, flagsOf(command)));
+  add('install <source> [names...]', 'show skills of that source, and install those that you agree to')
+    .option('--ref <name>', 'a branch, a tag or a whole commit id', nonEmpty)
+    .option('-y, --yes', 'install them without asking')
+    .action(async (source, names, _, command) => (await manage()).install(source, names, flagsOf(command)));
+  add('curate', "show how much the agents' own skills are used, and archive the stale ones")
+    .option('--dry-run', 'archive nothing')
+    .action(async (_, command) => (await manage()).curate(flagsOf(command)));
+  add('restore <name>', "bring back an agent's skill, or its version before the last change").action(
+    async (name, _, command) => (await manage()).restore(name, flagsOf(command)),
+  );
   withDefault(skills, listSkills);
 
   addPluginCommands(program);

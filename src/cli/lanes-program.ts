@@ -56,6 +56,11 @@ export function addLaneCommands(program: Command): void {
     .option('--max-cost <dollars>', 'the money that each lane may spend', money)
     .option('--total-cost <dollars>', 'the money that the whole run may spend', money)
     .option('--ask', 'let lanes wait for approvals and ask questions, which `hermes answer` and the dashboard answer')
+    .option(
+      '--trajectories <file>',
+      "add the built-in agent's conversations to this file, as ShareGPT JSON Lines",
+      nonEmpty,
+    )
     .option('--resume', 'continue a run that was stopped, without redoing finished lanes')
     .option('--retry-failed', 'resume, and also continue the lanes that failed')
     .option('--shard <i/n>', 'split the lanes into N shares, and run only the Ith', shard)

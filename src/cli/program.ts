@@ -3,12 +3,14 @@
 import { Command, CommanderError, Option } from 'commander';
 import { type ErrorCode, HermesError, hasCode, messageOf } from '../base/errors.js';
 import { printable, withoutUrlCredentials } from '../base/text.js';
+import { leftOut } from '../config/left-out.js';
 import { complain, say } from '../print/output.js';
 import {
   describeUnknownCommand,
   flagsOf,
   nonEmpty,
   refuseStrayFlags,
+  repeated,
   splitHosted,
   withAgent,
   withHooks,
@@ -65,6 +67,7 @@ function withRunOptions(command: Command): Command {
       nonEmpty,
     )
     .option('--create-if-missing', 'create the titled session if there is none')
+    .addOption(new Option('--no-restore-cwd', 'move the resumed session to this folder').default(undefined))
     .option('--in <dir>', 'work in, or continue the latest session of, that folder', nonEmpty);
   command.option(
     '--agent <name>',
@@ -79,7 +82,20 @@ function withRunOptions(command: Command): Command {
       'json',
     ]),
   );
-  withAgent(withSparse(command)).option('-v, --verbose', 'also show reasoning and tool output');
+  withAgent(withSparse(command))
+    .option('--image <file>', 'show the agent this image with the first prompt; it may be repeated', repeated)
+    .option('--trajectories <file>', 'with -z: add the conversation to this file, as ShareGPT JSON Lines', nonEmpty)
+    .option('-v, --verbose', 'also show reasoning and tool output')
+    .addOption(new Option('-Q, --quiet', 'with -z: show no progress, only the answer').conflicts('verbose'))
+    .option('--compact', 'in the terminal: a short banner, and no diffs or blank lines')
+    .addOption(
+      new Option('--flavour [name]')
+        .hideHelp()
+        .argParser(() => {
+          throw leftOut('flavours');
+        })
+        .preset(''),
+    );
   return withRepo(withHooks(command));
 }
 
@@ -122,7 +138,9 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
     withModel(
       program.command('setup').description('save the provider, key and model, asking for what the flags leave out'),
     ),
-  ).action(async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)));
+  )
+    .addOption(new Option('--portal').hideHelp())
+    .action(async (_, command) => (await import('./commands/setup.js')).runSetup(flagsOf(command)));
   withRepo(program.command('init').description("propose the repository's settings, and prove them in a scratch tree"))
     .option('-y, --yes', 'write the files without asking')
     .option('--check <command>', 'the check to use; give it again for more', (one, earlier: string[] = []) => [

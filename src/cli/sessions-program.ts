@@ -63,7 +63,7 @@ export function addSessionCommands(program: Command): void {
     async (id, _, command) => (await sessions()).discard(id, flagsOf(command)),
   );
   withProfile(group.command('export [session]').description('write one conversation, or all of them'))
-    .option('--format <name>', "md, html or json (default: by the file's name, else md)")
+    .option('--format <name>', "md, html, json or sharegpt (default: by the file's name, else md)")
     .option('-o, --output <file>', 'a new file to write (default: stdout)', nonEmpty)
     .option('--session-id <session>', 'the session to write, the same as the argument')
     .action(async (id, _, command) => (await sessions()).exportTo(id, flagsOf(command)));

@@ -32,8 +32,27 @@ const model = {
 export type ModelValues = z.output<typeof otherModel>;
 /** Its entries are checked one by one where they are used: a bad one must cost only itself. */
 const entries = z.optional(z.unknown());
-const agent = { max_turns: positive, reasoning_effort: text, personalities: entries };
-const skills = { auto_load: list, disabled: list, external_dirs: list };
+const agent = {
+  max_turns: positive,
+  reasoning_effort: text,
+  personalities: entries,
+  enabled_toolsets: list,
+  disabled_toolsets: list,
+};
+const web = { backend: text, search_url: url, allow: list };
+const browser = { path: text, sandbox: flag };
+const curator = { enabled: flag, archive_after_days: amount };
+const voice = {
+  base_url: url,
+  key_variable: text,
+  stt_model: text,
+  tts_model: text,
+  tts_voice: text,
+  record_key: text,
+  record_command: text,
+  play_command: text,
+};
+const skills = { auto_load: list, disabled: list, external_dirs: list, sources: list };
 const memory = {
   memory_enabled: flag,
   user_profile_enabled: flag,
@@ -62,7 +81,18 @@ const terminal = {
   ssh_key: text,
   ssh_dir: text,
 };
-const display = { busy_input_mode: text, personality: text };
+const toolSearch = { enabled: loose(asMode, z.enum(['auto', 'on', 'off'], 'auto, on or off')), threshold_pct: amount };
+const tools = { tool_search: section(toolSearch, (value) => (typeof value === 'object' ? value : { enabled: value })) };
+const statusBar = { fields: list };
+/** A value that is not known means the default, since Hermes Agent has more of them. */
+const display = {
+  ...{ busy_input_mode: text, personality: text, interface: text, cli_layout: text, skin: text, tool_progress: text },
+  ...{ compact: flag, show_reasoning: flag, bell_on_complete: flag, cli_multiline_shortcuts: flag },
+  tool_preview_length: amount,
+  status_bar: section(statusBar),
+};
+const forCompression = { model: text, provider: text, base_url: text };
+const auxiliary = { compression: section(forCompression) };
 const goals = { max_turns: positive };
 const delegation = { max_children: positive, max_depth: positive };
 const WORDS = 'a list: the program, then its arguments';
@@ -127,6 +157,8 @@ const config = {
   terminal: section(terminal),
   delegation: section(delegation),
   display: section(display),
+  ...{ web: section(web), browser: section(browser), tools: section(tools), curator: section(curator) },
+  ...{ voice: section(voice), auxiliary: section(auxiliary) },
   goals: section(goals),
   compression: section(compression),
   session: section(session),
@@ -166,7 +198,17 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     agent,
     terminal,
     delegation,
-    display,
+    ...{
+      display,
+      'display.status_bar': statusBar,
+      web,
+      browser,
+      tools,
+      'tools.tool_search': toolSearch,
+      curator,
+      voice,
+    },
+    ...{ auxiliary, 'auxiliary.compression': forCompression },
     goals,
     compression,
     session,

@@ -1,5 +1,14 @@
 import path from 'node:path';
 import { readSettingsFile } from '../base/files.js';
+import {
+  type DisplaySettings,
+  displaySettingsOf,
+  SEARCH_BACKENDS,
+  type VoiceSettings,
+  voiceSettingsOf,
+  type WebSettings,
+  webSettingsOf,
+} from './feature-settings.js';
 import { checkProfileExists, type Home } from './home.js';
 import { CONTEXT_FILE_CHARS } from './limits.js';
 import type { ModelValues, parseConfig } from './schema.js';
@@ -42,13 +51,24 @@ export interface Settings {
   goalTurns: number;
   compression: { enabled: boolean; threshold: number };
   sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
-  agent: { maxTurns: number; reasoning?: string };
+  agent: { maxTurns: number; reasoning?: string; enabledToolsets: string[]; disabledToolsets: string[] };
+  /** MCP servers' tools are deferred once their schemas take more than this share of the context. */
+  toolSearchShare: number;
+  web: WebSettings;
+  display: DisplaySettings;
+  voice: VoiceSettings;
   terminal: TerminalSettings;
   delegation: { maxChildren: number; maxDepth: number };
   /** The user's own agents, by their names in lower case. */
   agents: ReadonlyMap<string, Partial<Record<'command' | 'resume' | 'acp' | 'interactive', string[]>>>;
   contextFileChars: number;
-  skills: { autoLoad: string[]; disabled: string[]; externalDirs: string[] };
+  skills: {
+    autoLoad: string[];
+    disabled: string[];
+    externalDirs: string[];
+    sources: string[] /** 0: never. */;
+    archiveAfterDays: number;
+  };
   /** The most characters of each kind of notes. 0: it is off. */
   memory: { memory: number; user: number; repo: number };
   personality?: string;
@@ -133,12 +153,26 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
   const config = parsed?.values ?? (home.ignores ? UNREAD : {});
   const { model, agent, terminal, compression, sessions, skills, memory, worktrees, pull_requests: pulls } = config;
   const backend = terminal?.backend?.toLowerCase().replace(/^apptainer$/, 'singularity') || 'local';
+  const [web, summariser, { enabled: defers = 'auto', threshold_pct = 10 } = {}] = [
+    webSettingsOf(config),
+    config.auxiliary?.compression,
+    config.tools?.tool_search,
+  ];
+  const namesIn = (list: string[] = []): string[] =>
+    list
+      .join()
+      .toLowerCase()
+      .match(/[^\s,]+/g) ?? [];
   const notes = (isOn: boolean | undefined, chars: number): number => (isOn === false ? 0 : chars);
   return {
     model: {
       ...modelOf(model ?? {}),
       fallback: model?.fallback?.map(modelOf),
-      auxiliary: model?.auxiliary && modelOf(model.auxiliary),
+      auxiliary:
+        (model?.auxiliary && modelOf(model.auxiliary)) ??
+        (summariser?.model
+          ? modelOf({ ...summariser, provider: summariser.provider?.replace(/^(auto|main)$/i, '') || undefined })
+          : undefined),
     },
     busyMode: BUSY_MODES.find((mode) => mode === config.display?.busy_input_mode?.toLowerCase()) ?? 'interrupt',
     goalTurns: config.goals?.max_turns ?? 20,
@@ -149,7 +183,17 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       retentionDays: sessions?.retention_days ?? 90,
       minIntervalHours: sessions?.min_interval_hours ?? 24,
     },
-    agent: { maxTurns: agent?.max_turns ?? 90, reasoning: agent?.reasoning_effort },
+    agent: {
+      maxTurns: agent?.max_turns ?? 90,
+      reasoning: agent?.reasoning_effort,
+      enabledToolsets: [
+        ...namesIn(agent?.enabled_toolsets),
+        ...(SEARCH_BACKENDS.includes(web.backend ?? '') ? ['web'] : []),
+      ],
+      disabledToolsets: namesIn(agent?.disabled_toolsets),
+    },
+    toolSearchShare: { auto: threshold_pct / 100, on: 0, off: Number.POSITIVE_INFINITY }[defers],
+    ...{ web, display: displaySettingsOf(config), voice: voiceSettingsOf(config) },
     terminal: {
       timeoutSeconds: terminal?.timeout ?? 180,
       envPassthrough: terminal?.env_passthrough ?? [],
@@ -174,6 +218,8 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
       autoLoad: skills?.auto_load ?? [],
       disabled: skills?.disabled ?? [],
       externalDirs: skills?.external_dirs ?? [],
+      sources: skills?.sources ?? [],
+      archiveAfterDays: config.curator?.enabled === false ? 0 : (config.curator?.archive_after_days ?? 90),
     },
     memory: {
       memory: notes(memory?.memory_enabled, memory?.memory_char_limit ?? 8000),

@@ -21,9 +21,15 @@ export async function compress(
   { model, settings, store }: SessionContext,
   session: Session,
   history: readonly Message[],
-  { redact, signal, spend }: { redact: Redact; signal: AbortSignal; spend(usage: Usage): void },
+  {
+    redact,
+    signal,
+    spend,
+    keep,
+    focus,
+  }: { redact: Redact; signal: AbortSignal; spend(usage: Usage): void; keep?: number; focus?: string },
 ): Promise<{ id: string; history: Message[] } | undefined> {
-  const split = splitForSummary(history);
+  const split = splitForSummary(history, keep);
   if (!split) return undefined;
   // Two characters for each token of the context fill about half of it.
   const own = contextOf(store, session, settings);
@@ -32,7 +38,12 @@ export async function compress(
   const text = asNarrative(split.middle, Math.max(4000, 2 * context));
   let usage = noUsage();
   const answer = await askOnce(auxiliaryOf(model), {
-    ...{ system: INSTRUCTIONS, text, redact, signal },
+    ...{
+      system: focus ? `${INSTRUCTIONS} The user asks you to keep most about: ${redact(focus)}` : INSTRUCTIONS,
+      text,
+      redact,
+      signal,
+    },
     spend(spent) {
       usage = addUsage(usage, spent);
       spend(spent);

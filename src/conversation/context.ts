@@ -1,7 +1,8 @@
 /** What all sessions of a process share, and where one of them works. */
-import type { AgentOptions, SessionParts } from '../agent/agent.js';
+
 import type { ModelConfig } from '../agent/model-config.js';
 import { keysOf } from '../agent/model-config.js';
+import type { AgentOptions, SessionParts } from '../agent/options.js';
 import type { Home } from '../config/home.js';
 import type { Settings } from '../config/settings.js';
 import { loadSecrets, type SecretSources } from '../extension/secrets.js';
@@ -18,6 +19,8 @@ export interface SessionContext {
   secrets: string[];
   /** What the agent's shell starts from. In the gateway, that of the user's terminal. */
   environment?: Environment;
+  /** For the end of the system prompt. It is never stored. */
+  ephemeralSystemPrompt?: string;
   store: SessionStore;
   warn(message: string): void;
 }

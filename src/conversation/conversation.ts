@@ -1,15 +1,19 @@
 /** The built-in agent in a folder, with every message saved as it happens. */
 
-import type { Agent, AgentOptions, SessionParts } from '../agent/agent.js';
 import type { Delta } from '../agent/events.js';
 import { asNote, withEveryResult } from '../agent/history.js';
+import { imagesFolder } from '../agent/images.js';
 import { Inbox } from '../agent/inbox.js';
 import type { Usage } from '../agent/messages.js';
 import { addUsage, noUsage } from '../agent/messages.js';
 import type { ModelConfig } from '../agent/model-config.js';
 import { auxiliaryOf } from '../agent/model-config.js';
+import type { Agent, AgentOptions, SessionParts } from '../agent/options.js';
 import type { Tool, ToolResult } from '../agent/tools/tool.js';
+import { AgentBrowser } from '../agent/web/browser.js';
 import { HermesError, messageOf } from '../base/errors.js';
+import { withoutImageFiles } from '../base/text.js';
+import { loadEnvFile } from '../config/env-file.js';
 import { type Redact, redactAll, streamRedactor } from '../process/secrets.js';
 import { contextOf, rememberContext } from '../session/figures.js';
 import { searchMessages } from '../session/search.js';
@@ -17,6 +21,7 @@ import type { Session } from '../session/store.js';
 import { storedPrompt, storePrompt } from '../session/system-prompts.js';
 import { suggestTitle } from '../session/titles.js';
 import type { TurnOutcome } from '../session/turns.js';
+import { toolsetsOf } from './agent-settings.js';
 import type { Place, SessionContext } from './context.js';
 import { redactorOfSession, secretsOfSession } from './context.js';
 import { SessionExtensions } from './extensions.js';
@@ -56,6 +61,7 @@ export class Conversation {
   #onSummaries = noUsage();
   #loadedExtensions: SessionExtensions | undefined;
   readonly #hooks: TurnHooks;
+  readonly #browser = new AgentBrowser();
 
   constructor(context: SessionContext, thread: string, place: Place, listeners: TerminalListeners) {
     this.#context = context;
@@ -81,9 +87,9 @@ export class Conversation {
     return this.#extensions.startServers(await secretsOfSession(this.#context, this.#place.dir), signal);
   }
 
-  /** They start again with the next turn. */
+  /** And the browser. They start again when they are needed. */
   async stopServers(): Promise<void> {
-    await this.#loadedExtensions?.stopServers();
+    await Promise.all([this.#loadedExtensions?.stopServers(), this.#browser.close()]);
   }
 
   /** Before its tree is judged, where a server would count as a user. */
@@ -119,7 +125,7 @@ export class Conversation {
       this.#built.seen === store.lastMessageId(id);
     const built = this.#built && isCurrent ? this.#built : await this.#build(hide);
     this.#built = built;
-    this.save(() => suggestTitle(store, id, hide(prompt), 'prompt'));
+    this.save(() => suggestTitle(store, id, withoutImageFiles(hide(prompt)), 'prompt'));
     this.#hooks.begin(session, store.lastMessageId(id) > 0, hide(prompt));
     if (/^\s*\//.test(prompt)) await this.#extensions.findSkills();
     await this.startServers(signal);
@@ -141,7 +147,7 @@ export class Conversation {
   }
 
   async #build(hide: Redact): Promise<Built> {
-    const { model, settings, store, secrets, environment } = this.#context;
+    const { home, model, settings, store, secrets, environment } = this.#context;
     const { session } = this;
     const fixed = fixedSettingsOf(session);
     const { buildAgent } = await import('../agent/agent.js');
@@ -157,7 +163,9 @@ export class Conversation {
       model,
       secrets: await secretsOfSession(this.#context),
       maxTurns: fixed?.max_turns ?? settings.agent.maxTurns,
-      toolsets: fixed?.toolsets,
+      toolsets: toolsetsOf(session, settings),
+      runBudgetSeconds: fixed?.run_budget_s,
+      ephemeralSystemPrompt: this.#context.ephemeralSystemPrompt,
       approve: this.#listeners.approve,
       envPassthrough: settings.terminal.envPassthrough,
       terminalTimeoutSeconds: settings.terminal.timeoutSeconds,
@@ -211,6 +219,10 @@ export class Conversation {
       history: store.messages(session.id),
       environment: this.#place.inherit?.(environment) ?? environment,
       compact,
+      web: { ...settings.web, variables: { ...(await loadEnvFile(home)), ...(environment ?? process.env) } },
+      browser: this.#browser,
+      imagesDir: imagesFolder(home),
+      deferredOver: (context) => settings.toolSearchShare * (context ?? contextOf(store, session, settings)),
       inbox: this.inbox,
       isYolo: () => fixedSettingsOf(this.session)?.yolo ?? false,
       ask: ask && ((question, signal) => ask(redactAll(question, hide), signal)),
@@ -236,13 +248,14 @@ export class Conversation {
   }
 
   /** Now, between turns. False if there is too little to summarise. */
-  async compress(signal: AbortSignal): Promise<boolean> {
+  async compress(signal: AbortSignal, how: { keep?: number; focus?: string } = {}): Promise<boolean> {
     const { session } = this;
     const history = withEveryResult(this.#context.store.messages(session.id));
     const { compress } = await import('./compression.js');
     const spend = (usage: Usage): void => this.#context.store.charge(session.id, usage);
     return (
-      (await compress(this.#context, session, history, { redact: await this.redactor(), signal, spend })) !== undefined
+      (await compress(this.#context, session, history, { ...how, redact: await this.redactor(), signal, spend })) !==
+      undefined
     );
   }
 

@@ -1,8 +1,8 @@
 /** What the user has added to one session's agent: context, skills, memory and MCP servers. */
 
 import path from 'node:path';
-import type { SessionParts } from '../agent/agent.js';
 import { asNote } from '../agent/history.js';
+import type { SessionParts } from '../agent/options.js';
 import type { Additions } from '../agent/prompt.js';
 import { capped, readStart } from '../agent/rules.js';
 import { shellEnvironment } from '../agent/shell-environment.js';
@@ -14,10 +14,11 @@ import type { McpServer } from '../extension/mcp/server.js';
 import { BETWEEN_NOTES, changeNotes, type Notebook, notebooksOf, readNotes } from '../extension/notes.js';
 import { enabledPlugins } from '../extension/plugins/installed.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
-import { calledBy, fileOf, findSkills, instructionsOf, type Skill, skillNamed } from '../extension/skills.js';
+import { calledBy, fileOf, findSkills, instructionsOf, noteUse, type Skill, skillNamed } from '../extension/skills.js';
 import { childEnvironment } from '../process/environment.js';
 import { type Redact, redactor } from '../process/secrets.js';
 import type { Session } from '../session/store.js';
+import { factsFor, toolsetsOf } from './agent-settings.js';
 import type { Place, SessionContext } from './context.js';
 import { type FixedSettings, fixedSettingsOf } from './fixed-settings.js';
 import { messengerOf } from './messenger.js';
@@ -30,6 +31,7 @@ export class SessionExtensions {
   readonly #place: Place;
   readonly #scope: Scope;
   readonly #fixed: Partial<FixedSettings>;
+  readonly #toolsets: readonly Toolset[];
   readonly #said = new Set<string>();
   #servers: Promise<McpServer[]> | undefined;
   #pool: Pool | undefined;
@@ -40,6 +42,7 @@ export class SessionExtensions {
       if (this.#said.size < this.#said.add(message).size) context.warn(message);
     };
     [this.#context, this.#place, this.#fixed] = [context, place, fixedSettingsOf(session) ?? {}];
+    this.#toolsets = toolsetsOf(session, context.settings);
     this.#scope = {
       home: context.home,
       settings: context.settings,
@@ -49,7 +52,7 @@ export class SessionExtensions {
   }
 
   #has(toolset: Toolset): boolean {
-    return this.#fixed.toolsets?.includes(toolset) ?? true;
+    return this.#toolsets.includes(toolset);
   }
 
   #findServers(): Promise<McpServer[]> {
@@ -59,7 +62,10 @@ export class SessionExtensions {
 
   /** Starts the MCP servers that are not running, and gives their tools. */
   async startServers(known: readonly string[], signal: AbortSignal): Promise<Tool[]> {
-    const servers = this.#has('mcp') ? await this.#findServers() : [];
+    const { disabledToolsets } = this.#context.settings.agent;
+    const servers = (this.#has('mcp') ? await this.#findServers() : []).filter(
+      ({ name }) => !disabledToolsets.includes(`mcp-${name.toLowerCase()}`),
+    );
     if (servers.length === 0) return [];
     const [{ model, settings, environment = childEnvironment() }, { dir, env = {}, confinement }] = [
       this.#context,
@@ -114,7 +120,10 @@ export class SessionExtensions {
   }
 
   #additions(skills: readonly Skill[], notebooks: readonly Notebook[]): Additions {
-    const [{ home, settings, warn }, { ignore_rules, skills: asked = [] }] = [this.#scope, this.#fixed];
+    const [{ home, settings, warn }, { ignore_rules, skip_context_files, skills: asked = [] }] = [
+      this.#scope,
+      this.#fixed,
+    ];
     const most = settings.contextFileChars;
     const wanted = [...(ignore_rules ? [] : settings.skills.autoLoad), ...asked];
     const preloaded = new Set(
@@ -135,9 +144,12 @@ export class SessionExtensions {
       })),
     );
     return {
-      soul: ignore_rules ? undefined : capped('SOUL.md', readStart(path.join(home.dir, 'SOUL.md'), most), most),
+      soul:
+        ignore_rules || skip_context_files
+          ? undefined
+          : capped('SOUL.md', readStart(path.join(home.dir, 'SOUL.md'), most), most),
       skills: listed,
-      preloaded: [...preloaded].map(instructionsOf),
+      preloaded: [...preloaded].map((skill) => instructionsOf(noteUse(home, skill))),
       remembered: remembered.filter(({ text }) => text),
     };
   }
@@ -148,7 +160,7 @@ export class SessionExtensions {
     hide: Redact,
     keep: (basis: string, build: () => string) => string,
   ): Promise<SessionParts> {
-    const [{ home, settings }, { dir, cwd = dir, notes, stateDir }, { ignore_rules }] = [
+    const [{ home, settings }, { dir, cwd = dir, notes, stateDir }, { ignore_rules, skip_context_files }] = [
       this.#scope,
       this.#place,
       this.#fixed,
@@ -161,26 +173,48 @@ export class SessionExtensions {
     const aliases = settings.entries.quick_commands
       ? (await import('../extension/quick-commands.js')).aliasesOf(settings)
       : undefined;
-    const notebooks = ignore_rules ? [] : notebooksOf(home, settings, stateDir);
+    const notebooks = ignore_rules || this.#fixed.skip_memory ? [] : notebooksOf(home, settings, stateDir);
     const view = (name: string, file?: string): string => {
       const skill = skillNamed(this.#skills, name);
       if (!file && skill.isManual) throw new Error(`Only the user may call up the skill ${skill.name}.`);
-      return file ? fileOf(skill, file) : instructionsOf(skill);
+      return file ? fileOf(skill, file) : instructionsOf(noteUse(home, skill));
     };
+    const list = async (query: string): Promise<string[]> =>
+      (await this.findSkills())
+        .filter(
+          ({ name, description, isManual }) =>
+            !isManual && `${name} ${description}`.toLowerCase().includes(query.toLowerCase()),
+        )
+        .map(
+          ({ name, description, source }) =>
+            `${name} (${source === 'agent' ? 'your own' : `the ${source}'s`}): ${description}`,
+        );
+    const manage: SessionParts['manageSkill'] = async (change) => {
+      const done = await (await import('../extension/own-skills.js')).changeSkill(
+        home,
+        change,
+        await this.findSkills(),
+        hide,
+      );
+      await this.findSkills();
+      return done;
+    };
+    const mayLearn = !ignore_rules && !this.#fixed.skip_memory;
     return {
       warn: this.#scope.warn,
-      rulesChars: ignore_rules ? 0 : settings.contextFileChars,
+      rulesChars: ignore_rules || skip_context_files ? 0 : settings.contextFileChars,
       system: (build) =>
         keep(JSON.stringify([dir, cwd, notes, chosen]), () =>
-          hide(build({ ...this.#additions(skills, notebooks), personality })),
+          hide(build({ ...this.#additions(skills, notebooks), personality, facts: factsFor(session) })),
         ),
-      viewSkill: skills.length > 0 ? view : undefined,
+      ...((skills.length > 0 || mayLearn) && { viewSkill: view, listSkills: list }),
+      manageSkill: mayLearn ? manage : undefined,
       remember: notebooks.length > 0 ? (change) => changeNotes(notebooks, change, hide) : undefined,
       sendMessage: await messengerOf(this.#context, session, hide),
       moreTools: () => this.#pool?.tools ?? [],
       noteFor: (text) => {
         const { skill, task } = calledBy(text, this.#skills, aliases);
-        const instructions = skill && hide(instructionsOf(skill)).replaceAll('$ARGUMENTS', () => task);
+        const instructions = skill && hide(instructionsOf(noteUse(home, skill))).replaceAll('$ARGUMENTS', () => task);
         return (
           instructions && asNote(`The user's next message calls up the skill ${skill.name}. Follow it.`, instructions)
         );

@@ -19,6 +19,12 @@ export interface FixedSettings {
   api?: string;
   max_turns?: number;
   toolsets?: readonly Toolset[];
+  disabled_toolsets?: readonly Toolset[];
+  skip_memory?: boolean;
+  skip_context_files?: boolean;
+  platform?: string;
+  pass_session_id?: boolean;
+  run_budget_s?: number;
   yolo: boolean;
   accept_hooks: boolean;
   /** Loaded into the system prompt. */
@@ -64,6 +70,12 @@ export function fixSettings(model: ModelConfig, flags: AgentFlags): FixedSetting
     api: flags.api,
     max_turns: flags.maxTurns,
     toolsets: flags.toolsets,
+    ...{
+      disabled_toolsets: flags.disabledToolsets,
+      skip_memory: flags.skipMemory,
+      skip_context_files: flags.skipContextFiles,
+    },
+    ...{ platform: flags.platform, pass_session_id: flags.passSessionId, run_budget_s: flags.runBudgetSeconds },
     yolo: flags.yolo ?? false,
     accept_hooks: flags.acceptHooks ?? false,
   };
@@ -111,6 +123,11 @@ export function refuseChanges(session: Session, fixed: FixedSettings, flags: Age
     ['--reasoning', flags.reasoning?.trim().toLowerCase(), fixed.reasoning],
     ['--max-turns', flags.maxTurns, fixed.max_turns],
     ['--toolsets', sorted(flags.toolsets), sorted(fixed.toolsets)],
+    ['disabledToolsets', sorted(flags.disabledToolsets), sorted(fixed.disabled_toolsets)],
+    ['skipMemory', flags.skipMemory, fixed.skip_memory ?? false],
+    ['skipContextFiles', flags.skipContextFiles, fixed.skip_context_files ?? false],
+    ['--pass-session-id', flags.passSessionId, fixed.pass_session_id ?? false],
+    ['--run-budget', flags.runBudgetSeconds, fixed.run_budget_s],
     ['--skills', sorted(flags.skills), sorted(fixed.skills)],
     ['--safe-mode', flags.safeMode, fixed.safe_mode ?? false],
     ['--ignore-user-config', flags.ignoreUserConfig, fixed.ignore_user_config ?? false],

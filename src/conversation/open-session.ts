@@ -3,17 +3,13 @@
 import path from 'node:path';
 import type { AgentFlags } from '../agent/flags.js';
 import { resolveModel } from '../agent/model-config.js';
-import { readSaved } from '../archive/catalog.js';
 import { HermesError } from '../base/errors.js';
-import { exists, isInside, lstatIfAny, realPath } from '../base/files.js';
+import { lstatIfAny, realPath } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type Home, privateFolder, resolveHome } from '../config/home.js';
 import { loadSettings, type Settings } from '../config/settings.js';
 import { projectsOf } from '../extension/scope.js';
-import { branchHead } from '../git/refs.js';
-import { locate } from '../git/registrations.js';
-import { treePath } from '../git/trees-dirs.js';
 import { readRecord } from '../lane/read-log.js';
 import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
 import { reopenTree } from '../lifecycle/reopen.js';
@@ -32,6 +28,7 @@ import {
   refuseChanges,
   settingsOf,
 } from './fixed-settings.js';
+import { treeHere, whereToResume } from './resume-place.js';
 import {
   createSessionAt,
   folderInOwnTree,
@@ -62,6 +59,10 @@ export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags 
   checkpoints?: boolean;
   /** If no session has the title in `resume`, create one with it. */
   createIfMissing?: boolean;
+  /** Added to the system prompt of this call's turns, and kept out of the session and of trajectories. */
+  ephemeralSystemPrompt?: string;
+  /** With `resume`, false moves the session to the folder that it is resumed in. */
+  restoreCwd?: boolean;
   /** The folder to work in, as `repo` is, but it need not be in a repository. */
   dir?: string;
   signal?: AbortSignal;
@@ -185,7 +186,15 @@ async function findLatest(opening: Opening): Promise<Session> {
 
 function sessionContextOf({ options, home, settings, store }: Opening, model: SessionContext['model']): SessionContext {
   const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
-  return { home, model, settings, store: store(), warn, secrets: [] };
+  return {
+    home,
+    model,
+    settings,
+    store: store(),
+    warn,
+    secrets: [],
+    ephemeralSystemPrompt: options.ephemeralSystemPrompt,
+  };
 }
 
 async function create(opening: Opening, title?: string): Promise<OpenSession> {
@@ -221,12 +230,6 @@ async function create(opening: Opening, title?: string): Promise<OpenSession> {
   }
 }
 
-/** The tree that the user stands in, if any. */
-function treeHere(workspace: Workspace | undefined): string | undefined {
-  const here = workspace?.repo.here && locate(workspace.repo, workspace.repo.here.gitDir);
-  return here?.place === 'tree' ? here.name : undefined;
-}
-
 async function chooseFolder(
   opening: Opening,
   workspace: Workspace | undefined,
@@ -260,7 +263,11 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
   if (fixed) refuseChanges(session, fixed, options);
   const model = fixed ? fixedModel(session, fixed, options, opening) : resolveModel(options, settings, variables);
   const kept = fixed ? { ...fixed, api: options.api ?? fixed.api } : fixSettings(model, options);
-  const where = await whereToResume(opening, session, fixed);
+  const where = await whereToResume(
+    { options, store, wanted: folderOf(options), workspace: () => workspaceOf(opening) },
+    session,
+    fixed,
+  );
   kept.checkpoints ||= options.checkpoints;
   if (!fixed || where || options.api || options.checkpoints) {
     const stored = where && where.tree !== session.tree ? { ...kept, own_tree: undefined, tree_id: undefined } : kept;
@@ -272,35 +279,4 @@ async function reopen(opening: Opening, found: Session): Promise<OpenSession> {
     context: sessionContextOf({ ...opening, settings: await settingsOf(fixed, home, settings) }, model),
     session,
   };
-}
-
-/** A session stays in its folder. Only one that has never run here, or whose folder is gone, can be given another. */
-async function whereToResume(
-  opening: Opening,
-  session: Session,
-  fixed: FixedSettings | undefined,
-): Promise<Pick<Session, 'cwd' | 'dir' | 'repo' | 'tree'> | undefined> {
-  const { options } = opening;
-  if ((options.dir ?? options.repo) === undefined) return undefined;
-  const wanted = folderOf(options);
-  const workspace = await workspaceOf(opening);
-  const repo = workspace?.repo;
-  if (fixed && exists(session.tree && session.repo ? session.repo : session.cwd)) {
-    if ((repo && repo.root === session.repo) || isInside(session.dir, wanted)) return undefined;
-    throw new HermesError('usage', `The session ${session.id} works in ${session.dir}, and that cannot change.`);
-  }
-  if (repo && session.tree) {
-    const [{ tree }, dir] = [session, treePath(repo, session.tree)];
-    const [saved, head] = await Promise.all([readSaved(repo), session.branch && branchHead(repo.git, session.branch)]);
-    // It is the same repository, in another place.
-    if (fixed && (exists(dir) || head || saved.some(({ name }) => name === tree))) {
-      return { cwd: path.join(dir, path.relative(session.dir, session.cwd)), dir, repo: repo.root, tree };
-    }
-  }
-  if (session.tree)
-    options.onNotice?.({
-      level: 'warning',
-      message: `Nothing of its tree ${session.tree} is there, so it works in ${wanted} itself.`,
-    });
-  return { cwd: wanted, dir: repo?.here?.path ?? wanted, repo: repo?.root ?? null, tree: treeHere(workspace) ?? null };
 }

@@ -1,4 +1,5 @@
 /** Deletes conversations that have long been idle, unless someone may still come back to their work. */
+
 import { readSaved } from '../archive/catalog.js';
 import { messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
@@ -8,6 +9,7 @@ import { branchesInUse } from '../git/registrations.js';
 import { openRepository } from '../git/repository.js';
 import type { Session, SessionStore } from '../session/store.js';
 import { busyThreads } from '../session/turns.js';
+import { pruneImages } from './prune-images.js';
 
 export interface SessionPruning {
   dry_run: boolean;
@@ -98,6 +100,7 @@ export async function pruneSessionsIfDue(
     if (!isDue()) return;
     store.remember(LAST_PRUNED, Date.now());
     const { deleted } = await pruneIdleSessions(store, Number(retentionDays), 'automatic');
+    pruneImages(store);
     if (deleted.length > 0)
       tell('info', `Deleted ${count(deleted.length, 'session')} that had been idle for ${retentionDays} days.`);
   } catch (error) {

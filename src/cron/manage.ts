@@ -2,14 +2,14 @@
 import { extensionFlags } from '../agent/flags.js';
 import { resolveModel } from '../agent/model-config.js';
 import { HermesError } from '../base/errors.js';
-import { randomHex } from '../base/files.js';
+import { exists, randomHex } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';
 import { type HomeOptions, resolveHome } from '../config/home.js';
 import { findTarget, loadPlatforms } from '../config/platforms.js';
 import { loadSettings } from '../config/settings.js';
 import { pruneSessionsIfDue } from '../conversation/prune-sessions.js';
 import { loadRedactor } from '../extension/secrets.js';
-import { checkSkills } from '../extension/skills.js';
+import { checkSkills, ownSkillsFolder } from '../extension/skills.js';
 import { makeIdleTree } from '../lifecycle/idle-tree.js';
 import {
   allJobs,
@@ -197,6 +197,10 @@ export async function tickOnce(
     try {
       const sweep = only === 'jobs' ? undefined : await sweepIfDue(store, { home, settings, onNotice, signal });
       if (sweep) await pruneSessionsIfDue(store, settings, (level, message) => onNotice?.({ level, message }));
+      if (sweep && exists(ownSkillsFolder(home)))
+        for (const { name } of (await (await import('../extension/own-skills.js')).curateSkills(home, settings))
+          .archived)
+          onNotice?.({ level: 'info', message: `Archived the skill ${name}, which had long been unused.` });
       return { sweep: sweep ?? null, runs: await running };
     } finally {
       await running;

@@ -1,11 +1,13 @@
 /** What a tab can do. An action on a lane names the version that was shown, and is refused if the lane has changed since. */
 
 import * as z from 'zod/mini';
+import { markerFor } from '../agent/images.js';
 import { pickAttempt } from '../api/follow-up.js';
 import { answerLane, stopLane } from '../api/lanes.js';
 import { discardTurn } from '../api/sessions.js';
 import { count, firstFew } from '../base/text.js';
 import { MAX_LANES } from '../batch/plan.js';
+import { resolveHome } from '../config/home.js';
 import { refuseIfChanged } from '../lane/version.js';
 import { type Dashboard, type Method, method, optionsAt, text, whole } from './method.js';
 
@@ -118,6 +120,11 @@ export const ACTIONS = {
     const about = { title: 'Continue a session', session, text, isAwaited: true };
     await jobs.start({ kind: 'continue', args: { session, text } }, about).begun;
   }),
+
+  /** Gives the marker that stands for it in a message. */
+  attachImage: method({ name: text, base64: z.string() }, ({ name, base64 }, { common }) =>
+    markerFor(resolveHome(common), name, () => Buffer.from(base64, 'base64')),
+  ),
 
   discardTurn: method({ session: text }, ({ session }, { common }) => discardTurn(session, common)),
 

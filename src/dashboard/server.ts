@@ -25,7 +25,7 @@ export interface DashboardOptions extends BoardOptions {
 }
 
 const [HOST, USUAL_PORT] = ['127.0.0.1', 8643];
-const MAX_REQUEST_BYTES = 2 * MB;
+const MAX_REQUEST_BYTES = 8 * MB;
 const TYPES: Record<string, string> = {
   '.html': 'text/html',
   '.js': 'text/javascript',

@@ -6,11 +6,11 @@ import { PassThrough, Readable, Writable } from 'node:stream';
 // The stable entry lacks only the type of a turn's token counts.
 import * as acp from '@agentclientprotocol/sdk/unstable';
 import pLimit from 'p-limit';
-import type { TurnResult } from '../agent/agent.js';
 import type { ExternalAgent } from '../agent/external/presets.js';
 import { MAX_RECORD_CHARS, notResumed } from '../agent/external/run.js';
 import { type ExternalRun, subjectOfCall, Transcript } from '../agent/external/transcript.js';
 import { asFields } from '../agent/messages.js';
+import type { TurnResult } from '../agent/options.js';
 import type { Approve } from '../agent/tools/tool.js';
 import { messageOf } from '../base/errors.js';
 import { lineReader } from '../process/lines.js';

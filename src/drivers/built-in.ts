@@ -1,5 +1,5 @@
 /** The built-in agent in a lane of a run. It carries on with the lane's session, if that is still there. */
-import type { TurnResult } from '../agent/agent.js';
+import type { TurnResult } from '../agent/options.js';
 import type { Approve, AskUser } from '../agent/tools/tool.js';
 import { randomHex } from '../base/files.js';
 import { loadEnvFile } from '../config/env-file.js';

@@ -1,10 +1,11 @@
 /** Another maker's agent, run headless. Each turn is a new process, which resumes the lane's conversation if it can. */
-import type { TurnResult } from '../agent/agent.js';
+
 import type { AgentEvent } from '../agent/events.js';
 import { mentions } from '../agent/external/command-line.js';
 import type { ExternalAgent } from '../agent/external/presets.js';
 import type { Conversation, ExternalRun } from '../agent/external/transcript.js';
 import { noUsage } from '../agent/messages.js';
+import type { TurnResult } from '../agent/options.js';
 import type { Approve } from '../agent/tools/tool.js';
 import type { Driver, Turn } from '../lane/driver.js';
 import { approveInLane } from '../lane/questions.js';

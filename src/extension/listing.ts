@@ -14,13 +14,13 @@ import { findSkills } from './skills.js';
 export interface SkillInfo {
   name: string;
   description: string;
-  source: 'repository' | 'user' | 'plugin';
+  source: 'repository' | 'user' | 'plugin' | 'agent';
   plugin: string | null;
   /** Its SKILL.md. */
   path: string;
 }
 
-async function scopeOf(options: WorkspaceOptions): Promise<Scope> {
+export async function scopeOf(options: WorkspaceOptions): Promise<Scope> {
   const warn = (message: string): void => options.onNotice?.({ level: 'warning', message });
   const home = resolveHome(options);
   const settings = await loadSettings(home, warn);

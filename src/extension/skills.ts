@@ -1,17 +1,17 @@
-/** Finds the skills of the repository, the user and the enabled plugins, in that order of precedence. */
+/** Finds the skills of the repository, the user, the enabled plugins and the agent, in that order of precedence. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { isInside, namesIn, readSettingsFile, realPath, unlessMissing } from '../base/files.js';
 import { firstFew } from '../base/text.js';
-import { withoutTilde } from '../config/home.js';
+import { type Home, privateFolder, withoutTilde } from '../config/home.js';
 import { enabledPlugins } from './plugins/installed.js';
 import type { Plugin } from './plugins/package.js';
 import { type Scope, skillName } from './scope.js';
 import type { SkillFile } from './skill-file.js';
 
 export interface Skill extends SkillFile {
-  source: 'repository' | 'user' | 'plugin';
+  source: 'repository' | 'user' | 'plugin' | 'agent';
   plugin?: string;
   /** Its SKILL.md. */
   file: string;
@@ -24,12 +24,31 @@ interface Shelf extends Pick<Skill, 'source' | 'plugin'> {
   /** The user's own skills have none, since people link to them. */
   fence?: string;
   depth: number;
+  /** `dir` itself. */
+  mayBeSkill?: boolean;
 }
 
 const IN_PROJECT = ['.hermes/skills', '.agents/skills', '.claude/skills', 'skills'];
 const DEPTH = 4;
 const MOST_FOLDERS = 2000;
 const MOST_FILES = 50;
+
+export const ownSkillsFolder = (home: Home): string => path.join(home.dir, 'agent-skills');
+
+/** It grows by a byte with each use, so that any number of processes can count at once. */
+export const usageFile = (home: Home, name: string): string => path.join(ownSkillsFolder(home), '.usage', name);
+
+/** For the curator. A use that cannot be noted is no reason to fail. */
+export function noteUse<T extends Skill>(home: Home, skill: T): T {
+  if (skill.source !== 'agent') return skill;
+  try {
+    privateFolder(path.dirname(usageFile(home, skill.name)));
+    fs.appendFileSync(usageFile(home, skill.name), '.');
+  } catch {
+    // At worst it is archived too early, and can be restored.
+  }
+  return skill;
+}
 
 export const shelfOf = ({ name, root }: Pick<Plugin, 'name' | 'root'>): Shelf => ({
   source: 'plugin',
@@ -43,7 +62,10 @@ const isFolder = (file: string): boolean =>
   unlessMissing(() => fs.statSync(file, { throwIfNoEntry: false }))?.isDirectory() === true;
 const isWanted = (name: string): boolean => !name.startsWith('.') && name !== 'node_modules';
 
-export async function skillsOn({ dir: top, fence, depth, ...origin }: Shelf, warn: Scope['warn']): Promise<Skill[]> {
+export async function skillsOn(
+  { dir: top, fence, depth, mayBeSkill, ...origin }: Shelf,
+  warn: Scope['warn'],
+): Promise<Skill[]> {
   const skills: Skill[] = [];
   const queue = [{ dir: top, level: 0 }];
   for (const [at, { dir, level }] of queue.entries()) {
@@ -56,7 +78,7 @@ export async function skillsOn({ dir: top, fence, depth, ...origin }: Shelf, war
       if (!isFolder(dir)) continue;
       if (fence && !isInside(fence, realPath(dir))) throw new Error(`it links out of ${fence}`);
       const names = namesIn(dir).sort();
-      const name = level > 0 && names.find((one) => one.toLowerCase() === 'skill.md');
+      const name = (level > 0 || mayBeSkill) && names.find((one) => one.toLowerCase() === 'skill.md');
       if (name) {
         const file = path.join(dir, name);
         if (fence && !isInside(fence, realPath(file))) throw new Error(`it links out of ${fence}`);
@@ -99,6 +121,7 @@ export async function findSkills(scope: Scope, onHidden?: (hidden: Skill, by: Sk
       .filter(({ dir }) => !own.includes(dir)),
     ...own.map((dir): Shelf => ({ source: 'user', dir, depth: DEPTH })),
     ...(await enabledPlugins(home, warn)).map(shelfOf),
+    { source: 'agent', dir: ownSkillsFolder(home), fence: realPath(ownSkillsFolder(home)), depth: 1 },
   ];
   const disabled = settings.skills.disabled.map(skillName);
   const found = new Map<string, Skill>();

@@ -73,7 +73,7 @@ export function handlersFor(send: Viewer['send'], { version, sessions, load, wak
     withdraw: (params) => inSession((live) => live.withdraw(params)),
     configure: (params) => inSession((live) => live.configure(params)).then(() => null),
     mcpTools: () => inSession((live) => live.mcpTools()),
-    compress: () => inSession((live) => live.compress()),
+    compress: ({ keep, focus }) => inSession((live) => live.compress({ keep, focus })),
     discard: () => inSession((live) => live.discard()),
     stand(params) {
       const { kind, text, everyMs } = params;

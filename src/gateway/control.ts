@@ -54,7 +54,13 @@ export async function ensureGateway(
       ...(home.ignores ? ['--despite-config'] : []),
     ];
     // It serves all terminals, so it takes nothing that was meant for this one's run.
-    const env = { ...childEnvironment(), HERMES_HOME: home.root, HERMES_IGNORE_RULES: undefined, [IN_HOOK]: undefined };
+    const env = {
+      ...childEnvironment(),
+      HERMES_HOME: home.root,
+      HERMES_IGNORE_RULES: undefined,
+      HERMES_YOLO_MODE: undefined,
+      [IN_HOOK]: undefined,
+    };
     child = await startDaemon(process.execPath, args, { ...env, ...(!isAsked && NO_CHAT_CREDENTIALS) });
   }
   throw new HermesError('failed', 'The gateway did not start.', {

@@ -230,14 +230,14 @@ export class LiveSession {
 
   async mcpTools(): Promise<Result<'mcpTools'>> {
     const tools = await this.#runner.conversation.startServers(this.#closing.signal);
-    return tools.map(({ name, description }) => ({ name, description }));
+    return tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
   }
 
-  async compress(): Promise<boolean> {
+  async compress(how: Params<'compress'>): Promise<boolean> {
     this.#refuseUnlessAtRest();
     this.#compressing = new AbortController();
     try {
-      const done = await this.#runner.conversation.compress(this.#compressing.signal);
+      const done = await this.#runner.conversation.compress(this.#compressing.signal, how);
       if (done) this.#progress.figures.context = undefined;
       return done;
     } finally {

@@ -11,6 +11,8 @@ export interface MessagingParts extends Services {
   home: Home;
   store: SessionStore;
   log: Log;
+  /** The script that runs our command line. */
+  cli: string;
 }
 
 export interface Messaging {

@@ -83,9 +83,9 @@ export interface Methods {
   /** Changes what the session was created with. The model only between turns. */
   configure(params: { model?: ModelConfig; yolo?: boolean; personality?: string }): null;
   /** Starts the session's MCP servers, if need be. */
-  mcpTools(params: object): { name: string; description: string }[];
+  mcpTools(params: object): { name: string; description: string; parameters: object }[];
   /** False if there is too little to summarise. */
-  compress(params: object): boolean;
+  compress(params: { keep?: number; focus?: string }): boolean;
   /** Whether there was an unknown turn. */
   discard(params: object): boolean;
   /** With no `text`, ends it. */

@@ -79,7 +79,7 @@ async function serve(
     return messaging.update();
   };
   const services: Services = { version, sessions, load, wake };
-  const messaging: MessagingLoader = new MessagingLoader({ ...services, home, store, log }, startMessaging);
+  const messaging: MessagingLoader = new MessagingLoader({ ...services, home, store, log, cli }, startMessaging);
   const server = http.createServer((_, response) => response.writeHead(426).end());
   const sockets = new WebSocketServer({ server, maxPayload: MAX_MESSAGE_BYTES });
   sockets.on('connection', (socket) => serveClient(socket, services));

@@ -1,6 +1,7 @@
 /** What works in a lane. A new kind is one file that makes one of these: `withLane` does all the rest. */
-import type { TurnResult } from '../agent/agent.js';
+
 import type { AgentEvent } from '../agent/events.js';
+import type { TurnResult } from '../agent/options.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { LaneRecorder } from './recorder.js';

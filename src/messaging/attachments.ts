@@ -1,12 +1,15 @@
 /** Files that come with a message. They are kept outside any tree, so that none lands by accident. */
 import fs from 'node:fs';
 import path from 'node:path';
+import { imagesFolder, keepImage } from '../agent/images.js';
 import { HermesError, messageOf } from '../base/errors.js';
 import { lstatIfAny, namesIn, writeAtomically } from '../base/files.js';
+import { readAtMost } from '../base/http.js';
 import { MB, MINUTE_MS } from '../base/text.js';
 import { type Home, privateFolder } from '../config/home.js';
 import type { Adapter } from '../platforms/adapter.js';
 import type { Attachment, ReceivedMessage } from '../session/inbox.js';
+import type { VoiceContext } from '../voice/endpoint.js';
 
 const MOST_BYTES = 20 * MB;
 const MOST_FILES = 10;
@@ -19,23 +22,21 @@ async function download(adapter: Adapter, attachment: Attachment, signal: AbortS
   if ((attachment.size ?? 0) > MOST_BYTES) throw tooLarge;
   const response = await adapter.download(attachment, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
   if (!response.ok) throw new Error(`its server answered ${response.status}`);
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MOST_BYTES) throw tooLarge;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const bytes = await readAtMost(response, MOST_BYTES);
+  if (!bytes) throw tooLarge;
+  return bytes;
 }
 
-/** The message's text, and then where its files are. Throws unless all of them could be saved. */
+/** As each platform names what was spoken into it. */
+const VOICE_NOTE = /^(voice|audio_message)[\w-]*\.(ogg|oga|m4a|mp3|mp4|wav|webm)$/;
+
+/** The message's text, and then its voice notes as text, its images, and where its other files are. Throws unless all could be had. */
 export async function promptWithAttachments(
-  home: Home,
+  context: VoiceContext & { onHeard(text: string): void },
   adapter: Adapter,
   { id, text, attachments }: ReceivedMessage,
-  signal: AbortSignal,
 ): Promise<string> {
+  const { home, signal } = context;
   if (attachments.length > MOST_FILES) throw new HermesError('usage', `A message may have ${MOST_FILES} files.`);
   const lines: string[] = [];
   for (const [at, attachment] of attachments.entries()) {
@@ -47,6 +48,17 @@ export async function promptWithAttachments(
       signal.throwIfAborted();
       throw new HermesError('failed', `${name} was not taken: ${messageOf(cause)}.`);
     });
+    if (VOICE_NOTE.test(name)) {
+      lines.push(await (await import('../voice/endpoint.js')).transcribe(bytes, name, context));
+      context.onHeard(lines.at(-1) ?? '');
+      continue;
+    }
+    // One that no model takes is still a file.
+    const image = await keepImage(imagesFolder(home), bytes).catch(() => undefined);
+    if (image) {
+      lines.push(image);
+      continue;
+    }
     const file = path.join(privateFolder(folderOf(home)), `${id}-${at + 1}-${name}`);
     writeAtomically(file, bytes, { mode: 0o600 });
     lines.push(`[The user attached a file, which is at ${file}]`);

@@ -1,7 +1,6 @@
 /** What one message of a chat has to work with. It attaches to a session only when that is needed, as a terminal would. */
 import { stripVTControlCharacters } from 'node:util';
 import type { ModelConfig } from '../agent/model-config.js';
-import { TOOLSETS } from '../agent/toolsets.js';
 import { HermesError } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { hashOnce } from '../base/hash.js';
@@ -69,6 +68,10 @@ export class ChatContext implements PlatformContext {
     [this.#shared, this.#questions, this.#origin] = [shared, questions, origin];
     [this.store, this.settings, this.chat, this.user] = [shared.store, origin.settings, origin.chat, origin.user.id];
     this.approve = questions.approverIn(origin.chat);
+  }
+
+  get program(): PlatformContext['program'] {
+    return this.#shared;
   }
 
   get thread(): string | undefined {
@@ -163,9 +166,9 @@ export class ChatContext implements PlatformContext {
     const { platform, chat_type } = this.chat;
     const place = repo ? { repo, worktree: true } : { repo: undefined, dir: this.#folder, worktree: false };
     // The user's other conversations are not for a group to read.
-    const toolsets = chat_type === 'private' ? undefined : TOOLSETS.filter((name) => name !== 'session_search');
+    const disabledToolsets = chat_type === 'private' ? undefined : (['session_search'] as const);
     const open = await openSession(
-      { ...this.where, ...place, toolsets },
+      { ...this.where, ...place, disabledToolsets, platform },
       { source: role === 'aside' ? 'background' : platform },
     );
     const [{ thread, tree }, handlers] = [open.session, handlersFor(() => {}, this.#shared)];

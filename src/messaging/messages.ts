@@ -192,7 +192,13 @@ export class Messages {
     const mode = typeof meant === 'string' ? context.busyMode : meant.command?.sendsAs?.(meant.text);
     const withFiles = async (words: string): Promise<string> => {
       const adapter = attachments.length > 0 && (await this.#connectionOf(message.platform)?.adapter);
-      return adapter ? promptWithAttachments(home, adapter, { ...message, text: words }, signal) : words;
+      const onHeard = (heard: string): void => context.say({ spans: [plain(`🎤 ${heard}`)] }, `heard-${message.id}`);
+      return adapter
+        ? promptWithAttachments({ home, settings: context.settings, signal, onHeard }, adapter, {
+            ...message,
+            text: words,
+          })
+        : words;
     };
     if (typeof meant === 'string' || mode)
       return context.submit(await withFiles(typeof meant === 'string' ? meant : meant.text), mode);

@@ -21,6 +21,12 @@ export interface Figures extends Pick<Session, 'model' | 'tree' | 'branch' | 'co
   tokens: number;
   folder: string;
   yolo: boolean;
+  title: string | null;
+  /** How often it has been summarised. */
+  compressions: number;
+  /** Of its input, in percent. `null` before the first reply. */
+  cacheHit: number | null;
+  startedAt: number;
 }
 
 let estimate = { of: '', tokens: 0 };
@@ -34,7 +40,7 @@ function estimateOf(store: SessionStore, id: string): number {
 }
 
 export function figuresOf(store: SessionStore, session: Session, settings: Settings, state?: SessionState): Figures {
-  const { total_tokens, cost } = totalsOf(store, session.thread);
+  const { total_tokens, cost, input_tokens, cached_tokens, started_at } = totalsOf(store, session.thread);
   const context = state?.context ?? estimateOf(store, session.id);
   const { model, tree, cwd } = session;
   return {
@@ -42,6 +48,8 @@ export function figuresOf(store: SessionStore, session: Session, settings: Setti
     isEstimate: context > 0 && state?.context === undefined,
     tokens: total_tokens + (state?.turn?.tokens ?? 0),
     folder: isInside(os.homedir(), cwd) ? path.join('~', path.relative(os.homedir(), cwd)) : cwd,
+    ...{ title: session.title, compressions: session.part - 1, startedAt: started_at },
+    cacheHit: input_tokens > 0 ? percentOf(cached_tokens, input_tokens) : null,
     yolo: fixedSettingsOf(session)?.yolo ?? false,
   };
 }

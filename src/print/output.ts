@@ -4,12 +4,40 @@ import type { HookRequest, Notice } from '../worktree/workspace.js';
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, orange: '38;5;208', magenta: 35, cyan: 36 };
 export type Style = keyof typeof STYLES;
 
+/** Each gives some styles other codes. `magenta` is the agent's colour, and `cyan` the user's. */
+export const SKINS: Record<string, Partial<Record<Style, string | number>>> = {
+  default: {},
+  mono: { red: 1, green: 22, yellow: 1, orange: 1, magenta: 1, cyan: 22 },
+  daylight: {
+    dim: '38;5;242',
+    green: '38;5;28',
+    yellow: '38;5;130',
+    orange: '38;5;166',
+    magenta: '38;5;90',
+    cyan: '38;5;25',
+  },
+  slate: { magenta: '38;5;111', cyan: '38;5;152' },
+  gold: { magenta: '38;5;220', cyan: '38;5;179' },
+};
+
+let skin = 'default';
+
+export const skinName = (): string => skin;
+
+/** False if there is none of that name. */
+export function useSkin(name: string): boolean {
+  if (Object.hasOwn(SKINS, name)) skin = name;
+  return skin === name;
+}
+
 export function isRich(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && process.env.TERM !== 'dumb';
 }
 
 export function paint(style: Style | undefined, text: string, stream: NodeJS.WriteStream = process.stdout): string {
-  return style && text && isRich(stream) && !process.env.NO_COLOR ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
+  return style && text && isRich(stream) && !process.env.NO_COLOR
+    ? `\x1b[${SKINS[skin]?.[style] ?? STYLES[style]}m${text}\x1b[0m`
+    : text;
 }
 
 let progressShown = false;

@@ -35,7 +35,20 @@ export interface RunLanesOptions
   extends WorkspaceOptions,
     DriverOptions,
     AfterLaneOptions,
-    Pick<AgentFlags, 'ignoreRules' | 'ignoreUserConfig' | 'safeMode'> {
+    Pick<
+      AgentFlags,
+      | 'ignoreRules'
+      | 'ignoreUserConfig'
+      | 'safeMode'
+      | 'disabledToolsets'
+      | 'skipMemory'
+      | 'skipContextFiles'
+      | 'platform'
+      | 'passSessionId'
+      | 'runBudgetSeconds'
+    > {
+  /** A file that gains the conversations of the built-in agent afterwards, as ShareGPT JSON Lines. */
+  trajectories?: string;
   /** A string is a prompt. Give this or `file`, unless the newest run is to be resumed. */
   lanes?: readonly (string | LaneDefinition)[];
   /** The text of a lane file, and its name for errors. */
@@ -229,6 +242,13 @@ async function withLandings(
 }
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
+  if (options.trajectories === undefined) return runWith(options, hooks);
+  return (await import('./trajectories.js')).savingTrajectories(options.trajectories, options, () =>
+    runWith(options, hooks),
+  );
+}
+
+async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
   const { jobs = 4, totalTime, totalTokens, totalCost, retryFailed } = options;
   if (totalCost !== undefined && !(Number.isFinite(totalCost) && totalCost > 0))
     throw new HermesError('usage', `totalCost must be dollars, more than 0, not ${totalCost}.`);

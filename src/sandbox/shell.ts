@@ -1,6 +1,7 @@
 /** The one way to a place's `Shell`, and to its end. It loads only the back end that the settings name. */
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists, namesIn } from '../base/files.js';
+import { leftOut } from '../config/left-out.js';
 import type { Settings } from '../config/settings.js';
 import { adminDirsOf } from '../git/registrations.js';
 import { runUnattended, type Shell, wordsOf } from '../process/shell.js';
@@ -28,6 +29,8 @@ const lifetime = (): Promise<typeof import('./backends/lifetime.js')> => import(
 /** Throws, in one line, if commands cannot run where the settings say. Otherwise it says where that is, if not here. */
 export async function checkShell(workspace: ShellPlace['workspace']): Promise<string | undefined> {
   const { settings } = workspace;
+  const { backend } = settings.terminal;
+  if (backend === 'daytona' || backend === 'modal') throw leftOut(backend, 'config');
   if (!BACKENDS.includes(settings.terminal.backend)) {
     const known = 'local, docker, podman, ssh and singularity';
     throw new HermesError('config', `terminal.backend is "${settings.terminal.backend}", but there are only ${known}.`);

@@ -7,6 +7,9 @@ export function storedPrompt(sql: Sql, thread: string, basis: string): string | 
     ?.text;
 }
 
+export const promptOfThread = (sql: Sql, thread: string): string | undefined =>
+  sql.get<{ text: string }>('SELECT text FROM system_prompts WHERE thread = ?', thread)?.text;
+
 export function storePrompt(sql: Sql, thread: string, basis: string, text: string): void {
   sql.run('INSERT OR REPLACE INTO system_prompts (thread, basis, text) VALUES (?, ?, ?)', thread, basis, text);
 }

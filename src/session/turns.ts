@@ -3,7 +3,7 @@
  * `steered` into the turn before it. A running
  * turn whose process dies becomes `unknown`: it is never run again, and nothing behind it runs until it is `discarded`.
  */
-import type { TurnResult } from '../agent/agent.js';
+import type { TurnResult } from '../agent/options.js';
 import { markLost, type Owned } from './owners.js';
 import type { Sql } from './sql.js';
 

@@ -1,7 +1,8 @@
 /** Another maker's agent in a new tree: `hermes -w --agent NAME`. */
-import type { TurnResult } from '../agent/agent.js';
+
 import type { AgentEvent } from '../agent/events.js';
 import { checkInstalled, findAgent } from '../agent/external/presets.js';
+import type { TurnResult } from '../agent/options.js';
 import type { Approve } from '../agent/tools/tool.js';
 import { HermesError } from '../base/errors.js';
 import { resolveHome } from '../config/home.js';

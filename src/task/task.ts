@@ -1,6 +1,7 @@
 /** A finite run of the built-in agent, in this process. */
-import type { TurnResult } from '../agent/agent.js';
+
 import { addUsage, noUsage } from '../agent/messages.js';
+import type { TurnResult } from '../agent/options.js';
 import { HermesError } from '../base/errors.js';
 import { randomHex } from '../base/files.js';
 import type { Listeners } from '../conversation/conversation.js';
@@ -14,6 +15,10 @@ import type { TurnOutcome } from '../session/turns.js';
 export interface TaskOptions extends SessionChoice, Listeners {
   /** Passed to the model as it is. */
   prompt: string;
+  /** Files, which go with the prompt. */
+  images?: readonly string[];
+  /** A file that gains the session afterwards, as ShareGPT JSON Lines. */
+  trajectories?: string;
   /** Given each turn's result, returns the next prompt, or `undefined` to stop. Without it there is one turn. */
   nextPrompt?: (last: TurnResult) => Promise<string | undefined>;
 }

@@ -5,6 +5,7 @@ import { resolveHome } from '../config/home.js';
 import type { BusyMode, Settings } from '../config/settings.js';
 import { projectsOf, type Scope } from '../extension/scope.js';
 import { loadRedactor } from '../extension/secrets.js';
+import type { Program } from '../gateway/control.js';
 import type { Method, Params, Result, SessionState } from '../gateway/protocol.js';
 import type { HookEvent, HookEvents } from '../hooks/events.js';
 import { fire } from '../hooks/fire.js';
@@ -39,6 +40,7 @@ export interface CommandContext {
 export interface LiveContext extends CommandContext {
   readonly state: SessionState;
   readonly isAtWork: boolean;
+  readonly program: Program;
   busyMode: BusyMode;
   request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>>;
   /** As it is now. */

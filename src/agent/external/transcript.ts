@@ -1,10 +1,10 @@
 /** One turn of another agent, whatever form it reports in: turns what it says and does into our events and a result. */
 import type { Environment } from '../../process/environment.js';
 import { type Redact, redactAll } from '../../process/secrets.js';
-import type { TurnResult } from '../agent.js';
 import type { AgentEvent } from '../events.js';
 import { addUsage, asDollars, asFields, noUsage, roundCost, type Usage } from '../messages.js';
 import { oneLine } from '../model/failure.js';
+import type { TurnResult } from '../options.js';
 
 /** What is kept of the agent's conversation from one turn to the next. */
 export interface Conversation {

@@ -4,6 +4,7 @@ import { HermesError, messageOf } from '../../base/errors.js';
 import { randomHex } from '../../base/files.js';
 import type { Redact } from '../../process/secrets.js';
 import type { Delta } from '../events.js';
+import { withImages } from '../images.js';
 import { type AssistantMessage, asFields, type Fields, isRecord, parseObject, type Usage } from '../messages.js';
 import { type ApiName, apiOf, type ModelConfig } from '../model-config.js';
 import {
@@ -46,6 +47,7 @@ const APIS: Record<ApiName, () => Promise<Api>> = {
 /** Once the reply is complete, only its token counts are still to come. */
 const USAGE_WAIT_MS = 3000;
 
+const NO_IMAGES = /image|vision|multi-?modal|content.{0,30}(must|should) be a (valid )?string/i;
 const BAD_SIGNATURE = /signature|thinking.{0,80}block|encrypted.content|of type 'reasoning'|'reasoning' item/i;
 
 export class ModelClient {
@@ -99,13 +101,19 @@ export class ModelClient {
     const [{ api, send }, { config }, refused] = [await this.#open(), this, this.#refused];
     const tools = fitTools(conversation.tools, refused);
     this.#tellOfTools(conversation.tools.length - tools.length);
-    const { history, seal } = replayable({ ...conversation, tools }, `${apiOf(config)} ${this.host} ${config.model}`);
+    const seen = withImages(conversation.history, !refused.has('images'));
+    const { history, seal } = replayable(
+      { ...conversation, tools, history: seen },
+      `${apiOf(config)} ${this.host} ${config.model}`,
+    );
     const reader = api.reader();
     try {
       const body = api.body(config, { ...conversation, tools, history }, refused);
       await this.#receive((stop) => send('post', api.path, body, stop), reader, signal);
     } catch (error) {
-      if (!(error instanceof ModelFailure) || !this.#adapt(error, api, conversation)) throw error;
+      if (!(error instanceof ModelFailure)) throw error;
+      if (!(seen.some(({ images }) => images) && this.#dropImages(error)) && !this.#adapt(error, api, conversation))
+        throw error;
       return this.ask(conversation, signal);
     }
     const { message, counted } = reader.result();
@@ -119,6 +127,15 @@ export class ModelClient {
     this.#options.onNotice?.(
       `${this.host} takes ${MOST_TOOLS} tools, so the last ${leftOut} are left out. Choose among them with an MCP server's tools.include.`,
     );
+  }
+
+  /** Whether it was the images that it refused. */
+  #dropImages({ status = 0, words, message }: ModelFailure): boolean {
+    if (![400, 404, 415, 422, 500, 501].includes(status) || !NO_IMAGES.test(words)) return false;
+    this.#options.onNotice?.(
+      `${this.config.model} did not take the images, so it goes on without seeing them. A model with vision can. ${message}`,
+    );
+    return Boolean(this.#refused.add('images'));
   }
 
   /** Whether something has changed, so that the request is worth making again. */

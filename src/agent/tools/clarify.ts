@@ -6,6 +6,7 @@ const MOST_CHOICES = 9;
 export const clarify: Tool = defineTool({
   name: 'clarify',
   toolset: 'clarify',
+  needs: 'ask',
   description: 'Asks the user a question, and waits for the answer. Use it only where a wrong guess would be costly.',
   schema: z.object({
     question: z.string().check(z.minLength(1)),

@@ -4,6 +4,7 @@ import { defineTool, described, type Tool } from './tool.js';
 export const delegate: Tool = defineTool({
   name: 'delegate',
   toolset: 'delegation',
+  needs: 'delegate',
   description:
     'Gives tasks to child agents, which work at the same time, each in a new git worktree made from your last commit. ' +
     'A child sees only its task, and none of your uncommitted changes. Each hands back an answer and a branch, which ' +

@@ -5,6 +5,7 @@ import { defineTool, described, type Tool } from './tool.js';
 export const memory: Tool = defineTool({
   name: 'memory',
   toolset: 'memory',
+  needs: 'remember',
   description:
     'Keeps short notes for later sessions. Save only what will still be true and useful then, and no secret. ' +
     'Room is limited, and other agents write here too.',

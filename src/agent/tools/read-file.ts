@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
+import { messageOf } from '../../base/errors.js';
 import { decodeText } from '../../base/files.js';
 import { count, size } from '../../base/text.js';
+import { keepImage } from '../images.js';
 import { clipLine, MAX_RESULT_CHARS } from './clip.js';
 import { linesOf } from './file-access.js';
 import { openFile } from './open-file.js';
@@ -12,7 +14,8 @@ const MAX_LINE_CHARS = 2000;
 export const readFile: Tool = defineTool({
   name: 'read_file',
   toolset: 'file',
-  description: 'Reads a text file. Each line starts with its number and a tab, which are not part of the file.',
+  description:
+    'Reads a text file, or shows you an image. Each line starts with its number and a tab, which are not part of the file.',
   schema: z.object({
     path: z.string(),
     offset: described(z.optional(z.number()), 'The first line to show, counting from 1.'),
@@ -22,7 +25,13 @@ export const readFile: Tool = defineTool({
   async run({ path, offset = 1, limit = 0 }, context) {
     const bytes = await (await openFile(context, path, 'read')).read();
     const text = decodeText(bytes);
-    if (text.slice(0, 8000).includes('\0')) throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
+    if (text.slice(0, 8000).includes('\0')) {
+      const image = await keepImage(context.imagesDir, bytes).catch((error: unknown) => {
+        throw new Error(`${path} cannot be shown: ${messageOf(error)}.`);
+      });
+      if (image) return image;
+      throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
+    }
     const lines = linesOf(text);
     if (lines.length === 0) return '[The file is empty.]';
     const first = Math.max(1, Math.floor(offset));

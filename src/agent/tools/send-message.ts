@@ -4,6 +4,7 @@ import { defineTool, described, type Tool } from './tool.js';
 export const sendMessage: Tool = defineTool({
   name: 'send_message',
   toolset: 'messaging',
+  needs: 'sendMessage',
   description:
     "Sends a message to one of the user's chats. Use it when asked to, and not for your answer to this turn.",
   schema: z.object({

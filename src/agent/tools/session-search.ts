@@ -6,6 +6,7 @@ const MOST = 50;
 export const sessionSearch: Tool = defineTool({
   name: 'session_search',
   toolset: 'session_search',
+  needs: 'searchSessions',
   description:
     "Searches the full text of the user's conversations with you, earlier ones too. Every word must occur; " +
     '"quotes" make a phrase, and word* matches a beginning.',

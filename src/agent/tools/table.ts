@@ -1,18 +1,21 @@
 import { messageOf } from '../../base/errors.js';
 import { parseObject, type ToolCall } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
+import { browser } from './browser.js';
 import { clarify } from './clarify.js';
 import { clip, MAX_RESULT_CHARS } from './clip.js';
 import { delegate } from './delegate.js';
+import { executeCode } from './execute-code.js';
 import { memory } from './memory.js';
 import { patch } from './patch.js';
 import { readFile } from './read-file.js';
 import { searchFiles } from './search-files.js';
 import { sendMessage } from './send-message.js';
 import { sessionSearch } from './session-search.js';
-import { skillView } from './skill-view.js';
+import { skillManage, skillsList, skillView } from './skills.js';
 import { terminal } from './terminal.js';
 import type { Tool, ToolContext, ToolResult } from './tool.js';
+import { webExtract, webSearch } from './web.js';
 import { writeFile } from './write-file.js';
 
 const TOOLS: readonly Tool[] = [
@@ -27,10 +30,17 @@ const TOOLS: readonly Tool[] = [
   skillView,
   memory,
   sendMessage,
+  skillsList,
+  skillManage,
+  executeCode,
+  webSearch,
+  webExtract,
+  browser,
 ];
 
-export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
-  return TOOLS.filter(({ toolset }) => toolsets.includes(toolset));
+/** With a `context`, only those that can work in it. */
+export function toolsOf(toolsets: readonly Toolset[], context?: ToolContext): Tool[] {
+  return TOOLS.filter(({ toolset, needs }) => toolsets.includes(toolset) && (!needs || !context || context[needs]));
 }
 
 interface PreparedCall {

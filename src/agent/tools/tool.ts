@@ -1,10 +1,13 @@
 import * as z from 'zod/mini';
+import type { WebSettings } from '../../config/feature-settings.js';
 import type { Environment } from '../../process/environment.js';
 import type { Redact } from '../../process/secrets.js';
 import type { Shell } from '../../process/shell.js';
 import type { Inbox } from '../inbox.js';
 import { isRecord } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
+import type { AddressRules } from '../web/address-rules.js';
+import type { AgentBrowser } from '../web/browser.js';
 import type { NOTE_TARGETS } from './targets.js';
 
 /** `signal` aborts when the turn is interrupted, and the question should then be withdrawn. */
@@ -23,6 +26,15 @@ export interface NoteChange {
   old_text?: string;
 }
 
+export interface SkillChange {
+  action: 'create' | 'patch' | 'write' | 'archive';
+  name: string;
+  description?: string;
+  content?: string;
+  old_text?: string;
+  file_path?: string;
+}
+
 export interface ToolContext {
   /** Both are real paths. */
   dir: string;
@@ -37,6 +49,16 @@ export interface ToolContext {
   ask?: AskUser;
   /** A skill's instructions, or one of its files. */
   viewSkill?: (name: string, file?: string) => string;
+  /** A line for each. */
+  listSkills?: (query: string) => Promise<string[]>;
+  /** Returns what was done. */
+  manageSkill?: (change: SkillChange) => Promise<string>;
+  /** `variables` hold the search service's key. */
+  web: WebSettings & AddressRules & { variables: Environment };
+  browser: AgentBrowser;
+  imagesDir: string;
+  /** The agent's tools, for a script. */
+  nested?: { names: string[]; call(name: string, args: string): Promise<ToolResult> };
   /** Returns what was done. */
   remember?: (change: NoteChange) => Promise<string>;
   /** To a chat. Returns what was done. */
@@ -61,6 +83,8 @@ export interface ToolResult {
 export interface Tool {
   name: string;
   toolset: Toolset;
+  /** Without this, it is not offered. */
+  needs?: keyof ToolContext;
   description: string;
   /** JSON Schema. */
   parameters: object;
@@ -73,7 +97,7 @@ export interface Tool {
 }
 
 interface Definition<Schema extends z.ZodMiniObject>
-  extends Pick<Tool, 'name' | 'toolset' | 'description' | 'mostChars'> {
+  extends Pick<Tool, 'name' | 'toolset' | 'needs' | 'description' | 'mostChars'> {
   schema: Schema;
   subject: keyof z.output<Schema> & string;
   run(

@@ -2,7 +2,7 @@
 
 import type { AgentEvent } from '../../agent/events.js';
 import type { Message } from '../../agent/messages.js';
-import { count } from '../../base/text.js';
+import { count, withoutImageFiles } from '../../base/text.js';
 import type { LoggedEvent } from '../../dashboard/protocol.js';
 
 export type Entry =
@@ -97,7 +97,7 @@ export function withEvents(before: readonly Entry[], events: readonly LoggedEven
   let entries = [...before];
   for (const event of events) {
     const last = entries.at(-1);
-    if (event.type === 'told') entries.push({ kind: 'user', text: event.text });
+    if (event.type === 'told') entries.push({ kind: 'user', text: withoutImageFiles(event.text) });
     else if (event.type === 'acted') addAction(entries, event.action);
     else if (event.type === 'printed') addOutput(entries, event.text);
     else if (event.type === 'drafted' && last?.kind === 'agent' && last.isDraft)
@@ -133,7 +133,7 @@ function subjectOf(json: string): string {
 export function withMessages(before: readonly Entry[], messages: readonly Message[]): Entry[] {
   const entries = [...before];
   for (const message of messages) {
-    if (message.role === 'user') entries.push({ kind: 'user', text: message.content });
+    if (message.role === 'user') entries.push({ kind: 'user', text: withoutImageFiles(message.content) });
     else if (message.role === 'assistant') {
       addAction(entries, { type: 'message', message });
       for (const { id, name, arguments: json } of message.tool_calls ?? [])

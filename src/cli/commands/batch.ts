@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { isOn } from '../../agent/flags.js';
 import { describeSpending } from '../../agent/progress.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { count, dollars } from '../../base/text.js';
@@ -125,6 +126,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
       pullRequests: flags.pr,
     },
     resume: Boolean(flags.resume || flags.retryFailed),
+    yolo: flags.yolo ?? (flags.resume || flags.retryFailed ? undefined : isOn('HERMES_YOLO_MODE')),
     approve: canAsk() && !process.env.CI ? approve : undefined,
     archiveUnfinished: () => terminated,
     shouldDetach: () => !isByHand,

@@ -1,23 +1,14 @@
-import { count, shellWord } from '../../base/text.js';
 import * as api from '../../extension/plugins/manage.js';
+import { describePlugin, titleOfPlugin as titleOf } from '../../print/extensions.js';
 import { complain, print, printJson, printLines, say } from '../../print/output.js';
 import { renderTable } from '../../print/table.js';
 import { canAsk, confirm } from '../ask.js';
 import type { CommonFlags } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 
-const titleOf = ({ name, version }: api.PluginInfo): string => (version ? `${name} ${version}` : name);
-
 function showContents(plugin: api.PluginInfo): void {
-  const { skills, servers, problems } = plugin;
-  for (const problem of problems) complain('warning', `${plugin.name}: ${problem}.`);
-  say(`${titleOf(plugin)} has ${count(skills.length, 'skill')}${skills.length > 0 ? `: ${skills.join(', ')}` : ''}.`);
-  say(servers.length > 0 ? 'In every session it would run, with your rights:' : 'It starts no program.');
-  for (const { command, cwd, env } of servers) {
-    const variables = Object.entries(env).map(([name, value]) => `${shellWord(name)}=${shellWord(value)}`);
-    say(`    ${[...variables, ...command.map(shellWord)].join(' ')}`);
-    say(`      in ${cwd}`);
-  }
+  for (const problem of plugin.problems) complain('warning', `${plugin.name}: ${problem}.`);
+  for (const line of describePlugin(plugin)) say(line);
 }
 
 function report(flags: CommonFlags, result: object, text: string): void {
@@ -40,7 +31,7 @@ export async function list(flags: CommonFlags): Promise<void> {
   if (plugins.length === 0) return print('No plugins. Add one with `hermes plugins install`.');
   const rows = plugins.map((plugin) => [
     titleOf(plugin),
-    plugin.enabled ? 'enabled' : 'disabled',
+    plugin.enabled ? 'enabled' : plugin.skills_only ? 'skills only' : 'disabled',
     `${plugin.skills.length}`,
     `${plugin.servers.length}`,
     plugin.source ?? plugin.path,

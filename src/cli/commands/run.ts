@@ -1,5 +1,5 @@
-import type { TurnResult } from '../../agent/agent.js';
-import type { AgentFlags } from '../../agent/flags.js';
+import { type AgentFlags, isOn } from '../../agent/flags.js';
+import type { TurnResult } from '../../agent/options.js';
 import { agentProgress, describeSpending } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
 import { launchCommand, launchTask } from '../../api/run.js';
@@ -35,6 +35,11 @@ interface RunFlags extends CommonFlags, Omit<AgentFlags, 'toolsets'> {
   in?: string;
   agent?: string;
   tui?: boolean;
+  image?: string[];
+  trajectories?: string;
+  quiet?: boolean;
+  compact?: boolean;
+  restoreCwd?: boolean;
 }
 
 const AGENT_FLAGS = [
@@ -56,6 +61,10 @@ const AGENT_FLAGS = [
   'createIfMissing',
   'in',
   'tui',
+  'image',
+  'trajectories',
+  'passSessionId',
+  'runBudgetSeconds',
 ] as const;
 
 export async function run(flags: RunFlags, hosted: string[] | undefined): Promise<void> {
@@ -83,7 +92,7 @@ export async function run(flags: RunFlags, hosted: string[] | undefined): Promis
 function refuseBuiltInFlags(flags: RunFlags): void {
   const stray = AGENT_FLAGS.find((name) => flags[name] !== undefined);
   if (stray) {
-    const flag = `--${stray.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+    const flag = `--${stray.replace('Seconds', '').replace(/[A-Z]/g, '-$&').toLowerCase()}`;
     throw new HermesError('usage', `${flag} is for the built-in agent. Put another program's own flags after --.`);
   }
   if (flags.worktree === false) throw new HermesError('usage', 'Another program always runs in a new tree.');
@@ -101,9 +110,9 @@ async function promptOf(flags: RunFlags): Promise<string | undefined> {
 }
 
 /** Returns the exit code. */
-function reportTurn(result: TurnResult, json: boolean | undefined): number {
+function reportTurn(result: TurnResult, json: boolean | undefined, quiet = false): number {
   if (json) printJson(result);
-  else for (const line of describeSpending(result.usage)) say(line);
+  else if (!quiet) for (const line of describeSpending(result.usage)) say(line);
   if (result.status === 'interrupted') throw new Interrupted();
   if (result.error) complain('error', result.error);
   if (result.answer && !json) printValue(result.answer);
@@ -179,14 +188,24 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
   const given = await promptOf(flags);
   const interrupts = watchInterrupts();
   const { signal } = interrupts;
+  const resume = flags.continue === true ? 'latest' : (flags.continue ?? flags.resume);
+  if (flags.restoreCwd === false && resume === undefined)
+    throw new HermesError('usage', '--no-restore-cwd needs -c or --resume.');
+  if (flags.trajectories && given === undefined)
+    throw new HermesError('usage', '--trajectories needs a prompt.', {
+      hint: 'Afterwards, use `hermes sessions export --format sharegpt`.',
+    });
   const options = {
     ...flags,
     ...workspaceOptions(flags, signal),
-    resume: flags.continue === true ? 'latest' : (flags.continue ?? flags.resume),
+    resume,
+    // A session that is resumed keeps its own.
+    yolo: flags.yolo ?? (resume === undefined ? isOn('HERMES_YOLO_MODE') : undefined),
+    images: flags.image,
     dir: flags.in,
     toolsets,
     signal,
-    onEvent: agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
+    onEvent: flags.quiet ? undefined : agentProgress({ verbose: flags.verbose ?? false, write: writeError }),
     approve: canAsk() ? askToRun : undefined,
   };
   const from = { ...launch, terminal: currentTerminal() };
@@ -201,5 +220,5 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
     : given;
   if (typeof prompt === 'number') return prompt;
   const result = await launchTask({ ...options, prompt }, { ...from, version: thisProgram().version });
-  return reportTurn(result, flags.json);
+  return reportTurn(result, flags.json, flags.quiet);
 }

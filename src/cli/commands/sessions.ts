@@ -126,11 +126,11 @@ export async function exportTo(
   flags: CommonFlags & { format?: string; output?: string; sessionId?: string },
 ): Promise<void> {
   const { output, sessionId: wanted = given } = flags;
-  const known = (name = ''): (typeof EXPORT_FORMATS)[number] | undefined =>
-    EXPORT_FORMATS.find((one) => one === name.toLowerCase().replace(/^markdown$/, 'md'));
+  const known = (name = ''): (typeof EXPORT_FORMATS)[number] | 'sharegpt' | undefined =>
+    [...EXPORT_FORMATS, 'sharegpt' as const].find((one) => one === name.toLowerCase().replace(/^markdown$/, 'md'));
   const format =
     flags.format === undefined ? (known(path.extname(output ?? '').slice(1)) ?? 'md') : known(flags.format);
-  if (!format) throw new HermesError('usage', `The format must be md, html or json, not "${flags.format}".`);
+  if (!format) throw new HermesError('usage', `The format must be md, html, json or sharegpt, not "${flags.format}".`);
   let fd: number | undefined;
   try {
     await api.exportSessions(wanted, { ...flags, format }, async (text) => {

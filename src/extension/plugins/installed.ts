@@ -16,6 +16,8 @@ export interface PluginRecord {
   commit?: string;
   /** The digest of what it would run, as that was when the user enabled it. */
   enabled?: string;
+  /** It is not enabled, but its skills are used. */
+  skills_only?: boolean;
 }
 
 export const pluginsFolder = (home: Home): string => path.join(home.dir, 'plugins');
@@ -48,11 +50,13 @@ export async function enabledPlugins(home: Home, warn: (message: string) => void
   for (const name of namesIn(stateFolder(home, 'records'))
     .sort()
     .map((file) => path.basename(file, '.json'))) {
-    const { enabled } = readPluginRecord(home, name) ?? {};
-    if (!enabled) continue;
+    const { enabled, skills_only } = readPluginRecord(home, name) ?? {};
+    if (!enabled && !skills_only) continue;
     try {
       const plugin = await readInstalled(home, name);
-      if (plugin.digest !== enabled) throw new Error(`what it runs has changed. See \`hermes plugins enable ${name}\``);
+      if (!enabled) plugin.servers = [];
+      else if (plugin.digest !== enabled)
+        throw new Error(`what it runs has changed. See \`hermes plugins enable ${name}\``);
       for (const problem of plugin.problems.filter((one) => one.startsWith('skipped')))
         warn(`The plugin ${name}: ${problem}.`);
       const data = plugin.servers.length > 0 ? fs.realpathSync(privateFolder(dataFolder(home, name))) : undefined;

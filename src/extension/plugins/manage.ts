@@ -24,6 +24,8 @@ export interface PluginInfo {
   version: string | null;
   description: string | null;
   enabled: boolean;
+  /** It is not enabled, but its skills are used. */
+  skills_only: boolean;
   path: string;
   source: string | null;
   commit: string | null;
@@ -59,8 +61,8 @@ function installedName(home: Home, wanted: string): string {
 }
 
 async function describe(home: Home, name: string): Promise<PluginInfo & { digest?: string }> {
-  const { source = null, commit = null, enabled } = readPluginRecord(home, name) ?? {};
-  const known = { name, path: folderOf(home, name), source, commit };
+  const { source = null, commit = null, enabled, skills_only = false } = readPluginRecord(home, name) ?? {};
+  const known = { name, path: folderOf(home, name), source, commit, skills_only };
   try {
     const plugin = await readInstalled(home, name);
     const { version, description, digest, problems } = plugin;
@@ -186,26 +188,28 @@ export async function updatePlugin(wanted: string, options: Options): Promise<Pl
     );
   return put(home, { source, ref, subfolder }, options.signal, (now) => {
     if (now !== name) throw new Error(`it is now called ${now}`);
-    return { enabled: readPluginRecord(home, name)?.enabled };
+    const { enabled, skills_only } = readPluginRecord(home, name) ?? {};
+    return { enabled, skills_only };
   });
 }
 
 /** `agree` is shown what it would run. What it agreed to is what is enabled, whatever has changed since. */
 export async function enablePlugin(
   wanted: string,
-  options: Options & { agree(plugin: PluginInfo): Promise<boolean> },
+  options: Options & { agree(plugin: PluginInfo): Promise<boolean>; skillsOnly?: boolean },
 ): Promise<PluginInfo> {
   const home = homeOf(options);
   const name = installedName(home, wanted);
   const { digest, ...info } = await describe(home, name);
   if (!digest) throw new HermesError('config', `Cannot enable ${name}: ${info.problems[0]}.`);
-  if (await options.agree(info)) await setEnabled(home, name, digest);
+  if (await options.agree(info))
+    await setEnabled(home, name, options.skillsOnly ? undefined : digest, options.skillsOnly);
   return infoOf(home, name);
 }
 
-function setEnabled(home: Home, name: string, enabled: string | undefined): Promise<void> {
+function setEnabled(home: Home, name: string, enabled: string | undefined, skills_only?: boolean): Promise<void> {
   return alone(home, async () =>
-    writePluginRecord(home, name, { ...readPluginRecord(home, name), version: 1, enabled }),
+    writePluginRecord(home, name, { ...readPluginRecord(home, name), version: 1, enabled, skills_only }),
   );
 }
 

@@ -1,4 +1,4 @@
-/** Gets a copy of a plugin's files. Nothing in them is run. */
+/** Gets a copy of a plugin's or a skill's files. Nothing in them is run. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError } from '../../base/errors.js';
@@ -18,7 +18,7 @@ export function originOf(given: string, ref?: string): Origin {
   if (/^https?:\/\/[^/]*@|:\/\/[^/]*:[^/]*@|\?/.test(given))
     throw new HermesError(
       'usage',
-      "A plugin's URL is stored, so it may hold no password or token. Use a git credential helper.",
+      'The URL may be stored, so it may hold no password or token. Use a git credential helper.',
     );
   if (/^((https?|ssh|git|file):\/\/|\w[\w.-]*@\w[\w.-]*:)/.test(given)) return { source: given, ref };
   const [, repo, subfolder] = /^(\w[\w-]*\/\w[\w.-]*?)(?:\.git)?(?:\/(.+))?\/?$/.exec(given) ?? [];
@@ -27,7 +27,7 @@ export function originOf(given: string, ref?: string): Origin {
 }
 
 /** Returns the names of what was left out. */
-function copyPackage(from: string, to: string): string[] {
+export function copyPackage(from: string, to: string): string[] {
   const [used, leftOut] = [{ files: 0, bytes: 0 }, [] as string[]];
   const copy = (name: string, depth: number): void => {
     const [file, target] = [path.join(from, name), path.join(to, name)];
@@ -48,13 +48,13 @@ function copyPackage(from: string, to: string): string[] {
   return leftOut;
 }
 
-/** Into `scratch/package`. */
-export async function fetchPlugin(
+/** A folder is used where it is. Anything else is cloned into `scratch`. */
+export async function fetchSource(
   { source, ref, subfolder = '' }: Origin,
   scratch: string,
   signal?: AbortSignal,
-): Promise<{ dir: string; commit?: string; leftOut: string[] }> {
-  const [dir, clone] = [path.join(scratch, 'package'), path.join(scratch, 'clone')];
+): Promise<{ from: string; commit?: string }> {
+  const clone = path.join(scratch, 'clone');
   let [top, commit] = [source, undefined as string | undefined];
   if (!path.isAbsolute(source) || ref || source.endsWith('.git')) {
     const git = new Git(scratch);
@@ -70,6 +70,16 @@ export async function fetchPlugin(
   }
   const from = realPath(path.join(top, subfolder));
   if (!isInside(top, from) || !lstatIfAny(from)?.isDirectory()) throw new Error(`it has no folder ${subfolder || top}`);
+  return { from, commit };
+}
+
+/** Into `scratch/package`. */
+export async function fetchPlugin(
+  origin: Origin,
+  scratch: string,
+  signal?: AbortSignal,
+): Promise<{ dir: string; commit?: string; leftOut: string[] }> {
+  const [{ from, commit }, dir] = [await fetchSource(origin, scratch, signal), path.join(scratch, 'package')];
   // Before the copy, or a mistaken folder would be copied whole only to be refused.
   if (!lstatIfAny(path.join(from, 'plugin.json')))
     throw new Error('it has no plugin.json at its top, so it is not an Agent Plugins package');

@@ -22,6 +22,7 @@ interface TaskListeners {
   questions: Questions;
   print(lines: string[]): void;
   onNotice(notice: Notice): void;
+  onEnd(): void;
 }
 
 export class BackgroundTasks {
@@ -34,7 +35,7 @@ export class BackgroundTasks {
   }
 
   async start({ session }: OpenSession, { remote, follow }: Link, prompt: string): Promise<BackgroundTask> {
-    const { questions, print, onNotice } = this.#listening;
+    const { questions, print, onNotice, onEnd } = this.#listening;
     const { client } = remote;
     const [number, key] = [++this.#started, randomHex(24)];
     const name = `background #${number}`;
@@ -56,6 +57,7 @@ export class BackgroundTasks {
       if (event.event !== 'turn-end' || event.key !== key) return;
       const { answer, error, status } = event.outcome;
       drop();
+      onEnd();
       if (answer) print(['', ...answerRows(answer, name)]);
       else onNotice({ level: 'warning', message: `The ${name} task ended as ${status}. ${error ?? ''}`.trim() });
       remote.detach().catch(() => {});

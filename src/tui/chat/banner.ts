@@ -2,8 +2,12 @@
 
 import { isNote } from '../../agent/history.js';
 import type { Message } from '../../agent/messages.js';
-import { TOOLSETS, type Toolset } from '../../agent/toolsets.js';
+import type { Toolset } from '../../agent/toolsets.js';
 import { count, dollars, duration, printableLine, shellWord, shortCount } from '../../base/text.js';
+import { type HomeOptions, resolveHome } from '../../config/home.js';
+import { isPlatform, loadPlatforms, targetsOf } from '../../config/platforms.js';
+import type { Settings } from '../../config/settings.js';
+import { toolsetsOf } from '../../conversation/agent-settings.js';
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import type { OpenSession } from '../../conversation/open-session.js';
 import type { Figures } from '../../print/figures.js';
@@ -12,13 +16,18 @@ import { makeupOf, totalsOf } from '../../session/figures.js';
 import type { Session, SessionStore } from '../../session/store.js';
 import { answerRows, excerpt, led, promptRows } from './rows.js';
 
-export function toolsetsOf(session: Session): Toolset[] {
+/** Less those that have nothing to work with here. */
+function usableToolsets(session: Session, settings: Settings, hasTargets = false): Toolset[] {
   const lacks = [
     !session.repo && 'delegation',
-    session.source !== 'interactive' && 'clarify',
-    fixedSettingsOf(session)?.ignore_rules && 'memory',
+    session.source !== 'interactive' && !isPlatform(session.source) && 'clarify',
+    !hasTargets && 'messaging',
   ];
-  return (fixedSettingsOf(session)?.toolsets ?? TOOLSETS).filter((name) => !lacks.includes(name));
+  return toolsetsOf(session, settings).filter((name) => !lacks.includes(name));
+}
+
+export async function offeredToolsets(session: Session, settings: Settings, where: HomeOptions): Promise<Toolset[]> {
+  return usableToolsets(session, settings, targetsOf(await loadPlatforms(resolveHome(where))).length > 0);
 }
 
 export function labelled(
@@ -30,8 +39,18 @@ export function labelled(
   );
 }
 
-export function banner(session: Session, { folder, branch }: Figures, version: string, backend: string): string[] {
-  const reasoning = fixedSettingsOf(session)?.reasoning;
+export function banner(
+  session: Session,
+  { folder, branch }: Figures,
+  version: string,
+  settings: Settings,
+  isCompact: boolean,
+): string[] {
+  const [{ reasoning, yolo } = {}, { backend }] = [fixedSettingsOf(session), settings.terminal];
+  if (isCompact)
+    return [
+      `${paint('magenta', '☤ Hermes')} ${paint('dim', printableLine([session.model, folder, yolo && 'YOLO'].filter(Boolean).join(' · ')))}`,
+    ];
   return [
     `${paint('magenta', '☤ Hermes')} ${paint('dim', version)}`,
     ...labelled([
@@ -39,7 +58,8 @@ export function banner(session: Session, { folder, branch }: Figures, version: s
       [session.tree ? 'tree' : 'folder', folder],
       ['branch', branch],
       ['shell', backend !== 'local' && backend],
-      ['tools', toolsetsOf(session).join(', ') || 'none'],
+      ['tools', usableToolsets(session, settings).join(', ') || 'none'],
+      ['approvals', yolo && 'off (YOLO)'],
     ]),
   ];
 }

@@ -4,6 +4,7 @@ import type { ModelConfig } from '../../agent/model-config.js';
 import { HermesError, messageOf } from '../../base/errors.js';
 import { printable, printableLine } from '../../base/text.js';
 import { loadEnvFile } from '../../config/env-file.js';
+import type { DisplaySettings } from '../../config/feature-settings.js';
 import type { BusyMode, Settings } from '../../config/settings.js';
 import { type FixedSettings, fixedModel, fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import type { Launch, OpenSession } from '../../conversation/open-session.js';
@@ -22,11 +23,13 @@ import { banner, recap } from './banner.js';
 import type { Link, Linking } from './link.js';
 import { Questions } from './questions.js';
 import { Transcript } from './transcript.js';
+import type { Voice } from './voice.js';
 
 export interface Setting {
   program: Program;
   launch: Launch;
   profile?: string;
+  isCompact?: boolean;
   controls: Controls;
   openView(chat: Chat): View;
 }
@@ -36,7 +39,12 @@ export class Chat implements LiveContext {
   remote: RemoteSession;
   readonly setting: Setting;
   readonly view: View;
-  readonly transcript = new Transcript((lines) => this.print(lines));
+  readonly transcript: Transcript;
+  readonly display: DisplaySettings;
+  /** The markers of those that go with the next prompt. */
+  readonly images: string[] = [];
+  /** Once /voice has been used. */
+  voice: Voice | undefined;
   readonly questions: Questions;
   readonly backgroundTasks: BackgroundTasks;
   /** Aborts when the user leaves. */
@@ -58,6 +66,9 @@ export class Chat implements LiveContext {
 
   constructor(open: OpenSession, { remote }: Link, setting: Setting) {
     [this.open, this.remote, this.setting, this.busyMode] = [open, remote, setting, open.context.settings.busyMode];
+    const { display } = open.context.settings;
+    this.display = { ...display, isCompact: display.isCompact || setting.isCompact === true };
+    this.transcript = new Transcript((lines) => this.print(lines), this.display);
     this.#figures = figuresOf(this.store, open.session, this.settings, remote.state);
     this.view = setting.openView(this);
     this.questions = new Questions(this.view);
@@ -65,6 +76,7 @@ export class Chat implements LiveContext {
       questions: this.questions,
       print: (lines) => this.print(lines),
       onNotice: this.onNotice,
+      onEnd: this.ring,
     });
   }
 
@@ -74,6 +86,10 @@ export class Chat implements LiveContext {
 
   get settings(): Settings {
     return this.open.context.settings;
+  }
+
+  get program(): Program {
+    return this.setting.program;
   }
 
   get apiKey(): string {
@@ -139,6 +155,10 @@ export class Chat implements LiveContext {
     if (lines.length > 0) this.view.print(lines);
   }
 
+  readonly ring = (): void => {
+    if (this.display.ringsBell && process.stdout.isTTY) process.stdout.write('\x07');
+  };
+
   say(...lines: string[]): void {
     this.print(lines.map(printableLine));
   }
@@ -183,7 +203,9 @@ export class Chat implements LiveContext {
     // Read only now that its events come to us, so that a turn which ends meanwhile is in one or the other.
     const session = sessionAt(this);
     if (shown.includes('banner'))
-      this.print(banner(session, this.figures, this.setting.program.version, open.context.settings.terminal.backend));
+      this.print(
+        banner(session, this.figures, this.setting.program.version, open.context.settings, this.display.isCompact),
+      );
     if (shown.includes('recap')) this.print(recap(this.store, session));
     const relay = this.questions.relay(remote.client);
     follow((event) => {
@@ -197,6 +219,9 @@ export class Chat implements LiveContext {
   }
 
   #hear(event: GatewayEvent): void {
+    if (event.event === 'turn-end' && event.outcome.answer && this.voice?.speaks)
+      this.inBackground(this.voice.say(event.outcome.answer));
+    if (event.event === 'turn-end' || event.event === 'approval' || event.event === 'question') this.ring();
     this.#isStale ||= event.event === 'state' || event.event === 'figures';
     const first = event.event === 'state' ? event.state.turns[0] : undefined;
     if (first?.status === 'unknown' && first.id !== this.#unknownTurn) {

@@ -1,14 +1,16 @@
 /** An interactive session, from its banner to its farewell. What is typed is dealt with in order, and never dropped. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { markerForFile } from '../../agent/images.js';
 import { randomHex } from '../../base/files.js';
 import { printable } from '../../base/text.js';
 import { resolveHome } from '../../config/home.js';
 import { type Launch, type OpenSession, openSession, type SessionChoice } from '../../conversation/open-session.js';
 import { connectToGateway, GatewayLost } from '../../gateway/client.js';
 import type { Program } from '../../gateway/control.js';
-import { isRich, paint, say, writeError } from '../../print/output.js';
+import { isRich, paint, say, useSkin, writeError } from '../../print/output.js';
 import { runsAtTerminal, type SlashCommand } from '../slash/command.js';
+import { describeAttached } from '../slash/display-commands.js';
 import { COMMANDS, commandsAt, dispatch, interpret, parseCommand } from '../slash/table.js';
 import type { Controls, Typed, View } from '../view.js';
 import { farewell } from './banner.js';
@@ -19,6 +21,7 @@ import { YES_OR_NO } from './questions.js';
 import { excerpt, led } from './rows.js';
 
 const INTERRUPTED = 130;
+const BUSY_HINT = 'busy-hint-shown';
 const TWICE_MS = 2000;
 const LOOK_MS = 500;
 const SETTLE_MS = 100;
@@ -40,11 +43,12 @@ async function chooseView(): Promise<OpenView> {
 
 /** Returns the exit code. */
 export async function converse(
-  options: SessionChoice & { verbose?: boolean },
+  options: SessionChoice & { verbose?: boolean; compact?: boolean; images?: string[] },
   launch: Launch,
   host: Host,
 ): Promise<number> {
   const { program } = host;
+  const images = await Promise.all((options.images ?? []).map((file) => markerForFile(resolveHome(options), file)));
   const early = connectToGateway(resolveHome(options), program.version).catch(() => undefined);
   const open = await openSession(options, { ...launch, source: 'interactive' }).catch(async (error: unknown) => {
     (await early)?.close();
@@ -53,7 +57,14 @@ export async function converse(
   // The view loads while the gateway opens the session.
   const linking = enter(open, { program, onNotice: options.onNotice, client: await early });
   const [first, openView] = await Promise.all([linking, sleep(1).then(chooseView)]);
-  const terminal = new Terminal(open, first, { ...host, launch, openView, profile: options.profile });
+  const terminal = new Terminal(open, first, {
+    ...host,
+    launch,
+    openView,
+    profile: options.profile,
+    isCompact: options.compact,
+  });
+  terminal.chat.images.push(...images);
   if (options.verbose) terminal.chat.transcript.verbosity = 'verbose';
   return terminal.run(first);
 }
@@ -68,7 +79,11 @@ class Terminal implements Controls {
   #pressedAt = 0;
   #wake = (): void => {};
 
-  constructor(open: OpenSession, first: Link, host: Host & { launch: Launch; openView: OpenView; profile?: string }) {
+  constructor(
+    open: OpenSession,
+    first: Link,
+    host: Host & { launch: Launch; openView: OpenView; profile?: string; isCompact?: boolean },
+  ) {
     this.chat = new Chat(open, first, { ...host, controls: this, openView: (chat) => host.openView(chat, this) });
     const onSignal = (name?: NodeJS.Signals): void => {
       if (this.chat.view.isLent && (name === 'SIGINT' || name === 'SIGQUIT')) return;
@@ -115,6 +130,7 @@ class Terminal implements Controls {
     const { chat } = this;
     const [isSecond, { task }] = [Date.now() - this.#pressedAt < TWICE_MS, chat];
     this.#pressedAt = Date.now();
+    if (chat.voice?.stop()) return;
     if (isSecond && this.#leaving) process.exit(INTERRUPTED);
     if (isSecond) this.leave('asked', INTERRUPTED);
     else if (task) task.stop.abort(new Error('Stopped.'));
@@ -140,7 +156,11 @@ class Terminal implements Controls {
     // For a Ctrl+C that does not wait.
     process.once('exit', lastWords);
     try {
+      const { skin = 'default' } = chat.display;
+      const hasSkin = useSkin(skin);
       chat.adopt(chat.open, first, 'banner', 'recap');
+      if (!hasSkin) chat.say(`There is no skin "${skin}". /skin lists them.`);
+      if (chat.images.length > 0) chat.say(describeAttached(chat));
       if (chat.view.echoes) chat.say('Type a prompt, or /help. Ctrl+C stops a turn, and Ctrl+D leaves.');
       // For completion, which can wait until the prompt has been drawn.
       void sleep(SETTLE_MS, undefined, { signal: chat.leaving.signal }).then(
@@ -218,6 +238,13 @@ class Terminal implements Controls {
     return commands;
   }
 
+  #hintAtBusy(): void {
+    const { store, busyMode } = this.chat;
+    if (store.recall(BUSY_HINT)) return;
+    store.remember(BUSY_HINT, true);
+    this.chat.say(`A message during a turn will ${busyMode}. /busy changes that.`);
+  }
+
   /** False if it has to be tried again on a new connection. */
   async #handle({ text, key, isLiteral, isForLater }: Typed & { key: string }): Promise<boolean> {
     const { chat } = this;
@@ -229,11 +256,14 @@ class Terminal implements Controls {
     try {
       if (isPrompt) {
         const [mode, [first]] = [asked ?? (isForLater ? 'queue' : chat.busyMode), chat.state.turns];
-        if (chat.view.echoes) chat.transcript.echoed.add(prompt);
+        const whole = [prompt, ...chat.images].join('\n');
+        if (chat.view.echoes) chat.transcript.echoed.add(whole);
         chat.isSending = true;
-        await chat.request('submit', { prompt, key, mode }).finally(() => {
+        await chat.request('submit', { prompt: whole, key, mode }).finally(() => {
           chat.isSending = false;
         });
+        chat.images.length = 0;
+        if (first?.status === 'running' && !asked && !isForLater) this.#hintAtBusy();
         if (first?.status === 'unknown' || (first && mode === 'queue' && (asked || chat.view.echoes)))
           chat.say('It is queued behind that turn.');
         else if (first && asked) chat.say('The agent reads it before its next reply.');

@@ -1,7 +1,8 @@
-/** The rows of the scrollback. Each starts with a glyph, and none depends on the terminal's width. */
+/** The rows of the scrollback. Each starts with a glyph, and in the modern layout none depends on the terminal's width. */
 
 import type { AgentEvent } from '../../agent/events.js';
-import { count, dollars, elapsed, printable, printableLine } from '../../base/text.js';
+import { count, dollars, elapsed, printable, printableLine, withoutImageFiles } from '../../base/text.js';
+import type { DisplaySettings } from '../../config/feature-settings.js';
 import { paint, type Style } from '../../print/output.js';
 import { paintDiff } from '../../print/reports.js';
 
@@ -18,6 +19,14 @@ const TOOLS: Record<string, [emoji: string, done: string, doing: string]> = {
   skill_view: ['📚', 'Read the skill', 'Reading the skill'],
   memory: ['🧠', 'Memory', 'Noting'],
   clarify: ['💬', 'Asked', 'Asking'],
+  skills_list: ['📚', 'Listed skills', 'Listing skills'],
+  skill_manage: ['📚', 'Changed the skill', 'Changing the skill'],
+  send_message: ['📨', 'Sent a message', 'Sending a message'],
+  execute_code: ['📜', 'Ran', 'Running'],
+  tool_search: ['🔍', 'Looked for a tool:', 'Looking for a tool:'],
+  web_search: ['🔍', 'Searched the web for', 'Searching the web for'],
+  web_extract: ['📄', 'Fetched', 'Fetching'],
+  browser: ['🌐', 'Browsed', 'Browsing'],
 };
 
 const wordsFor = (name: string): [string, string, string] =>
@@ -43,22 +52,30 @@ export const promptRows = (text: string, mostLines = 10): string[] =>
   led(
     '❯',
     'cyan',
-    excerpt(text, mostLines).map((line) => paint('bold', line)),
+    excerpt(withoutImageFiles(text), mostLines).map((line) => paint('bold', line)),
   );
 
 export const answerHeading = (of = ''): string => paint('magenta', `☤ Hermes${of && ` (${printableLine(of)})`}`);
+
+/** The top of a panel in the classic layout, or with no title its bottom. It is open at the sides, so its text can be copied. */
+export function panelEdge(style: Style, title?: string): string {
+  const start = title ? `╭─ ${title} ` : '╰';
+  return paint(style, `${start.padEnd(Math.min(process.stdout.columns ?? 80, 100) - 2, '─')}${title ? '╮' : '╯'}`);
+}
 
 const DIFF_LINES = 40;
 
 export function toolRows(
   { name, subject, ok, exitCode, problem, durationMs, diff, output }: ToolEnd,
   isVerbose: boolean,
+  { isClassic, isCompact, toolPreviewLength: most }: DisplaySettings,
 ): string[] {
+  const preview = most > 0 && !isVerbose && subject.length > most ? `${subject.slice(0, most - 1)}…` : subject;
   const [emoji, done] = wordsFor(name);
-  const [first = '', ...more] = excerpt(`${done} ${subject}`, isVerbose ? 100 : 3);
+  const [first = '', ...more] = excerpt(isClassic ? `${name} ${preview}` : `${done} ${preview}`, isVerbose ? 100 : 3);
   const ending = exitCode === undefined ? problem?.slice(0, 300) : `exit ${exitCode}`;
   const facts = `  ${paint('dim', elapsed(durationMs))}${ending ? ` ${paint(ok ? 'dim' : 'red', `[${printableLine(ending)}]`)}` : ''}`;
-  const changes = diff ? paintDiff(diff.replace(/^(.{400}).+$/gm, '$1…')) : [];
+  const changes = diff && (isVerbose || !isCompact) ? paintDiff(diff.replace(/^(.{400}).+$/gm, '$1…')) : [];
   const cut = isVerbose ? 0 : changes.splice(DIFF_LINES).length;
   const below = [
     ...more,
@@ -66,7 +83,11 @@ export function toolRows(
     ...(cut > 0 ? [paint('dim', `… and ${count(cut, 'more line')}`)] : []),
     ...(isVerbose ? excerpt(output, 200) : []),
   ];
-  return [`${ok ? emoji : paint('red', '✗')} ${first}${facts}`, ...below.map((line) => `${paint('dim', '│')} ${line}`)];
+  const rows = [
+    `${ok ? emoji : paint('red', '✗')} ${first}${facts}`,
+    ...below.map((line) => `${paint('dim', '│')} ${line}`),
+  ];
+  return isClassic ? rows.map((row) => `  ${paint('dim', '┊')} ${row}`) : rows;
 }
 
 export function summaryRow(tools: readonly ToolEnd[], ms: number, cost: number | null, ending?: string): string {

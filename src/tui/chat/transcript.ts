@@ -3,21 +3,37 @@ import type { AgentEvent, Delta } from '../../agent/events.js';
 import { isNote } from '../../agent/history.js';
 import type { AssistantMessage } from '../../agent/messages.js';
 import { duration, elapsed, printable, printableLine } from '../../base/text.js';
+import type { DisplaySettings } from '../../config/feature-settings.js';
 import type { GatewayEvent } from '../../gateway/protocol.js';
 import { paint, type Style } from '../../print/output.js';
 import type { TurnOutcome } from '../../session/turns.js';
-import { answerHeading, doing, excerpt, led, promptRows, prose, summaryRow, type ToolEnd, toolRows } from './rows.js';
+import {
+  answerHeading,
+  doing,
+  excerpt,
+  led,
+  panelEdge,
+  promptRows,
+  prose,
+  summaryRow,
+  type ToolEnd,
+  toolRows,
+} from './rows.js';
 
 /** Which tool calls get a row: only failed ones, each that differs from the last, all, or all with their output. */
 export const VERBOSITIES = ['off', 'new', 'all', 'verbose'] as const;
 export type Verbosity = (typeof VERBOSITIES)[number];
 
 export class Transcript {
-  verbosity: Verbosity = 'all';
+  verbosity: Verbosity;
   activity = 'Working';
+  /** Of the model's last reply. */
+  pace: { ms: number; tokens: number } | undefined;
+  #askedAt = Date.now();
   /** Prompts that the terminal has shown as they were typed. */
   readonly echoed = new Set<string>();
   readonly #print: (lines: string[]) => void;
+  readonly #display: DisplaySettings;
   #since = Date.now();
   #tools: ToolEnd[] = [];
   #isInTool = false;
@@ -26,8 +42,9 @@ export class Transcript {
   #streamed = { text: '', reasoning: '' };
   #block: { kind: Delta['kind']; since: number; line: string; style(line: string): string } | undefined;
 
-  constructor(print: (lines: string[]) => void) {
-    this.#print = print;
+  constructor(print: (lines: string[]) => void, display: DisplaySettings) {
+    [this.#print, this.#display] = [print, display];
+    this.verbosity = VERBOSITIES.find((one) => one === display.toolProgress) ?? 'all';
   }
 
   get unfinished(): { text: string; style?: Style } {
@@ -55,12 +72,14 @@ export class Transcript {
   }
 
   #showPrompt(text: string): void {
-    if (!this.echoed.delete(text)) this.#print(['', ...promptRows(text)]);
+    if (!this.echoed.delete(text)) this.#print([...(this.#display.isCompact ? [] : ['']), ...promptRows(text)]);
   }
 
   #onAgent(event: AgentEvent): void {
+    if (event.type === 'usage' && !event.isAside && !this.#isInTool)
+      this.pace = { ms: Date.now() - this.#askedAt, tokens: event.usage.output_tokens };
     if (event.type === 'step') {
-      this.#hasBegun = true;
+      [this.#hasBegun, this.#askedAt] = [true, Date.now()];
       if (!this.#isInTool) this.activity = 'Thinking';
     } else if (event.type === 'tool-start') [this.activity, this.#isInTool] = [doing(event), true];
     else if (event.type === 'tool-end') this.#onTool(event);
@@ -80,7 +99,7 @@ export class Transcript {
 
   #onTool(event: ToolEnd): void {
     const isHidden = this.verbosity === 'off' || (this.verbosity === 'new' && this.#tools.at(-1)?.name === event.name);
-    if (!isHidden || !event.ok) this.#print(toolRows(event, this.verbosity === 'verbose'));
+    if (!isHidden || !event.ok) this.#print(toolRows(event, this.verbosity === 'verbose', this.#display));
     this.#tools.push({ ...event, output: '' });
     this.#isInTool = false;
   }
@@ -96,19 +115,23 @@ export class Transcript {
   }
 
   #stream({ kind, text }: Delta): void {
+    const { isClassic, showsReasoning } = this.#display;
     this.#streamed[kind] += text;
+    if (kind === 'reasoning' && !showsReasoning) return;
     let block = this.#block?.kind === kind ? this.#block : undefined;
     const [first = '', ...more] = (block ? text : text.replace(/^\s*\n/, '')).split('\n');
     if (!block) {
       if (!text.trim()) return;
       this.#endBlock();
-      if (kind === 'text') this.#print([answerHeading()]);
+      if (isClassic) this.#print([kind === 'text' ? panelEdge('magenta', '☤ Hermes') : panelEdge('dim', 'Reasoning')]);
+      else if (kind === 'text') this.#print([answerHeading()]);
       this.activity = kind === 'text' ? 'Answering' : 'Thinking';
       block = {
         kind,
         since: Date.now(),
         line: '',
-        style: kind === 'text' ? prose() : (line) => paint('dim', printable(`┊ ${line}`.trimEnd())),
+        style:
+          kind === 'text' ? prose() : (line) => paint('dim', printable(`${isClassic ? '' : '┊ '}${line}`.trimEnd())),
       };
       this.#block = block;
     }
@@ -121,7 +144,9 @@ export class Transcript {
     const block = this.#block;
     this.#block = undefined;
     if (block?.line.trim()) this.#print([block.style(block.line)]);
-    if (block?.kind === 'reasoning') this.#print([paint('dim', `∴ Thought for ${duration(Date.now() - block.since)}`)]);
+    if (block && this.#display.isClassic) this.#print([panelEdge(block.kind === 'text' ? 'magenta' : 'dim')]);
+    else if (block?.kind === 'reasoning')
+      this.#print([paint('dim', `∴ Thought for ${duration(Date.now() - block.since)}`)]);
   }
 
   #endReply(): void {

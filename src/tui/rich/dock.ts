@@ -93,6 +93,9 @@ export interface Badges {
   background: number;
   stashed: number;
   keys: string;
+  goalTurns?: number;
+  /** Of the model's last reply. */
+  pace?: { ms: number; tokens: number };
 }
 
 /** The first form that fits. The YOLO badge is in all of them. */

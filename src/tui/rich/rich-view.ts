@@ -1,7 +1,8 @@
 /** The dock, and what each key does. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { size } from '../../base/text.js';
+import { markerFor } from '../../agent/images.js';
+import { count, size } from '../../base/text.js';
 import { MAX_PROMPT_BYTES } from '../../config/limits.js';
 import { recentPrompts } from '../../session/figures.js';
 import type { Chat } from '../chat/chat.js';
@@ -13,6 +14,7 @@ import type { Monitor } from './monitor.js';
 import { PASTE_END, PASTE_START } from './pastes.js';
 import { Picker } from './picker.js';
 import { Screen } from './screen.js';
+import { statusBar, unknownFields } from './status-bar.js';
 
 const WHILE_BUSY = {
   interrupt: 'type to redirect this turn',
@@ -54,6 +56,8 @@ export class RichView implements View {
       (draft) => controls.send(draft),
       () => chat.commands,
     );
+    const unknown = unknownFields(chat.display.statusFields);
+    if (unknown.length > 0) setImmediate(() => chat.say(`The status bar has no field ${unknown.join(', ')}.`));
   }
 
   get isLent(): boolean {
@@ -75,13 +79,14 @@ export class RichView implements View {
   #activity(): Activity | undefined {
     const { questions, task, hint, transcript, state, isAtWork } = this.#chat;
     if (hint) return { label: hint };
+    if (this.#chat.voice?.activity) return { label: this.#chat.voice.activity };
     if (questions.open) return { label: questions.open.prompt };
     if (task) return task;
     return isAtWork ? { label: transcript.activity, since: Date.now(), ...state.turn } : undefined;
   }
 
   #dock(width: number, height: number): string[] {
-    const { state, figures, backgroundTasks, transcript, isAtWork, busyMode, questions } = this.#chat;
+    const { state, figures, backgroundTasks, transcript, isAtWork, busyMode, questions, images } = this.#chat;
     const activity = this.#activity();
     clearTimeout(this.#spinning);
     if (activity?.since !== undefined) this.#spinning = setTimeout(() => this.refresh(), SPIN_MS).unref();
@@ -94,20 +99,25 @@ export class RichView implements View {
     const { lines, more } = this.#composer.draw(width, placeholder);
     const keys = isAtWork ? `enter ${busyMode} · tab queue · ctrl+c stop` : '/help · ctrl+t monitor';
     const menu = this.#composer.drawMenu(room);
+    const badges = {
+      ...{ background: backgroundTasks.running.length + state.background.length, stashed: this.#stash.length, keys },
+      ...{
+        goalTurns: state.standing.find(({ kind }) => kind === 'goal')?.turns_left ?? undefined,
+        pace: transcript.pace,
+      },
+    };
+    const { isClassic, statusFields } = this.#chat.display;
+    const status =
+      isClassic || statusFields
+        ? statusBar(width, { ...figures, ...badges, title: state.title }, statusFields)
+        : statusLine(width, figures, badges);
     const below = [
       ...workLines(state, backgroundTasks.running, width, this.#isFolded ? 0 : room),
-      activityLine(width, activity, state.title),
+      ...(isClassic ? [status] : []),
+      activityLine(width, activity, isClassic ? null : state.title),
       ...(this.#picker?.draw(room) ?? lines),
-      rule(width, '', more),
-      ...(menu.length > 0
-        ? menu
-        : [
-            statusLine(width, figures, {
-              background: backgroundTasks.running.length + state.background.length,
-              stashed: this.#stash.length,
-              keys,
-            }),
-          ]),
+      rule(width, images.length > 0 ? `📎 ${count(images.length, 'image')}` : '', more),
+      ...(menu.length > 0 || isClassic ? menu : [status]),
     ];
     return [...unfinishedLines(transcript.unfinished, width, Math.max(1, (height - below.length) >> 1)), ...below];
   }
@@ -123,6 +133,10 @@ export class RichView implements View {
     else if (this.#picker) this.#picker.onKey(key);
     else if (is('ctrl+c')) composer.shown ? composer.take() : this.#controls.interrupt();
     else if (is('ctrl+d') && !composer.shown) this.#controls.leave('asked');
+    else if (chat.voice?.listens && is(chat.settings.voice.recordKey as 'ctrl+b')) chat.inBackground(this.#dictate());
+    else if (is('alt+v', 'ctrl+v')) chat.inBackground(this.#pasteClipboard(is('ctrl+v')));
+    else if (is('ctrl+n')) this.#controls.send({ text: '/new' });
+    else if (!chat.display.hasMultilineShortcuts && (key === '\n' || is('ctrl+j'))) composer.onKey('\r');
     else if (is('ctrl+s')) this.#park();
     else if (is('ctrl+t', 'f6')) chat.inBackground(this.#watch());
     else if (is('ctrl+r', 'f7')) this.#isFolded = !this.#isFolded;
@@ -139,6 +153,21 @@ export class RichView implements View {
   #paste(text: string): void {
     if (Buffer.byteLength(text) <= MAX_PROMPT_BYTES) this.#composer.paste(text);
     else this.#chat.complain(`That paste is over the limit of ${size(MAX_PROMPT_BYTES)}. Save it, and name the file.`);
+  }
+
+  async #dictate(): Promise<void> {
+    const text = await this.#chat.voice?.toggleRecording();
+    if (text) this.#paste(`${/\S$/.test(this.#composer.shown) ? ' ' : ''}${text}`);
+    this.refresh();
+  }
+
+  async #pasteClipboard(orText: boolean): Promise<void> {
+    const { readClipboard } = await import('../chat/clipboard.js');
+    const [chat, image] = [this.#chat, await readClipboard('image')];
+    if (image.length > 0) chat.images.push(await markerFor(chat.open.home, "the clipboard's image", () => image));
+    else if (orText) this.#paste(String(await readClipboard('text')));
+    else chat.say('The clipboard holds no image.');
+    this.refresh();
   }
 
   #park(): void {

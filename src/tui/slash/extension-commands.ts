@@ -64,7 +64,10 @@ async function servers(_: string, context: CommandContext): Promise<string[]> {
 async function plugins(_: string, context: CommandContext): Promise<string[]> {
   const found = await (await import('../../extension/plugins/manage.js')).listPlugins(context.where);
   return found.length > 0
-    ? found.map(({ name, enabled }) => `${name} (${enabled ? 'enabled' : 'disabled'})`)
+    ? found.map(
+        ({ name, enabled, skills_only }) =>
+          `${name} (${enabled ? 'enabled' : skills_only ? 'skills only' : 'disabled'})`,
+      )
     : ['No plugins.'];
 }
 

@@ -3,16 +3,14 @@
 import { type ModelConfig, REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
 import { loadModel } from '../../api/run.js';
 import { messageOf } from '../../base/errors.js';
-import { count, dollars, duration, printableLine, shortCount } from '../../base/text.js';
+import { duration, printableLine, shortCount } from '../../base/text.js';
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
-import { figuresOf, gauge, percentOf } from '../../print/figures.js';
 import { renderTable } from '../../print/table.js';
 import { returnTo, sessionsOf, setSessionsAside } from '../../session/chats.js';
-import { makeupOf, totalsOf } from '../../session/figures.js';
+import { findSession } from '../../session/find.js';
 import { selectSessions } from '../../session/listing.js';
 import type { Session } from '../../session/store.js';
 import { setTitle } from '../../session/titles.js';
-import { labelled, toolsetsOf } from '../chat/banner.js';
 import type { Chat } from '../chat/chat.js';
 import {
   type CommandContext,
@@ -26,91 +24,6 @@ import type { View } from '../view.js';
 import { Misuse, oneOf, type SlashCommand } from './command.js';
 
 const moves = (): Promise<typeof import('../chat/moves.js')> => import('../chat/moves.js');
-const figuresAt = (context: CommandContext): ReturnType<typeof figuresOf> =>
-  figuresOf(context.store, sessionAt(context), context.settings, context.state);
-
-function show(context: CommandContext, ...parts: string[][]): [] {
-  context.print(parts.flat());
-  return [];
-}
-
-function status(_: string, context: CommandContext): [] {
-  const [session, { folder, branch, tokens, cost, context: used, limit, yolo }] = [
-    sessionAt(context),
-    figuresAt(context),
-  ];
-  const { user, tool } = makeupOf(context.store, session.id);
-  const { turns = [], standing = [] } = context.state ?? {};
-  return show(
-    context,
-    labelled([
-      ['session', session.id],
-      ['title', session.title],
-      ['model', `${session.model} (${session.provider})`],
-      ['reasoning', fixedSettingsOf(session)?.reasoning],
-      [session.tree ? 'tree' : 'folder', folder],
-      ['branch', branch],
-      ['approvals', yolo ? 'off (YOLO)' : 'on'],
-      ['age', duration(Date.now() - totalsOf(context.store, session.thread).started_at)],
-      [
-        'so far',
-        `${count(user.messages, 'prompt')}, ${count(tool.messages, 'tool call')}, ${shortCount(tokens)} tokens${cost === null ? '' : `, ${dollars(cost)}`}`,
-      ],
-      ['context', `${percentOf(used, limit)}% of ${shortCount(limit)}`],
-      ['now', [...turns.map((turn) => `a turn ${turn.status}`), ...standing.map(({ kind }) => `a ${kind}`)].join(', ')],
-    ]),
-  );
-}
-
-function usage(_: string, context: CommandContext): [] {
-  const { input_tokens, output_tokens, total_tokens, cached_tokens, cost } = totalsOf(
-    context.store,
-    sessionAt(context).thread,
-  );
-  return show(
-    context,
-    labelled([
-      ['input', count(input_tokens, 'token')],
-      ['of that, cached', cached_tokens > 0 && count(cached_tokens, 'token')],
-      ['output', count(output_tokens, 'token')],
-      ['total', count(total_tokens, 'token')],
-      ['this turn', context.state?.turn && `${count(context.state.turn.tokens, 'token')} more, so far`],
-      ['cost', cost === null ? 'unknown: set model.input_price and model.output_price' : dollars(cost)],
-    ]),
-  );
-}
-
-function showContext(_: string, context: CommandContext): [] {
-  const [{ context: used, limit, isEstimate }, makeup] = [
-    figuresAt(context),
-    makeupOf(context.store, sessionAt(context).id),
-  ];
-  const part = ({ messages, tokens }: (typeof makeup)['user']): string =>
-    `~${shortCount(tokens)} in ${count(messages, 'message')}`;
-  const rest = used - Object.values(makeup).reduce((sum, { tokens }) => sum + tokens, 0);
-  const { enabled, threshold } = context.settings.compression;
-  return show(
-    context,
-    [`  ${gauge(percentOf(used, limit), 20)} ${isEstimate ? '~' : ''}${shortCount(used)} of ${shortCount(limit)}`],
-    labelled([
-      ['system, tools', rest > 0 && `~${shortCount(rest)}`],
-      ['yours', part(makeup.user)],
-      ['replies', part(makeup.assistant)],
-      ['tool results', part(makeup.tool)],
-      ['free', shortCount(Math.max(0, limit - used))],
-      ['summarised at', enabled && `${Math.round(threshold * 100)}%`],
-    ]),
-  );
-}
-
-async function tools(_: string, context: CommandContext, chat?: Chat): Promise<[]> {
-  const { toolsOf } = await import('../../agent/tools/table.js');
-  const rows = [...toolsOf(toolsetsOf(sessionAt(context))), ...((await chat?.request('mcpTools', {})) ?? [])].map(
-    ({ name, description }) => [name, description.trim().split(/(?<=\.) |\n/)[0] ?? ''],
-  );
-  return show(context, await renderTable([{ title: 'TOOL' }, { title: 'DOES' }], rows));
-}
-
 function recentSessions(
   { store, thread }: CommandContext,
   limit: number,
@@ -127,9 +40,9 @@ function recentSessions(
 async function listSessions(text: string, context: CommandContext): Promise<string[]> {
   if (text) throw new Misuse('Without a terminal, it only lists them. Use --resume.');
   const rows = recentSessions(context, 20).map(({ id, label, detail }) => [id, `${label} (${detail})`]);
-  return rows.length > 0
-    ? show(context, await renderTable([{ title: 'ID' }, { title: 'TITLE' }], rows))
-    : ['There is no other session.'];
+  if (rows.length === 0) return ['There is no other session.'];
+  context.print(await renderTable([{ title: 'ID' }, { title: 'TITLE' }], rows));
+  return [];
 }
 
 async function chooseSession(text: string, chat: Chat): Promise<string[]> {
@@ -190,19 +103,10 @@ async function model(text: string, chat: LiveContext, view?: View): Promise<stri
 const EFFORTS = [...REASONING_LEVELS, 'default'] as const;
 
 async function reasoning(text: string, chat: LiveContext): Promise<string[]> {
-  const level = text && oneOf(EFFORTS, text);
+  const level = text && oneOf(EFFORTS, text.replace(/^off$/i, 'none').replace(/^on$/i, 'medium'));
   if (level) await configure(chat, (now) => ({ ...now, reasoning: level === 'default' ? undefined : level }));
   return [
     `The reasoning effort is ${level ? 'now ' : ''}${fixedSettingsOf(sessionAt(chat))?.reasoning ?? "the provider's default"}.`,
-  ];
-}
-
-async function compress(_: string, chat: LiveContext): Promise<string[]> {
-  const before = figuresAt(chat).context;
-  chat.where.signal.addEventListener('abort', () => void chat.request('stop', {}).catch(chat.complain.bind(chat)));
-  if (!(await chat.request('compress', {}))) return ['There is too little to summarise.'];
-  return [
-    `Summarised, from ${shortCount(before)} tokens to about ${shortCount(figuresAt(chat).context)}. It goes on as "${sessionAt(chat).title}".`,
   ];
 }
 
@@ -213,8 +117,8 @@ async function yolo(text: string, chat: LiveContext): Promise<string[]> {
 }
 
 const another =
-  (kind: 'new' | 'branch'): SlashCommand['attached'] =>
-  async (title, chat) => {
+  (kind: 'new' | 'branch') =>
+  async (title: string, chat: Chat): Promise<string[]> => {
     const from = sessionAt(chat);
     const { id, title: old } = from;
     const session = await (await moves()).startAnother(chat, kind, (await redactorAt(chat))(title));
@@ -225,6 +129,26 @@ const another =
         : `This is a copy of the conversation, "${session.title ?? session.id}"`;
     return [`${here}, on the same files.${old ? ` \`/sessions ${id}\` goes back.` : ''}`];
   };
+
+const NEW_THREAD = { id: 'new', label: '+ New thread' };
+
+async function thread(text: string, chat: Chat): Promise<string[]> {
+  const choices = text ? [] : [NEW_THREAD, ...recentSessions(chat, 200)];
+  if (!text && !chat.view.pick) return listSessions('', chat);
+  const wanted = text || (await chat.view.pick?.('Threads', choices, chat.where.signal))?.id;
+  const [, verb = '', name = ''] = /^(new|delete)\b\s*(.*)$/is.exec(wanted ?? '') ?? [];
+  if (!verb) return wanted ? chooseSession(wanted, chat) : [];
+  if (/new/i.test(verb)) return another('new')(name, chat);
+  const doomed = name ? findSession(chat.store, name) : sessionAt(chat);
+  const warning = `"${doomed.title ?? doomed.id}" is deleted for good. Files and memory stay.`;
+  if (!(await chat.questions.confirm(warning, 'Delete it?', chat.where.signal))) return ['Nothing was deleted.'];
+  const isOwn = doomed.thread === chat.thread;
+  if (isOwn) await another('new')('', chat);
+  // One in which nothing was said has gone by itself.
+  if (chat.store.tipOf(doomed.thread))
+    await (await import('../../api/sessions.js')).deleteSession(doomed.id, chat.where);
+  return [`Deleted.${isOwn ? ' This is a new conversation, on the same files.' : ''}`];
+}
 
 function startAfresh(title: string, context: PlatformContext): string[] {
   if (title) throw new Misuse('In a chat, give the title afterwards, with /title.');
@@ -259,6 +183,14 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     onPlatform: chooseInChat,
   },
   {
+    name: 'thread',
+    args: '[ID | new | delete [ID]]',
+    does: 'choose, start or delete a session',
+    choices: ['new', 'delete'],
+    midTurn: false,
+    attached: thread,
+  },
+  {
     ...{ name: 'title', args: '[TITLE]', does: 'show or set the title', midTurn: true },
     async headless(text, context) {
       const title = text
@@ -268,17 +200,6 @@ export const SESSION_COMMANDS: SlashCommand[] = [
       return [title ?? 'Untitled'];
     },
   },
-  { name: 'status', does: 'describe the session', midTurn: true, headless: status },
-  { name: 'usage', does: 'show the tokens spent, and their cost', midTurn: true, headless: usage },
-  { name: 'context', does: 'show what fills the context', midTurn: true, headless: showContext },
-  {
-    name: 'tools',
-    does: "list the agent's tools",
-    midTurn: true,
-    headless: tools,
-    attached: (text, chat) => tools(text, chat, chat),
-  },
-  { name: 'compress', does: 'summarise the earlier messages now', midTurn: false, live: compress },
   {
     name: 'model',
     args: '[NAME [--provider NAME]]',
@@ -295,6 +216,7 @@ export const SESSION_COMMANDS: SlashCommand[] = [
     midTurn: false,
     live: reasoning,
   },
+  { name: 'think', args: '[LEVEL]', does: 'the same as /reasoning', choices: EFFORTS, midTurn: false, live: reasoning },
   {
     name: 'yolo',
     args: '[on | off]',

@@ -3,6 +3,7 @@
 import { HermesError } from '../../base/errors.js';
 import { nearest } from '../../base/nearest.js';
 import { printableLine } from '../../base/text.js';
+import { leftOut } from '../../config/left-out.js';
 import { paint } from '../../print/output.js';
 import { wrap } from '../../print/table.js';
 import { Chat } from '../chat/chat.js';
@@ -15,16 +16,20 @@ import {
   scopeAt,
 } from '../command-context.js';
 import { Misuse, runsAtTerminal, runsOnPlatform, type SlashCommand, usageOf } from './command.js';
+import { DISPLAY_COMMANDS } from './display-commands.js';
 import { EXTENSION_COMMANDS } from './extension-commands.js';
+import { FIGURE_COMMANDS } from './figure-commands.js';
+import { INSTALL_COMMANDS } from './install-commands.js';
 import { LANE_COMMANDS } from './lane-commands.js';
 import { PLATFORM_COMMANDS } from './platform-commands.js';
 import { SESSION_COMMANDS } from './session-commands.js';
+import { SETTINGS_COMMANDS } from './settings-commands.js';
 import { TREE_COMMANDS } from './tree-commands.js';
 import { TURN_COMMANDS } from './turn-commands.js';
 import { VISIT_COMMANDS } from './visit-commands.js';
 
 const KEYS = `Alt+Enter or Ctrl+J: a new line. Tab: complete, or queue. Ctrl+G: your editor. Ctrl+S: park a draft. \
-Ctrl+T: the monitor. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
+Ctrl+T: the monitor. Ctrl+N: a new conversation. Alt+V: paste an image. Ctrl+C: stop. Ctrl+D: leave. !COMMAND: run it yourself.`;
 const USAGE_WIDTH = 28;
 
 async function help(_: string, context: CommandContext): Promise<string[]> {
@@ -59,11 +64,15 @@ export const COMMANDS: readonly SlashCommand[] = [
     },
   },
   ...SESSION_COMMANDS,
+  ...FIGURE_COMMANDS,
   ...TURN_COMMANDS,
   ...LANE_COMMANDS,
   ...TREE_COMMANDS,
   ...VISIT_COMMANDS,
   ...EXTENSION_COMMANDS,
+  ...INSTALL_COMMANDS,
+  ...DISPLAY_COMMANDS,
+  ...SETTINGS_COMMANDS,
   ...PLATFORM_COMMANDS,
 ];
 
@@ -121,6 +130,8 @@ export function interpret(line: string, commands: readonly SlashCommand[]): Call
 }
 
 export async function dispatch({ name, command, text }: Call, context: CommandContext): Promise<void> {
+  if (!command && /^(flavou?r|agent|user|scratch|sidebar)$/i.test(name)) throw leftOut('flavours');
+  if (command?.name === 'usage' && /^reset\b/i.test(text)) throw leftOut('codex');
   if (!command) {
     const meant = nearest(
       name,

@@ -4,6 +4,7 @@ import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
 import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES } from '../../config/settings.js';
+import { flagsLike } from '../../conversation/agent-settings.js';
 import { redactorOfSession } from '../../conversation/context.js';
 import { type FixedSettings, fixedSettingsOf } from '../../conversation/fixed-settings.js';
 import { openSession } from '../../conversation/open-session.js';
@@ -34,7 +35,9 @@ function answering(
   kind: 'approval' | 'question',
   unsaid = '',
 ): Pick<SlashCommand, 'midTurn' | 'attached' | 'onPlatform'> {
-  const checked = (text: string): string => {
+  const checked = (given: string): string => {
+    // Hermes Agent has other words for the choice.
+    const text = kind === 'approval' ? given.replace(/^once$/i, 'yes').replace(/^deny$/i, 'no') : given;
     if (kind === 'approval' ? text && !YES_OR_NO.test(text) : !text) throw new Misuse();
     return text || unsaid;
   };
@@ -96,15 +99,9 @@ async function queue(text: string, chat: LiveContext): Promise<string[]> {
 async function background(prompt: string, chat: Chat): Promise<string[]> {
   if (!prompt) throw new Misuse();
   const [session, { where }] = [sessionAt(chat), chat];
-  const { yolo, toolsets, max_turns: maxTurns, skills, ...fixed } = fixedSettingsOf(session) as FixedSettings;
-  const ignored = {
-    ignoreRules: fixed.ignore_rules,
-    ignoreUserConfig: fixed.ignore_user_config,
-    safeMode: fixed.safe_mode,
-  };
   const place = session.repo ? { worktree: true } : { worktree: false, repo: undefined, dir: session.cwd };
   const open = await openSession(
-    { ...where, ...(await chat.model()), yolo, toolsets, maxTurns, skills, ...ignored, ...place },
+    { ...where, ...(await chat.model()), ...flagsLike(fixedSettingsOf(session) as FixedSettings), ...place },
     { source: 'background', onCreated: chat.setting.launch.onCreated },
   );
   const { number, tree } = await chat.backgroundTasks.start(

@@ -1,11 +1,12 @@
 /** What the three APIs have in common. */
 import type { Delta } from '../../events.js';
-import { type AssistantMessage, type Fields, type Message, parseObject, type ToolCall } from '../../messages.js';
+import type { SeenMessage } from '../../images.js';
+import { type AssistantMessage, type Fields, parseObject, type ToolCall } from '../../messages.js';
 import type { ModelConfig } from '../../model-config.js';
 
 export interface Conversation {
   system: string;
-  history: Message[];
+  history: SeenMessage[];
   tools: readonly { name: string; description: string; parameters: object }[];
 }
 

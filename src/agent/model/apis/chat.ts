@@ -1,5 +1,5 @@
 /** OpenAI's chat completions, which nearly every server speaks. */
-import type { Message } from '../../messages.js';
+import { dataUrlOf, type Image, type SeenMessage } from '../../images.js';
 import type { ModelConfig } from '../../model-config.js';
 import { splitSystemPrompt } from '../../prompt.js';
 import { PROVIDERS } from '../../providers.js';
@@ -22,7 +22,7 @@ export const chat: Api = {
   open: openOpenAi,
   reader: () => new ChatReader(),
   body(config, { system, history, tools }, refused) {
-    const messages = history.flatMap((message) => onTheWire(message, config));
+    const messages = history.flatMap((message, at) => [...onTheWire(message, config), ...imagesAfter(history, at)]);
     const functions = tools.map(({ name, description, parameters }) => ({
       type: 'function',
       function: { name, description, parameters },
@@ -51,7 +51,9 @@ function withBreakpoints(system: string, messages: readonly WireMessage[]): Wire
   return [
     { role: 'system', content: splitSystemPrompt(system).map((text, at) => part(text, at === 0)) },
     ...messages.map((one, at) =>
-      one.role === 'assistant' || !one.content ? one : { ...one, content: [part(one.content, marked.includes(at))] },
+      one.role === 'assistant' || !one.content || typeof one.content !== 'string'
+        ? one
+        : { ...one, content: [part(one.content, marked.includes(at))] },
     ),
   ];
 }
@@ -71,11 +73,24 @@ function reasoningFields({ provider, reasoning }: ModelConfig): object {
   }
 }
 
+const withParts = (text: string, images: readonly Image[]): object[] => [
+  { type: 'text', text },
+  ...images.map((image) => ({ type: 'image_url', image_url: { url: dataUrlOf(image) } })),
+];
+
+/** A tool's result can hold only text, and nothing may come between the results of one reply. */
+function imagesAfter(history: readonly SeenMessage[], at: number): WireMessage[] {
+  if (history[at]?.role !== 'tool' || history[at + 1]?.role === 'tool') return [];
+  const first = history.findLastIndex(({ role }, place) => place < at && role !== 'tool') + 1;
+  const images = history.slice(first, at + 1).flatMap((result) => result.images ?? []);
+  return images.length > 0 ? [{ role: 'user', content: withParts('[The images of those results.]', images) }] : [];
+}
+
 /** Servers refuse a history that holds an empty reply, even their own. */
-function onTheWire(message: Message, { provider }: ModelConfig): WireMessage[] {
+function onTheWire(message: SeenMessage, { provider }: ModelConfig): WireMessage[] {
   switch (message.role) {
     case 'user':
-      return [{ role: 'user', content: message.content }];
+      return [{ role: 'user', content: message.images ? withParts(message.content, message.images) : message.content }];
     case 'tool':
       return [{ role: 'tool', tool_call_id: message.tool_call_id, content: message.content }];
     case 'assistant': {

@@ -8,16 +8,8 @@ import type {
 } from '@anthropic-ai/sdk/resources/messages';
 import { fetchOutbound } from '../../../base/http.js';
 import type { Delta } from '../../events.js';
-import {
-  asCount,
-  asFields,
-  asRecords,
-  asText,
-  chargeIn,
-  type Fields,
-  type Message,
-  parseObject,
-} from '../../messages.js';
+import type { SeenMessage } from '../../images.js';
+import { asCount, asFields, asRecords, asText, chargeIn, type Fields, parseObject } from '../../messages.js';
 import type { ModelConfig } from '../../model-config.js';
 import { splitSystemPrompt } from '../../prompt.js';
 import {
@@ -128,7 +120,7 @@ function thinkingFields(
 type Turn = MessageParam & { content: ContentBlockParam[] };
 
 /** The results of one reply's calls must come in one turn, and the first turn must be the user's. */
-function turnsOf(history: readonly Message[]): Turn[] {
+function turnsOf(history: readonly SeenMessage[]): Turn[] {
   const turns: Turn[] = [];
   for (const message of history) {
     const [role, content, last] = [
@@ -147,12 +139,18 @@ function turnsOf(history: readonly Message[]): Turn[] {
 /** Another provider's ids may hold characters that this one refuses. */
 const idOf = (id: string): string => id.replace(/[^\w-]/g, (character) => `_${character.charCodeAt(0)}`);
 
-function blocksOf(message: Message): ContentBlockParam[] {
+function blocksOf(message: SeenMessage): ContentBlockParam[] {
   const { content } = message;
-  if (message.role === 'tool')
-    return [{ type: 'tool_result', tool_use_id: idOf(message.tool_call_id), ...(content && { content }) }];
   const text = content.trim() ? [{ type: 'text', text: content } as const] : [];
-  if (message.role === 'user') return text;
+  const images = (message.images ?? []).map(
+    ({ mediaType, base64 }) =>
+      ({ type: 'image', source: { type: 'base64', media_type: mediaType, data: base64 } }) as const,
+  );
+  if (message.role === 'tool') {
+    const result = images.length > 0 ? [...text, ...images] : content;
+    return [{ type: 'tool_result', tool_use_id: idOf(message.tool_call_id), ...(content && { content: result }) }];
+  }
+  if (message.role === 'user') return [...images, ...text];
   if (message.replay?.whole) return message.replay.whole as ContentBlockParam[];
   const calls = (message.tool_calls ?? []).map((call): ContentBlockParam => {
     const { name, arguments: given } = wellFormed(call);

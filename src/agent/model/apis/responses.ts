@@ -3,7 +3,8 @@
 import type { ResponseCreateParamsStreaming, ResponseInputItem } from 'openai/resources/responses/responses';
 import { hashOnce } from '../../../base/hash.js';
 import type { Delta } from '../../events.js';
-import { asCount, asFields, asRecords, asText, chargeIn, type Fields, type Message } from '../../messages.js';
+import { dataUrlOf, type SeenMessage } from '../../images.js';
+import { asCount, asFields, asRecords, asText, chargeIn, type Fields } from '../../messages.js';
 import { splitSystemPrompt } from '../../prompt.js';
 import { type Api, assistantMessage, type Finish, type ReplyReader, wellFormed } from './api.js';
 import { openOpenAi } from './openai-sdk.js';
@@ -44,12 +45,16 @@ export const responses: Api = {
   },
 };
 
-function onTheWire(message: Message): ResponseInputItem[] {
+function onTheWire(message: SeenMessage): ResponseInputItem[] {
+  const images = message.images?.map(
+    (image) => ({ type: 'input_image', image_url: dataUrlOf(image), detail: 'auto' }) as const,
+  );
+  const given = images ? [{ type: 'input_text', text: message.content } as const, ...images] : message.content;
   switch (message.role) {
     case 'user':
-      return [{ type: 'message', role: 'user', content: message.content }];
+      return [{ type: 'message', role: 'user', content: given }];
     case 'tool':
-      return [{ type: 'function_call_output', call_id: message.tool_call_id, output: message.content }];
+      return [{ type: 'function_call_output', call_id: message.tool_call_id, output: given }];
     case 'assistant': {
       const { content, tool_calls = [], replay } = message;
       if (replay?.whole) return replay.whole as ResponseInputItem[];
