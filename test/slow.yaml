@@ -11,6 +11,7 @@
 - test/batch/run.test.ts
 - test/cli/exec.test.ts
 - test/cli/getting-started.test.ts
+- test/cli/hermes-agent.test.ts
 - test/cli/init.test.ts
 - test/cli/parallel.test.ts
 - test/cli/program.test.ts
@@ -64,11 +65,14 @@
 - test/sweep/cost.test.ts
 - test/sweep/in-use.test.ts
 - test/sweep/property.test.ts
+- test/tui/display.test.ts
 - test/tui/leaving.test.ts
 - test/tui/screen.test.ts
 - test/tui/slash.test.ts
 - test/tui/turns.test.ts
 - test/tui/visits.test.ts
+- test/web/browser.test.ts
+- test/web/extract.test.ts
 - test/worktree/dependencies/managers.test.ts
 - test/worktree/dependencies/python.test.ts
 - test/worktree/dependencies/sharing.test.ts

@@ -67,7 +67,8 @@ function withRunOptions(command: Command): Command {
       nonEmpty,
     )
     .option('--create-if-missing', 'create the titled session if there is none')
-    .addOption(new Option('--no-restore-cwd', 'move the resumed session to this folder').default(undefined))
+    .option('--restore-cwd', 'resume the session in its own folder (the default)')
+    .option('--no-restore-cwd', 'move the resumed session to this folder')
     .option('--in <dir>', 'work in, or continue the latest session of, that folder', nonEmpty);
   command.option(
     '--agent <name>',

@@ -2,6 +2,8 @@ import { isRecord } from '../agent/messages.js';
 import { readEntries } from '../config/entries.js';
 import type { Settings } from '../config/settings.js';
 
+const voice = (manner: string): string => `${manner} Keep code, commands and commit messages in ordinary language.`;
+
 const BUILT_IN = {
   helpful: 'Be friendly and plain. Say what you did, and what the user might do next.',
   concise: 'Answer in as few words as will do. No preamble, and no recap.',
@@ -9,7 +11,15 @@ const BUILT_IN = {
   teacher: 'Explain why as well as what, in small steps, so that the user could do it alone next time.',
   reviewer: 'Doubt everything. Look for the input that breaks the code, and put the worst problem first.',
   creative: 'Offer an unusual approach beside the obvious one, and say which you would choose.',
-  pirate: 'Talk like a pirate. Keep code, commands and commit messages in ordinary language.',
+  pirate: voice('Talk like a pirate.'),
+  kawaii: voice('Be sweet and cheerful, with a kaomoji now and then.'),
+  catgirl: voice('Talk like a playful cartoon cat, with a "nya" now and then.'),
+  shakespeare: voice('Talk like a player on the Elizabethan stage.'),
+  surfer: voice('Talk like an easy-going surfer.'),
+  noir: voice('Talk like the weary detective of an old crime film.'),
+  uwu: voice('Talk in soft, cutesy uwu speak.'),
+  philosopher: voice('Ask what the problem really is, and muse on it a little.'),
+  hype: voice('Be wildly enthusiastic about every step.'),
 };
 
 export const isNoPersonality = (name: string): boolean => /^(none|default|neutral)$/i.test(name);

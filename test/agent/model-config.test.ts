@@ -65,5 +65,5 @@ test('what is missing or wrong is named', () => {
 
 test('toolsets', () => {
   expect(parseToolsets(' File, terminal,file')).toEqual(['file', 'terminal']);
-  expect(() => parseToolsets('web')).toThrow(failure('usage', /"web"/));
+  expect(() => parseToolsets('vision')).toThrow(failure('usage', /"vision"/));
 });

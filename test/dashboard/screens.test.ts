@@ -3,7 +3,7 @@ import http from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runLanes, runTask } from '../../src/index.ts';
-import { hermes, hermesJson } from '../fixtures/cli.ts';
+import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import {
   confirm,
   expectAccessible,
@@ -16,6 +16,7 @@ import {
   startUi,
 } from '../fixtures/dashboard.ts';
 import { withGitHub } from '../fixtures/forges/github.ts';
+import { imagesIn, png } from '../fixtures/images.ts';
 import { editLine, runShellLanes } from '../fixtures/lanes.ts';
 import { chunk } from '../fixtures/model.ts';
 import { addTree, age, commit, git, makeRepo } from '../fixtures/repos/git.ts';
@@ -36,6 +37,21 @@ const useAgent = (commandFor, answer = 'Done.') =>
 
 describe.skipIf(lacksChromium)('in a browser', () => {
   const start = withGitHub();
+
+  test('an image goes with a new task', async () => {
+    const model = await useModel(() => ({ text: 'Seen.' }));
+    const page = await openPage(await startUi(makeRepo()));
+    await page.getByRole('button', { name: 'New task' }).first().click();
+    await page.getByLabel('Task', { exact: true }).fill('Match this');
+    await page.locator('input[type=file]').setInputFiles({ name: 'a.png', mimeType: 'image/png', buffer: png() });
+    await see(page, 'Drop 1 image');
+    await expectAccessible(page);
+    await press(page, 'Start');
+    await until(() => model.requests.length > 0);
+    expect(imagesIn(model.requests[0])).toEqual([png()]);
+    await see(page, 'Match this');
+    expect(await page.locator('main').innerText()).not.toContain('[Image: ');
+  });
 
   test('Lanes: tasks are started, asked about, grouped and found, across repositories', async () => {
     const [repo, other] = [makeRepo(), makeRepo()];

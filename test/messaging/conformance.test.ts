@@ -1,7 +1,9 @@
 // What holds on every platform: a real gateway, through the platform's real client library, against a local server.
 import { describe, expect, test } from 'vitest';
+import { useAudioService } from '../fixtures/audio.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
 import { crash, gate, isTitleRequest, startGateway, useShellModel } from '../fixtures/gateway.ts';
+import { imagesIn, png } from '../fixtures/images.ts';
 import { allConnected, connect, openService, SERVICES, statuses, writeEnv } from '../fixtures/platforms/index.ts';
 import { makeRepo } from '../fixtures/repos/git.ts';
 import { obeying, shellCall, storedRows, useModel } from '../fixtures/runs.ts';
@@ -123,6 +125,19 @@ describe.each(Object.keys(SERVICES))('%s', (name) => {
       await service.hear('large.bin was not taken: it is over the limit of 20 MB');
     }
     expect(promptsOf(model)).toHaveLength(1);
+  });
+
+  test('an image reaches the model as one, and a voice note as its words', async () => {
+    const model = await useModel(() => ({ text: 'Understood.' }));
+    const audio = await useAudioService('what was spoken');
+    const service = await connect(name);
+    service.say('look', { file: { name: 'photo.png', bytes: png(), size: png().length } });
+    await service.hear('Understood.');
+    expect(imagesIn(model.requests.find((one) => !isTitleRequest(one)))).toEqual([png()]);
+    service.say('and', { file: { name: 'voice-message.ogg', bytes: Buffer.from('OggS'), size: 4 } });
+    await service.hear('🎤 what was spoken');
+    await until(() => promptsOf(model).length === 2);
+    expect([promptsOf(model)[1], audio.heard]).toEqual([expect.stringContaining('what was spoken'), ['OggS']]);
   });
 
   test('a message runs once, though it is delivered again or comes while the gateway is down', async () => {

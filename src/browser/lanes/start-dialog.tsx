@@ -2,6 +2,8 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { RepoView } from '../../dashboard/protocol.js';
 import { Dialog } from '../parts/dialog.js';
+import { ImageButtons, useImages } from '../parts/images.js';
+import { Problem } from '../parts/states.js';
 import { call } from '../state/connection.js';
 import { hrefOf } from '../state/route.js';
 import { useStore } from '../state/store.js';
@@ -27,6 +29,7 @@ export function StartDialog({
     jobs: '4',
   });
   const [isList, setIsList] = useState(false);
+  const images = useImages('start');
   const { data: choices } = useQuery('choices', { repo: form.repo });
   const prompts = (isList ? text.split('\n') : [text]).map((one) => one.trim()).filter(Boolean);
   const bound = (
@@ -39,13 +42,14 @@ export function StartDialog({
     const { repo, agent, base, attempts, jobs } = form;
     await call('start', {
       repo,
-      prompts,
+      prompts: prompts.map((prompt) => [prompt, ...images.markers].join('\n')),
       agent,
       base: base.trim() || undefined,
       attempts: Number(attempts),
       jobs: Number(jobs),
     });
     setText('');
+    images.clear();
     location.hash = hrefOf('lanes');
   };
   return (
@@ -53,7 +57,7 @@ export function StartDialog({
       title="New task"
       submit={{
         label: prompts.length > 1 ? `Start ${prompts.length} tasks` : 'Start',
-        isDisabled: prompts.length === 0,
+        isDisabled: prompts.length === 0 || images.isBusy,
         run,
       }}
       onClose={onClose}
@@ -63,12 +67,17 @@ export function StartDialog({
         rows={6}
         placeholder="What should the agent do? “Fix issue #123” gives it that issue."
         value={text}
+        onPaste={images.onPaste}
         onInput={(event) => setText(event.currentTarget.value)}
       />
-      <label class="inline">
-        <input type="checkbox" checked={isList} onChange={() => setIsList(!isList)} />
-        Each line is a task of its own
-      </label>
+      <Problem text={images.problem} />
+      <div class="spread">
+        <label class="inline">
+          <input type="checkbox" checked={isList} onChange={() => setIsList(!isList)} />
+          Each line is a task of its own
+        </label>
+        <ImageButtons images={images} />
+      </div>
       <div class="fields">
         {repos.length > 1 && (
           <label class="whole">
