@@ -11,7 +11,7 @@ test('a script makes many calls in one step, and the model sees only what it pri
   const [repo, events] = [makeRepo(), []];
   const code = `await Promise.all([1, 2, 3].map((n) => tools.write_file({ path: n + '.txt', content: n + '\\n' })));
     const { ok, output } = await tools.terminal({ command: 'cat 1.txt 2.txt 3.txt' });
-    console.log(ok, output.match(/\\d/g).map(Number));
+    console.log(ok, output.match(/^\\d/gm).map(Number));
     return (await tools.read_file({ path: 'none' })).ok;`;
   const { said } = await callTools(repo, [script(code)], { onEvent: (event) => events.push(event) });
   expect(said).toEqual(['true [1,2,3]\nfalse']);

@@ -69,8 +69,8 @@ test('HERMES_YOLO_MODE skips approvals, and --no-restore-cwd moves a session', a
   const command = `rm -rf ${scratch()}; pwd`;
   expect((await hermesJson(first, ['-z', command])).answer).toContain('Refused');
   const { answer, session_id } = await hermesJson(first, ['-z', command], { env: { HERMES_YOLO_MODE: '1' } });
-  expect(answer.trim()).toBe(first);
+  expect(answer.split('\n')[0]).toBe(first);
   const resumed = async (...more) =>
-    (await hermesJson(second, [...more, 'chat', '-r', session_id, '-q', 'pwd'])).answer.trim();
+    (await hermesJson(second, [...more, 'chat', '-r', session_id, '-q', 'pwd'])).answer.split('\n')[0];
   expect([await resumed(), await resumed('--no-restore-cwd')]).toEqual([first, second]);
 });

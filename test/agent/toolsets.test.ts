@@ -21,7 +21,7 @@ test('a disabled toolset stays off whatever is asked for, in a delegate too', as
     `${SERVER}agent:\n  enabled_toolsets: [web]\n  disabled_toolsets: [Terminal, code_execution, mcp-fixture]\n`,
   );
   const model = await useCallingModel();
-  const prompt = calls(['delegate', { tasks: [{ prompt: 'Child' }] }]);
+  const prompt = calls(['delegate', { tasks: ['Child'] }]);
   await runTask({ repo: makeRepo(), worktree: true, prompt, disabledToolsets: ['skills'] });
   await runTask({ dir: scratch(), prompt: 'Asked', toolsets: ['terminal', 'web', 'mcp'] });
   expect(model.requests.some(({ messages }) => messages.at(-1).content.includes('Child'))).toBe(true);

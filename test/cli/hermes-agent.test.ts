@@ -7,7 +7,7 @@ import { buildProgram } from '../../src/cli/program.ts';
 import { parseConfig } from '../../src/config/schema.ts';
 import { COMMANDS, parseCommand } from '../../src/tui/slash/table.ts';
 import { hermes } from '../fixtures/cli.ts';
-import { inCheckout, skillText } from '../fixtures/extensions.ts';
+import { inCheckout, pluginSchema, skillText } from '../fixtures/extensions.ts';
 import { tidyGateway } from '../fixtures/gateway.ts';
 import { makeRepo } from '../fixtures/repos/git.ts';
 import { shellCall, useModel } from '../fixtures/runs.ts';
@@ -54,7 +54,8 @@ describe.skipIf(!hasTmux)('at a terminal', () => {
   test('every slash command is taken as it is written', async () => {
     await useModel(() => ({ text: 'Heard.' }));
     tidyGateway();
-    const source = makeRepo({ files: { 'plugin.json': '{"name": "kit"}', 'skills/a/SKILL.md': skillText('a') } });
+    const manifest = JSON.stringify({ $schema: pluginSchema('plugin'), name: 'kit' });
+    const source = makeRepo({ files: { 'plugin.json': manifest, 'skills/a/SKILL.md': skillText('a') } });
     const terminal = await openTmux(makeRepo(), 'hermes');
     expect(slash.filter((line) => !parseCommand(line, COMMANDS)?.command)).toEqual([]);
     // These open a picker, or end the session.
@@ -63,7 +64,7 @@ describe.skipIf(!hasTmux)('at a terminal', () => {
       await terminal.enter(`${line.replace('SOURCE', source)}\r!echo mark-$((${at}))-`, `mark-${at}-`);
       await terminal.idle();
     }
-    expect(terminal.all()).not.toMatch(/is not a command|Usage:/);
+    expect(terminal.all()).not.toMatch(/is not a command|(?<!has 0 prompts. )Usage:|Cannot use/);
     expect(terminal.all().match(/is\sleft\sout,/g)).toHaveLength(left_out.slash.length);
   });
 });

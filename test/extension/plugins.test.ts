@@ -9,6 +9,7 @@ import {
   calls,
   FIXTURE_SERVER,
   lastSystem,
+  pluginSchema,
   resultsOf,
   skillText,
   toolNames,
@@ -17,9 +18,8 @@ import {
 import { commit, git, makeRepo } from '../fixtures/repos/git.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
 
-const schema = (kind) => `https://agent-plugins.org/schemas/1.0.0/${kind}.schema.json`;
-const manifest = (more) => JSON.stringify({ $schema: schema('plugin'), name: 'kit', ...more });
-const servers = (mcpServers) => JSON.stringify({ $schema: schema('mcp'), mcpServers });
+const manifest = (more) => JSON.stringify({ $schema: pluginSchema('plugin'), name: 'kit', ...more });
+const servers = (mcpServers) => JSON.stringify({ $schema: pluginSchema('mcp'), mcpServers });
 const [ROOT, DATA] = ['ROOT', 'DATA'].map((name) => `\${PLUGIN_${name}}`);
 const entry = (...args) => ({ type: 'stdio', command: 'node', args: [FIXTURE_SERVER, ...args] });
 

@@ -136,8 +136,8 @@ describe.each(Object.keys(SERVICES))('%s', (name) => {
     expect(imagesIn(model.requests.find((one) => !isTitleRequest(one)))).toEqual([png()]);
     service.say('and', { file: { name: 'voice-message.ogg', bytes: Buffer.from('OggS'), size: 4 } });
     await service.hear('🎤 what was spoken');
-    await until(() => promptsOf(model).length === 2);
-    expect([promptsOf(model)[1], audio.heard]).toEqual([expect.stringContaining('what was spoken'), ['OggS']]);
+    await until(() => promptsOf(model).includes('and\nwhat was spoken'));
+    expect(audio.heard).toEqual(['OggS']);
   });
 
   test('a message runs once, though it is delivered again or comes while the gateway is down', async () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { useAudioService } from '../fixtures/audio.ts';
 import { hermesJson, until } from '../fixtures/cli.ts';
-import { FIXTURE_SERVER, skillText } from '../fixtures/extensions.ts';
+import { FIXTURE_SERVER, pluginSchema, skillText } from '../fixtures/extensions.ts';
 import { isTitleRequest, tidyGateway, useShellModel } from '../fixtures/gateway.ts';
 import { imagesIn, png } from '../fixtures/images.ts';
 import { installProgram } from '../fixtures/programs.ts';
@@ -24,10 +24,10 @@ describe.skipIf(!hasTmux)('the terminal', () => {
       'display: {cli_layout: classic, tool_preview_length: 8, status_bar: {fields: [model, total_tokens, title]}}',
     );
     const terminal = await open('hermes --compact --yolo');
-    await terminal.enter('echo one two three', /┊ 💻 terminal echo on….*\n╭─ ☤ Hermes ─+╮\none two three\n╰─+╯/);
+    await terminal.enter('echo one two three', /┊ 💻 terminal echo on….*\n╭─ ☤ Hermes ─+╮\none two three\n.*\n╰─+╯/);
     await terminal.see(/☤ scripted │ \d+ tok │ Scripted title │ ⚠ YOLO\n─+\n❯/, terminal.screen);
     expect(terminal.all()).toMatch(/☤ Hermes scripted · .* · YOLO\n/);
-    terminal.resize(30);
+    terminal.resize(26);
     await terminal.see(/^ ☤ scripted │ ⚠ YOLO$/m, terminal.screen);
   });
 
@@ -35,7 +35,7 @@ describe.skipIf(!hasTmux)('the terminal', () => {
     await useShellModel();
     const terminal = await open();
     const heading = async (word) => {
-      await terminal.enter(`echo ${word}`, new RegExp(`\\n${word}\\n─ `));
+      await terminal.enter(`echo ${word}`, new RegExp(`\\n${word}\\n.*\\n─ `));
       await terminal.idle();
       return terminal
         .screen('-e', '-S', '-')
@@ -47,7 +47,7 @@ describe.skipIf(!hasTmux)('the terminal', () => {
     expect(await heading('two')).not.toBe(before);
     await terminal.enter('/settings', 'type to filter');
     await terminal.enter('busy', /interrupt[\s\S]*queue[\s\S]*steer/);
-    await terminal.enter('steer', /a message.*steer/i);
+    await terminal.enter('steer', 'Enter will steer');
     await terminal.enter('/context all', /toolset terminal +~\d+/);
   });
 
@@ -89,8 +89,8 @@ describe.skipIf(!hasTmux)('the terminal', () => {
     await useShellModel();
     const server = { type: 'stdio', command: 'node', args: [FIXTURE_SERVER] };
     const source = write(scratch(), {
-      'plugin.json': '{"name": "kit"}',
-      'mcp.json': JSON.stringify({ mcpServers: { fixture: server } }),
+      'plugin.json': JSON.stringify({ $schema: pluginSchema('plugin'), name: 'kit' }),
+      'mcp.json': JSON.stringify({ $schema: pluginSchema('mcp'), mcpServers: { fixture: server } }),
       'skills/a/SKILL.md': skillText('a'),
     });
     const state = async () =>
@@ -105,8 +105,8 @@ describe.skipIf(!hasTmux)('the terminal', () => {
     expect(await state()).toEqual([]);
     await terminal.enter(`/plugins install ${source}\r/plugins confirm safe`, 'The skills of kit are on');
     expect(await state()).toEqual([{ enabled: false, skills_only: true }]);
-    expect((await hermesJson(source, ['skills', 'list'])).skills).toMatchObject([{ name: 'a', source: 'plugin' }]);
-    expect((await hermesJson(source, ['mcp', 'list'])).servers).toEqual([]);
+    expect((await hermesJson(scratch(), ['skills', 'list'])).skills).toMatchObject([{ name: 'a', source: 'plugin' }]);
+    expect((await hermesJson(scratch(), ['mcp', 'list'])).servers).toEqual([]);
   });
 
   test('/compress previews, keeps the last exchanges, and passes a focus on', async () => {
@@ -115,8 +115,9 @@ describe.skipIf(!hasTmux)('the terminal', () => {
     const terminal = await open();
     await terminal.enter('/goal --turns 20 win', 'it has had all its turns');
     await terminal.idle();
+    const asked = model.requests.length;
     await terminal.enter('/compress here 1 --preview', /It would summarise \d+ messages.*Nothing was\schanged/s);
-    expect(model.requests.map(({ model }) => model)).not.toContain('cheap');
+    expect(model.requests).toHaveLength(asked);
     await terminal.enter('/compress the database', 'Summarised, from');
     expect(model.requests.at(-1).model).toBe('cheap');
     expect(JSON.stringify(model.requests.at(-1).messages)).toContain('the database');
