@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { CACHE_ROW } from './bench/cache.js';
 import { CHECKPOINT_ROWS } from './bench/checkpoint.js';
 import { DASHBOARD_ROW } from './bench/dashboard.js';
+import { fleetRow } from './bench/fleet/row.js';
 import { GATEWAY_ROWS } from './bench/gateway.js';
 import { Lab, median } from './bench/lab.js';
 import { LANDING_ROWS } from './bench/landing.js';
@@ -32,10 +33,11 @@ const FIGURE_ROWS = [
 ];
 const ids = [...ROWS, ...CHECKPOINT_ROWS, ...LANE_ROWS, ...FIGURE_ROWS, ...SCALE_ROWS]
   .map(({ id }) => id)
-  .concat('ready');
+  .concat('ready', 'fleet');
 const USAGE = `Usage: npm run bench -- [ROW…] [--mirror DIR] [--peer PROGRAM] [--project DIR]… [--runs N] [--scale] [--keep]
   ROW       ${ids.join(', ')}
   --mirror  a mirror clone of max-sixty/worktrunk; the rows on real branches are skipped without it
+            For the row fleet, which runs only if it is named: a clone of sindresorhus/execa
   --peer    the wt program of @nekocode/agent-worktree
   --project an installed npm or pnpm project, for the row ready (default: this one)
   --runs    rounds for each median (default: 3)
@@ -137,8 +139,8 @@ for (const row of rows) {
   ]);
 }
 
-const gatewayRows = [readyRow(projects, runs), ...FIGURE_ROWS].filter(
-  ({ id }) => named.length === 0 || named.includes(id),
+const gatewayRows = [readyRow(projects, runs), ...FIGURE_ROWS, fleetRow(mirror, runs)].filter(
+  ({ id }) => (named.length === 0 && id !== 'fleet') || named.includes(id),
 );
 if (gatewayRows.length > 0) heading(['Work', 'Measured', 'Target']);
 for (const row of gatewayRows) {

@@ -1,10 +1,6 @@
 /** What the gateway and the session store cost under load, and whether the queue survives being killed. */
-import { once } from 'node:events';
 import fs from 'node:fs';
-import http from 'node:http';
-import type { AddressInfo } from 'node:net';
 import path from 'node:path';
-import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import manifest from '../../package.json' with { type: 'json' };
 import { resolveHome } from '../../src/config/home.js';
@@ -16,6 +12,7 @@ import { RemoteSession } from '../../src/gateway/remote-session.js';
 import { searchMessages } from '../../src/session/search.js';
 import { withSessionStore } from '../../src/session/store.js';
 import { expectCount, type Lab, median } from './lab.js';
+import { serveModel } from './model.js';
 import { numbered, synthetic } from './repos.js';
 
 export interface Figure {
@@ -32,20 +29,12 @@ export interface FigureRow {
 
 /** Gives this process the lab's environment and a model that runs each prompt as a shell command. */
 export async function inLab<T>(lab: Lab, work: () => Promise<T>, replyMs = 0): Promise<T> {
-  const model = http.createServer(async (request, response) => {
-    const body = await json(request).catch(() => undefined);
-    if (!body) return;
+  const model = await serveModel(async ({ messages, tools }) => {
     if (replyMs > 0) await sleep(replyMs);
-    const { messages, tools } = body as { messages: { role: string; content: string }[]; tools?: unknown };
-    const { role, content } = messages.at(-1) ?? {};
-    const call = { name: 'terminal', arguments: JSON.stringify({ command: content }) };
-    const calls = role === 'user' && tools ? [{ index: 0, id: `c${messages.length}`, function: call }] : undefined;
-    const choice = { index: 0, delta: calls ? { tool_calls: calls } : { content: 'Done.' }, finish_reason: 'stop' };
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
-    response.end(`data: ${JSON.stringify({ choices: [choice] })}\n\ndata: [DONE]\n\n`);
+    const { role, content = '' } = messages.at(-1) ?? {};
+    return role === 'user' && tools ? { command: content } : { text: 'Done.' };
   });
-  await once(model.listen(0, '127.0.0.1'), 'listening');
-  lab.resetHome(`model: {default: scripted, base_url: "http://127.0.0.1:${(model.address() as AddressInfo).port}/v1"}`);
+  lab.resetHome(model.config);
   const before = process.env;
   process.env = { ...lab.env, HERMES_BIN: before.HERMES_BIN };
   try {
@@ -53,7 +42,7 @@ export async function inLab<T>(lab: Lab, work: () => Promise<T>, replyMs = 0): P
   } finally {
     await stopGateway(resolveHome());
     process.env = before;
-    model.close().closeAllConnections();
+    model.close();
   }
 }
 
