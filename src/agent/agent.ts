@@ -21,6 +21,7 @@ import { hintFor } from './platform-hints.js';
 import { type Additions, systemPrompt } from './prompt.js';
 import { Rules } from './rules.js';
 import { shellEnvironment } from './shell-environment.js';
+import { clip, MAX_RESULT_CHARS } from './tools/clip.js';
 import { prepareCall, toolsOf } from './tools/table.js';
 import type { ToolContext, ToolResult } from './tools/tool.js';
 import { standInsFor, tokensOf } from './tools/tool-search.js';
@@ -67,6 +68,7 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       return (parts.isYolo?.() ?? options.yolo) ? 'always' : options.approve;
     },
     redact,
+    hide: parts.hide ?? redact,
     shell: parts.shell ?? (async () => bareShell),
     web: {
       ...(parts.web ?? { allow: [...(options.webAllow ?? [])], browserSandbox: true, variables: environment }),
@@ -140,8 +142,9 @@ export function buildAgent(options: AgentOptions, parts: SessionParts): Agent {
       const identity = { id: call.id, name: call.name, subject };
       const started = performance.now();
       emit({ type: 'tool-start', ...identity });
-      const result = await run(workspace, signal);
-      emit({ type: 'tool-end', ...identity, ...result, durationMs: Math.round(performance.now() - started) });
+      const result = await run(isNested ? { ...workspace, isForScript: true } : workspace, signal);
+      const output = isNested ? clip(result.output, MAX_RESULT_CHARS) : result.output;
+      emit({ type: 'tool-end', ...identity, ...result, output, durationMs: Math.round(performance.now() - started) });
       // A script would take a context file for the tool's output.
       const reached = !isNested && rules?.reachedBy(paths, cwd, system, history);
       return reached ? { ...result, output: `${result.output}\n\n${redact(reached)}` } : result;

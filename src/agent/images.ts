@@ -14,8 +14,8 @@ import { readBytes } from './tools/file-access.js';
 
 const MOST_IMAGE_BYTES = 5 * MB;
 const MOST_PIXELS = 8000;
-/** The newest, in each request. */
-const MOST_SENT = 20;
+/** The newest, in each request. As base64, that many bytes stay under the 20 MB that the strictest provider takes. */
+const MOST_SENT = { images: 20, bytes: 14 * MB };
 
 export const imagesFolder = (home: Home): string => path.join(home.dir, 'images');
 
@@ -56,7 +56,11 @@ export async function markerFor(home: Home, name: string, read: () => Buffer): P
 }
 
 export const markerForFile = (home: Home, file: string, cwd = '.'): Promise<string> =>
-  markerFor(home, file, () => readBytes(fs.realpathSync(path.resolve(cwd, withoutTilde(file)))));
+  markerFor(home, file, () => {
+    const place = path.resolve(cwd, withoutTilde(file));
+    if (!fs.existsSync(place)) throw new Error('there is no such file. Put a name with spaces in quotes');
+    return readBytes(fs.realpathSync(place));
+  });
 
 function imageAt(file: string, hash: string, type: string): Image | undefined {
   const stats = lstatIfAny(file);
@@ -67,15 +71,16 @@ function imageAt(file: string, hash: string, type: string): Image | undefined {
 
 /** An image that is not sent gets a few words in place of its marker. */
 export function withImages(history: readonly Message[], canSee: boolean): SeenMessage[] {
-  let room = MOST_SENT;
+  const room = { ...MOST_SENT };
   const seen = history.toReversed().map((message): SeenMessage => {
     if (message.role === 'assistant' || !message.content.includes('[Image: ')) return message;
     const images: Image[] = [];
     const content = message.content.replace(IMAGE_MARKER, (marker, file: string, hash: string, type: string) => {
       if (!canSee) return `[An image, which you cannot see. Say so if it matters. Its file: ${file}]`;
-      const image = room > 0 ? imageAt(file, hash, type) : undefined;
-      if (!image) return `[An image that is no longer shown: ${file}]`;
-      room--;
+      const image = room.images > 0 && room.bytes > 0 ? imageAt(file, hash, type) : undefined;
+      room.bytes -= 0.75 * (image?.base64.length ?? 0);
+      if (!image || room.bytes < 0) return `[An image that is no longer shown: ${file}]`;
+      room.images--;
       images.push(image);
       return marker;
     });

@@ -80,6 +80,7 @@ export interface SessionParts
     | 'web'
     | 'browser'
     | 'imagesDir'
+    | 'hide'
   > {
   /** In place of `yolo`, for a session in which that can change. */
   isYolo?(): boolean;

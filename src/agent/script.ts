@@ -12,7 +12,7 @@ const MOST = { calls: 100, memory: 64 * MB, stack: MB / 4 };
 const COMPUTING_MS = 1000;
 
 export interface ScriptHost {
-  /** Gives JSON. */
+  /** Gives JSON. One with the key `error` is thrown. */
   call(name: string, args: string): Promise<string>;
   log(line: string): void;
 }
@@ -24,7 +24,8 @@ const prelude = (names: readonly string[]): string => `
   const write = (...values) => __log(values.map(show).join(' '));
   globalThis.console = { log: write, info: write, warn: write, error: write };
   globalThis.tools = Object.fromEntries(${JSON.stringify(names)}.map((name) => [
-    name, (args = {}) => new Promise((resolve) => waiting.push({ name, args: JSON.stringify(args), resolve })),
+    name, (args = {}) => new Promise((resolve) => waiting.push({ name, args: JSON.stringify(args), resolve }))
+      .then((result) => { if ('error' in result) throw new Error(name + ': ' + result.error); return result; }),
   ]));
   const state = {};
   globalThis.__begin = (code) => (async () => (async () => {}).constructor(code)())().then(

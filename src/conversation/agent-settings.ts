@@ -1,13 +1,29 @@
 /** What a session's fixed settings and the config together mean for its agent. */
+
+import { closest, distance } from 'fastest-levenshtein';
 import type { AgentFlags } from '../agent/flags.js';
 import { hintFor } from '../agent/platform-hints.js';
-import { chooseToolsets, type Toolset } from '../agent/toolsets.js';
+import { chooseToolsets, TOOLSETS, type Toolset } from '../agent/toolsets.js';
+import { HermesError } from '../base/errors.js';
 import { isPlatform } from '../config/platforms.js';
 import type { Settings } from '../config/settings.js';
 import type { Session } from '../session/store.js';
 import { type FixedSettings, fixedSettingsOf } from './fixed-settings.js';
 
+/** Hermes Agent has toolsets that we lack, so only a near miss is refused. */
+function refuseTypos(names: readonly string[]): void {
+  for (const name of names) {
+    const meant = closest(name, TOOLSETS);
+    if (meant !== name && distance(name, meant) <= Math.min(2, meant.length / 4) && !name.startsWith('mcp-'))
+      throw new HermesError(
+        'config',
+        `agent.disabled_toolsets has "${name}", which is no toolset. Did you mean ${meant}?`,
+      );
+  }
+}
+
 export function toolsetsOf(session: Session, { agent }: Settings): Toolset[] {
+  refuseTypos(agent.disabledToolsets);
   const { toolsets: only, disabled_toolsets = [], ignore_rules, skip_memory } = fixedSettingsOf(session) ?? {};
   const disabled = [
     ...agent.disabledToolsets,

@@ -219,6 +219,7 @@ export class Conversation {
       history: store.messages(session.id),
       environment: this.#place.inherit?.(environment) ?? environment,
       compact,
+      hide,
       web: { ...settings.web, variables: { ...(await loadEnvFile(home)), ...(environment ?? process.env) } },
       browser: this.#browser,
       imagesDir: imagesFolder(home),

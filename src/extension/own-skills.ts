@@ -72,7 +72,7 @@ export function changeSkill(home: Home, given: SkillChange, skills: readonly Ski
     const text = redact(textAfter(change, readIfAny(file)));
     if (text.length > MAX_SKILL_CHARS) throw new Error(`A file may have ${MAX_SKILL_CHARS} characters.`);
     if (path.relative(dir, file).toLowerCase() === 'skill.md') checkSkillText(home, name, text);
-    if (exists(file)) fs.cpSync(dir, placeInArchive(home, name), { recursive: true });
+    if (exists(dir)) fs.cpSync(dir, placeInArchive(home, name), { recursive: true });
     privateFolder(path.dirname(file));
     writeAtomically(file, text, { durable: true });
     return `Saved ${path.relative(dir, file)} of the skill ${name}.`;

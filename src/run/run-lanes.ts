@@ -95,6 +95,7 @@ export interface RunHooks {
   mustBePushed?: boolean;
   /** Called once the lanes have their records, before any starts. */
   onPlanned?(workspace: Workspace, names: string[]): unknown;
+  onState?(record: LaneRecord): void;
 }
 
 /** Runs lanes, as `hermes run` does. A lane's failure is a result. */
@@ -243,8 +244,8 @@ async function withLandings(
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
   if (options.trajectories === undefined) return runWith(options, hooks);
-  return (await import('./trajectories.js')).savingTrajectories(options.trajectories, options, () =>
-    runWith(options, hooks),
+  return (await import('./trajectories.js')).savingTrajectories(options.trajectories, options, (onState) =>
+    runWith(options, { ...hooks, onState }),
   );
 }
 
@@ -301,6 +302,7 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
     setMaxListeners(0, signal);
     const onState = (record: LaneRecord): void => {
       options.onLane?.({ name: record.name, state: record.state, reason: record.reason ?? null });
+      hooks.onState?.(record);
       lander?.offer(record);
     };
     const claiming = { specs, resume, redact: drivers.redact, adopt: hooks.adopt, base };

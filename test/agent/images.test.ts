@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { withImages } from '../../src/agent/images.ts';
+import { keepImage, withImages } from '../../src/agent/images.ts';
 import { pruneImages } from '../../src/conversation/prune-images.ts';
 import { runTask } from '../../src/index.ts';
 import { withStore } from '../../src/session/with-store.ts';
@@ -45,6 +45,12 @@ test('what is no image, or too large, is refused before any request', async () =
   await expect(attach('wide.png')).rejects.toThrow('8001×1 pixels');
   await expect(attach('none.png')).rejects.toThrow(/Cannot attach .*none.png/);
   expect(model.requests).toEqual([]);
+});
+
+test('a request holds only the newest of many large images', async () => {
+  const large = (n) => keepImage(scratch(), Buffer.concat([png(n), Buffer.alloc(4_400_000)]));
+  const history = (await Promise.all([1, 2, 3, 4, 5].map(large))).map((content) => ({ role: 'user', content }));
+  expect(withImages(history, true).map(({ images = [] }) => images.length)).toEqual([0, 0, 1, 1, 1]);
 });
 
 test('text cannot have a file sent by naming it as an image', () => {

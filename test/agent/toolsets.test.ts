@@ -32,6 +32,14 @@ test('a disabled toolset stays off whatever is asked for, in a delegate too', as
   }
 });
 
+test("a misspelt toolset is not left on, and one of Hermes Agent's is passed over", async () => {
+  await useCallingModel();
+  const run = (names) =>
+    writeConfig(`agent: {disabled_toolsets: [${names}]}`) && runTask({ dir: scratch(), prompt: 'Go' });
+  expect((await run('termnal')).error).toContain('Did you mean terminal?');
+  expect((await run('tts, vision, todo, search')).status).toBe('done');
+});
+
 test("MCP's schemas are deferred past their share of the context, and can then be found and called", async () => {
   const model = await useCallingModel();
   const run = (share, prompt) => {

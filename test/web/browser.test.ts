@@ -54,6 +54,7 @@ describe.skipIf(lacksOwnNetwork || lacksChromium)('the browser', () => {
     expect(before).toContain('Errors in the console: 1.');
     expect(before).not.toContain('Total: ');
     expect(after).toContain('Total: 42');
+    expect(after).not.toMatch(/Errors in|not found|Refused/);
     expect(git(repo, 'show', 'hermes/shop:index.html')).toContain('+ price *');
     const [shot] = imagesIn(model.requests.at(-1));
     expect([shot.readUInt32BE(16), shot.readUInt32BE(20)]).toEqual([1280, 800]);
@@ -75,15 +76,16 @@ describe.skipIf(lacksOwnNetwork || lacksChromium)('the browser', () => {
     const run = async (...list) =>
       JSON.parse((await hermesInOwnNetwork(scratch(), ['-t', 'browser', '-z', calls(...list)], [site.port])).stdout);
     const home = `http://public.example:${site.port}/`;
-    const [page, cookie, moved, file] = await run(
+    const [page, cookie, moved, file, down] = await run(
       ...[open(home), evaluate('document.cookie = "a=1; max-age=999", document.cookie')],
-      ...[open(`${home}moved`), open('file:///etc/hosts')],
+      ...[open(`${home}moved`), open('file:///etc/hosts'), open('http://public.example:81/')],
     );
     expect(page).toMatch(/Refused: intranet.example:\d+ is not a public address \(it is 10.1.2.3\)/);
     expect(cookie).toContain('"a=1"');
-    expect(moved).toMatch(/Refused: localhost:\d+/);
+    expect(down).toMatch(/^Error: .*Cannot reach public.example:81/s);
+    expect(moved).toMatch(/^Error: Refused: localhost:\d+/);
     expect(file).toContain('Give an http:// or https:// address.');
-    expect((await run(open(home), evaluate('document.cookie')))[1]).toContain('\n""\n');
+    expect((await run(open(home), evaluate('() => document.cookie')))[1]).toContain('\n""\n');
     expect(site.asked.filter((one) => !one.startsWith('public.example/'))).toEqual([]);
   });
 });

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { calls, useCallingModel } from '../fixtures/extensions.ts';
 import { HOSTS, hermesInOwnNetwork, lacksOwnNetwork, startSite } from '../fixtures/own-network.ts';
 import { useModel } from '../fixtures/runs.ts';
-import { scratch, writeConfig } from '../fixtures/scratch.ts';
+import { scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
 async function extract(site, urls, env = {}) {
   await useCallingModel();
@@ -91,7 +91,11 @@ describe.skipIf(lacksOwnNetwork)('web_extract', () => {
       const url = ['file:///etc/hosts', `http://public.example:${site.port}/?k=${secret}`][n];
       return url ? { tools: [{ name: 'web_extract', args: { url } }] } : { text: 'Done.' };
     });
-    await hermesInOwnNetwork(scratch(), ['-t', 'web', '-z', 'Go'], [site.port], { OPENAI_API_KEY: secret });
+    await hermesInOwnNetwork(
+      write(scratch(), { '.env': `SHOP_KEY=${secret}` }),
+      ['-t', 'web', '-z', 'Go'],
+      [site.port],
+    );
     expect(
       model.requests
         .at(-1)

@@ -131,9 +131,9 @@ export class ModelClient {
 
   /** Whether it was the images that it refused. */
   #dropImages({ status = 0, words, message }: ModelFailure): boolean {
-    if (![400, 404, 415, 422, 500, 501].includes(status) || !NO_IMAGES.test(words)) return false;
+    if (status !== 413 && !([400, 404, 415, 422, 500, 501].includes(status) && NO_IMAGES.test(words))) return false;
     this.#options.onNotice?.(
-      `${this.config.model} did not take the images, so it goes on without seeing them. A model with vision can. ${message}`,
+      `${this.config.model} did not take the images, so it goes on without seeing them. ${status === 413 ? 'They are too large for it.' : 'A model with vision can.'} ${message}`,
     );
     return Boolean(this.#refused.add('images'));
   }

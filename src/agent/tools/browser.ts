@@ -18,7 +18,7 @@ const schema = z.object({
     z.optional(z.string()),
     'For open, the address. Otherwise an element: a ref such as e12, or a CSS selector.',
   ),
-  text: described(z.optional(z.string()), 'What to type or select, the key to press, or the JavaScript to evaluate.'),
+  text: described(z.optional(z.string()), 'What to type or select, the key to press, or a JavaScript expression.'),
 });
 
 function needed(value: string | undefined, name: string): string {
@@ -49,17 +49,23 @@ async function act(
 ): Promise<string> {
   const page = await browser.page();
   if (action === 'open') {
-    const { webAddress } = await import('../web/guard.js');
-    await page.goto(webAddress(needed(target ?? text, 'target'), context.redact).href);
+    const { problemWith, webAddress } = await import('../web/guard.js');
+    const url = webAddress(needed(target ?? text, 'target'), context.hide);
+    browser.console.length = 0;
+    const problem = problemWith((await page.goto(url.href))?.status() ?? 0, url.host);
+    if (problem) throw new Error(problem);
   } else if (page.url() === 'about:blank') throw new Error('No page is open. Open one first.');
+  else if (action === 'read' && target) return elementOn(page, target).ariaSnapshot({ mode: 'ai' });
   else if (action === 'click') await elementOn(page, target).click();
   else if (action === 'press') await (target ? elementOn(page, target) : page.keyboard).press(needed(text, 'text'));
   else if (action === 'type') {
     const element = elementOn(page, target);
     const isList = await element.evaluate((one) => one.tagName === 'SELECT');
     await (isList ? element.selectOption(needed(text, 'text')) : element.fill(needed(text, 'text')));
-  } else if (action === 'evaluate') return JSON.stringify(await page.evaluate(needed(text, 'text'))) ?? 'undefined';
-  else if (action === 'console') return browser.console.splice(0).join('\n') || 'The console has nothing new.';
+  } else if (action === 'evaluate') {
+    const value = await page.evaluateHandle(needed(text, 'text'));
+    return JSON.stringify(await value.evaluate((one) => (typeof one === 'function' ? one() : one))) ?? 'undefined';
+  } else if (action === 'console') return browser.console.splice(0).join('\n') || 'The console has nothing new.';
   else if (action === 'screenshot')
     return (await keepImage(context.imagesDir, await (target ? elementOn(page, target) : page).screenshot())) ?? '';
   return describe(browser);
@@ -70,12 +76,18 @@ export const browser: Tool = defineTool({
   toolset: 'browser',
   description:
     'Drives Chromium, for public pages and your own dev server. Open, read, click, type and press give the page as an ' +
-    'outline, with a ref for each element. Console gives its new lines and errors.',
+    'outline, with a ref for each element. Read can take one element. Console gives its new lines and errors.',
   schema,
   subject: 'target',
+  showsAction: true,
   async run(args, context, signal) {
-    if (context.redact(args.text ?? '') !== (args.text ?? '')) throw new Error('Refused: the text holds a secret.');
     const open = await context.browser.open({ ...context.web, env: context.env });
+    // The project's own dev server may be given the project's own passwords.
+    const isOwnForm =
+      args.action === 'type' && /^http:\/\/(localhost|127\.0\.0\.1):\d+\//.test((await open.page()).url());
+    const { text = '' } = args;
+    if ((isOwnForm ? context.redact : context.hide)(text) !== text)
+      throw new Error('Refused: the text holds a secret.');
     const timeout = AbortSignal.timeout(1000 * TIMEOUT_SECONDS);
     const stop = AbortSignal.any([signal, timeout]);
     const close = (): void => void context.browser.close();
@@ -83,14 +95,14 @@ export const browser: Tool = defineTool({
     open.guard.takeProblems();
     try {
       const shown = clip(context.redact(await act(args, open, context)), MAX_RESULT_CHARS - 4000);
-      return [asData(shown), ...open.guard.takeProblems()].join('\n');
+      return [asData(shown), ...open.guard.takeProblems(open.hosts)].join('\n');
     } catch (error) {
       if (timeout.aborted)
         throw new Error(`The page did not answer within ${TIMEOUT_SECONDS} s, so the browser was closed.`);
       const words = stripVTControlCharacters(messageOf(error)).slice(0, 1500);
       throw new Error(
         [
-          ...open.guard.takeProblems(),
+          ...(args.action === 'open' ? open.guard.takeProblems(open.hosts) : []),
           words.includes('\n') ? `${words.split('\n', 1)[0]}\n${asData(words)}` : words,
         ].join('\n'),
       );

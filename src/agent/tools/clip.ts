@@ -2,10 +2,10 @@
 import type { Redact } from '../../process/secrets.js';
 
 export const MAX_RESULT_CHARS = 30_000;
+export const MAX_SCRIPT_CHARS = 2_000_000;
 
 /** Longer than any secret, so one that straddles a cut falls wholly within it. */
 const MARGIN = 8192;
-const KEPT = MAX_RESULT_CHARS + MARGIN;
 
 /** Keeps the start and, as errors and summaries come last, more of the end. `gone` were cut from the middle already. */
 export function clip(text: string, limit: number, gone = 0): string {
@@ -30,19 +30,25 @@ export class OutputBuffer {
   private head = '';
   private tail = '';
   private dropped = 0;
+  private readonly limit: number;
+
+  constructor(limit = MAX_RESULT_CHARS) {
+    this.limit = limit;
+  }
 
   add(text: string): void {
-    const room = KEPT - this.head.length;
+    const kept = this.limit + MARGIN;
+    const room = kept - this.head.length;
     this.head += text.slice(0, room);
     this.tail += text.slice(room);
-    if (this.tail.length <= 4 * KEPT) return;
-    this.dropped += this.tail.length - KEPT;
-    this.tail = this.tail.slice(-KEPT);
+    if (this.tail.length <= 4 * kept) return;
+    this.dropped += this.tail.length - kept;
+    this.tail = this.tail.slice(-kept);
   }
 
   text(redact: Redact): string {
-    if (this.dropped === 0) return clip(redact(this.head + this.tail), MAX_RESULT_CHARS);
+    if (this.dropped === 0) return clip(redact(this.head + this.tail), this.limit);
     const ends = redact(this.head).slice(0, -MARGIN) + redact(this.tail).slice(MARGIN);
-    return clip(ends, MAX_RESULT_CHARS, this.dropped + 2 * MARGIN);
+    return clip(ends, this.limit, this.dropped + 2 * MARGIN);
   }
 }

@@ -32,6 +32,13 @@ export const readFile: Tool = defineTool({
       if (image) return image;
       throw new Error(`${path} is a binary file of ${size(bytes.length)}.`);
     }
+    if (context.isForScript) {
+      const start = Math.max(0, offset - 1);
+      return text
+        .split(/(?<=\n)/)
+        .slice(start, limit >= 1 ? start + limit : undefined)
+        .join('');
+    }
     const lines = linesOf(text);
     if (lines.length === 0) return '[The file is empty.]';
     const first = Math.max(1, Math.floor(offset));

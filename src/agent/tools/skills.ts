@@ -47,5 +47,6 @@ export const skillManage: Tool = defineTool({
     file_path: described(z.optional(z.string()), 'For patch and write. By default, SKILL.md.'),
   }),
   subject: 'name',
+  showsAction: true,
   run: (change, { manageSkill }) => manageSkill?.(change) ?? 'Skills cannot be changed here.',
 });

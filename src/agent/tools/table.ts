@@ -3,7 +3,7 @@ import { parseObject, type ToolCall } from '../messages.js';
 import type { Toolset } from '../toolsets.js';
 import { browser } from './browser.js';
 import { clarify } from './clarify.js';
-import { clip, MAX_RESULT_CHARS } from './clip.js';
+import { clip, MAX_RESULT_CHARS, MAX_SCRIPT_CHARS } from './clip.js';
 import { delegate } from './delegate.js';
 import { executeCode } from './execute-code.js';
 import { memory } from './memory.js';
@@ -56,7 +56,7 @@ export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCal
   const args = parseObject(call.arguments.trim() || '{}');
   const subject = tool && args?.[tool.subject];
   return {
-    subject: typeof subject === 'string' ? subject : '',
+    subject: [tool?.showsAction && args?.action, subject].filter((part) => typeof part === 'string').join(' '),
     paths: [
       args?.path,
       ...(typeof args?.command === 'string' ? args.command.slice(0, 2000).split(/[\s"';&|<>()=]+/) : []),
@@ -77,7 +77,10 @@ export function prepareCall(tools: readonly Tool[], call: ToolCall): PreparedCal
         }
         signal.throwIfAborted();
         const result = await tool.run(args, context, signal);
-        return { ...result, output: finished(result.output) };
+        if (!context.isForScript) return { ...result, output: finished(result.output) };
+        if (result.output.length > MAX_SCRIPT_CHARS)
+          throw new Error(`A script takes results of up to ${MAX_SCRIPT_CHARS} characters.`);
+        return { ...result, output: context.redact(result.output) };
       } catch (error) {
         const message = finished(signal.aborted ? 'The turn was interrupted.' : messageOf(error));
         return { ok: false, output: `Error: ${message}`, problem: message.split('\n')[0] };

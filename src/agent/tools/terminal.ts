@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from 'node:util';
 import * as z from 'zod/mini';
 import type { ShellResult } from '../../process/shell.js';
 import { dangerOf } from '../guard/danger.js';
-import { OutputBuffer } from './clip.js';
+import { MAX_SCRIPT_CHARS, OutputBuffer } from './clip.js';
 import { defineTool, described, type Tool, type ToolContext, type ToolResult } from './tool.js';
 
 const MAX_TIMEOUT_SECONDS = 3600;
@@ -30,7 +30,7 @@ export const terminal: Tool = defineTool({
     const seconds = timeout > 0 ? Math.min(timeout, longest) : context.timeoutSeconds;
     const own = new AbortController();
     const running = execute(command, { seconds, approved }, context, AbortSignal.any([signal, own.signal]));
-    if (!bell || !onBackground) return running;
+    if (!bell || !onBackground || context.isForScript) return running;
     const settled = new AbortController();
     const rung = bell.aborted ? undefined : once(bell, 'abort', { signal: settled.signal });
     // A command that is about to end is better waited for.
@@ -53,7 +53,7 @@ async function execute(
   context: ToolContext,
   signal: AbortSignal,
 ): Promise<ToolResult> {
-  const buffer = new OutputBuffer();
+  const buffer = new OutputBuffer(context.isForScript ? MAX_SCRIPT_CHARS : undefined);
   // Outside the sandbox it would find the user's stash in place of its own.
   const shell = await context.shell(approved && !/\bstash\b/.test(command), signal);
   const result = await shell.run(command, {
@@ -63,11 +63,11 @@ async function execute(
     signal,
     onOutput: (text) => buffer.add(text),
   });
-  const printed = buffer.text((text) => context.redact(stripVTControlCharacters(text))).trimEnd();
-  const end = ending(result, seconds);
+  const whole = buffer.text((text) => context.redact(stripVTControlCharacters(text)));
+  const [printed, end] = [whole.trimEnd(), ending(result, seconds)];
   const output = `${printed}${printed ? '\n' : ''}[${end}]`;
   if (result.end !== 'exited') return { ok: false, output, problem: end };
-  return { ok: result.exitCode === 0, output, exitCode: result.exitCode };
+  return { ok: result.exitCode === 0, output: context.isForScript ? whole : output, exitCode: result.exitCode };
 }
 
 function ending(result: ShellResult, seconds: number): string {

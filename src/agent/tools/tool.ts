@@ -45,6 +45,10 @@ export interface ToolContext {
   approve: Approve | 'always' | undefined;
   /** Tools apply it before they cut text, since half a secret could no longer be recognised. */
   redact: Redact;
+  /** Also hides the secrets of the folder's own `.env`, which the model may see but not send away. */
+  hide: Redact;
+  /** The result goes to a script, so it is whole and has nothing added, or else it is an error. */
+  isForScript?: boolean;
   searchSessions?: (query: string, limit: number) => object[];
   ask?: AskUser;
   /** A skill's instructions, or one of its files. */
@@ -90,6 +94,8 @@ export interface Tool {
   parameters: object;
   /** The argument that says what a call is about. */
   subject: string;
+  /** Its `action` is shown before the subject. */
+  showsAction?: boolean;
   /** For a result that is of no use unless it is whole. */
   mostChars?: number;
   /** Whatever it throws becomes a result that the model sees. */
@@ -97,7 +103,7 @@ export interface Tool {
 }
 
 interface Definition<Schema extends z.ZodMiniObject>
-  extends Pick<Tool, 'name' | 'toolset' | 'needs' | 'description' | 'mostChars'> {
+  extends Pick<Tool, 'name' | 'toolset' | 'needs' | 'description' | 'mostChars' | 'showsAction'> {
   schema: Schema;
   subject: keyof z.output<Schema> & string;
   run(

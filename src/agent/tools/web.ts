@@ -13,9 +13,9 @@ export const webSearch: Tool = defineTool({
   description: 'Searches the web. Gives the title, address and an excerpt of each result.',
   schema: z.object({ query: z.string().check(z.minLength(1)), limit: z.optional(z.number()) }),
   subject: 'query',
-  async run({ query, limit = 8 }, { web, redact }, signal) {
+  async run({ query, limit = 8 }, { web, redact, hide }, signal) {
     const { search } = await import('../web/search.js');
-    const results = await search(redact(query), Math.min(MOST_RESULTS, Math.max(1, Math.floor(limit))), web, signal);
+    const results = await search(hide(query), Math.min(MOST_RESULTS, Math.max(1, Math.floor(limit))), web, signal);
     return results.length > 0 ? asData(redact(results.join('\n\n'))) : 'Nothing was found.';
   },
 });
@@ -29,14 +29,18 @@ export const webExtract: Tool = defineTool({
     offset: described(z.optional(z.number()), 'The character to start at, for the rest of a long page.'),
   }),
   subject: 'url',
-  async run({ url, offset = 0 }, { web, redact, imagesDir }, signal) {
+  async run({ url, offset = 0 }, { web, redact, hide, imagesDir }, signal) {
     const [{ fetchPage, textOf }, { webAddress }] = await Promise.all([
       import('../web/extract.js'),
       import('../web/guard.js'),
     ]);
-    const page = await fetchPage(webAddress(url, redact), web, signal);
+    const page = await fetchPage(webAddress(url, hide), web, signal);
     const image = page.type.startsWith('image/') && (await keepImage(imagesDir, page.bytes));
-    const [text, start, ok] = [image || redact(textOf(page)), Math.max(0, Math.floor(offset)), page.status < 400];
+    const [text, start, ok] = [
+      image || redact(textOf(page, redact)),
+      Math.max(0, Math.floor(offset)),
+      page.status < 400,
+    ];
     const end = start + SHOWN_CHARS;
     const rest = end < text.length ? `\n[It has ${text.length} characters. Go on with offset ${end}.]` : '';
     const output = `${asData(`${page.url.slice(0, 500)}\n\n${text.slice(start, end).toWellFormed()}`)}${rest}`;

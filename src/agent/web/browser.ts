@@ -12,6 +12,10 @@ const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrom
 const ON_MACOS = ['Chromium', 'Google Chrome'].map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`);
 const [ACTION_MS, NAVIGATION_MS] = [8000, 30_000];
 const KEPT_LINES = 200;
+/** These services have no switch that turns them off, so they get an address that Chromium never connects to. */
+const NO_CALLS_HOME = ['--autofill-server-url=', '--component-updater=url-source='].map(
+  (flag) => `${flag}https://localhost:1/`,
+);
 
 export function findChromium(): string | undefined {
   return PROGRAMS.map(findProgram).find(Boolean) ?? ON_MACOS.find((file) => fs.existsSync(file));
@@ -23,6 +27,8 @@ export interface OpenBrowser {
   guard: Guard;
   /** What the console has shown since this was last emptied. */
   console: string[];
+  /** Those that pages have asked for, as against Chromium itself. */
+  hosts: Set<string>;
 }
 
 type Launch = AddressRules & Pick<WebSettings, 'browserPath' | 'browserSandbox'> & { env: Environment };
@@ -36,7 +42,7 @@ async function launch({ browserPath = findChromium(), browserSandbox, env }: Lau
     chromiumSandbox: browserSandbox && process.getuid?.() !== 0,
     // It would reach loopback, and with WebRTC anything, past the proxy.
     proxy: { server: guard.url, bypass: '<-loopback>' },
-    args: ['--force-webrtc-ip-handling-policy=disable_non_proxied_udp', '--disable-quic'],
+    args: ['--force-webrtc-ip-handling-policy=disable_non_proxied_udp', '--disable-quic', ...NO_CALLS_HOME],
   });
   return launching.catch((error: unknown) => {
     const advice = /sandbox/i.test(messageOf(error).replaceAll('--no-sandbox', ''))
@@ -70,6 +76,7 @@ export class AgentBrowser {
     context.setDefaultTimeout(ACTION_MS);
     context.setDefaultNavigationTimeout(NAVIGATION_MS);
     context.on('console', (message) => {
+      if (message.location().url.endsWith('/favicon.ico')) return;
       const where = message.text().startsWith('Failed to load') ? ` ${message.location().url}` : '';
       log(`[${message.type()}] ${message.text()}${where}`);
     });
@@ -78,7 +85,11 @@ export class AgentBrowser {
       log(`[${dialog.type()}, accepted] ${dialog.message()}`);
       dialog.accept().catch(() => {});
     });
-    return { browser, guard, console: lines, page: async () => context.pages().at(-1) ?? context.newPage() };
+    const hosts = new Set<string>();
+    const note = (asked: { url(): string }): void =>
+      void hosts.add(new URL(asked.url()).hostname.replace(/^\[|]$/g, ''));
+    context.on('request', note).on('page', (page) => page.on('websocket', note));
+    return { browser, guard, hosts, console: lines, page: async () => context.pages().at(-1) ?? context.newPage() };
   }
 
   async close(): Promise<void> {

@@ -8,15 +8,21 @@ import { AddressRefused, type AddressRules, admit } from './address-rules.js';
 
 export interface Guard {
   url: string;
-  /** Why connections were not made, since this was last asked. */
-  takeProblems(): string[];
+  /** Why connections were not made, since this was last asked. With `hosts`, only to those. */
+  takeProblems(hosts?: ReadonlySet<string>): string[];
   close(): Promise<void>;
 }
 
 const KEPT_PROBLEMS = 20;
+/** The proxy's own statuses are those from 590 up, and it leaves this one free. */
+const NOT_ADMITTED = 591;
+
+/** If it was the proxy that answered, and not the page. */
+export const problemWith = (status: number, host: string): string | undefined =>
+  status >= 590 ? `Cannot reach ${host}.` : undefined;
 
 export async function openGuard(rules: AddressRules): Promise<Guard> {
-  const problems = new Set<string>();
+  const problems = new Map<string, string>();
   const prepareRequestFunction: PrepareRequestFunction = async ({ hostname, port: given, isHttp }) => {
     const port = Number(given) || (isHttp ? 80 : 443);
     const upstreamProxyUrl = proxyFor(port === 443 ? 'https' : 'http');
@@ -31,16 +37,18 @@ export async function openGuard(rules: AddressRules): Promise<Guard> {
       if (upstreamProxyUrl && !(error instanceof AddressRefused)) return { upstreamProxyUrl };
       const problem =
         error instanceof AddressRefused ? error.message : `${hostname} was not found (${messageOf(error)}).`;
-      if (problems.size < KEPT_PROBLEMS) problems.add(problem);
-      throw new RequestError(problem, 403);
+      if (problems.size < KEPT_PROBLEMS) problems.set(problem, hostname);
+      throw new RequestError(problem, NOT_ADMITTED);
     }
   };
   const server = new Server({ host: '127.0.0.1', port: 0, prepareRequestFunction });
   await server.listen();
   return {
     url: `http://127.0.0.1:${server.port}`,
-    takeProblems() {
-      const taken = [...problems];
+    takeProblems(hosts) {
+      const taken = [...problems].flatMap(([problem, host]) =>
+        hosts?.has(host.replace(/^\[|]$/g, '')) === false ? [] : problem,
+      );
       problems.clear();
       return taken;
     },

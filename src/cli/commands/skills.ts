@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { duration } from '../../base/text.js';
 import { browseSkills, installSkills } from '../../extension/install-skills.js';
 import { scopeOf } from '../../extension/listing.js';
@@ -57,5 +58,8 @@ export async function curate(flags: CommonFlags & { dryRun?: boolean }): Promise
 export async function restore(name: string, flags: CommonFlags): Promise<void> {
   const restored = await restoreSkill((await scopeOf(workspaceOptions(flags))).home, name);
   if (flags.json) printJson(restored);
-  else print(`Restored ${restored.name}, in ${restored.path}.`);
+  else
+    print(
+      `Restored ${restored.name}, in ${restored.path}. Its other versions are in ${path.join(restored.path, '../.archive', restored.name)}.`,
+    );
 }

@@ -20,13 +20,13 @@ const TOOLS: Record<string, [emoji: string, done: string, doing: string]> = {
   memory: ['🧠', 'Memory', 'Noting'],
   clarify: ['💬', 'Asked', 'Asking'],
   skills_list: ['📚', 'Listed skills', 'Listing skills'],
-  skill_manage: ['📚', 'Changed the skill', 'Changing the skill'],
+  skill_manage: ['📚', 'Skill:', 'Skill:'],
   send_message: ['📨', 'Sent a message', 'Sending a message'],
   execute_code: ['📜', 'Ran', 'Running'],
   tool_search: ['🔍', 'Looked for a tool:', 'Looking for a tool:'],
   web_search: ['🔍', 'Searched the web for', 'Searching the web for'],
   web_extract: ['📄', 'Fetched', 'Fetching'],
-  browser: ['🌐', 'Browsed', 'Browsing'],
+  browser: ['🌐', 'Browser:', 'Browser:'],
 };
 
 const wordsFor = (name: string): [string, string, string] =>

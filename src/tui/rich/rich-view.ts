@@ -29,7 +29,7 @@ export class RichView implements View {
   readonly #screen: Screen;
   readonly #composer: Composer;
   /** In memory only, since a draft may hold a secret. Newest first. */
-  #stash: Choice[] = [];
+  #stash: (Choice & { images: string[] })[] = [];
   #picker: Pick<Picker<Choice>, 'onKey' | 'draw' | 'cancel'> | undefined;
   #monitor: Monitor | undefined;
   #isFolded = false;
@@ -178,11 +178,12 @@ export class RichView implements View {
     const restore = (draft?: Choice): void => {
       this.#picker = undefined;
       if (!draft) return;
+      this.#chat.images.push(...(this.#stash.find((one) => one === draft)?.images ?? []));
       drop(draft);
       composer.shown += draft.label;
     };
     if (composer.shown) {
-      this.#stash.unshift({ label: composer.shown });
+      this.#stash.unshift({ label: composer.shown, images: this.#chat.images.splice(0) });
       composer.shown = '';
     } else if (this.#stash.length > 1) this.#picker = new Picker('Drafts', this.#stash, restore, drop);
     else restore(this.#stash[0]);

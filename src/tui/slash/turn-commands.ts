@@ -2,7 +2,7 @@
 
 import { asNarrative } from '../../agent/history.js';
 import { HermesError } from '../../base/errors.js';
-import { count, duration, MINUTE_MS, parseDuration } from '../../base/text.js';
+import { count, duration, IMAGE_MARKER, MINUTE_MS, parseDuration } from '../../base/text.js';
 import { BUSY_MODES } from '../../config/settings.js';
 import { flagsLike } from '../../conversation/agent-settings.js';
 import { redactorOfSession } from '../../conversation/context.js';
@@ -88,8 +88,10 @@ async function queue(text: string, chat: LiveContext): Promise<string[]> {
     ];
   const keys = verb ? [keyOf(number)] : queued.map(({ key }) => key);
   const done: boolean[] = [];
+  const images = queued[Number(number) - 1]?.prompt.match(IMAGE_MARKER) ?? [];
+  const reworded = [prompt, ...images.filter((marker) => !prompt?.includes(marker))].join('\n');
   for (const key of keys)
-    done.push(await (prompt ? chat.request('reword', { key, prompt }) : chat.request('withdraw', { key })));
+    done.push(await (prompt ? chat.request('reword', { key, prompt: reworded }) : chat.request('withdraw', { key })));
   const changed = done.filter(Boolean).length;
   return [
     `${prompt ? 'Changed' : 'Removed'} ${count(changed, 'prompt')}.${changed < done.length ? ' One had already started.' : ''}`,
