@@ -22,6 +22,7 @@
 - test/crash/adopt.test.ts
 - test/crash/at-once.test.ts
 - test/crash/failures.test.ts
+- test/crash/fleet.test.ts
 - test/crash/full-disk.test.ts
 - test/crash/git-killed.test.ts
 - test/crash/kill.test.ts

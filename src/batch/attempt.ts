@@ -7,6 +7,7 @@ import type { LaneRecorder } from '../lane/recorder.js';
 import { withLane } from '../lane/with-lane.js';
 import { CARRY_ON, checkFailure, endingAfter } from '../lane/work.js';
 import type { Base } from '../worktree/base.js';
+import { admit } from './admission.js';
 
 export interface Attempt extends Pick<Work, 'checkBudget'> {
   drivers: Drivers;
@@ -29,8 +30,16 @@ export async function runAttempt({ drivers, spec, recorder, base, borrowed, ...w
     checkOnly: phase === 'check',
     rereadsIssues: spec.issue !== undefined,
   };
-  return drivers.driverFor(spec, name).then(
-    async (driver) => (await withLane(options, driver)).ending,
-    (error: unknown) => endingAfter(error, work.signal),
-  );
+  const signal = AbortSignal.any([work.signal, recorder.signal]);
+  try {
+    const driver = await drivers.driverFor(spec, name);
+    const { isReady, hasEnded } = await admit(drivers.workspace, recorder, signal);
+    const before = async (): Promise<Partial<Work>> => {
+      isReady();
+      return {};
+    };
+    return (await withLane({ ...options, before }, driver).finally(hasEnded)).ending;
+  } catch (error) {
+    return endingAfter(error, signal);
+  }
 }

@@ -32,11 +32,19 @@ export function parseLaneFile(file: string, source: string, format?: LaneFormat)
   const kind = format ?? formatOf(file, text);
   if (kind === 'yaml') return fromYaml(file, parseYaml(file, text));
   const lines = text.split('\n').flatMap((line, at) => (isComment(line) ? [] : { line: line.trim(), number: at + 1 }));
+  const [first] = lines;
+  if (kind === 'jsonl' && first?.line.startsWith('['))
+    throw errorAt(
+      file,
+      first.number,
+      'this is a JSON array, and JSON Lines has one object on each line. Name the file .json, or pass --format yaml.',
+    );
   const surplus = lines[MAX_LANES];
   if (surplus) throw errorAt(file, surplus.number, `a run has at most ${MAX_LANES} lanes.`);
+  const read = { tokens: 0 };
   const lanes = lines.map(({ line, number }): Entry => {
     if (kind === 'lines') return { values: { prompt: line }, lines: {}, line: number };
-    const yaml = parseYaml(file, line, number);
+    const yaml = parseYaml(file, line, number, read);
     if (!parseObject(line)) throw errorAt(file, number, 'this line is not one JSON object.');
     return entryOf(yaml, yaml.document.contents, yaml.data());
   });

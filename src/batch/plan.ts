@@ -300,13 +300,15 @@ function checkNeeds(planned: readonly { spec: LaneSpec; refuse: Refuse }[]): voi
           `${spec.key} needs ${need}, and there is no such lane.${didYouMean(need, [...byKey.keys()])}`,
         );
       if (trail.includes(need))
-        throw refuse(
-          'needs',
-          `the needs form a cycle: ${[...trail.slice(trail.indexOf(need)), need].join(' needs ')}.`,
-        );
+        throw refuse('needs', `the needs form a cycle: ${describeCycle(trail.slice(trail.indexOf(need)))}`);
       visit(next, trail);
     }
     sound.add(trail.pop() ?? '');
   };
   for (const one of planned) visit(one, []);
+}
+
+function describeCycle(names: readonly string[]): string {
+  const shown = names.length > 5 ? [...names.slice(0, 2), `${names.length - 3} more`, names.at(-1)] : names;
+  return `${[...shown, names[0]].join(' needs ')}. Take one of these needs out.`;
 }

@@ -200,7 +200,9 @@ export async function runProgram(args: readonly string[], version: string): Prom
       return INTERRUPTED;
     }
     complain('error', withoutUrlCredentials(messageOf(error)));
-    if (error instanceof HermesError && error.hint) say(error.hint);
+    const hint =
+      (await import('./remedies.js')).remedyFor(messageOf(error)) ?? (error instanceof HermesError && error.hint);
+    if (hint) say(hint);
     if (process.env.HERMES_DEBUG && error instanceof Error) process.stderr.write(`${printable(error.stack ?? '')}\n`);
     return (error instanceof HermesError && EXIT_CODES[error.code]) || 1;
   }

@@ -93,6 +93,7 @@ const display = {
 };
 const forCompression = { model: text, provider: text, base_url: text };
 const auxiliary = { compression: section(forCompression) };
+const limits = { checks: positive, installs: positive, free_memory_mb: amount, free_disk_mb: amount };
 const goals = { max_turns: positive };
 const delegation = { max_children: positive, max_depth: positive };
 const WORDS = 'a list: the program, then its arguments';
@@ -160,6 +161,7 @@ const config = {
   ...{ web: section(web), browser: section(browser), tools: section(tools), curator: section(curator) },
   ...{ voice: section(voice), auxiliary: section(auxiliary) },
   goals: section(goals),
+  limits: section(limits),
   compression: section(compression),
   session: section(session),
   sessions: section(sessions),
@@ -210,6 +212,7 @@ export function parseConfig(file: string, source: string, warn: Warn): Parsed<z.
     },
     ...{ auxiliary, 'auxiliary.compression': forCompression },
     goals,
+    limits,
     compression,
     session,
     sessions,

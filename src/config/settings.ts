@@ -49,6 +49,8 @@ export interface Settings {
   model: ModelSettings & { fallback?: ModelSettings[]; auxiliary?: ModelSettings };
   busyMode: BusyMode;
   goalTurns: number;
+  /** How many of each may run at once, and how much must be free for a lane to start. */
+  limits: { checks: number; installs: number; freeMemoryMb: number; freeDiskMb: number };
   compression: { enabled: boolean; threshold: number };
   sessions: { terminalContinue: boolean; autoPrune: unknown; retentionDays: unknown; minIntervalHours: unknown };
   agent: { maxTurns: number; reasoning?: string; enabledToolsets: string[]; disabledToolsets: string[] };
@@ -175,6 +177,12 @@ export async function loadSettings(home: Home, warn: Warn): Promise<Settings> {
           : undefined),
     },
     busyMode: BUSY_MODES.find((mode) => mode === config.display?.busy_input_mode?.toLowerCase()) ?? 'interrupt',
+    // Looked up only when wanted, since `node:os` is not otherwise loaded.
+    get limits() {
+      const cores = Math.max(2, process.getBuiltinModule('node:os').availableParallelism());
+      const { checks = cores, installs = cores, free_memory_mb = 512, free_disk_mb = 1024 } = config.limits ?? {};
+      return { checks, installs, freeMemoryMb: free_memory_mb, freeDiskMb: free_disk_mb };
+    },
     goalTurns: config.goals?.max_turns ?? 20,
     compression: { enabled: compression?.enabled ?? true, threshold: compression?.threshold ?? 0.5 },
     sessions: {

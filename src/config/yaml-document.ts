@@ -4,6 +4,8 @@ import { HermesError, messageOf } from '../base/errors.js';
 import { withoutUrlCredentials } from '../base/text.js';
 
 const MAX_DEPTH = 64;
+/** Values, signs and gaps. Time and memory go by their number, and hardly by their length. */
+const MAX_TOKENS = 400_000;
 export const MAX_ALIASES = 100;
 /** What copying from a web page leaves behind. The parser's own message would not name it. */
 const PASTED = [
@@ -25,19 +27,14 @@ export function errorAt(file: string, line: number, problem: string): HermesErro
   });
 }
 
-/** An error names the file and the line. `source` starts at the line `firstLine` of the file. */
-export function parseYaml(file: string, source: string, firstLine = 1): YamlFile {
+/** An error names the file and the line. `source` starts at the line `firstLine`, after what `read` has counted. */
+export function parseYaml(file: string, source: string, firstLine = 1, read = { tokens: 0 }): YamlFile {
   const counter = new LineCounter();
   const lineAt = (offset = 0): number => counter.linePos(offset).line + firstLine - 1;
   const refuse = (line: number, problem: string): HermesError => errorAt(file, line, problem);
 
-  const tooDeep = offsetTooDeep(source);
-  if (tooDeep !== undefined) {
-    throw refuse(
-      source.slice(0, tooDeep).split('\n').length + firstLine - 1,
-      `nested deeper than the limit of ${MAX_DEPTH} levels.`,
-    );
-  }
+  const excess = excessIn(source, read);
+  if (excess) throw refuse(source.slice(0, excess.offset).split('\n').length + firstLine - 1, excess.problem);
   // The library's own check for repeated keys is quadratic, and would also reject keys that are not ours.
   const document = parseDocument(source, { lineCounter: counter, prettyErrors: false, uniqueKeys: false, merge: true });
   const [syntax] = document.errors;
@@ -68,11 +65,17 @@ export function parseYaml(file: string, source: string, firstLine = 1): YamlFile
 }
 
 /** Checked token by token, before anything recursive sees the text. */
-function offsetTooDeep(source: string): number | undefined {
+function excessIn(source: string, read: { tokens: number }): { offset: number; problem: string } | undefined {
   const parser = new Parser();
   for (const token of new Lexer().lex(source)) {
     Array.from(parser.next(token));
-    if (parser.stack.length > MAX_DEPTH) return parser.offset;
+    const { offset, stack } = parser;
+    if (stack.length > MAX_DEPTH) return { offset, problem: `nested deeper than the limit of ${MAX_DEPTH} levels.` };
+    if (++read.tokens > MAX_TOKENS)
+      return {
+        offset,
+        problem: `the file is over the limit of ${MAX_TOKENS.toLocaleString('en')} values and signs. Split it up.`,
+      };
   }
   return undefined;
 }

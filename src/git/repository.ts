@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
 import { exists, isInside, namesIn, readIfAny, realPath, unlessMissing } from '../base/files.js';
+import { shellWord } from '../base/text.js';
 import { Git } from './run.js';
 import { isStaged, recordedTreesDirs, treesDirOf } from './trees-dirs.js';
 
@@ -54,6 +55,12 @@ export async function openRepository(dir: string): Promise<Repository> {
     if (outer && exists(path.join(outer, '.git'))) return discover(outer);
     if (!(cause instanceof HermesError) || cause.hint) throw cause;
     const detail = messageOf(cause).replace(/^git \S+ failed: /, '');
+    const foreign = /^detected dubious ownership in repository at '(.*)'/.exec(detail)?.[1];
+    if (foreign)
+      throw new HermesError('not-a-repository', `${foreign} belongs to another user, so git refuses to work in it.`, {
+        hint: `If you trust it, run \`git config --global --add safe.directory ${shellWord(foreign)}\`.`,
+        cause,
+      });
     const message = /^not a git repository \(or any/.test(detail)
       ? `${start} is not in a git repository.`
       : `Git cannot open a repository at ${start}: ${detail}.`;

@@ -1,10 +1,12 @@
 /** Merges trunk into a lane's tree, for its agent to finish. */
 import path from 'node:path';
+import { exists, lstatIfAny, readIfAny } from '../base/files.js';
 import { firstFew } from '../base/text.js';
 import { readSteps, type Step } from '../git/changes.js';
 import { asUser } from '../git/commits.js';
 import { mergeCommits } from '../git/merges.js';
 import { resolveCommit } from '../git/refs.js';
+import { type Location, treeGit } from '../git/registrations.js';
 import { TRANSFER } from '../git/remote.js';
 import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import type { Git } from '../git/run.js';
@@ -84,4 +86,31 @@ export async function beginMerge(
   const flags = ['--quiet', '--no-ff', '--no-commit', '--no-autostash', '--no-verify-signatures'];
   await git.text(['merge', ...flags, side], { ...asUser(repo), allow: [1] });
   for (const [inner, commit] of submodules) await inner.text(['checkout', '--quiet', '--detach', commit, '--']);
+}
+
+/** For a merge that has just begun. The function that it returns aborts that, unless a tracked file or the index has changed since. */
+export async function abortIfUntouched(
+  repo: Repository,
+  tree: Pick<Location, 'path' | 'adminDir'>,
+): Promise<() => Promise<void>> {
+  const git = treeGit(repo, tree);
+  const readState = async (): Promise<string> => {
+    const index = await git.fields(['ls-files', '-z', '--stage']);
+    const stamps = index.map(
+      (entry) => lstatIfAny(path.join(tree.path, entry.slice(entry.indexOf('\t') + 1)))?.ctimeMs,
+    );
+    return JSON.stringify([
+      readIfAny(path.join(tree.adminDir, 'MERGE_HEAD')),
+      await resolveCommit(git, 'HEAD'),
+      index,
+      stamps,
+    ]);
+  };
+  const begun = await readState();
+  return async () => {
+    // An abort would leave a submodule where the merge has moved it.
+    if (exists(path.join(tree.path, '.gitmodules')) || !exists(path.join(tree.adminDir, 'MERGE_HEAD'))) return;
+    const { untracked } = await readStatus(git, { untracked: 'normal' });
+    if (untracked.length === 0 && (await readState()) === begun) await git.text(['merge', '--abort'], { allow: [128] });
+  };
 }

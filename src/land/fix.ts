@@ -19,7 +19,7 @@ import { CARRY_ON, checkFailure } from '../lane/work.js';
 import { addEvents } from '../lane/write-log.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { isUnder } from '../worktree/patterns.js';
-import { beginMerge } from './begin-merge.js';
+import { abortIfUntouched, beginMerge } from './begin-merge.js';
 import type { Queue } from './queue.js';
 
 export interface Fixing {
@@ -29,6 +29,8 @@ export interface Fixing {
   checks: string[];
   /** Without one, it conflicts. */
   failed?: CheckResult;
+  /** Nobody will look soon, and no sweep takes a tree in the middle of a merge. So one that the agent has not touched is aborted. */
+  isUnattended?: boolean;
   signal: AbortSignal;
 }
 
@@ -40,13 +42,20 @@ export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing
   if (spec.command) throw new Error('it runs a command, and has no agent');
   if (!branch || !head) throw new Error('it has no branch of its own');
   const wasCutShort = earlier?.merged_at !== undefined && earlier.status === 'cancelled' && earlier.phase === 'agent';
+  let takeBack: (() => Promise<void>) | undefined;
   const { record, ending, error } = await continueLane(drivers, known, {
     ...drivers.optionsFor(spec),
     driver: await drivers.driverFor(spec, name, earlier?.session),
     signal: fixing.signal,
     mergeMessage: `Merge ${fixing.trunk} into ${name}`,
-    before: ({ tree }, recorder) => mergeTrunk(repo, tree, recorder, { ...fixing, head, wasCutShort }),
+    async before({ tree }, recorder) {
+      const isFresh = recorder.record.merged_at === undefined;
+      const work = await mergeTrunk(repo, tree, recorder, { ...fixing, head, wasCutShort });
+      if (fixing.isUnattended && isFresh) takeBack = await abortIfUntouched(repo, tree);
+      return work;
+    },
   });
+  if (ending.status === 'failed') await takeBack?.();
   const adminDir = (await treeOf(repo, record))?.adminDir;
   if (ending.status !== 'cancelled' && adminDir && !exists(path.join(adminDir, 'MERGE_HEAD')))
     addEvents(workspace, record, { type: 'merging' });

@@ -240,6 +240,7 @@ async function landInOrder(
         const failure = await handBack(drivers, queue, lane, {
           trunk: trunk.branch,
           failed: stopped.check ?? undefined,
+          isUnattended: landedBefore !== undefined,
           signal,
         });
         if (failure) onLanding(lane, { ...stopped, reason: `${stopped.reason}; the fix failed: ${failure}` });

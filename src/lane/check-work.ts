@@ -7,6 +7,7 @@ import { readSteps } from '../git/changes.js';
 import { editTree } from '../git/index-copy.js';
 import { treeGit } from '../git/registrations.js';
 import { readStatus } from '../git/status.js';
+import { roomFor } from '../worktree/slots.js';
 import { scratchParent, withScratch } from '../worktree/workspace.js';
 import { runChecks } from './check.js';
 import { commitTurn } from './commit.js';
@@ -42,6 +43,17 @@ export async function checkUntilSettled(job: Job, commands: readonly string[]): 
   return first;
 }
 
+async function waitForRoom({ workspace, recorder, signal, pauseClock }: Job): Promise<() => void> {
+  const [{ activity = 'checking' }, text] = [
+    recorder.record,
+    `waits its turn, since limits.checks is ${workspace.settings.limits.checks}`,
+  ];
+  const onWait = (): void => recorder.add({ type: 'doing', text });
+  const free = await roomFor('checks', workspace, { signal, onWait }).finally(pauseClock?.());
+  if (recorder.record.activity === text) recorder.doing(activity);
+  return free;
+}
+
 async function runCheck(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {
   const { workspace, open, recorder, signal } = job;
   const unsaved = job.commitAs === undefined ? await readUnsavedWork(workspace.repo, recorder.record, open.tree) : [];
@@ -49,7 +61,8 @@ async function runCheck(job: Job, commands: readonly string[]): Promise<CheckRes
   const output = recorder.output();
   try {
     const checking = { env: open.env, redact: recorder.redact, signal, onOutput: output.add };
-    const check = await runChecks(workspace, open.tree, commands, checking).finally(output.end);
+    const free = await waitForRoom(job);
+    const check = await runChecks(workspace, open.tree, commands, checking).finally(free).finally(output.end);
     recorder.add({ type: 'checked', check });
     return check;
   } finally {

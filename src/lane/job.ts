@@ -30,4 +30,8 @@ export interface Work
   signal?: AbortSignal;
 }
 
-export type Job = Omit<Work, 'signal'> & Omit<Turn, 'prompt' | 'onEvent'>;
+export type Job = Omit<Work, 'signal'> &
+  Omit<Turn, 'prompt' | 'onEvent'> & {
+    /** Stops the clock of its `timeout_ms`, until the function that it returns is called. */
+    pauseClock?(): () => void;
+  };

@@ -40,10 +40,22 @@ export async function workInTree<T extends Outcome>(
 ): Promise<Ending> {
   const { timeout_ms } = given;
   const budget = new AbortController();
-  const job = { ...given, signal: AbortSignal.any([given.signal, budget.signal]) };
-  const timer =
-    timeout_ms &&
-    setTimeout(() => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)), timeout_ms);
+  let [timer, endsAt]: [NodeJS.Timeout | undefined, number] = [undefined, 0];
+  const startClock = (leftMs: number): void => {
+    if (!timeout_ms) return;
+    endsAt = Date.now() + leftMs;
+    timer = setTimeout(
+      () => budget.abort(new OverBudget('timed-out', `it ran past its ${duration(timeout_ms)}`)),
+      leftMs,
+    );
+  };
+  const pauseClock = (): (() => void) => {
+    const leftMs = Math.max(0, endsAt - Date.now());
+    clearTimeout(timer);
+    return () => startClock(leftMs);
+  };
+  const job = { ...given, pauseClock, signal: AbortSignal.any([given.signal, budget.signal]) };
+  startClock(timeout_ms ?? 0);
   let isRead = !driver.takesPrompts || job.recorder.record.kind === 'subagent';
   const turn = async (followUp: string | undefined): Promise<T> => {
     const told = isRead ? { prompt: job.prompt, followUp } : await withIssues(job, followUp);

@@ -85,8 +85,12 @@ async function install(
   const isCopy = (await backendOf(place))?.isCopy;
   const unsupplied = isCopy ? await unsuppliedAt(workspace, await headOf(workspace, tree), setup) : given.unsupplied;
   const run = async (request: HookRequest): Promise<void> => {
-    if (request.commands.length > 0)
-      await runHook(workspace, request, tree, { env, signal, shell: await shellOf(place, 'setup') });
+    if (request.commands.length === 0) return;
+    const [shell, { roomFor }] = [await shellOf(place, 'setup'), await import('../worktree/slots.js')];
+    const onWait = (): void =>
+      workspace.tell('info', 'Waiting for the installs of other trees, as limits.installs says.');
+    const free = await roomFor('installs', workspace, { signal, onWait });
+    await runHook(workspace, request, tree, { env, signal, shell }).finally(free);
   };
   const lacking: string[] = [];
   for (const one of toOffer(unsupplied, hook.commands)) {

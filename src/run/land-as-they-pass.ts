@@ -11,6 +11,7 @@ import type { LaneRecord } from '../lane/record.js';
 import { isBusy } from '../lane/record.js';
 import type { Base } from '../worktree/base.js';
 import { baseOf } from '../worktree/base.js';
+import { roomFor } from '../worktree/slots.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 export class Lander {
@@ -39,6 +40,12 @@ export class Lander {
   }
 
   async #land(even = false): Promise<void> {
+    // On a busy machine the checks that are waiting go first, so their lanes join this batch, and save checks.
+    if (this.#passed.size > 0)
+      await roomFor('checks', this.#workspace, this.#options).then(
+        (free) => free(),
+        () => {},
+      );
     // One that was blocked may have waited for a lane that it needs.
     const blocked = [...this.landings.values()].filter(
       ({ status, reason }) => status === 'blocked' && (even || reason.startsWith('it needs')),

@@ -56,6 +56,8 @@ function faultOf(fleet: Fleet, head: string, onto: string): 'conflict' | 'check-
   }
 }
 
+const REASONS = { conflict: 'conflicts are unresolved', 'check-failed': 'its check failed' };
+
 const filesOf = ({ patch }: Task): string[] => patch.match(/^diff --git .*/gm) ?? [];
 
 /** Returns the lanes that have not landed. */
@@ -84,8 +86,10 @@ function expectTrueResults(fleet: Fleet, { lanes, landings = [], errors }: RunRe
       );
       return [];
     }
-    const said = landing?.status ?? (lane.reason?.startsWith('its check failed') ? 'check-failed' : lane.reason);
-    const fault = faultOf(fleet, lane.head, landing ? 'main' : lane.head);
+    // One that was set aside before a kill has no landing in this report.
+    const said = landing?.status ?? Object.entries(REASONS).find(([, words]) => lane.reason?.startsWith(words))?.[0];
+    const fault = faultOf(fleet, lane.head, landing || said === 'conflict' ? 'main' : lane.head);
+    assert.ok(said && fault, `${task.name} has not landed, though it could: ${landing?.reason ?? lane.reason}`);
     assert.equal(said, fault, `${task.name} was set aside because: ${landing?.reason ?? lane.reason}`);
     return lane;
   });

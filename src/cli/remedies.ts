@@ -1,0 +1,37 @@
+/** The system's errors name a call that failed. These say what a person has to mend. */
+import fs from 'node:fs';
+import path from 'node:path';
+import { exists } from '../base/files.js';
+import { MB } from '../base/text.js';
+import { resolveHome } from '../config/home.js';
+
+const FULL = /\bE(NOSPC|DQUOT)\b|no space left on device|disk quota exceeded|disk is full/i;
+const UNWRITABLE = /\bE(ROFS|ACCES|NOENT|PERM)\b|read-?only|unable to open database/i;
+
+const nearestFolder = (dir: string): string => (exists(dir) ? dir : nearestFolder(path.dirname(dir)));
+
+function isFull(dir: string): boolean {
+  const { bavail, bsize, ffree, files } = fs.statfsSync(nearestFolder(dir));
+  return bavail * bsize < MB || (files > 0 && ffree === 0);
+}
+
+function isWritable(dir: string): boolean {
+  try {
+    fs.accessSync(nearestFolder(dir), fs.constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function remedyFor(message: string): string | undefined {
+  if (!FULL.test(message) && !UNWRITABLE.test(message)) return undefined;
+  const { root } = resolveHome({ profile: 'default' });
+  if (FULL.test(message)) {
+    const [full] = [root, process.cwd()].filter(isFull);
+    return `The disk ${full ? `that holds ${full} ` : ''}is full. Free some space, as with \`hermes worktree prune\`, and run the command again.`;
+  }
+  return message.includes(root) && !isWritable(root)
+    ? `The home folder ${root} is read-only. Make it writable, or set HERMES_HOME to a folder that is.`
+    : undefined;
+}
