@@ -7,6 +7,7 @@
 - test/archive/transfer.test.ts
 - test/batch/action.test.ts
 - test/batch/ci.test.ts
+- test/batch/limits.test.ts
 - test/batch/push.test.ts
 - test/batch/run.test.ts
 - test/cli/exec.test.ts
@@ -49,6 +50,7 @@
 - test/lane/life-cycle.test.ts
 - test/lane/results.test.ts
 - test/lifecycle/adopt.test.ts
+- test/lifecycle/leave-later.test.ts
 - test/messaging/conformance.test.ts
 - test/messaging/gateway.test.ts
 - test/messaging/kills.test.ts

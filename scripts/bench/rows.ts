@@ -1,6 +1,7 @@
 /** Each row sets up once, then gives a function that measures one round: the baseline and ours, one after the other. */
 import fs from 'node:fs';
 import path from 'node:path';
+import { shellWord } from '../../src/base/text.js';
 import type { Listing, PruneReport } from '../../src/index.js';
 import { expectCount, type Lab } from './lab.js';
 import { addPeerTrees, runPeer } from './peer.js';
@@ -125,7 +126,7 @@ export const ROWS: Row[] = [
     id: 'branches',
     work: '`worktree list`, 400 real pull-request branches',
     baseline: 'a `git cherry` loop',
-    target: 0.15,
+    target: 0.08,
     needsMirror: true,
     async prepare({ lab, mirror }) {
       const fixture = pullRequests(lab, 'repo', mirror, 400);
@@ -157,7 +158,7 @@ export const ROWS: Row[] = [
     id: 'trees',
     work: '`worktree list`, 50 trees on every eighth of those branches',
     baseline: 'a loop of `git status`, `git cherry`, `du`, `find -newer`',
-    target: 0.4,
+    target: 0.3,
     needsMirror: true,
     prepare: (setting) => auditing(setting, 8),
   },
@@ -165,7 +166,7 @@ export const ROWS: Row[] = [
     id: 'new-trees',
     work: 'The same, on the 50 newest',
     baseline: 'the same',
-    target: 0.4,
+    target: 0.3,
     needsMirror: true,
     prepare: (setting) => auditing(setting, 1),
   },
@@ -193,7 +194,7 @@ export const ROWS: Row[] = [
     id: 'prune',
     work: '`worktree prune`, 50 trees on real branches, half of them dirty',
     baseline: 'a loop of `git stash -u` and `git worktree remove --force`',
-    target: 1,
+    target: 1.5,
     needsMirror: true,
     async prepare({ lab, mirror }) {
       const fixture = realTrees(lab, 'repo', mirror, 8);
@@ -229,8 +230,36 @@ export const ROWS: Row[] = [
     id: 'spare',
     work: 'The same, from a spare that is one commit behind',
     baseline: 'the same',
-    target: 0.2,
+    target: 0.15,
     prepare: (setting) => launching(setting, true),
+  },
+  {
+    id: 'leave',
+    work: 'From the end of that command until the prompt is back, at a terminal',
+    baseline: '`git status`',
+    target: 3,
+    async prepare({ lab }) {
+      const { repo } = synthetic(lab, 'repo', { files: 50_000 });
+      await refresh(lab, [repo]);
+      return async () => {
+        await lab.settle();
+        const baseline = (await lab.time(repo, 'git', ['status'])).seconds;
+        const command = [
+          process.execPath,
+          process.env.HERMES_BIN ?? '',
+          '-w',
+          '--',
+          ...['sh', '-c', 'sleep 2; date +at%s%3N'],
+        ]
+          .map(shellWord)
+          .join(' ');
+        const { stdout } = await lab.time(repo, 'script', ['-qec', command, '/dev/null']);
+        const ours = (Date.now() - Number(/at(\d{13})/.exec(stdout)?.[1])) / 1000;
+        await lab.settle();
+        expectCount('worktrees', lab.git(repo, ['worktree', 'list']).split('\n').length, 1);
+        return { baseline, ours };
+      };
+    },
   },
   {
     id: 'version',

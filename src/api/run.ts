@@ -52,7 +52,7 @@ export async function launchTask(given: TaskOptions, launch: Launch & { version?
 /** With `cli`, which is our own program, a Claude Code or Codex reports to its lane. */
 export async function launchCommand(
   options: CommandOptions,
-  { onCreated, cli }: Launch & { cli?: string } = {},
+  { onCreated, leaveLater, cli }: Launch & { cli?: string } = {},
 ): Promise<CommandResult> {
   if (!options.command[0]) throw new HermesError('usage', 'There is no command to run.');
   const { name, base, branch, sparse, carry, signal, spareLeftovers } = options;
@@ -65,7 +65,7 @@ export async function launchCommand(
   const tree = {
     kind: 'command',
     agent,
-    new: { name, base, branch, sparse, carry, spareLeftovers, onCreated },
+    new: { name, base, branch, sparse, carry, spareLeftovers, onCreated, leaveLater },
   } as const;
   const lane = await withLane({ workspace, tree, signal }, driver);
   return resultOf({ ...lane, outcome: lane.outcome?.result });

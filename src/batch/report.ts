@@ -19,6 +19,7 @@ import {
   type LaneRecord,
   type LaneStatus,
 } from '../lane/record.js';
+import { describeLane } from '../lane/status.js';
 import { isVerified } from '../lane/verified.js';
 import type { Base } from '../worktree/base.js';
 import type { Workspace } from '../worktree/workspace.js';
@@ -63,6 +64,10 @@ export interface RunReport {
   usage: Usage;
   /** With `land`: what became of each lane that this run tried to land. */
   landings?: Landing[];
+  /** The lanes that trunk has, also from before the run was resumed. */
+  landed: string[];
+  /** The lanes that get no further by themselves, each with the command to run. */
+  needs_person: { name: string; reason: string; next: string }[];
   /** What went wrong in pushing, archiving, saving or landing. */
   errors: string[];
 }
@@ -87,12 +92,19 @@ export async function reportRun(
   const verdicts = await pLimit(4).map(ofRun, (lane) => isVerified(repo, lane));
   const verified = new Set(ofRun.filter((_, at) => verdicts[at]).map(({ name }) => name));
   const lanes = ended.map((one) => reportLane(repo, one, verified));
+  const own = ended
+    .flatMap(({ record }) => ofRun.filter(({ name }) => name === record.name))
+    .map((lane) => describeLane(lane));
   return {
     repo: repo.root,
     base: ended[0]?.record.run?.base ?? null,
     ok: errors.length === 0 && lanes.every(({ status }) => isGood(status) || (status === 'running' && isDetached)),
     lanes,
     usage: lanes.map(({ usage }) => usage).reduce(addUsage, noUsage()),
+    landed: own.filter(({ state }) => state === 'landed').map(({ name }) => name),
+    needs_person: own.flatMap(({ name, needs_person, activity, state, next }) =>
+      needs_person && next ? { name, reason: activity ?? state, next } : [],
+    ),
     errors,
   };
 }

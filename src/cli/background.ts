@@ -25,6 +25,8 @@ export async function startSweep(workspace: Workspace): Promise<void> {
   if (!(await isLocked(workspace.repo, 'sweep'))) await start(workspace, ['sweep', '--no-fetch']);
 }
 
+export const startLeaving = (workspace: Workspace, name: string): Promise<void> => start(workspace, ['__leave', name]);
+
 export async function startRefill(workspace: Workspace): Promise<void> {
   const { repo, settings } = workspace;
   const { spares } = settings.worktrees;

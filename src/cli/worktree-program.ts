@@ -76,6 +76,10 @@ export function addWorktreeCommands(program: Command): void {
     .option('--no-fetch', "do not fetch the remote's trunk first")
     .action(async (_, command) => (await sweep()).sweep(flagsOf(command)));
 
+  withHooks(withRepo(worktree.command('__leave <name>', { hidden: true }))).action(async (name, _, command) =>
+    (await sweep()).leave(name, flagsOf(command)),
+  );
+
   addArchiveCommands(add('archives', 'list, show, drop, export and import archives'));
   withDefault(worktree, async (command) => (await sweep()).list(flagsOf(command)));
 }

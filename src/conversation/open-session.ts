@@ -69,7 +69,7 @@ export interface SessionChoice extends WorkspaceOptions, TreeChoice, AgentFlags 
 }
 
 /** What the CLI or the gateway adds to a run. */
-export interface Launch extends Pick<TreeOptions, 'onCreated'> {
+export interface Launch extends Pick<TreeOptions, 'onCreated' | 'leaveLater'> {
   source?: Source;
   /** Names the user's terminal, whose last session `latest` prefers. */
   terminal?: string;
@@ -241,7 +241,16 @@ async function chooseFolder(
   const standsIn = treeHere(workspace);
   // Someone who stands in a tree means to carry on there.
   if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
-    const lane = await openTree(workspace, { name, base, branch, sparse, carry, signal, onCreated: launch.onCreated });
+    const lane = await openTree(workspace, {
+      name,
+      base,
+      branch,
+      sparse,
+      carry,
+      signal,
+      onCreated: launch.onCreated,
+      leaveLater: launch.leaveLater,
+    });
     fixed.own_tree = { base: lane.tree.base, sparse };
     return folderInOwnTree(workspace, lane, startingFolder(workspace, lane.tree, options));
   }

@@ -8,7 +8,7 @@ import type { TerminalListeners } from '../conversation/conversation.js';
 import { belongsToLane, reconfigured } from '../conversation/fixed-settings.js';
 import { holdForWaitingWork, Runner } from '../conversation/runner.js';
 import type { WorkingFolder } from '../conversation/working-folder.js';
-import type { LaneResult } from '../lifecycle/leave.js';
+import { finishLeaving, type LaneResult, type LeaveLater } from '../lifecycle/leave.js';
 import { secretsOf } from '../process/secrets.js';
 import { chatSessionOf, isTurnOfChat } from '../session/chats.js';
 import { advanceStanding, clearStanding, queueStanding, setStanding, standingOf } from '../session/standing.js';
@@ -340,6 +340,8 @@ export class LiveSession {
     const isEmpty = now?.titled_by === null && openTurns(context.store, session.thread).length === 0;
     if (isNew && isEmpty && !keepSession) context.store.deleteThread(session.thread);
     holdForWaitingWork(context.store, session);
-    return folder.end(keepTree || this.#keepsTree);
+    // If that fails, or the gateway ends first, the tree is left to a sweep.
+    const later: LeaveLater = (workspace, name) => void finishLeaving(workspace, name).catch(() => {});
+    return folder.end(keepTree || this.#keepsTree, session.source === 'interactive' ? later : undefined);
   }
 }

@@ -43,15 +43,10 @@ export async function checkUntilSettled(job: Job, commands: readonly string[]): 
   return first;
 }
 
-async function waitForRoom({ workspace, recorder, signal, pauseClock }: Job): Promise<() => void> {
-  const [{ activity = 'checking' }, text] = [
-    recorder.record,
-    `waits its turn, since limits.checks is ${workspace.settings.limits.checks}`,
-  ];
-  const onWait = (): void => recorder.add({ type: 'doing', text });
-  const free = await roomFor('checks', workspace, { signal, onWait }).finally(pauseClock?.());
-  if (recorder.record.activity === text) recorder.doing(activity);
-  return free;
+function waitForRoom({ workspace, recorder, signal, pauseClock }: Job): Promise<() => void> {
+  const text = `waits its turn, since limits.checks is ${workspace.settings.limits.checks}`;
+  const onWait = (): void => recorder.doing(text);
+  return roomFor('checks', workspace, { signal, onWait }).finally(pauseClock?.());
 }
 
 async function runCheck(job: Job, commands: readonly string[]): Promise<CheckResult | undefined> {

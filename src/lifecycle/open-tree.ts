@@ -13,7 +13,7 @@ import { inheritedIn, treeEnvironment } from '../worktree/environment.js';
 import { holdWhileAlive } from '../worktree/holds.js';
 import { releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
-import { type LaneResult, type LaneTree, leave, summarize } from './leave.js';
+import { type LaneResult, type LaneTree, type LeaveLater, leave, summarize } from './leave.js';
 import { prepareTree } from './prepare.js';
 
 export interface OpenTree {
@@ -33,7 +33,7 @@ export interface OpenTree {
   /** In place of `end`: lets go of the tree, and reports nothing. */
   release(): Promise<void>;
   /** With `keep`, the tree is only let go of. */
-  end(keep?: boolean): Promise<LaneResult>;
+  end(keep?: boolean, later?: LeaveLater): Promise<LaneResult>;
   /**
    * In place of `end`: unlocks the tree, and holds it while `takeOver` has another process open it. That gets the token
    * of what `setup` left running. If it throws, the lane is still ours to end.
@@ -48,6 +48,7 @@ export interface TreeOptions extends TreeRequest {
   onCreated?: (workspace: Workspace) => Promise<void>;
   /** Leave running what the work started. The tree then stays while they use it. */
   spareLeftovers?: boolean;
+  leaveLater?: LeaveLater;
 }
 
 /** A setup that fails on what its first run left in a spare may well work in a new checkout. */
@@ -60,6 +61,7 @@ export function mayStartAfresh({ tell }: Workspace, tree: NewTree, error: unknow
 export interface TreeUse {
   setup: RunMarker;
   spareLeftovers?: boolean;
+  leaveLater?: LeaveLater;
   /** Called before the tree is judged. */
   beforeLeaving?(): void | Promise<void>;
 }
@@ -68,7 +70,7 @@ export interface TreeUse {
 export function useTree(
   workspace: Workspace,
   tree: LaneTree,
-  { setup, spareLeftovers, beforeLeaving }: TreeUse,
+  { setup, spareLeftovers, leaveLater, beforeLeaving }: TreeUse,
 ): OpenTree {
   const stopHeartbeat = tree.lock ? startHeartbeat(tree.adminDir) : undefined;
   const run = markRun();
@@ -94,10 +96,10 @@ export function useTree(
     neverStarted() {
       started = false;
     },
-    async end(keep) {
+    async end(keep, later = leaveLater) {
       try {
         await stopProcesses();
-        if (!keep) return await leave(workspace, tree, started);
+        if (!keep) return await leave(workspace, tree, started, later);
         return {
           tree: tree.name,
           path: tree.path,
@@ -120,7 +122,7 @@ export function useTree(
   };
 }
 
-export interface Opening extends Pick<TreeOptions, 'signal' | 'spareLeftovers'> {
+export interface Opening extends Pick<TreeOptions, 'signal' | 'spareLeftovers' | 'leaveLater'> {
   /** Marks what `setup` starts. */
   setup?: RunMarker;
   /** Called once the tree exists, before `setup`, and again if a spare has to give way to a new checkout. */
@@ -131,11 +133,11 @@ export interface Opening extends Pick<TreeOptions, 'signal' | 'spareLeftovers'> 
 export async function openNewTree(
   workspace: Workspace,
   make: (useSpares: boolean) => Promise<NewTree>,
-  { signal, spareLeftovers, setup = markRun(), onCreated }: Opening,
+  { signal, spareLeftovers, leaveLater, setup = markRun(), onCreated }: Opening,
 ): Promise<OpenTree> {
   for (let useSpares = true; ; useSpares = false) {
     const tree = await make(useSpares);
-    const open = useTree(workspace, tree, { setup, spareLeftovers, beforeLeaving: () => tree.told });
+    const open = useTree(workspace, tree, { setup, spareLeftovers, leaveLater, beforeLeaving: () => tree.told });
     try {
       await onCreated?.(tree);
       open.notReady = (await prepareTree(workspace, tree, { env: setup.env, signal })).notReady;

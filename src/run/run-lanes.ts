@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
 import type { AgentFlags } from '../agent/flags.js';
 import { extensionFlags } from '../agent/flags.js';
 import { HermesError } from '../base/errors.js';
-import { parseDuration } from '../base/text.js';
+import { parseDuration, shellWord } from '../base/text.js';
 import { type AfterLaneOptions, prepareAfterLane } from '../batch/after-lane.js';
 import { Batch } from '../batch/batch.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../batch/claim.js';
@@ -17,7 +17,7 @@ import { shardOf } from '../batch/shard.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
 import { OverBudget } from '../lane/budget.js';
 import { repositoryCheck } from '../lane/check.js';
-import type { Landing } from '../lane/landing.js';
+import { hasLanded, type Landing } from '../lane/landing.js';
 import { readRecords } from '../lane/read-log.js';
 import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
@@ -238,6 +238,18 @@ async function withLandings(
   return {
     ...report,
     ok: report.ok && !now.some(isLeft),
+    // That a lane conflicts or is blocked is in no record.
+    needs_person: now.flatMap((lane) => {
+      const [{ name }, landing] = [lane.record, landings.get(lane.record.name)];
+      const known = report.needs_person.find((one) => one.name === name);
+      if (!landing || hasLanded(landing) || landing.status === 'cancelled') return known ?? [];
+      const flag = landing.status === 'conflict' && !lane.record.spec?.command ? ' --fix' : '';
+      const next =
+        landing.status === 'conflict'
+          ? `hermes sync ${shellWord(name)}${flag}`
+          : (known?.next ?? `hermes land ${shellWord(name)}`);
+      return { name, reason: landing.reason, next };
+    }),
     landings: report.lanes.flatMap(({ name }) => landings.get(name) ?? []),
   };
 }

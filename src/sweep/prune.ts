@@ -115,6 +115,9 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   if (!report.dry_run && options.occasion === 'prune')
     await attempt('Could not expire checkpoints', () => expireCheckpoints(workspace.repo));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
+  if (!report.dry_run && !report.sweep.some(({ action }) => action.startsWith('skip-live')))
+    // Nothing depends on it, and it fails if git is doing the same just now.
+    await (await import('./pack.js')).packLooseObjects(workspace.repo, signal).catch(() => {});
   const unproved = plan.view.failure();
   if (unproved) report.errors.push(`Could not tell what is merged, so that was kept: ${unproved}`);
   tell('progress', '');

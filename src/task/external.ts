@@ -41,7 +41,7 @@ export interface ExternalTask extends AgentChoice, TreeChoice {
 /** One prompt for another agent, in a new tree. */
 export async function launchExternal(
   task: ExternalTask,
-  { onCreated }: Launch,
+  { onCreated, leaveLater }: Launch,
 ): Promise<TurnResult & LaneResult & { session_id: null }> {
   const { prompt, name, base, branch, sparse, carry, signal } = task;
   if (!prompt.trim()) throw new HermesError('usage', 'The prompt is empty.');
@@ -49,7 +49,11 @@ export async function launchExternal(
   const found = findAgent(task.agent, workspace.settings, task);
   const agent = { ...found, headless: [...found.headless, ...task.extra] };
   checkInstalled(agent, agent.headless);
-  const tree = { kind: 'task', agent: agent.name, new: { name, base, branch, sparse, carry, onCreated } } as const;
+  const tree = {
+    kind: 'task',
+    agent: agent.name,
+    new: { name, base, branch, sparse, carry, onCreated, leaveLater },
+  } as const;
   const driver = otherAgentDriver(agent, { approve: task.approve, watching: { ...task, from: task } });
   const lane = await withLane({ workspace, tree, prompt, signal }, driver);
   return { ...resultOf(lane), session_id: null };

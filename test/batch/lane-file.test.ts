@@ -80,3 +80,18 @@ test('shards share out every lane once, and keep needs together', async () => {
   expect([1, 2, 3, 4].map(keys)).toEqual([['a', 'd', 'e'], ['b'], ['c'], []]);
   expect(() => keys(5)).toThrow('not 5/4');
 });
+
+test('an array in JSON Lines, a long cycle and a file of countless values are each refused in a line', async () => {
+  for (const text of ['[{"prompt": "a"}]', '[\n{"prompt": "a"}\n]'])
+    await expect(plan(text, 'f.jsonl')).rejects.toThrow(/^f.jsonl:1: this is a JSON array.*Name the file .json/);
+  const ring = Array.from({ length: 900 }, (_, n) => ({ name: `l${n}`, prompt: 'x', needs: [`l${(n + 1) % 900}`] }));
+  await expect(plan(JSON.stringify(ring))).rejects.toThrow(
+    /: l0 needs l1 needs 897 more needs l899 needs l0. Take one of these needs out.$/,
+  );
+  const many = {
+    'f.yaml': '- {name: a, prompt: x}\n'.repeat(250_000),
+    'f.jsonl': `{"needs": [${'1,'.repeat(3000)}1]}\n`.repeat(999),
+  };
+  for (const [name, text] of Object.entries(many))
+    await expect(plan(text, name)).rejects.toThrow('over the limit of 400,000 values');
+});

@@ -5,12 +5,12 @@ import { execa } from 'execa';
 import { expectCount, type Lab } from '../lab.js';
 import type { Project } from './tasks.js';
 
-const [BASE, DAY_AFTER] = ['9f65b860864178f461c02ab0b1853ec477cbb440', '2024-05-05'];
+const [BASE, DAY_AFTER] = ['f8d4e08e5c9ad99fc6fdbfeb5d0fc9269b4073d0', '2024-05-02'];
 const TESTS = 'node_modules/.bin/ava test/methods/command.js test/return/output.js';
 /** A task is one argument of a shell. */
 const MOST_PATCH_CHARS = 100_000;
 
-/** A commit that builds on a later state than the base gives only those of its documents and types that apply. */
+/** A commit that builds on a later state than the base gives only those of its files that apply, and may so fail the tests. */
 function patchOf(lab: Lab, repo: string, commit: string): string {
   const diff = lab.git(repo, ['diff', '--binary', '--no-renames', `${commit}^`, commit, '--', ':!package.json']);
   const applies = (patch: string): boolean => {
@@ -25,7 +25,7 @@ function patchOf(lab: Lab, repo: string, commit: string): string {
   if (applies(whole)) return whole;
   return whole
     .split(/^(?=diff --git )/m)
-    .filter((part) => !/^.*\.js\n/.test(part) && applies(part))
+    .filter(applies)
     .join('');
 }
 

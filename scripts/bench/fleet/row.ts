@@ -17,6 +17,8 @@ export const fleetRow = (mirror: string | undefined, runs: number): FigureRow =>
   id: 'fleet',
   async measure(lab) {
     if (!mirror) throw new Error('The row fleet needs --mirror, with a clone of sindresorhus/execa.');
+    // The other rows turn it off, which a user would not.
+    lab.git(lab.dir, ['config', '--global', '--unset', 'gc.auto']);
     const project = await execaProject(lab, mirror, TASKS);
     const tasks = stageTasks(lab, project);
     const inCopy = async <T>(work: (fleet: Fleet) => Promise<T>): Promise<T> => {

@@ -1,14 +1,11 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { isOn } from '../../agent/flags.js';
-import { describeSpending } from '../../agent/progress.js';
 import { HermesError, messageOf } from '../../base/errors.js';
-import { count, dollars } from '../../base/text.js';
-import { asJUnit, asMarkdown, describeDiff, type RunReport, tally } from '../../batch/report.js';
-import { hasLanded } from '../../lane/landing.js';
-import { complain, isRich, print, printJson, printLines, say, showLive } from '../../print/output.js';
+import { asJUnit, asMarkdown, type RunReport } from '../../batch/report.js';
+import { complain, isRich, printJson, say, showLive } from '../../print/output.js';
 import { describeLanding } from '../../print/reports.js';
-import { type Cell, renderTable } from '../../print/table.js';
+import { printRunReport } from '../../print/run-report.js';
 import { launchLanes, type RunHooks, type RunLanesOptions } from '../../run/run-lanes.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
@@ -147,7 +144,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   if (copy) save(report, copy, () => fs.writeFileSync(copy, `${JSON.stringify(report, null, 2)}\n`));
   for (const error of report.errors) complain('error', error);
   if (flags.json) printJson(report);
-  else await printReport(report);
+  else await printRunReport(report, performance.now());
   if (report.lanes.some(({ status }) => status === 'cancelled'))
     say(
       `Their work is kept${report.lanes.some(({ worker }) => worker) ? '' : ' in this repository'}. Continue with \`hermes run --resume\`.`,
@@ -179,49 +176,4 @@ function save(report: RunReport, file: string, write: () => void): void {
     report.errors.push(`Could not write ${file}: ${messageOf(error)}`);
     report.ok = false;
   }
-}
-
-async function printReport({ lanes, usage: total, errors, landings }: RunReport): Promise<void> {
-  const landingNote = (lane: string): string | undefined => {
-    const found = landings?.find(({ name }) => name === lane);
-    return (
-      found &&
-      `${found.status === 'landed' ? 'landed' : hasLanded(found) ? 'nothing to land:' : 'set aside:'} ${found.reason}`
-    );
-  };
-  const hasCosts = lanes.some(({ usage }) => usage.cost_usd !== null);
-  const columns = [
-    ...['LANE', 'STATUS', 'FILES, LINES'].map((title) => ({ title })),
-    { title: 'TIME', right: true },
-    ...(hasCosts ? [{ title: 'COST', right: true }] : []),
-    { title: 'RESULT' },
-  ];
-  const rows = lanes
-    .flatMap((lane) => [lane, ...lane.attempts])
-    .map(({ name, status, diffstat, duration_s, reason, archive, pull_request, branch, usage }): Cell[] => [
-      name,
-      {
-        text: status,
-        style: status === 'passed' ? 'green' : /unchanged|skipped|running/.test(status) ? 'dim' : 'red',
-      },
-      describeDiff(diffstat),
-      `${duration_s.toFixed(1)}s`,
-      ...(hasCosts ? [usage.cost_usd === null ? '' : dollars(usage.cost_usd)] : []),
-      [reason ?? landingNote(name) ?? pull_request ?? branch, archive && `archived as ${archive}`]
-        .filter(Boolean)
-        .join('; '),
-    ]);
-  if (rows.length > 0) printLines(await renderTable(columns, rows));
-  print([`Lanes: ${tally(lanes)}.`, ...describeSpending(total)].join(' '));
-  const failed = lanes.find(({ status }) => status === 'failed' || status === 'timed-out');
-  if (failed)
-    say(`See why with \`hermes logs ${failed.name}\`, and follow up with \`hermes send ${failed.name} "…"\`.`);
-  const pushed = lanes.filter((lane) => lane.pushed && !lane.worker).length;
-  if (pushed > 0) say(`Pushed ${count(pushed, 'branch', 'branches')}.`);
-  if (landings) say(`Landed: ${landings.filter(hasLanded).length} of ${landings.length}.`);
-  else if (
-    errors.length === 0 &&
-    lanes.some(({ status, path, pushed, worker }) => status === 'passed' && (worker || (path && !pushed)))
-  )
-    say('Next: `hermes conflicts`, then `hermes land --all`.');
 }

@@ -10,7 +10,7 @@ import { currentTerminal } from '../../session/find.js';
 import { growthNotice } from '../../sweep/background.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
-import { startRefill, startSweep } from '../background.js';
+import { startLeaving, startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { readPromptFile } from '../prompt-file.js';
@@ -81,10 +81,12 @@ export async function run(flags: RunFlags, hosted: string[] | undefined): Promis
     await startRefill(workspace);
     noteGrowth();
   };
+  // A script may count on the tree being gone.
+  const launch = { onCreated, leaveLater: canAsk() && !flags.json ? startLeaving : undefined };
   const { agent = 'hermes' } = flags;
   if (agent.toLowerCase() !== 'hermes')
-    process.exitCode = await runOtherAgent({ ...flags, agent }, hosted ?? [], { onCreated });
-  else process.exitCode = hosted ? await runHosted(flags, hosted, { onCreated }) : await runAgent(flags, { onCreated });
+    process.exitCode = await runOtherAgent({ ...flags, agent }, hosted ?? [], launch);
+  else process.exitCode = hosted ? await runHosted(flags, hosted, launch) : await runAgent(flags, launch);
   // The sweep may have measured the trees by now.
   noteGrowth();
 }

@@ -4,6 +4,7 @@ import { complain, paint, print, printJson, printLines, say } from '../../print/
 import { describePruning, renderListing } from '../../print/reports.js';
 import { wrap } from '../../print/table.js';
 import type { PruneReport } from '../../sweep/prune.js';
+import { openWorkspace } from '../../worktree/workspace.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 
@@ -33,6 +34,10 @@ export async function sweep(flags: CommonFlags & { fetch?: boolean }): Promise<v
   if (report) return showReport(report, flags);
   say('Another sweep of this repository is running.');
   if (flags.json) printJson(null);
+}
+
+export async function leave(name: string, flags: CommonFlags): Promise<void> {
+  await (await import('../../lifecycle/leave.js')).finishLeaving(await openWorkspace(workspaceOptions(flags)), name);
 }
 
 function showReport(report: PruneReport, { json }: CommonFlags): void {

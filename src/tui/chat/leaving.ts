@@ -42,7 +42,7 @@ export async function takeLeave(chat: Chat, mayAsk: () => boolean): Promise<void
 
 async function offerRemoval(chat: Chat, result: LaneResult): Promise<boolean> {
   const { tree, path, cleanup, changed_files, head, base } = result;
-  if (!tree || !path || !cleanup || cleanup.removed || cleanup.code.startsWith('skip-')) return false;
+  if (!tree || !path || !cleanup || cleanup.removed || /^(skip-|remove$)/.test(cleanup.code)) return false;
   const { where, questions } = chat;
   const files = changed_files.length > 0 ? `, in ${firstFew(changed_files)}` : '';
   const text = `${tree} has unfinished work: ${cleanup.reason}${files}.\n  k  keep the tree (Enter)\n  a  archive it, and remove it\n  d  discard it`;

@@ -1,0 +1,34 @@
+import { mkdirSync } from 'node:fs';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { bin, hermes } from '../fixtures/cli.ts';
+import { canMount, unshare } from '../fixtures/faults/abilities.ts';
+import { makeRepo } from '../fixtures/repos/git.ts';
+
+test("a repository of another user's names safe.directory", async () => {
+  const repo = makeRepo();
+  const { stderr } = await hermes(repo, ['worktree', 'list'], { env: { GIT_TEST_ASSUME_DIFFERENT_OWNER: '1' } });
+  expect(stderr.split('\n')).toEqual([
+    `error: ${repo} belongs to another user, so git refuses to work in it.`,
+    `If you trust it, run \`git config --global --add safe.directory ${repo}\`.`,
+  ]);
+});
+
+test.runIf(canMount()).each([
+  ['-o ro none "$0"', /^The home folder .* is read-only\. Make it writable, or set HERMES_HOME/],
+  [
+    '-o size=16k none "$0"; cat /dev/zero >"$0/filler" 2>/dev/null',
+    /^The disk that holds .*\.hermes is full\. Free some space/,
+  ],
+])('a home that is mounted with %s is named, with the remedy', async (how, remedy) => {
+  const [cwd, home] = [makeRepo(), process.env.HERMES_HOME];
+  mkdirSync(home);
+  for (const args of [
+    ['-w', '--', 'true'],
+    ['sessions', 'list'],
+  ]) {
+    const command = ['sh', '-c', `mount -t tmpfs ${how}; exec "$@"`, home, process.execPath, bin, ...args];
+    const { stderr } = await execa('unshare', unshare('--mount', ...command), { cwd, reject: false });
+    expect(stderr.split('\n').slice(-2)).toEqual([expect.stringMatching(/^error: /), expect.stringMatching(remedy)]);
+  }
+});
