@@ -134,11 +134,13 @@ export class Git {
       stdout,
       stderr: errors,
       ended,
+      release,
     } = await startGit(args, {
       before: [...config.flatMap((setting) => ['-c', setting]), ...this.#location],
       cwd: options.cwd ?? this.#cwd,
       env: { ...childEnvironment(), ...NEUTRAL_ENVIRONMENT, ...this.#defaults.env, ...options.env },
-      withInput: options.input !== undefined,
+      input: options.input,
+      runsHooks: options.hooks,
     });
     let stderr = '';
     errors.on('data', (chunk: Buffer) => {
@@ -179,6 +181,7 @@ export class Git {
       clearTimeout(timer);
       options.signal?.removeEventListener('abort', abort);
       if (!finished) stop(undefined);
+      if (!stopping) release?.();
       await stopping;
     }
   }

@@ -20,7 +20,7 @@ import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLoc
 import { Checker, withCheckTrees } from './checker.js';
 import { chooseLanes, commitFirst } from './choose.js';
 import type { Strategy } from './combine.js';
-import { handBack } from './fix.js';
+import { fixAndLand } from './fix-and-land.js';
 import { LandingJournal } from './journal.js';
 import { LandingProgress } from './progress.js';
 import { Queue } from './queue.js';
@@ -230,25 +230,17 @@ async function landInOrder(
         },
       });
       await queue.land(lanes);
-      for (const lane of options.fix && !dryRun ? lanes : []) {
-        const isMendable = (): boolean => /^(conflict|check-failed)$/.test(results.get(lane)?.status ?? '');
-        if (hasLanded(results.get(lane) as Landing) || signal.aborted || (queue.redTrunk && !isMendable())) continue;
-        // One that waited for a lane which has since been mended may land as it is.
-        if (!isMendable()) await queue.land([lane]);
-        const stopped = results.get(lane) as Landing;
-        if (!isMendable()) continue;
-        const failure = await handBack(drivers, queue, lane, {
+      if (options.fix && !dryRun)
+        await fixAndLand(lanes, {
+          drivers,
+          queue,
+          results,
+          fixed,
+          onLanding,
           trunk: trunk.branch,
-          failed: stopped.check ?? undefined,
           isUnattended: landedBefore !== undefined,
           signal,
         });
-        if (failure) onLanding(lane, { ...stopped, reason: `${stopped.reason}; the fix failed: ${failure}` });
-        else {
-          fixed.add(lane);
-          await queue.land([lane]);
-        }
-      }
       return { checks: checker.count, red_trunk: queue.redTrunk ?? null };
     });
 

@@ -14,11 +14,12 @@ export interface Policy {
   blamed: number;
 }
 
-export const newPolicy = (most = Number.MAX_SAFE_INTEGER): Policy => ({
+/** `landed`: how many lanes of the same run have landed before, which says how good the rest are likely to be. */
+export const newPolicy = (most = Number.MAX_SAFE_INTEGER, landed = 0): Policy => ({
   size: most,
   most,
   suspects: 0,
-  landed: 0,
+  landed,
   blamed: 0,
 });
 

@@ -73,7 +73,7 @@ export class Queue {
   constructor(options: QueueOptions) {
     [this.#options, this.#repo] = [options, options.drivers.workspace.repo];
     this.#ledger = readLanded(this.#repo);
-    this.#policy = newPolicy(options.batch);
+    this.#policy = newPolicy(options.batch, options.landedBefore.length);
     this.#health = new TrunkHealth(options);
     for (const lane of options.landedBefore) this.#keepChecksOf(lane);
   }

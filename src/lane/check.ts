@@ -33,15 +33,16 @@ export async function runChecks(
   commands: readonly string[],
   checking: Checking,
 ): Promise<CheckResult | undefined> {
-  const repair = async (): Promise<boolean> => {
-    const repaired = await repairShared(workspace, tree);
+  const repair = async (onlyKnown = false): Promise<boolean> => {
+    const repaired = await repairShared(workspace, tree, onlyKnown);
     if (repaired.length > 0)
       workspace.tell('warning', `Put back ${firstFew(repaired)}, which trees share and one had written to.`);
     return repaired.length > 0;
   };
   try {
     await isolate(workspace, tree);
-    await repair();
+    // Damage that nobody has found yet is found after the run, which then does not count.
+    await repair(true);
     for (let run = 1; run <= MAX_RUNS; run++) {
       const result = await runCommands(workspace, tree, commands, checking);
       if (!(await repair())) return result;

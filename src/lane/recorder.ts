@@ -14,6 +14,7 @@ import { LaneLog } from './write-log.js';
 
 const POLL_MS = 250;
 const MAX_LOG_BYTES = 20 * MB;
+const ECHOED_CHARS = 200;
 const MAX_ACTIVITY = 200;
 
 const recording = new Set<LaneRecorder>();
@@ -50,6 +51,8 @@ export const activityLine = (text: string, redact: LaneLog['redact']): string | 
 /** What a log keeps of an agent's event. A prompt and a tool's call and result each have an event of their own. */
 function keptOf(event: AgentEvent): AgentEvent | undefined {
   if (event.type === 'step' || event.type === 'usage') return undefined;
+  // Its start has the whole of it, which may be a long script.
+  if (event.type === 'tool-end') return { ...event, subject: event.subject.slice(0, ECHOED_CHARS).toWellFormed() };
   if (event.type !== 'message') return event;
   if (event.message.role !== 'assistant') return undefined;
   const { role, content, reasoning, tool_calls } = event.message;

@@ -169,7 +169,11 @@ async function runPostCheckout(
 }
 
 /** Gives the tree sound copies of the shared files that were written to, here or in another tree. Returns their names. */
-export async function repairShared(workspace: Workspace, tree: Pick<Location, 'path' | 'adminDir'>): Promise<string[]> {
+export async function repairShared(
+  workspace: Workspace,
+  tree: Pick<Location, 'path' | 'adminDir'>,
+  onlyKnown = false,
+): Promise<string[]> {
   if (!readTreeRecord(tree.adminDir).installs?.some(({ snapshot }) => snapshot)) return [];
-  return (await import('../worktree/dependencies/isolate.js')).repairInstalls(workspace, tree);
+  return (await import('../worktree/dependencies/isolate.js')).repairInstalls(workspace, tree, onlyKnown);
 }

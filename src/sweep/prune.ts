@@ -11,6 +11,7 @@ import { fetchTrunk } from '../git/remote.js';
 import { findTrunk } from '../git/trunk.js';
 import { fire } from '../hooks/fire.js';
 import { forgetOldLanes } from '../worktree/lane-files.js';
+import { dropStaleClaims } from '../worktree/ports.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
 import { reapBranches } from './branches.js';
 import { type Verdict, whyMerged } from './judge.js';
@@ -115,6 +116,7 @@ export async function sweepRepository(workspace: Workspace, options: SweepOption
   if (!report.dry_run && options.occasion === 'prune')
     await attempt('Could not expire checkpoints', () => expireCheckpoints(workspace.repo));
   if (!report.dry_run) await attempt('Could not forget old lanes', async () => forgetOldLanes(workspace.repo));
+  if (!report.dry_run) await dropStaleClaims(workspace).catch(() => {});
   if (!report.dry_run && !report.sweep.some(({ action }) => action.startsWith('skip-live')))
     // Nothing depends on it, and it fails if git is doing the same just now.
     await (await import('./pack.js')).packLooseObjects(workspace.repo, signal).catch(() => {});

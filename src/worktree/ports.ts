@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { HermesError, hasCode } from '../base/errors.js';
-import { readIfAny } from '../base/files.js';
+import { exists, namesIn, readIfAny } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { privateFolder } from '../config/home.js';
 import { adminDirsOf } from '../git/registrations.js';
@@ -39,6 +39,19 @@ export async function assignPorts(
       return;
     }
     throw new HermesError('failed', `All ${BLOCKS} port blocks are taken.`, { hint: 'Run `hermes worktree prune`.' });
+  });
+}
+
+/** Of trees that have gone. Such a claim binds nobody, and only takes up space. */
+export async function dropStaleClaims({ home }: Workspace): Promise<void> {
+  const claims = path.join(home.root, 'run', 'ports');
+  const stale = (): string[] =>
+    namesIn(claims)
+      .map((port) => path.join(claims, port))
+      .filter((claim) => !exists(readIfAny(claim) || claim));
+  if (stale().length === 0) return;
+  await withMutex(path.join(home.root, 'run', 'locks', 'ports'), async () => {
+    for (const claim of stale()) fs.rmSync(claim);
   });
 }
 

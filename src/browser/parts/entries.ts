@@ -42,7 +42,7 @@ function addAction(entries: Entry[], action: AgentEvent): void {
       kind: 'step',
       id,
       name,
-      subject,
+      subject: at < 0 ? subject : (entries[at] as Step).subject,
       state: ok ? 'passed' : 'failed',
       output: diff ?? output,
       tookMs,

@@ -20,14 +20,14 @@ import { dependencyMode } from './wanted.js';
 type Tree = Omit<Destination, 'finalPath'>;
 
 /** Returns the names of the shared files that had been written to. */
-export async function repairInstalls({ repo }: Workspace, tree: Tree): Promise<string[]> {
+export async function repairInstalls({ repo }: Workspace, tree: Tree, onlyKnown: boolean): Promise<string[]> {
   const repaired: string[] = [];
   for (const { snapshot, cloned, moved = [] } of readTreeRecord(tree.adminDir).installs ?? []) {
     const originalOf = (name: string): string => {
       const part = moved.find(({ to }) => isWithin(to, name));
       return part ? part.from + name.slice(part.to.length) : path.join(mainFolder(repo), name);
     };
-    if (snapshot && !cloned) repaired.push(...(await repairTree(repo, tree.path, snapshot, originalOf)));
+    if (snapshot && !cloned) repaired.push(...(await repairTree(repo, tree.path, snapshot, originalOf, onlyKnown)));
   }
   return repaired;
 }

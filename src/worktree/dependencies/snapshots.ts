@@ -143,18 +143,19 @@ async function repair(
   });
 }
 
-/** Gives a tree its own sound copy of each shared file that was written to, in any tree. Returns their names. */
+/** Gives a tree its own sound copy of each shared file that was written to, in any tree. Returns their names. With `onlyKnown`, a snapshot that has never been damaged is not looked through. */
 export async function repairTree(
   repo: Repository,
   tree: string,
   snapshot: string,
   originalOf: (name: string) => string | undefined,
+  onlyKnown: boolean,
 ): Promise<string[]> {
   const dir = snapshotParents(repo)
     .map((parent) => path.join(parent, snapshot))
     .find(exists);
   if (!dir) return [];
-  await repair(repo, dir, (_, name) => originalOf(name));
+  if (!onlyKnown || exists(path.join(dir, 'damaged'))) await repair(repo, dir, (_, name) => originalOf(name));
   const damaged = namesIn(path.join(dir, 'damaged'));
   if (damaged.length === 0) return [];
   const contents = readContents(dir);
