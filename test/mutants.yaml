@@ -1773,3 +1773,43 @@
   to: "0"
   test: test/messaging/gateway.test.ts
   name: "a turn during which the gateway died"
+- file: src/agent/web/address-rules.ts
+  from: "if (!refused) return"
+  to: "if (refused !== null) return"
+  test: test/web/extract.test.ts
+  name: "refuses private addresses"
+- file: src/agent/web/browser.ts
+  from: "proxy: { server: guard.url, bypass: '<-loopback>' },"
+  to: ""
+  test: test/web/browser.test.ts
+  name: "keeps a public page from private addresses"
+- file: src/agent/tools/web.ts
+  from: "webAddress(url, hide)"
+  to: "webAddress(url, redact)"
+  test: test/web/extract.test.ts
+  name: "carries no secret away"
+- file: src/agent/images.ts
+  from: " || hashOnce('sha256', bytes) !== hash"
+  to: ""
+  test: test/agent/images.test.ts
+  name: "text cannot have a file sent"
+- file: src/agent/tools/table.ts
+  from: "result.output.length > MAX_SCRIPT_CHARS"
+  to: "false"
+  test: test/agent/execute-code.test.ts
+  name: "whole, or not at all"
+- file: src/extension/own-skills.ts
+  from: "  if (theirs)"
+  to: "  if (false)"
+  test: test/extension/own-skills.test.ts
+  name: "it cannot touch the user"
+- file: src/land/begin-merge.ts
+  from: " && (await readState()) === begun"
+  to: ""
+  test: test/batch/limits.test.ts
+  name: "echo half"
+- file: src/lifecycle/leave.ts
+  from: "rules: rulesFor(workspace, 'exit')"
+  to: "rules: rulesFor(workspace, 'discard')"
+  test: test/lifecycle/leave-later.test.ts
+  name: "stays if it has an edit"

@@ -28,7 +28,13 @@ export async function fetchRef(
   options = NETWORK,
 ): Promise<void> {
   const flags = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules', '--refmap='];
-  await repo.git.text(['fetch', ...flags, '--no-auto-maintenance', '--', remote, ...[refspec].flat()], options);
+  const fetch = (): Promise<string> =>
+    repo.git.text(['fetch', ...flags, '--no-auto-maintenance', '--', remote, ...[refspec].flat()], options);
+  // Git trips over a worktree that another git is registering just then.
+  await fetch().catch((error: unknown) => {
+    if (/\bworktrees\/[^/]+\/(HEAD|commondir)/.test(messageOf(error))) return fetch();
+    throw error;
+  });
 }
 
 /**

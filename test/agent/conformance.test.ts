@@ -188,7 +188,7 @@ describe.each(APIS)('%s', (api) => {
     );
     expect((await agent.send('go')).answer).toBe('done');
     expect(JSON.stringify(model.requests.at(-1).tools)).toMatch(/"search_files".*"pattern":\{/);
-    expect(of(events, 'notice')).toMatchObject([{ text: expect.stringContaining('the last 7 are left out') }]);
+    expect(of(events, 'notice')).toMatchObject([{ text: expect.stringContaining('the last 8 are left out') }]);
   });
 
   test('a fallback takes over when the provider stays down, for that turn', async () => {

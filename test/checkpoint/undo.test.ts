@@ -104,7 +104,7 @@ test('--carry copies HEAD and the uncommitted work, and leaves the checkout alon
   expect(look()).toEqual(before);
 });
 
-test.each(['kill -9 $PPID; exit 1', 'exit 128'])('after "%s" at any step, the tree is as it was', async (fault) => {
+test.each(['kill -9 $(cli); exit 1', 'exit 128'])('after "%s" at any step, the tree is as it was', async (fault) => {
   await useShell();
   const repo = makeRepo();
   const { path } = await createTree({ repo, name: 'one' });

@@ -61,7 +61,7 @@ test.each([
   ],
 ])('killed %s, doctor says so and a rerun finishes', async (_, written) => {
   const { repo, args, verify } = await landing();
-  const shim = `case "$*" in *--dry-run*) ;; *"read-tree -m -u"*) cd ${repo}; ${written}; kill -9 $PPID; exit 1;; esac`;
+  const shim = `case "$*" in *--dry-run*) ;; *"read-tree -m -u"*) cd ${repo}; ${written}; kill -9 $(cli); exit 1;; esac`;
   expect((await withGitShim(shim, () => hermes(repo, args))).signal).toBe('SIGKILL');
   expect((await hermes(repo, ['doctor', '--offline'])).stdout).toContain('A landing is running or was interrupted');
   await verify();
@@ -69,8 +69,9 @@ test.each([
 
 test('a file that the user has edited since the kill stays as it is', async () => {
   const { repo, args } = await landing();
-  await withGitShim('case "$*" in *--dry-run*) ;; *"read-tree -m -u"*) "$git" "$@"; kill -9 $PPID; exit 1;; esac', () =>
-    hermes(repo, args),
+  await withGitShim(
+    'case "$*" in *--dry-run*) ;; *"read-tree -m -u"*) "$git" "$@"; kill -9 $(cli); exit 1;; esac',
+    () => hermes(repo, args),
   );
   write(repo, { big: BIG.slice(0, 1000) });
   expect((await landLanes({ repo, lanes: 'all' })).lanes).toMatchObject([{ status: 'landed' }, { status: 'blocked' }]);

@@ -17,7 +17,7 @@ describe.runIf(isLinux)('git that is started from a shell', () => {
   test('gets its arguments, folder, variables and input as they are, and leaves none of them to the next', async () => {
     installProgram(
       'git',
-      'for last; do :; done; printf "%s|" "$(cat /proc/$PPID/comm)" "$last" "$PWD" "${ODD-unset}"; od -An -v -tx1 | tr -d " \\n"',
+      'for last; do :; done; printf "%s|" "$(cat /proc/$PPID/comm)" "$last" "$PWD" "$(printenv ODD || echo unset)"; od -An -v -tx1 | tr -d " \\n"',
     );
     const odd = `a'b"c $(x) \`y\` \\ \n%s é`;
     const [cwd, input] = [

@@ -29,7 +29,7 @@ async function expectRefusal(repo, reason) {
 }
 
 test.each([
-  ['backend: Modal', /is "modal", but there are only local, docker/],
+  ['backend: Cloud', /is "cloud", but there are only local, docker/],
   ['backend: docker', /neither terminal.image nor a devcontainer.json/],
   ['backend: docker, docker_image: node', /no engine answers: docker: Cannot connect.*; podman: Cannot connect/],
   ['backend: ssh', /ssh_host is not set/],

@@ -67,7 +67,7 @@ describe.skipIf(!hasTmux)('the screen', () => {
       expect(screen.split('\n').slice(-4, -1).map(stringWidth)).toEqual([columns, 1, columns]);
       expect(rowsOf(terminal.all()).replace(/\s/g, '')).toBe(rows.replace(/\s/g, ''));
       expect(terminal.screen('-S', '-').match(/\n\n/g)).toHaveLength(1);
-      expect(terminal.all().match(/A title|YOLO/g)).toHaveLength(2);
+      expect(terminal.all().match(/A title|YOLO/g)).toHaveLength(3);
     }
   });
 

@@ -7,7 +7,20 @@ import { hermes, hermesJson } from '../fixtures/cli.ts';
 import { lacks } from '../fixtures/faults/abilities.ts';
 import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { manifest, sh } from '../fixtures/packages.ts';
-import { age, branches, commit, git, head, makeClone, makeRepo, tryGit, writeHook } from '../fixtures/repos/git.ts';
+import { withGitShim } from '../fixtures/repos/archives.ts';
+import {
+  addTree,
+  adminDir,
+  age,
+  branches,
+  commit,
+  git,
+  head,
+  makeClone,
+  makeRepo,
+  tryGit,
+  writeHook,
+} from '../fixtures/repos/git.ts';
 import { obeying, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
@@ -182,6 +195,17 @@ test('-w from a subfolder starts there, also when resumed, while lanes and --rep
   expect(JSON.stringify(model.requests[0])).toContain('PURPLE');
   await runShellLanes(from, { lane: 'touch here' });
   expect(existsSync(join(repo, '.worktrees/lane/here'))).toBe(true);
+});
+
+test('a fetch that meets a half-registered worktree is tried again', async () => {
+  const { repo, upstream } = makeClone();
+  commit(upstream, { newer: '' });
+  const file = join(adminDir(addTree(repo, 'other')), 'HEAD');
+  const once = `[ -e ${file}.was ] || { cp ${file} ${file}.was; echo ${'0'.repeat(40)} >${file}; "$git" "$@"; code=$?; cp ${file}.was ${file}; exit $code; }`;
+  const { exitCode } = await withGitShim(`case "$*" in *" fetch "*) ${once};; esac`, () =>
+    inTree(repo, 'test -e newer'),
+  );
+  expect(exitCode).toBe(0);
 });
 
 test("a fork's clone says when upstream is ahead", async () => {
