@@ -13,6 +13,7 @@ export class PathMap {
   readonly tree: string;
   readonly #pattern: RegExp;
   readonly #targets: string[];
+  readonly #starts: string[];
 
   /** `moved` names further folders, such as a virtual environment outside the checkout, each with its place in the tree. */
   constructor(repo: Repository, tree: string, moved: readonly { from: string; to: string }[] = []) {
@@ -32,10 +33,13 @@ export class PathMap {
     const choices = rules.map(({ from, more }) => `(${literal(from)}${more})`).join('|');
     this.#pattern = new RegExp(`(?<!${NAME})(?:${choices})(?!${NAME})`, 'gu');
     this.#targets = rules.map(({ to }) => to);
+    this.#starts = rules.map(({ from }) => from);
   }
 
   /** Every such path in a text. */
   text(text: string): string {
+    // The pattern takes a millisecond to compile, and most texts name no such path.
+    if (!this.#starts.some((start) => text.includes(start))) return text;
     return text.replace(this.#pattern, (found, ...groups: unknown[]) => this.#targets[groups.indexOf(found)] ?? found);
   }
 

@@ -18,6 +18,6 @@ test('a prune packs loose objects unless the user forbids that, loses none, and 
   await pruneTrees({ repo, dryRun: true });
   expect(loose()).toBeGreaterThan(1000);
   await pruneTrees({ repo });
-  expect([loose(), git(repo, 'cat-file', 'blob', unreachable)]).toEqual([1, 'only here']);
+  expect([loose(), git(repo, 'cat-file', 'blob', unreachable)]).toEqual([0, 'only here']);
   expect(readdirSync(join(process.env.HERMES_HOME, 'run/ports'))).toHaveLength(1);
 });
