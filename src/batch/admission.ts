@@ -39,7 +39,10 @@ export interface Admitted {
 /** With no lane at work, one starts whatever is short, since nothing else might ever make room. */
 export async function admit(workspace: Workspace, recorder: LaneRecorder, signal: AbortSignal): Promise<Admitted> {
   starting.concurrency = 2 * workspace.settings.limits.installs;
-  const isReady = await takePlace(starting, { signal });
+  const isReady = await takePlace(starting, {
+    signal,
+    onWait: () => recorder.doing('waits for the lanes before it to start'),
+  });
   try {
     for (let short = shortageOf(workspace); short && working > 0; short = shortageOf(workspace)) {
       const keys = told.get(workspace) ?? new Set();

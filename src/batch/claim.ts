@@ -27,6 +27,8 @@ export interface Claim {
 export const membersOf = ({ record, attempts }: Claim): BatchRecord[] => (attempts.length > 0 ? attempts : [record]);
 
 export interface Claiming {
+  /** For `run.flags`. */
+  flags?: string;
   /** Without any, those of the newest run. */
   specs?: readonly LaneSpec[];
   resume?: boolean;
@@ -54,7 +56,7 @@ export function isFinished({ status, state, merged_at }: LaneRecord, retryFailed
 /** The caller holds the `lanes` lock until it has written the records. */
 export async function claimLanes(
   workspace: Workspace,
-  { specs, resume, adopt, elsewhere, redact, base }: Claiming,
+  { specs, resume, adopt, elsewhere, redact, base, flags }: Claiming,
 ): Promise<Claim[]> {
   const { repo } = workspace;
   const adopted = new Map<string, Partial<LaneRecord> | undefined>();
@@ -64,7 +66,7 @@ export async function claimLanes(
   const ofRun = runToResume(earlier, specs);
   const newest = ofRun[0]?.run;
   if (!specs && !newest) throw new HermesError('not-found', `There is no run to resume in ${repo.root}.`);
-  const run = newest ?? { id: randomHex(12), base: await base() };
+  const run = { ...(newest ?? { id: randomHex(12), base: await base() }), ...(flags && { flags }) };
 
   const busy = new Set(all.filter(({ state }) => isBusy(state)).map(({ name }) => name));
   const given = new Set<string>();

@@ -24,12 +24,12 @@ function isWritable(dir: string): boolean {
   }
 }
 
-export function remedyFor(message: string): string | undefined {
+export function remedyFor(message: string, again?: string): string | undefined {
   if (!FULL.test(message) && !UNWRITABLE.test(message)) return undefined;
   const { root } = resolveHome({ profile: 'default' });
   if (FULL.test(message)) {
     const [full] = [root, process.cwd()].filter(isFull);
-    return `The disk ${full ? `that holds ${full} ` : ''}is full. Free some space, as with \`hermes worktree prune\`, and run the command again.`;
+    return `The disk ${full ? `that holds ${full} ` : ''}is full. Free some space, as with \`hermes worktree prune\`, and run ${again ? `\`${again}\`` : 'the command again'}.`;
   }
   return message.includes(root) && !isWritable(root)
     ? `The home folder ${root} is read-only. Make it writable, or set HERMES_HOME to a folder that is.`

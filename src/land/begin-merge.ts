@@ -12,6 +12,7 @@ import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import type { Git } from '../git/run.js';
 import { GITLINK, readStatus } from '../git/status.js';
 import { filesInTheWay, hiddenEdits } from '../inspect/in-the-way.js';
+import { foldersOf } from '../worktree/patterns.js';
 import { Blocked } from './advance.js';
 
 /** A folder with more ignored files than this is remembered as a whole. */
@@ -111,6 +112,14 @@ export async function abortIfUntouched(
     // An abort would leave a submodule where the merge has moved it.
     if (exists(path.join(tree.path, '.gitmodules')) || !exists(path.join(tree.adminDir, 'MERGE_HEAD'))) return;
     const { untracked } = await readStatus(git, { untracked: 'normal' });
+    // The abort would bring these back, over any ignored file that has taken their place.
+    const deleted = await git.fields(['diff-index', '--cached', '--name-only', '-z', '--diff-filter=D', 'HEAD', '--']);
+    const isFolder = (file: string): boolean | undefined => lstatIfAny(path.join(tree.path, file))?.isDirectory();
+    if (
+      deleted.some((file) => isFolder(file) !== undefined) ||
+      [...foldersOf(deleted)].some((one) => isFolder(one) === false)
+    )
+      return;
     if (untracked.length === 0 && (await readState()) === begun) await git.text(['merge', '--abort'], { allow: [128] });
   };
 }

@@ -10,6 +10,7 @@ import { treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import type { Work } from '../lane/job.js';
+import { UNRESOLVED } from '../lane/landing.js';
 import type { KnownLane } from '../lane/overview.js';
 import { treeOf } from '../lane/overview.js';
 import type { CheckResult, LaneRecord } from '../lane/record.js';
@@ -20,7 +21,6 @@ import { addEvents } from '../lane/write-log.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { isUnder } from '../worktree/patterns.js';
 import { abortIfUntouched, beginMerge } from './begin-merge.js';
-import type { Queue } from './queue.js';
 
 export interface Fixing {
   trunk: string;
@@ -102,7 +102,7 @@ async function mergeTrunk(
       (lstatIfAny(path.join(tree.path, file))?.isFile() === true &&
         /^(<{7}|>{7}) /m.test(readIfAny(path.join(tree.path, file)) ?? ''));
     const open = conflicted.filter(isOpen);
-    return open.length > 0 ? `conflicts are unresolved in ${firstFew(open)}` : leaked();
+    return open.length > 0 ? `${UNRESOLVED} in ${firstFew(open)}` : leaked();
   };
   const task =
     conflicted.length > 0
@@ -115,23 +115,14 @@ async function mergeTrunk(
 }
 
 /** Has the lane's agent mend what stopped it. Returns why it could not. */
-export async function handBack(
-  drivers: Drivers,
-  queue: Queue,
-  lane: KnownLane,
-  fixing: Omit<Fixing, 'side' | 'checks'>,
-): Promise<string | undefined> {
+export async function handBack(drivers: Drivers, lane: KnownLane, fixing: Fixing): Promise<string | undefined> {
   try {
     if (!specOf(lane).command)
       drivers.workspace.tell(
         'info',
         `Handing ${lane.name} back to its agent. Follow it with \`hermes logs -f ${lane.name}\`.`,
       );
-    lane.record = await fixLane(drivers, lane, {
-      ...fixing,
-      side: await queue.sideFor(lane),
-      checks: queue.checksFor(lane),
-    });
+    lane.record = await fixLane(drivers, lane, fixing);
     if (lane.record.status !== 'passed') return lane.record.reason ?? 'it changed nothing';
     lane.head = lane.record.head ?? null;
     return undefined;

@@ -20,7 +20,7 @@ import { isLocked, openWorkspace, type Workspace, type WorkspaceOptions, withLoc
 import { Checker, withCheckTrees } from './checker.js';
 import { chooseLanes, commitFirst } from './choose.js';
 import type { Strategy } from './combine.js';
-import { fixAndLand } from './fix-and-land.js';
+import { fixAndLand, type StartFix } from './fix-and-land.js';
 import { LandingJournal } from './journal.js';
 import { LandingProgress } from './progress.js';
 import { Queue } from './queue.js';
@@ -89,7 +89,7 @@ export function landLanes(options: LandOptions): Promise<LandReport> {
  */
 export async function landFrom(
   own: string | undefined,
-  options: LandOptions & { beforeLanding?(): Promise<void> },
+  options: LandOptions & { beforeLanding?(): Promise<void>; startFix?: StartFix },
   landedBefore?: ReadonlySet<string>,
 ): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
@@ -160,7 +160,7 @@ async function settingsOfTrunk({ repo, repoSettings }: Workspace, trunk: Trunk):
 
 async function landInOrder(
   drivers: Drivers,
-  options: LandOptions,
+  options: LandOptions & { startFix?: StartFix },
   own: string | undefined,
   landedBefore?: ReadonlySet<string>,
 ): Promise<LandReport> {
@@ -238,6 +238,7 @@ async function landInOrder(
           fixed,
           onLanding,
           trunk: trunk.branch,
+          startFix: options.startFix,
           isUnattended: landedBefore !== undefined,
           signal,
         });

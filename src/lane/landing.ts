@@ -30,3 +30,6 @@ export const landingOf = (name: string, verdict: Verdict): Landing => ({
   ...{ name, commit: null, files: [], check: null, clashes_with: [], flaky: false, fixed: false, removed: false },
   ...verdict,
 });
+
+/** How the reason begins of a lane whose agent has left a merge unfinished. */
+export const UNRESOLVED = 'conflicts are unresolved';

@@ -167,7 +167,8 @@ export const RECORD = z.object({
   /** The last running totals that it gave for that conversation. */
   agent_totals: some(usage),
 
-  run: some(z.object({ id: text, base, position: number })),
+  /** `flags` are those that it has to be resumed with, to land as it did. */
+  run: some(z.object({ id: text, base, position: number, flags: some(text) })),
   spec: some(spec),
   /** The names of other lanes. */
   needs: texts,

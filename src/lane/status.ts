@@ -6,6 +6,7 @@ import { type Look, lastLook, refreshLooks } from '../forge/looks.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { type Conflicts, findConflicts } from './conflicts.js';
 import { AT_ROUND_LIMIT } from './following.js';
+import { UNRESOLVED } from './landing.js';
 import { currentLanes, findLane, type KnownLane, type Overview, readOverview } from './overview.js';
 import type { CheckResult, Diffstat, LaneRecord, LaneState, LaneStatus, Question } from './record.js';
 import { endedVerified, hasPassedCheck, isBusy } from './record.js';
@@ -171,7 +172,8 @@ function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTr
     return (hasUnpushed || isAtLimit) && record.state !== 'failed' ? `hermes pr ${name}` : `hermes send ${name} "…"`;
   }
   if (record?.merged_at !== undefined) return `hermes sync ${name} --fix`;
-  if (record?.state === 'cancelled' && record.run) return 'hermes run --resume';
+  if (record?.state === 'cancelled' && record.run) return `hermes run --resume${record.run.flags ?? ''}`;
+  if (record?.reason?.startsWith(UNRESOLVED)) return `hermes sync ${name} --fix`;
   if (record?.state === 'failed' || record?.state === 'cancelled')
     return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
   if (record?.set_aside) return record.spec?.command ? `hermes diff ${name}` : `hermes land ${name} --fix`;

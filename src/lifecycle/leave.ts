@@ -46,7 +46,7 @@ export type LeaveLater = (workspace: Workspace, name: string) => unknown;
 /** Of about 5,000 files, which take half a second to verify. */
 const LARGE_INDEX_BYTES = 400_000;
 
-/** Teardown is not put off, since it may ask for approval, and its output is the user's to see. */
+/** Teardown is not put off, since it may ask for approval. Nor is a tree with a name of the user's, who may want that again at once. */
 function mayLeaveLater(
   { repoSettings }: Workspace,
   tree: LaneTree,
@@ -54,7 +54,13 @@ function mayLeaveLater(
 ): boolean {
   const isUntouched = head === tree.base.commit && branch === tree.branch && changed_files.length === 0;
   const isLarge = (lstatIfAny(path.join(tree.adminDir, 'index'))?.size ?? 0) > LARGE_INDEX_BYTES;
-  return isUntouched && isLarge && !repoSettings?.teardown.length && lockReasonOf(tree.adminDir) === tree.lock;
+  return (
+    isUntouched &&
+    isLarge &&
+    tree.name.startsWith('hermes-') &&
+    !repoSettings?.teardown.length &&
+    lockReasonOf(tree.adminDir) === tree.lock
+  );
 }
 
 /** The remover judges it afresh, so whatever a glance has missed, or has happened since, keeps the tree. */

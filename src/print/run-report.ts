@@ -8,7 +8,7 @@ import { type Cell, renderTable } from './table.js';
 
 const MOST_LISTED = 10;
 
-export async function printRunReport(report: RunReport, tookMs: number): Promise<void> {
+export async function printRunReport(report: RunReport, tookMs?: number): Promise<void> {
   const { lanes, usage: total, errors, landings, landed, needs_person } = report;
   const landingNote = (lane: string): string | undefined => {
     const found = landings?.find(({ name }) => name === lane);
@@ -49,13 +49,12 @@ export async function printRunReport(report: RunReport, tookMs: number): Promise
   if (landings) {
     const fixed = landings.filter((one) => one.fixed && hasLanded(one)).length;
     print(
-      `Landed: ${landed.length} of ${lanes.length}${fixed > 0 ? `, ${fixed} after a fix` : ''}, in ${duration(tookMs)}.`,
+      `Landed: ${landed.length} of ${lanes.length}${fixed > 0 ? `, ${fixed} after a fix` : ''}${tookMs ? `, in ${duration(tookMs)}` : ''}.`,
     );
   }
   // How to go on after a stop is said once, for all.
-  const waiting = needs_person.filter(({ next }) => next !== 'hermes run --resume');
-  if (waiting.length > 0)
-    say(`${count(waiting.length, 'lane needs', 'lanes need')} you. \`hermes logs LANE\` shows why.`);
+  const waiting = needs_person.filter(({ next }) => !next.startsWith('hermes run --resume'));
+  if (waiting.length > 0) say(`${count(waiting.length, 'lane needs', 'lanes need')} you:`);
   for (const { name, reason, next } of waiting.slice(0, MOST_LISTED))
     say(`  ${next}  # ${next.includes(name) ? '' : `${name}: `}${reason}`);
   if (waiting.length > MOST_LISTED) say('  `hermes status` has the rest.');

@@ -6,11 +6,13 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { namesIn } from '../base/files.js';
+import { lstatIfAny, namesIn } from '../base/files.js';
 import { RUN_MARKER } from './leftovers.js';
 import { disown, isAbandoned, keepFresh, ownedName } from './mutex.js';
 
 const POLL_MS = 100;
+/** A holder that has been silent for this long is suspended, as by Ctrl+Z, and is passed over. */
+const SILENCE_MS = 30_000;
 
 export interface Waiting {
   signal?: AbortSignal;
@@ -78,8 +80,9 @@ async function isBehind(ticket: string, slots: number): Promise<boolean> {
   let ahead = 0;
   for (const name of namesIn(folder).sort()) {
     if (name >= path.basename(ticket)) return false;
-    if (await isAbandoned(path.join(folder, name))) fs.rmSync(path.join(folder, name), { force: true });
-    else if (++ahead >= slots) return true;
+    const other = path.join(folder, name);
+    if (await isAbandoned(other)) fs.rmSync(other, { force: true });
+    else if (Date.now() - (lstatIfAny(other)?.mtimeMs ?? 0) < SILENCE_MS && ++ahead >= slots) return true;
   }
   return false;
 }

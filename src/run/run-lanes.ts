@@ -197,7 +197,8 @@ async function queueOf(
 }
 
 /** Throws if there is nothing to land on, so that no lane runs in vain. */
-async function landerFor(workspace: Workspace, options: RunLanesOptions): Promise<Lander> {
+async function landerFor(drivers: Drivers, options: RunLanesOptions): Promise<Lander> {
+  const { workspace } = drivers;
   const { repo, home, profile, acceptHooks, onNotice, apiKey, approve, ask, signal, fix, push, onLanding } = options;
   const [{ Lander }, { readWithTrunk }] = await Promise.all([
     import('./land-as-they-pass.js'),
@@ -207,7 +208,7 @@ async function landerFor(workspace: Workspace, options: RunLanesOptions): Promis
   if (push && !trunk.remote)
     throw new HermesError('not-found', `${trunk.branch} is on no remote, so it cannot be pushed. Nothing was started.`);
   await repositoryCheck(workspace);
-  return new Lander(workspace, {
+  return new Lander(drivers, {
     repo,
     home,
     profile,
@@ -243,16 +244,25 @@ async function withLandings(
       const [{ name }, landing] = [lane.record, landings.get(lane.record.name)];
       const known = report.needs_person.find((one) => one.name === name);
       if (!landing || hasLanded(landing) || landing.status === 'cancelled') return known ?? [];
-      const flag = landing.status === 'conflict' && !lane.record.spec?.command ? ' --fix' : '';
+      const isCommand = lane.record.spec?.command !== undefined;
       const next =
         landing.status === 'conflict'
-          ? `hermes sync ${shellWord(name)}${flag}`
-          : (known?.next ?? `hermes land ${shellWord(name)}`);
+          ? `hermes ${isCommand ? 'diff' : 'sync'} ${shellWord(name)}${isCommand ? '' : ' --fix'}`
+          : (known?.next ??
+            `hermes land ${shellWord(name)}${landing.reason.includes('uncommitted work') ? ' --commit' : ''}`);
       return { name, reason: landing.reason, next };
     }),
     landings: report.lanes.flatMap(({ name }) => landings.get(name) ?? []),
   };
 }
+
+/** What `--resume` needs beside it, to go on as this run did. */
+export const landingFlags = ({
+  land,
+  fix,
+  push,
+}: Pick<RunLanesOptions, 'land' | 'fix' | 'push'>): string | undefined =>
+  land ? ` --land${fix ? ' --fix' : ''}${push ? ' --push' : ''}` : undefined;
 
 export async function launchLanes(options: RunLanesOptions, hooks: RunHooks): Promise<RunReport> {
   if (options.trajectories === undefined) return runWith(options, hooks);
@@ -290,7 +300,7 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
     const address = await queueOf(workspace, options, resume ? runToResume(await readRecords(repo), specs) : []);
     if (!address) await checkShell(workspace);
     const afterLane = await prepareAfterLane(drivers, { ...options, push: push && !land });
-    const lander = land ? await landerFor(workspace, options) : undefined;
+    const lander = land ? await landerFor(drivers, options) : undefined;
     // Asked here, once, since the lanes cannot ask.
     if (workspace.repoSettings && !address)
       await mayRun({ ...workspace, tell() {} }, await hookOf(workspace, 'setup', repo.root));
@@ -317,7 +327,7 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
       hooks.onState?.(record);
       lander?.offer(record);
     };
-    const claiming = { specs, resume, redact: drivers.redact, adopt: hooks.adopt, base };
+    const claiming = { specs, resume, redact: drivers.redact, adopt: hooks.adopt, base, flags: landingFlags(options) };
     const onPlanned = (claims: readonly Claim[]): unknown =>
       hooks.onPlanned?.(
         workspace,

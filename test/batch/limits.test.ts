@@ -1,14 +1,15 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { listLanes, stopLane } from '../../src/index.ts';
+import { ownedName } from '../../src/process/mutex.ts';
 import { bin, hermes, until } from '../fixtures/cli.ts';
 import { isLinux } from '../fixtures/faults/abilities.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { editLine, runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { git, makeRepo } from '../fixtures/repos/git.ts';
 import { obeying, useModel } from '../fixtures/runs.ts';
-import { scratch, write, writeConfig } from '../fixtures/scratch.ts';
+import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
 const configure = (limits) => writeConfig(`terminal: {sandbox: off}\nlimits: {${limits}}`);
 /** Fails if another is running. */
@@ -49,6 +50,13 @@ test('a lane that waits for its check says so, spends none of its time, and can 
   expect(statusesOf(await run)).toEqual({ patient: 'passed', stopped: 'cancelled' });
 });
 
+test('a holder that has fallen silent, as a suspended one does, is passed over', async () => {
+  configure('checks: 1');
+  const ticket = `run/slots/checks/1-${await ownedName()}`;
+  utimesSync(join(write(process.env.HERMES_HOME, { [ticket]: '' }), ticket), 1, 1);
+  expect((await runShellLanes(makeRepo(), { a: { command: 'touch a', check: 'true' } })).ok).toBe(true);
+});
+
 test('a check that runs lanes of its own does not wait for itself', async () => {
   configure('checks: 1');
   const inner = `echo '[{command: touch x, check: "true"}]' | ${process.execPath} ${bin} run - --repo ${makeRepo()}`;
@@ -84,10 +92,10 @@ test('a run ends with what landed and what needs a person, also when it is resum
   const file = join(write(scratch(), { 'lanes.json': JSON.stringify(lanes) }), 'lanes.json');
   const { stdout, stderr } = await hermes(repo, ['run', file, '--land', '--base', 'main', '-j', '1']);
   expect(stdout).toMatch(/\nLanded: 1 of 3, in \w+\.$/);
-  expect(stderr).toMatch(/2 lanes need you.*\n {2}hermes sync l1 {2}# .*src\/app.txt.*\n {2}hermes logs l2 {2}# /);
+  expect(stderr).toMatch(/2 lanes need you.*\n {2}hermes diff l1 {2}# .*src\/app.txt.*\n {2}hermes logs l2 {2}# /);
   expect(JSON.parse((await hermes(repo, ['run', '--resume', '--land', '--json'])).stdout)).toMatchObject({
     landed: ['l0'],
-    needs_person: [{ name: 'l1', next: 'hermes sync l1' }, { name: 'l2' }],
+    needs_person: [{ name: 'l1', next: 'hermes diff l1' }, { name: 'l2' }],
   });
 });
 
@@ -96,10 +104,7 @@ test.each([
   ['echo half >>src/app.txt', 'UU src/app.txt'],
   ['touch notes', 'UU src/app.txt\n?? notes'],
 ])('a fix that fails in a run is taken back only if the agent has left nothing: %s', async (fix, status) => {
-  await useModel(({ messages }) => {
-    const last = messages.at(-1);
-    return obeying({ messages: [/no longer fits|not finished/.test(last.content) ? { ...last, content: fix } : last] });
-  });
+  await useFixingModel(fix);
   const repo = makeRepo();
   const lanes = { a: { prompt: editLine(1, 'one') }, b: { prompt: editLine(1, 'two') } };
   const { needs_person } = await runShellLanes(repo, lanes, {
@@ -111,4 +116,58 @@ test.each([
   });
   expect(needs_person).toMatchObject([{ name: 'b', next: 'hermes sync b --fix' }]);
   expect(git(join(repo, '.worktrees/b'), 'status', '--short')).toBe(status);
+});
+
+/** Its agents run their prompt, or else `fix`. */
+function useFixingModel(fix) {
+  return useModel(({ messages }) => {
+    const last = messages.at(-1);
+    return obeying({ messages: [/no longer fits|not finished/.test(last.content) ? { ...last, content: fix } : last] });
+  });
+}
+
+test('nor is it taken back over an ignored file', async () => {
+  await useFixingModel('echo precious >local.cfg');
+  const repo = makeRepo({ files: { 'local.cfg': 'old\n' } });
+  const lanes = {
+    a: { prompt: `${editLine(1, 'one')}; rm local.cfg; echo local.cfg >.gitignore` },
+    b: { prompt: editLine(1, 'two') },
+  };
+  await runShellLanes(repo, lanes, { land: true, fix: true, base: 'main', jobs: 1, yolo: true });
+  expect(read(repo, '.worktrees/b/local.cfg')).toBe('precious\n');
+});
+
+test('lanes land while another is being fixed, and one that is outrun meanwhile is fixed again at the end', async () => {
+  configure('');
+  const [repo, fixing, late] = [makeRepo(), gate(), gate()];
+  await useFixingModel(`${fixing.command}; sed -i '/^[<=>]\\{7\\}/d' src/app.txt`);
+  const after = (name) => `until git cat-file -e main:${name}; do sleep 0.1; done 2>/dev/null`;
+  const lanes = {
+    a: `${editLine(1, 'one')}; touch a`,
+    b: { prompt: `${after('a')}; ${editLine(1, 'two')}` },
+    c: `${late.command}; git merge -q main; ${editLine(1, 'three')}; touch c`,
+  };
+  const run = runShellLanes(repo, lanes, { land: true, fix: true, base: 'main', yolo: true });
+  await fixing.reached();
+  late.open();
+  await until(() => existsSync(join(repo, 'c')));
+  fixing.open();
+  expect(await run).toMatchObject({
+    ok: true,
+    landings: [{ fixed: false }, { status: 'landed', fixed: true }, { fixed: false }],
+  });
+  expect(read(repo, 'src/app.txt')).toMatch(/^two\n(one\n)?three\n/);
+});
+
+test('after a stop, the advice is to resume with the flags that land', async () => {
+  configure('');
+  const [repo, held] = [makeRepo(), gate()];
+  const run = hermes(repo, ['run', '-', '--land', '--fix'], { input: JSON.stringify([{ command: held.command }]) });
+  await held.reached();
+  run.kill('SIGINT');
+  for (const { all } of [
+    await run.then(({ stderr }) => ({ all: stderr })),
+    await hermes(repo, ['status'], { all: true }),
+  ])
+    expect(all).toContain('hermes run --resume --land --fix');
 });

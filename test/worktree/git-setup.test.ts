@@ -200,6 +200,7 @@ test('-w from a subfolder starts there, also when resumed, while lanes and --rep
 test('a fetch that meets a half-registered worktree is tried again', async () => {
   const { repo, upstream } = makeClone();
   commit(upstream, { newer: '' });
+  git(upstream, 'push', 'origin', 'main');
   const file = join(adminDir(addTree(repo, 'other')), 'HEAD');
   const once = `[ -e ${file}.was ] || { cp ${file} ${file}.was; echo ${'0'.repeat(40)} >${file}; "$git" "$@"; code=$?; cp ${file}.was ${file}; exit $code; }`;
   const { exitCode } = await withGitShim(`case "$*" in *" fetch "*) ${once};; esac`, () =>

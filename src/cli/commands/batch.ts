@@ -6,13 +6,14 @@ import { asJUnit, asMarkdown, type RunReport } from '../../batch/report.js';
 import { complain, isRich, printJson, say, showLive } from '../../print/output.js';
 import { describeLanding } from '../../print/reports.js';
 import { printRunReport } from '../../print/run-report.js';
-import { launchLanes, type RunHooks, type RunLanesOptions } from '../../run/run-lanes.js';
+import { landingFlags, launchLanes, type RunHooks, type RunLanesOptions } from '../../run/run-lanes.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startRefill, startSweep } from '../background.js';
 import { type CommonFlags, workspaceOptions } from '../flags.js';
 import { Interrupted, watchInterrupts } from '../interrupt.js';
 import { readPromptFile } from '../prompt-file.js';
+import { remedyFor } from '../remedies.js';
 
 interface BatchFlags
   extends CommonFlags,
@@ -93,6 +94,7 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   const finished = new AbortController();
   let watching: Promise<void> | undefined;
   let asking = false;
+  let remedy: string | undefined;
   let planned: Workspace | undefined;
   const onPlanned: RunHooks['onPlanned'] = async (workspace, names) => {
     // Nothing of ours may outlive a job in CI.
@@ -128,7 +130,11 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
     archiveUnfinished: () => terminated,
     shouldDetach: () => !isByHand,
     onLanding: (landing) => isLive || say(describeLanding(landing)),
-    onLane: ({ name, state, reason }) => isLive || say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`),
+    onLane({ name, state, reason }) {
+      // On a full disk the reason may reach no record.
+      if (reason) remedy ??= remedyFor(reason, `hermes run --retry-failed${landingFlags(options) ?? ''}`);
+      if (!isLive) say(`[${name}] ${state}${reason ? `: ${reason}` : ''}`);
+    },
   };
   const report = await launchLanes(options, { onPlanned }).finally(async () => {
     finished.abort();
@@ -144,13 +150,14 @@ export async function runBatch(file: string | undefined, flags: BatchFlags): Pro
   if (copy) save(report, copy, () => fs.writeFileSync(copy, `${JSON.stringify(report, null, 2)}\n`));
   for (const error of report.errors) complain('error', error);
   if (flags.json) printJson(report);
-  else await printRunReport(report, performance.now());
+  else await printRunReport(report, options.resume ? undefined : performance.now());
   if (report.lanes.some(({ status }) => status === 'cancelled'))
     say(
-      `Their work is kept${report.lanes.some(({ worker }) => worker) ? '' : ' in this repository'}. Continue with \`hermes run --resume\`.`,
+      `Their work is kept${report.lanes.some(({ worker }) => worker) ? '' : ' in this repository'}. Continue with \`hermes run --resume${landingFlags(options) ?? ''}\`.`,
     );
   if (report.lanes.some(({ status }) => status === 'running'))
     say('They go on without this process. See `hermes status`, or come back with `hermes run --resume`.');
+  if (remedy) say(remedy);
   if (signal.aborted) throw new Interrupted();
   if (!report.ok) process.exitCode = 1;
 }
