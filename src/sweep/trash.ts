@@ -25,10 +25,16 @@ export async function deleteLargeFolder(dir: string): Promise<void> {
 /** Only folders are made writable: a file may be a hard link to one outside. */
 const DELETE = `rm -rf -- "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }; rmdir -- "\${1%/*}"`;
 
+/**
+ * A landing starts many at once, and they must not take the processor from the lanes. Linux shares that equally between
+ * sessions, whatever their processes' priority, unless the session's own is lowered.
+ */
+const GIVE_WAY = '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; ';
+
 /** Leaves it to a process of its own. If that is stopped, the next sweep finishes. */
 export async function deleteInBackground(dir: string): Promise<void> {
   fs.renameSync(dir, dir + SPENT);
-  const started = await startDetached('/bin/sh', ['-c', DELETE, 'sh', dir + SPENT], childEnvironment());
+  const started = await startDetached('/bin/sh', ['-c', GIVE_WAY + DELETE, 'sh', dir + SPENT], childEnvironment());
   if (!started) await deleteFolder(dir + SPENT);
 }
 

@@ -103,10 +103,16 @@ async function copyIn(from: string, to: string, contents: Contents, at: number):
   return isAsListed(from, entry);
 }
 
+/** A run reads the same list, of some megabytes, for each tree and each check. */
+let lastRead: { stamp: string; contents: Contents } | undefined;
+
 function readContents(dir: string): Contents {
-  const contents = readJsonIfSound<Contents>(path.join(dir, 'files.json'));
-  if (contents) return contents;
-  throw new Error(`the snapshot ${dir} cannot be read; delete it`);
+  const file = path.join(dir, 'files.json');
+  const [stamp, last] = [`${file} ${lstatIfAny(file)?.ctimeMs}`, lastRead];
+  const contents = last?.stamp === stamp ? last.contents : readJsonIfSound<Contents>(file);
+  if (!contents) throw new Error(`the snapshot ${dir} cannot be read; delete it`);
+  lastRead = { stamp, contents };
+  return contents;
 }
 
 function isSound(dir: string, contents: Contents, at: number): boolean {
