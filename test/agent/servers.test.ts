@@ -38,7 +38,7 @@ test.skipIf(lacks('llama-server'))(
       writeTinyModel(join(scratch(), 'tiny.gguf')),
       '--jinja',
       '-c',
-      '8192',
+      '16384',
       '-np',
       '1',
       '-t',
@@ -62,8 +62,8 @@ test.skipIf(lacks('llama-server'))(
     for (const api of APIS) {
       const client = clientAt(url, { api });
       expect((await ask(client, toolsOf(TOOLSETS))).usage.input_tokens).toBeGreaterThan(3000);
-      expect(await client.context()).toBe(8192);
-      await expect(ask(client, [], 'x'.repeat(9000))).rejects.toMatchObject({ kind: 'overflow' });
+      expect(await client.context()).toBe(16_384);
+      await expect(ask(client, [], 'x'.repeat(17_000))).rejects.toMatchObject({ kind: 'overflow' });
     }
     // This shows that the server does look at the schemas, and that ours needed no second request.
     const unanchored = {
