@@ -168,6 +168,13 @@ export async function deleteFolder(dir: string): Promise<void> {
   }
 }
 
+/** `rm` needs a fraction of the processor time that Node does. What it leaves, such as read-only folders, we finish. */
+export async function deleteLargeFolder(dir: string): Promise<void> {
+  const { execa } = await import('execa');
+  await execa('rm', ['-rf', '--', dir], { stdio: 'ignore', reject: false });
+  await deleteFolder(dir);
+}
+
 function makeWritable(dir: string): void {
   if (!lstatIfAny(dir)?.isDirectory()) return;
   unlessMissing(() => fs.chmodSync(dir, 0o700));

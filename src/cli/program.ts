@@ -171,10 +171,12 @@ export function buildProgram(version: string, hosted: () => string[] | undefined
 
 /**
  * With memory to spare, V8 lets its heap grow to four times what is in use. That matters only in long commands, and
- * changing a flag any sooner would make Node compile its own modules anew.
+ * changing a flag any sooner would make Node compile its own modules anew. A run or a landing gets more room: it reads
+ * tree after tree, and would otherwise collect its whole heap for each.
  */
-function keepHeapSmall(): void {
-  setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=20'), 1000).unref();
+function keepHeapSmall(command = ''): void {
+  const flag = `--heap-growing-percent=${['run', 'land'].includes(command) ? 200 : 20}`;
+  setTimeout(() => process.getBuiltinModule('node:v8').setFlagsFromString(flag), 1000).unref();
 }
 
 /** Returns the exit code. */
@@ -187,7 +189,7 @@ export async function runProgram(args: readonly string[], version: string): Prom
   // This overwrites the command line that `ps` shows, to every user and to the agent.
   if (args.some((arg) => arg.startsWith('--api-key') || /^(--queue=)?(redis|valkey)s?:.*@/is.test(arg)))
     process.title = 'hermes';
-  keepHeapSmall();
+  keepHeapSmall(args[0]);
   try {
     const program: Command = buildProgram(version, () => split.hosted, args[0]);
     const split = splitHosted(program, args);

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { lstatIfAny } from '../base/files.js';
 import { createHash } from '../base/hash.js';
-import { FIELDS } from './walk.js';
+import { FIELDS, type Walk } from './walk.js';
 import { type Walkers, walkHere } from './walkers.js';
 
 export interface ScanEntry {
@@ -78,7 +78,8 @@ export function statEntry(root: string, name: string): ScanEntry | undefined {
 /** Throws if a folder cannot be read. */
 export async function scanTree(root: string, walkers?: Walkers): Promise<Scan> {
   const top = fs.lstatSync(root);
-  const { names, numbers, undecodable, mounts } = await (walkers?.walk(root) ?? walkHere(root));
+  const walked = await (walkers?.walk(root) ?? walkHere(root));
+  const { names, numbers, undecodable, mounts } = walked;
   const entries = new Map<string, ScanEntry>();
   let [at, folders, bytes, lastChange] = [0, 0, 0, changeTime(top)];
   const field = (offset: number): number => numbers[at + offset] ?? 0;
@@ -101,14 +102,19 @@ export async function scanTree(root: string, walkers?: Walkers): Promise<Scan> {
     }
     at += FIELDS;
   }
-  // A file system may settle how many blocks a file has long after it was written.
-  const fingerprint = (): string =>
-    createHash('sha1')
-      .update(names)
-      .update(numbers.map((value, position) => (position % FIELDS === 3 ? 0 : value)))
-      .digest('hex');
+  const fingerprint = (): string => fingerprintOf(walked);
   return { entries, folders, rootMode: top.mode & 0o7777, bytes, lastChange, fingerprint, undecodable, mounts };
 }
+
+function fingerprintOf({ names, numbers }: Walk): string {
+  const settled = numbers.slice();
+  // A file system may settle how many blocks a file has long after it was written.
+  for (let at = 3; at < settled.length; at += FIELDS) settled[at] = 0;
+  return createHash('sha1').update(names).update(settled).digest('hex');
+}
+
+/** What a scan's `fingerprint` would give now, at less cost. */
+export const fingerprintTree = async (root: string): Promise<string> => fingerprintOf(await walkHere(root));
 
 /** Mount points at or under `root`, relative to it. A bind mount has the same device as its surroundings. */
 export function mountsUnder(root: string): string[] {

@@ -8,7 +8,7 @@ import { exists } from '../base/files.js';
 import { allSettled } from '../base/tasks.js';
 import { type Location, readRegistration, treeGit } from '../git/registrations.js';
 import { mainFolder } from '../git/repository.js';
-import { scanTree } from '../inspect/scan.js';
+import { fingerprintTree } from '../inspect/scan.js';
 import { markRun } from '../process/leftovers.js';
 import { isLocal, placeOf } from '../sandbox/place.js';
 import { closeShell } from '../sandbox/shell.js';
@@ -81,7 +81,7 @@ async function prepare(workspace: Workspace, tree: NewTree, { allowed, included,
     await treeGit(repo, tree).text(['update-index', '-q', '--refresh', '--force-write-index'], { allow: [1], signal });
     updateTreeRecord(tree.adminDir, {
       spare: {
-        files: (await scanTree(tree.path)).fingerprint(),
+        files: await fingerprintTree(tree.path),
         state: (await readSpareState(workspace, tree)).digest,
         setup: stopped > 0 || !isLocal(workspace.settings) ? [] : setup,
         not_ready: notReady.length > 0 || undefined,

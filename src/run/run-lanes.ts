@@ -285,7 +285,7 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
   const { land, fix, push, pullRequests, detach } = options;
   if (land ? pullRequests || detach : fix)
     throw new HermesError('usage', land ? '--land cannot go with --pr or --detach.' : '--fix needs --land.');
-  const workspace = await openWorkspace(options);
+  const workspace = { ...(await openWorkspace(options)), installReadings: new Map() };
   const { repo, tell } = workspace;
   const password = options.queue && (await import('../remote/address.js')).parseQueueUrl(options.queue).password;
   const drivers = await Drivers.load(workspace, options, password || undefined);

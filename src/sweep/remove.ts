@@ -17,7 +17,7 @@ import pLimit from 'p-limit';
 import { type Preserved, preserveTree } from '../archive/preserve.js';
 import type { Subject } from '../archive/snapshot.js';
 import { messageOf } from '../base/errors.js';
-import { deleteFolder, exists, moveFolder, randomHex } from '../base/files.js';
+import { deleteFolder, deleteLargeFolder, exists, moveFolder, randomHex } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
 import { checkpointRefOf } from '../checkpoint/list.js';
@@ -25,7 +25,7 @@ import { type Registration, readHead, readRegistration } from '../git/registrati
 import type { Repository } from '../git/repository.js';
 import { fire } from '../hooks/fire.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
-import { scanTree } from '../inspect/scan.js';
+import { fingerprintTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
@@ -39,7 +39,7 @@ import { decide, openCases } from './facts.js';
 import { keep, type Rules, type Verdict } from './judge.js';
 import { megabytes, writeLog } from './log.js';
 import { deleteFiles, dropBranches, endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
-import { deleteInBackground, deleteLargeFolder, trashDir } from './trash.js';
+import { deleteInBackground, trashDir } from './trash.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
 
 export interface RemoveOptions {
@@ -318,8 +318,7 @@ async function findChange({ repo }: Workspace, judged: Judged, at: string): Prom
     const [user] = (await findLastingUsers(folders)).values();
     if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);
     const { head, branch } = await readHead(repo.git.at(tree.adminDir));
-    const sameFiles =
-      tree.folder === 'linked' ? (await scanTree(at)).fingerprint() === scan.fingerprint() : !exists(at);
+    const sameFiles = tree.folder === 'linked' ? (await fingerprintTree(at)) === scan.fingerprint() : !exists(at);
     const sameHead = head === tree.head && branch === tree.branch;
     if (!sameFiles || !sameHead || registrationFingerprint(tree.adminDir) !== fingerprint) {
       return keep('keep-changed', 'it changed while it was being saved');

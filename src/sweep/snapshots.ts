@@ -1,10 +1,10 @@
 /** Drops the dependency snapshots that no tree uses. */
 import fs from 'node:fs';
 import path from 'node:path';
+import { deleteLargeFolder } from '../base/files.js';
 import { HOUR_MS } from '../base/text.js';
 import { readSnapshots, type Snapshot } from '../worktree/dependencies/snapshot-list.js';
 import { makeScratch, type Workspace, withLock } from '../worktree/workspace.js';
-import { deleteLargeFolder } from './trash.js';
 
 /** `leaving` are the registrations of trees that count as gone. An unattended sweep spares what the next launch would make again. */
 export function unusedSnapshots(

@@ -2,7 +2,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import { deleteFolder, namesIn, removeIfEmpty } from '../base/files.js';
+import { deleteFolder, deleteLargeFolder, namesIn, removeIfEmpty } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
 import { treesDirOf } from '../git/trees-dirs.js';
 import { startDetached } from '../process/detached.js';
@@ -14,13 +14,6 @@ export const trashDir = (repo: Repository, tree: string): string =>
 
 /** Marks a folder in the trash whose removal is complete, so that anyone may delete it. */
 const SPENT = '.spent';
-
-/** `rm` needs a fraction of the processor time that Node does. What it leaves, such as read-only folders, we finish. */
-export async function deleteLargeFolder(dir: string): Promise<void> {
-  const { execa } = await import('execa');
-  await execa('rm', ['-rf', '--', dir], { stdio: 'ignore', reject: false });
-  await deleteFolder(dir);
-}
 
 /** Only folders are made writable: a file may be a hard link to one outside. */
 const DELETE = `rm -rf -- "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }; rmdir -- "\${1%/*}"`;

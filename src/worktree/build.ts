@@ -8,7 +8,16 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { HermesError, messageOf } from '../base/errors.js';
-import { deleteFolder, exists, isInside, lstatIfAny, moveFolder, namesIn, randomHex } from '../base/files.js';
+import {
+  deleteFolder,
+  deleteLargeFolder,
+  exists,
+  isInside,
+  lstatIfAny,
+  moveFolder,
+  namesIn,
+  randomHex,
+} from '../base/files.js';
 import { refLockFiles, runLocking } from '../git/lock-files.js';
 import { HEADS } from '../git/refs.js';
 import { adminDirsOf, locate, pointAt, type Registration, treeGit } from '../git/registrations.js';
@@ -172,7 +181,7 @@ export async function settleBuild(repo: Repository, operation: Operation<BuildEn
   if (entry.newBranch && (dropped || !exists(path.join(entry.path, '.git')))) {
     await deleteBranches(repo, [entry.newBranch]);
   }
-  await deleteFolder(entry.staging);
+  await (namesIn(entry.staging).length > 0 ? deleteLargeFolder : deleteFolder)(entry.staging);
   await endOperation(operation);
 }
 

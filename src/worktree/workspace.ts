@@ -7,6 +7,7 @@ import { type Home, type HomeOptions, resolveHome } from '../config/home.js';
 import { loadRepoSettings, loadSettings, type RepoSettings, type Settings } from '../config/settings.js';
 import { openRepository, type Repository } from '../git/repository.js';
 import { disown, isHeld, ownedName, withFairMutex, withMutex } from '../process/mutex.js';
+import type { InstallReading } from './dependencies/install-files.js';
 import { checkBranchPrefix } from './names.js';
 import { treesDirFor } from './places.js';
 
@@ -43,6 +44,8 @@ export interface Workspace extends Pick<WorkspaceOptions, 'acceptHooks' | 'appro
   /** From the main checkout. */
   repoSettings: RepoSettings | undefined;
   tell(level: Notice['level'], message: string): void;
+  /** A command that makes many trees keeps here what it has lately read of the main checkout's installs. */
+  installReadings?: Map<string, Promise<InstallReading>>;
 }
 
 export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings): Promise<Workspace> {

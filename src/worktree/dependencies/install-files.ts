@@ -16,6 +16,14 @@ export interface InstallFile {
   mtimeMs: number;
 }
 
+export interface InstallReading {
+  files: readonly InstallFile[];
+  /** The folder of the snapshot that has its shared files. */
+  snapshot: string | undefined;
+  /** When it began, by `performance.now()`. */
+  began: number;
+}
+
 /** Caches, which may hold the main checkout's code in a compiled form, and repositories, which would keep a tree from the sweep. */
 const LEFT_OUT = /\/(__pycache__|\.git|node_modules\/\.(cache|tmp|vite|vite-temp|vitest))$/;
 
@@ -44,7 +52,11 @@ export async function listInstall(parts: readonly Part[], withStats = true): Pro
       const [name, from] = [part.to + below, top + below];
       if (LEFT_OUT.test(`/${name}`) || !(type.isDirectory() || type.isFile() || type.isSymbolicLink())) continue;
       const mayBeOwn = type.isFile() && isVenv && OWN_IN_VENV.test(below);
-      const { size = 0, mode = 0, mtimeMs = 0 } = type.isFile() && (withStats || mayBeOwn) ? fs.lstatSync(from) : {};
+      const {
+        size = 0,
+        mode = 0,
+        mtimeMs = 0,
+      } = !type.isSymbolicLink() && (withStats || mayBeOwn) ? fs.lstatSync(from) : {};
       const isOwn = mayBeOwn ? size < MB : OWN.test(name);
       const kind = type.isDirectory() ? 'folder' : type.isSymbolicLink() ? 'link' : isOwn ? 'own' : 'shared';
       if (files.push({ name, from, kind, size, mode: mode & 0o777, mtimeMs }) % 5000 === 0) await breathe();

@@ -36,6 +36,8 @@ const isAsListed = (file: string, [, size, , mtimeMs]: Entry): boolean => {
   return stats?.size === size && stats.mtimeMs === mtimeMs;
 };
 
+export const wasDamaged = (dir: string): boolean => exists(path.join(dir, 'damaged'));
+
 /** Links cannot cross file systems, so a snapshot is on that of the tree. */
 function parentFor(repo: Repository, tree: string): string | undefined {
   const [ours = ''] = snapshotParents(repo);
@@ -61,12 +63,24 @@ export async function snapshotOf(
   const dir = path.join(parent, name);
   await withLock(repo, 'snapshots', async () => {
     if (!exists(dir)) await withScratch(parent, (scratch) => build(scratch, dir, project, files, entries));
-    fs.utimesSync(dir, new Date(), new Date());
-    claim(name);
+    use(dir, claim);
   });
   const lost = await repair(repo, dir, (at) => files[at]?.from);
   if (lost.length > 0) throw new Error(`${firstFew(lost)} changed in the main checkout while it was being copied`);
   return dir;
+}
+
+function use(dir: string, claim: (name: string) => void): void {
+  fs.utimesSync(dir, new Date(), new Date());
+  claim(path.basename(dir));
+}
+
+/** For one more tree, without looking through it. False if it has been dropped. */
+export function claimAgain(repo: Repository, dir: string, claim: (name: string) => void): Promise<boolean> {
+  return withLock(repo, 'snapshots', async () => {
+    if (exists(dir)) use(dir, claim);
+    return exists(dir);
+  });
 }
 
 async function build(
@@ -161,7 +175,7 @@ export async function repairTree(
     .map((parent) => path.join(parent, snapshot))
     .find(exists);
   if (!dir) return [];
-  if (!onlyKnown || exists(path.join(dir, 'damaged'))) await repair(repo, dir, (_, name) => originalOf(name));
+  if (!onlyKnown || wasDamaged(dir)) await repair(repo, dir, (_, name) => originalOf(name));
   const damaged = namesIn(path.join(dir, 'damaged'));
   if (damaged.length === 0) return [];
   const contents = readContents(dir);

@@ -7,13 +7,12 @@ import { mainFolder } from '../../git/repository.js';
 import { PathMap } from '../path-map.js';
 import { type InstallRecord, readTreeRecord, updateTreeRecord } from '../tree-record.js';
 import type { Workspace } from '../workspace.js';
-import { listInstall } from './install-files.js';
 import { refreshLocalCopies } from './local-packages.js';
 import { type NodeProject, nodeProjects } from './node.js';
 import { placeInstall } from './place.js';
 import type { Part, Project, ProjectFiles } from './project.js';
 import { importFolders, type PythonProject, pythonProjects } from './python.js';
-import { snapshotOf } from './snapshots.js';
+import { readInstall } from './read-install.js';
 import { dependencyMode, installsItself } from './wanted.js';
 
 export interface Destination {
@@ -104,11 +103,9 @@ export async function give(
   tell('progress', `Providing ${tops[0] ?? 'dependencies'}`);
   try {
     putRecord(tree.adminDir, id, record);
-    const files = await listInstall(source.filter(({ to }) => tops.includes(to)));
-    const shared = { key: project.key, project: id, files: files.filter(({ kind }) => kind === 'shared') };
+    const wanted = { key: project.key, project: id, parts: source.filter(({ to }) => tops.includes(to)) };
     const claim = (name: string): void => putRecord(tree.adminDir, id, Object.assign(record, { snapshot: name }));
-    const snapshot =
-      dependencyMode(workspace) === 'link' ? await snapshotOf(repo, tree.path, shared, claim) : undefined;
+    const { files, snapshot } = await readInstall(workspace, tree.path, wanted, claim);
     const map = new PathMap(repo, tree.finalPath, moved);
     const cloned = await placeInstall({ tree: tree.path, map, tops, files, snapshot, signal });
     putRecord(tree.adminDir, id, { ...record, key: project.key, cloned: cloned || undefined });
