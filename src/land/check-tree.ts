@@ -18,13 +18,14 @@ import { endWatch } from '../sandbox/ref-watch.js';
 import { backendOf, closeShell } from '../sandbox/shell.js';
 import type { StagedTree } from '../worktree/build.js';
 import { checkOut } from '../worktree/create.js';
+import { leaveInstalls } from '../worktree/dependencies/used-installs.js';
 import { treeEnvironment } from '../worktree/environment.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { copyIncluded, findIncluded } from '../worktree/include.js';
 import { isUnder } from '../worktree/patterns.js';
 import { setupInputMatcher } from '../worktree/setup-inputs.js';
 import { fillSubmodules } from '../worktree/submodules.js';
-import { updateTreeRecord } from '../worktree/tree-record.js';
+import { readTreeRecord, updateTreeRecord } from '../worktree/tree-record.js';
 import type { HookRequest, Workspace } from '../worktree/workspace.js';
 
 export class CheckTree {
@@ -181,10 +182,10 @@ export class CheckTree {
   async close(): Promise<void> {
     await this.#setupMarker.stopLeftovers();
     await closeShell(this.#place);
-    if (!this.#hooked) return;
-    const workspace = this.#workspace;
-    const hook = await hookOf(workspace, 'teardown', this.#tree.path);
-    if (await mayRun(workspace, hook))
-      await runHook(workspace, hook, this.#tree).catch((error: unknown) => workspace.tell('warning', messageOf(error)));
+    const [workspace, tree] = [this.#workspace, this.#tree];
+    const hook = this.#hooked && (await hookOf(workspace, 'teardown', tree.path));
+    if (hook && (await mayRun(workspace, hook)))
+      await runHook(workspace, hook, tree).catch((error: unknown) => workspace.tell('warning', messageOf(error)));
+    if (workspace.inRun) leaveInstalls(workspace.repo, tree.path, readTreeRecord(tree.adminDir).installs);
   }
 }

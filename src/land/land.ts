@@ -89,7 +89,7 @@ export function landLanes(options: LandOptions): Promise<LandReport> {
  */
 export async function landFrom(
   own: string | undefined,
-  options: LandOptions & { beforeLanding?(): Promise<void>; startFix?: StartFix },
+  options: LandOptions & { beforeLanding?(): Promise<void>; startFix?: StartFix } & Pick<Workspace, 'inRun'>,
   landedBefore?: ReadonlySet<string>,
 ): Promise<LandReport> {
   const { lanes, strategy = 'squash', check } = options;
@@ -108,7 +108,7 @@ export async function landFrom(
   ] as const)
     if (!Number.isInteger(value) || value < least || value > most)
       throw new HermesError('usage', `${name} must be a whole number from ${least} to ${most}, not ${value}.`);
-  const workspace = await openWorkspace(options);
+  const workspace = { ...(await openWorkspace(options)), inRun: options.inRun };
   if (onto !== undefined) {
     if (!isBranchName(onto) || !(await findTrunk(workspace.repo, onto)))
       throw new HermesError('not-found', `There is no branch "${onto}" to land on.`);

@@ -97,7 +97,11 @@ export class Lander {
     };
     const startFix = isLast ? undefined : this.#startFix.bind(this);
     try {
-      const report = await landFrom(undefined, { ...this.#options, lanes, onLanding, startFix }, this.#landed);
+      const report = await landFrom(
+        undefined,
+        { ...this.#options, lanes, onLanding, startFix, inRun: workspace.inRun },
+        this.#landed,
+      );
       for (const landing of report.lanes) this.#note(landing);
       // A later push makes up for one that failed.
       this.errors.splice(0, this.errors.length, ...report.errors);

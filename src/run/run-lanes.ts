@@ -25,6 +25,7 @@ import type { Address } from '../remote/address.js';
 import { checkShell } from '../sandbox/shell.js';
 import { ownerName } from '../session/owners.js';
 import { recover } from '../sweep/recover.js';
+import { dropUsedInstalls } from '../sweep/snapshots.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
 import { offersAt } from '../worktree/dependencies/offer.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
@@ -285,7 +286,7 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
   const { land, fix, push, pullRequests, detach } = options;
   if (land ? pullRequests || detach : fix)
     throw new HermesError('usage', land ? '--land cannot go with --pr or --detach.' : '--fix needs --land.');
-  const workspace = { ...(await openWorkspace(options)), installReadings: new Map() };
+  const workspace = { ...(await openWorkspace(options)), inRun: { installReadings: new Map() } };
   const { repo, tell } = workspace;
   const password = options.queue && (await import('../remote/address.js')).parseQueueUrl(options.queue).password;
   const drivers = await Drivers.load(workspace, options, password || undefined);
@@ -387,5 +388,6 @@ async function runWith(options: RunLanesOptions, hooks: RunHooks): Promise<RunRe
   } finally {
     clearTimeout(timer);
     await drivers.close();
+    await dropUsedInstalls(repo);
   }
 }

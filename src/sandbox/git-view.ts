@@ -38,6 +38,20 @@ function refFiles(gitDir: string): string[] {
   return ['refs', 'packed-refs', 'packed-refs.lock', 'reftable', 'logs/refs/stash'].flatMap(describe);
 }
 
+/** The view's files as they are now, if our `changes` are all that has happened to them since `before`. */
+function withOwnChanges(view: string, before: string[], changes: readonly { ref: string; to?: string }[]): string[] {
+  if (changes.length === 0) return before;
+  const [after, ours] = [refFiles(view), new Set(changes.map(({ ref }) => ref))];
+  const others = (files: string[]): string[] => files.filter((line) => !ours.has(nameIn(line)));
+  const areOnlyOurs =
+    stampOf(others(after)) === stampOf(others(before)) &&
+    !after.some((line) => line.startsWith('odd ')) &&
+    changes.every(({ ref, to }) => readIfAny(path.join(view, ref)) === `${to}\n`);
+  return areOnlyOurs ? after : before;
+}
+
+const nameIn = (line: string): string => line.slice(line.indexOf(' ') + 1);
+
 const stampOf = (files: readonly string[]): string => hashOnce('sha1', Buffer.from(files.join('\n')));
 
 /** The branch that the lane has switched to, if it may not change that. */
@@ -201,7 +215,7 @@ export class GitView {
         );
       writeAtomically(ledgerFile, JSON.stringify({ ...published.ledger, head }));
       // From before the refs were read, so that nothing which the lane did meanwhile counts as exchanged.
-      writeAtomically(stampFile, stampOf(files));
+      writeAtomically(stampFile, stampOf(withOwnChanges(view, files, changes)));
       this.#realStamp = realStamp;
       this.#notes.push(...published.notes);
       if (files.length > MOST_LOOSE_REFS && this.#running === 0) await this.#git.text(['pack-refs', '--all']);
@@ -219,7 +233,7 @@ export class GitView {
   /** Those of a git that was killed. */
   #clearStaleLocks(files: readonly string[]): void {
     for (const line of files.filter((one) => one.endsWith('.lock'))) {
-      const file = path.join(viewOf(this.#adminDir), line.slice(line.indexOf(' ') + 1));
+      const file = path.join(viewOf(this.#adminDir), nameIn(line));
       if (this.#running === 0 && Date.now() - (lstatIfAny(file)?.mtimeMs ?? 0) > STALE_LOCK_MS)
         fs.rmSync(file, { force: true });
     }

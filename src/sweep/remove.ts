@@ -28,6 +28,7 @@ import { registrationFingerprint } from '../inspect/fingerprint.js';
 import { fingerprintTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
+import { leaveInstalls } from '../worktree/dependencies/used-installs.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } from '../worktree/journal.js';
 import { isOnOwnBranch } from '../worktree/names.js';
@@ -214,7 +215,7 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
   const { tree, verdict, view, scan } = hearing;
   const by = options.rules.occasion;
   const bytes = ownBytes(tree.adminDir, scan.bytes);
-  const { pin, former_name: link } = readTreeRecord(tree.adminDir);
+  const { pin, former_name: link, installs } = readTreeRecord(tree.adminDir);
   const removal = await beginOperation<RemoveEntry>(repo, {
     version: 1,
     op: 'remove',
@@ -268,7 +269,10 @@ async function detach(workspace: Workspace, hearing: Judged, options: RemoveOpti
   if (saved.archive) fire(workspace, 'worktree:archive', told);
   fire(workspace, 'worktree:remove', { ...told, by });
   const isLarge = scan.entries.size > MANY_FILES || scan.bytes > MANY_BYTES;
-  const erase = !isLarge ? deleteFolder : options.deleteLater ? deleteInBackground : deleteLargeFolder;
+  const erase = (trash: string): Promise<void> => {
+    if (workspace.inRun) leaveInstalls(repo, trashedTree(removal), installs);
+    return (!isLarge ? deleteFolder : options.deleteLater ? deleteInBackground : deleteLargeFolder)(trash);
+  };
   const lost = hearing.contents.obstacles.map(({ reason }) => reason);
   return {
     rest: { removal, erase },

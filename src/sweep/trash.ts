@@ -24,9 +24,9 @@ const DELETE = `rm -rf -- "$1" || { find "$1" -type d ! -perm -700 -exec chmod u
  */
 const GIVE_WAY = '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; ';
 
-/** Leaves it to a process of its own. If that is stopped, the next sweep finishes. */
-export async function deleteInBackground(dir: string): Promise<void> {
-  fs.renameSync(dir, dir + SPENT);
+/** Leaves it to a process of its own. If that is stopped, the next sweep finishes. `dir` is the place in the trash. */
+export async function deleteInBackground(from: string, dir = from): Promise<void> {
+  fs.renameSync(from, dir + SPENT);
   const started = await startDetached('/bin/sh', ['-c', GIVE_WAY + DELETE, 'sh', dir + SPENT], childEnvironment());
   if (!started) await deleteFolder(dir + SPENT);
 }

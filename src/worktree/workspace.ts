@@ -44,8 +44,8 @@ export interface Workspace extends Pick<WorkspaceOptions, 'acceptHooks' | 'appro
   /** From the main checkout. */
   repoSettings: RepoSettings | undefined;
   tell(level: Notice['level'], message: string): void;
-  /** A command that makes many trees keeps here what it has lately read of the main checkout's installs. */
-  installReadings?: Map<string, Promise<InstallReading>>;
+  /** Set in a run, whose trees share their readings of the main checkout's installs, and hand their installs on. */
+  inRun?: { installReadings: Map<string, Promise<InstallReading>> };
 }
 
 export async function openWorkspace(options: WorkspaceOptions, loaded?: Settings): Promise<Workspace> {

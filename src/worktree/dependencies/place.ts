@@ -9,6 +9,7 @@ import type { PathMap } from '../path-map.js';
 import { CACHE_SIGNATURE } from '../patterns.js';
 import type { InstallFile } from './install-files.js';
 import { relocated } from './relocate.js';
+import { takeUsedInstall } from './used-installs.js';
 
 export interface Placing {
   /** Where the tree is now. `map` says where it will be. */
@@ -28,8 +29,9 @@ const { COPYFILE_FICLONE, COPYFILE_FICLONE_FORCE } = fs.constants;
 export async function placeInstall({ tree, map, tops, files, snapshot, signal }: Placing): Promise<number> {
   const writer = new FolderWriter(tree);
   for (const name of tops) writer.place(name);
+  const has = await takeUsedInstall(tree, tops[0] ?? '', { files, snapshot });
   let [done, shared, cloned] = [0, 0, 0];
-  let canClone = true;
+  let canClone = has.size === 0;
   const share = (file: InstallFile, from: string, to: string): void => {
     canClone &&= tryClone(from, to);
     if (canClone) cloned += file.size;
@@ -39,7 +41,8 @@ export async function placeInstall({ tree, map, tops, files, snapshot, signal }:
   for (const file of files) {
     const { kind, name, from } = file;
     const to = `${tree}/${name}`;
-    if (kind === 'folder') fs.mkdirSync(to);
+    if (has.has(name)) shared += Number(kind === 'shared');
+    else if (kind === 'folder') fs.mkdirSync(to);
     else if (kind === 'link') fs.symlinkSync(linkIn(map, file), to);
     else if (kind === 'shared' && snapshot) share(file, `${snapshot}/${shared++}`, to);
     else if (kind === 'shared') fs.copyFileSync(from, to, COPYFILE_FICLONE);

@@ -30,7 +30,7 @@ export async function readInstall(
   wanted: Wanted,
   claim: (name: string) => void,
 ): Promise<InstallReading> {
-  const { repo, installReadings } = workspace;
+  const [{ repo }, installReadings] = [workspace, workspace.inRun?.installReadings];
   const id = JSON.stringify([wanted, lstatIfAny(path.dirname(tree))?.dev]);
   for (let tried: unknown; installReadings?.get(id) !== tried; ) {
     const earlier = installReadings?.get(id);

@@ -1,7 +1,7 @@
 /** Where a repository's snapshots are, how large, and which are in use. */
 import fs from 'node:fs';
 import path from 'node:path';
-import { lstatIfAny, namesIn, readJsonIfSound } from '../../base/files.js';
+import { exists, lstatIfAny, namesIn, readJsonIfSound } from '../../base/files.js';
 import { adminDirsOf } from '../../git/registrations.js';
 import type { Repository } from '../../git/repository.js';
 import { readTreeRecord } from '../tree-record.js';
@@ -26,6 +26,11 @@ export interface Snapshot extends SnapshotRecord {
 export function snapshotParents(repo: Repository): string[] {
   return [path.join(repo.stateDir, 'snapshots'), ...repo.treesDirs.map((dir) => path.join(dir, SNAPSHOTS_FOLDER))];
 }
+
+export const snapshotDir = (repo: Repository, name: string): string | undefined =>
+  snapshotParents(repo)
+    .map((parent) => path.join(parent, path.basename(name)))
+    .find(exists);
 
 export function saveSnapshotRecord(dir: string, record: SnapshotRecord): void {
   fs.writeFileSync(path.join(dir, 'snapshot.json'), JSON.stringify({ version: 1, ...record }));

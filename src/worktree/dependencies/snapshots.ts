@@ -17,7 +17,13 @@ import type { Repository } from '../../git/repository.js';
 import { treesDirOf } from '../../git/trees-dirs.js';
 import { withLock, withScratch } from '../workspace.js';
 import type { InstallFile } from './install-files.js';
-import { SNAPSHOTS_FOLDER, type SnapshotRecord, saveSnapshotRecord, snapshotParents } from './snapshot-list.js';
+import {
+  SNAPSHOTS_FOLDER,
+  type SnapshotRecord,
+  saveSnapshotRecord,
+  snapshotDir,
+  snapshotParents,
+} from './snapshot-list.js';
 
 /** Its name in a tree, its size, its mode, and its time in the main checkout. */
 type Entry = [name: string, size: number, mode: number, mtimeMs: number];
@@ -171,9 +177,7 @@ export async function repairTree(
   originalOf: (name: string) => string | undefined,
   onlyKnown: boolean,
 ): Promise<string[]> {
-  const dir = snapshotParents(repo)
-    .map((parent) => path.join(parent, snapshot))
-    .find(exists);
+  const dir = snapshotDir(repo, snapshot);
   if (!dir) return [];
   if (!onlyKnown || wasDamaged(dir)) await repair(repo, dir, (_, name) => originalOf(name));
   const damaged = namesIn(path.join(dir, 'damaged'));
