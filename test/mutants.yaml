@@ -1813,3 +1813,18 @@
   to: "rules: rulesFor(workspace, 'discard')"
   test: test/lifecycle/leave-later.test.ts
   name: "stays if it has an edit"
+- file: src/worktree/dependencies/used-installs.ts
+  from: "stats.ino !== inodes.get(name)"
+  to: "!inodes.has(name)"
+  test: test/worktree/dependencies/runs.test.ts
+  name: "hands its install on"
+- file: src/worktree/dependencies/used-installs.ts
+  from: "stats.mode !== mode"
+  to: "false"
+  test: test/worktree/dependencies/runs.test.ts
+  name: "hands its install on"
+- file: src/worktree/dependencies/read-install.ts
+  from: "lstatIfAny(from)?.mtimeMs === mtimeMs"
+  to: "true"
+  test: test/worktree/dependencies/runs.test.ts
+  name: "installed during a run"

@@ -78,6 +78,7 @@
 - test/web/extract.test.ts
 - test/worktree/dependencies/managers.test.ts
 - test/worktree/dependencies/python.test.ts
+- test/worktree/dependencies/runs.test.ts
 - test/worktree/dependencies/sharing.test.ts
 - test/worktree/git-setup.test.ts
 - test/worktree/spares.test.ts

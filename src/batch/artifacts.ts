@@ -11,7 +11,7 @@ import { logReader } from '../lane/read-log.js';
 import { hasCommits, type LaneRecord } from '../lane/record.js';
 import { withSurvey } from '../lane/survey.js';
 import { rulesFor } from '../sweep/plan.js';
-import { removeTree } from '../sweep/remove.js';
+import { removeTree } from '../sweep/remove-trees.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 /** Archives and removes a lane's tree. Returns the archive's ref, if the tree held anything. Throws if it has to stay. */

@@ -9,7 +9,7 @@ import { branchPrefixOf } from '../lane/record.js';
 import { reapBranches } from '../sweep/branches.js';
 import { rulesFor } from '../sweep/plan.js';
 import type { Outcome } from '../sweep/remove.js';
-import { removeTrees } from '../sweep/remove.js';
+import { removeTrees } from '../sweep/remove-trees.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 /** The remover drops the pins of the trees that it takes. But a tree may stay, and a lane from another machine has none. */

@@ -3,7 +3,7 @@ import { placeOf } from '../sandbox/place.js';
 import { closeShell } from '../sandbox/shell.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
-import { removeTree } from '../sweep/remove.js';
+import { removeTree } from '../sweep/remove-trees.js';
 import type { NewTree, TreeRequest } from '../worktree/create.js';
 import { makeTree } from '../worktree/create.js';
 import { releaseLock, startHeartbeat } from '../worktree/tree-lock.js';

@@ -15,7 +15,7 @@ import { joinShell } from '../sandbox/shell.js';
 import { readLog, writeLog } from '../sweep/log.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
-import { removeTree } from '../sweep/remove.js';
+import { removeTree } from '../sweep/remove-trees.js';
 import { type Base, baseOf } from '../worktree/base.js';
 import { checkOutTree } from '../worktree/create.js';
 import { dropHold, type Hold, holdWhileAlive, putHold, readHolds } from '../worktree/holds.js';

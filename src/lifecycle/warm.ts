@@ -13,7 +13,7 @@ import { markRun } from '../process/leftovers.js';
 import { isLocal, placeOf } from '../sandbox/place.js';
 import { closeShell } from '../sandbox/shell.js';
 import { rulesFor } from '../sweep/plan.js';
-import { removeTree } from '../sweep/remove.js';
+import { removeTree } from '../sweep/remove-trees.js';
 import { defaultBase } from '../worktree/base.js';
 import { checkOutTree, type NewTree } from '../worktree/create.js';
 import { mayRun } from '../worktree/hooks.js';

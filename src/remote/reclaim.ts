@@ -7,7 +7,7 @@ import { addEvents } from '../lane/write-log.js';
 import { markRun } from '../process/leftovers.js';
 import { rulesFor } from '../sweep/plan.js';
 import { recover } from '../sweep/recover.js';
-import { removeTrees } from '../sweep/remove.js';
+import { removeTrees } from '../sweep/remove-trees.js';
 import { forgetLane } from '../worktree/lane-files.js';
 import { withLock } from '../worktree/workspace.js';
 import type { WorkerContext } from './worker-context.js';

@@ -19,7 +19,8 @@ import { type BranchListing, STRAY_REASON, strayAge } from './list.js';
 import { megabytes, writeLog } from './log.js';
 import { type JudgedCase, type Plan, type PlanOptions, planSweep } from './plan.js';
 import { clearDebris, repairMoved, settleInterrupted } from './recover.js';
-import { type Outcome, removeTrees } from './remove.js';
+import type { Outcome } from './remove.js';
+import { removeTrees } from './remove-trees.js';
 import { dropUnusedSnapshots, unusedSnapshots } from './snapshots.js';
 
 export interface SweepEntry {

@@ -6,7 +6,7 @@ import type { Workspace } from '../worktree/workspace.js';
 import type { KeepCode, Verdict } from './judge.js';
 import { rulesFor } from './plan.js';
 import { recover } from './recover.js';
-import { removeTree } from './remove.js';
+import { removeTree } from './remove-trees.js';
 
 export interface RemovedTree {
   name: string;

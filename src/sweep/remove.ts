@@ -13,12 +13,9 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import pLimit from 'p-limit';
 import { type Preserved, preserveTree } from '../archive/preserve.js';
 import type { Subject } from '../archive/snapshot.js';
-import { messageOf } from '../base/errors.js';
 import { deleteFolder, deleteLargeFolder, exists, moveFolder, randomHex } from '../base/files.js';
-import { createHash } from '../base/hash.js';
 import { MB } from '../base/text.js';
 import { checkpointRefOf } from '../checkpoint/list.js';
 import { type Registration, readHead, readRegistration } from '../git/registrations.js';
@@ -29,7 +26,6 @@ import { fingerprintTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { leaveInstalls } from '../worktree/dependencies/used-installs.js';
-import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { beginOperation, droppedRegistration, type RemoveEntry, saveOperation } from '../worktree/journal.js';
 import { isOnOwnBranch } from '../worktree/names.js';
 import { lockReasonOf, ownLockReason, replaceLock } from '../worktree/tree-lock.js';
@@ -39,7 +35,7 @@ import { whyProtected } from './branches.js';
 import { decide, openCases } from './facts.js';
 import { keep, type Rules, type Verdict } from './judge.js';
 import { megabytes, writeLog } from './log.js';
-import { deleteFiles, dropBranches, endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
+import { endOrAbandon, type Removal, rollBack, trashedTree } from './removal-ends.js';
 import { deleteInBackground, trashDir } from './trash.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
 
@@ -77,8 +73,13 @@ interface Judged extends Subject {
   fingerprint: string;
 }
 
-/** Trees that are removed one after another. */
-interface Round {
+export interface Job {
+  tree: Registration;
+  options: RemoveOptions;
+}
+
+/** Trees that are removed by one call. */
+export interface Round {
   workspace: Workspace;
   /** To prove together, when the first of them is judged. */
   heads: string[];
@@ -86,88 +87,19 @@ interface Round {
   view?: TrunkView;
 }
 
-interface Detached {
+export interface Detached {
   outcome: Outcome;
   /** With step 7 still to do. */
   rest?: { removal: Removal; erase: (trash: string) => Promise<void> };
 }
 
-/** Deleting branches takes a look at every ref and worktree, so it is done for this many trees at once. */
-const GROUP = 8;
-/** Deletion mostly waits for the disk. */
-const DELETIONS_AT_ONCE = 8;
 const MANY_FILES = 500;
 const MANY_BYTES = 50 * MB;
 
-export async function removeTree(workspace: Workspace, tree: Registration, options: RemoveOptions): Promise<Outcome> {
-  const [outcome = { status: 'gone' }] = await removeTrees(workspace, [{ tree, options }]);
-  return outcome;
-}
-
-/** The outcomes, in order. `carryOn` is asked before each tree, and a no leaves the rest with no outcome. */
-export async function removeTrees(
-  workspace: Workspace,
-  jobs: readonly { tree: Registration; options: RemoveOptions }[],
-  carryOn: (tree: Registration, at: number) => boolean = () => true,
-): Promise<Outcome[]> {
-  const round: Round = { workspace, heads: jobs.flatMap(({ tree }) => tree.head ?? []) };
-  const outcomes: Outcome[] = [];
-  const waiting: Detached[] = [];
-  const limit = pLimit(DELETIONS_AT_ONCE);
-  const deletions: Promise<void>[] = [];
-  const finish = async (group: readonly Detached[]): Promise<void> => {
-    const gone = await dropBranches(
-      workspace,
-      group.flatMap(({ rest }) => rest?.removal ?? []),
-    );
-    for (const { outcome, rest } of group) {
-      if (outcome.status === 'removed')
-        outcome.branchDeleted = gone.includes(rest?.removal.entry.deleteBranch?.name ?? '');
-      if (rest)
-        deletions.push(limit(() => endOrAbandon(workspace, rest.removal, deleteFiles(rest.removal, rest.erase))));
-    }
-  };
-  for (const [at, { tree, options }] of jobs.entries()) {
-    if (!carryOn(tree, at)) break;
-    const detached = await tearDownAndDetach(round, tree, options).catch((error: unknown) => ({
-      outcome: failure(workspace, tree, options, error),
-    }));
-    outcomes.push(detached.outcome);
-    // After a failure the disk may be full, so what can be deleted goes now.
-    if (waiting.push(detached) >= GROUP || detached.outcome.status === 'failed') await finish(waiting.splice(0));
-    if (detached.outcome.status === 'failed') await Promise.all(deletions);
-  }
-  await finish(waiting);
-  await Promise.all(deletions);
-  return outcomes;
-}
-
-function failure(workspace: Workspace, tree: Registration, { rules }: RemoveOptions, error: unknown): Outcome {
-  if (!exists(tree.adminDir)) return { status: 'gone' };
-  const reason = messageOf(error);
-  writeLog(workspace, { by: rules.occasion, action: 'keep-failed', name: tree.name, reason });
-  return { status: 'failed', verdict: keep('keep-failed', reason) };
-}
-
-async function tearDownAndDetach(round: Round, tree: Registration, options: RemoveOptions): Promise<Detached> {
-  const { workspace } = round;
-  const judgeAndDetach = (wasDue: boolean): Promise<Detached> =>
-    withLock(workspace.repo, 'removal', async () => {
-      const hearing = await hear(round, tree.adminDir, options, wasDue);
-      return 'status' in hearing ? { outcome: hearing } : detach(workspace, hearing, options);
-    });
-  const hook =
-    options.skipTeardown || tree.folder !== 'linked' ? undefined : await hookOf(workspace, 'teardown', tree.path);
-  if (!hook?.commands.length) return judgeAndDetach(false);
-  const id = createHash('sha1').update(tree.adminDir).digest('hex').slice(0, 12);
-  // Teardown is only for a tree that is going, and may be slow, so it does not hold up other removals.
-  return withLock(workspace.repo, `teardown-${id}`, async () => {
-    const first = await hear(round, tree.adminDir, options);
-    if ('status' in first) return { outcome: first };
-    if (await mayRun(workspace, hook)) await runHook(workspace, hook, first.tree);
-    // What teardown writes is saved like anything else, but does not make the tree young again.
-    return judgeAndDetach(true);
-  });
+/** Steps 1 to 6, under the removal lock. */
+export async function judgeAndDetach(round: Round, { tree, options }: Job, wasDue = false): Promise<Detached> {
+  const hearing = await hear(round, tree.adminDir, options, wasDue);
+  return 'status' in hearing ? { outcome: hearing } : detach(round.workspace, hearing, options);
 }
 
 /** A proof depends only on commits, so those of this round stand for as long as trunk stays where it is. */
@@ -179,7 +111,13 @@ async function currentView(round: Round): Promise<TrunkView> {
   return round.view;
 }
 
-async function hear(round: Round, adminDir: string, options: RemoveOptions, wasDue = false): Promise<Judged | Outcome> {
+/** Step 1. */
+export async function hear(
+  round: Round,
+  adminDir: string,
+  options: RemoveOptions,
+  wasDue = false,
+): Promise<Judged | Outcome> {
   const { workspace } = round;
   if (!exists(adminDir)) return { status: 'gone' };
   // It may be about to land this tree's lane, however old that is.
