@@ -171,7 +171,7 @@ export class Queue {
       return this.#advance(links.slice(0, lands), results.find(({ length }) => length === lands)?.check);
     }
     const [wasRed, failed] = [this.redTrunk !== undefined, results[0]?.check as CheckResult];
-    const red = await this.#health.explain(failed, links, this.checksFor());
+    const red = await this.#health.explain(failed, links, this.checksFor(), lengths[0] === 1);
     if (red && lengths[0] === 1) this.#held.set(this.#takeFirst(), red);
     else if (wasRed) await this.#blame(links[0] as Combinable);
     else if (!red) this.#policy = policy;

@@ -8,6 +8,7 @@ interface HealthOptions extends Pick<ChainOptions, 'drivers' | 'checksOf'> {
   checker: Checker;
   progress: LandingProgress;
   shared: readonly string[];
+  landedBefore: readonly unknown[];
   retries: number;
 }
 
@@ -46,8 +47,12 @@ export class TrunkHealth {
     failed: CheckResult,
     links: readonly Combinable[],
     kept: readonly string[],
+    isOfOneLane: boolean,
   ): Promise<CheckResult | undefined> {
-    if (!this.#known.has(failed.command)) {
+    const { landedBefore, shared } = this.#options;
+    // Trunk has just passed for the same run, and any shorter batch that passes will clear it.
+    const mayWait = landedBefore.length > 0 && !isOfOneLane && [...shared, ...kept].includes(failed.command);
+    if (!mayWait && !this.#known.has(failed.command)) {
       const red = await this.#examine(failed, links, kept);
       this.#known.set(failed.command, red ?? 'blameless');
       if (red) this.#known.set(red.command, red);

@@ -178,7 +178,8 @@ function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTr
     return record.spec?.command || record.kind === 'command' ? `hermes logs ${name}` : `hermes send ${name} "…"`;
   if (record?.set_aside) return record.spec?.command ? `hermes diff ${name}` : `hermes land ${name} --fix`;
   // The lane below it is the one to meet trunk.
-  return conflictsWithTrunk && !record?.pull?.stacked_on ? `hermes sync ${name} --fix` : undefined;
+  if (!conflictsWithTrunk || record?.pull?.stacked_on) return undefined;
+  return record?.spec?.command ? `hermes diff ${name}` : `hermes sync ${name} --fix`;
 }
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {

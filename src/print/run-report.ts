@@ -1,6 +1,6 @@
 /** The end of `hermes run`: each lane, and then what landed, what it cost and what needs a person. */
 import { describeSpending } from '../agent/progress.js';
-import { count, dollars, duration } from '../base/text.js';
+import { count, dollars, duration, shortCount } from '../base/text.js';
 import { describeDiff, type RunReport, tally } from '../batch/report.js';
 import { hasLanded } from '../lane/landing.js';
 import { print, printLines, say } from './output.js';
@@ -43,7 +43,11 @@ export async function printRunReport(report: RunReport, tookMs?: number): Promis
         .join('; '),
     ]);
   if (rows.length > 0) printLines(await renderTable(columns, rows));
-  print([`Lanes: ${tally(lanes)}.`, ...describeSpending(total)].join(' '));
+  const isUnpriced = total.cost_usd === null && total.total_tokens > 0;
+  const spent = isUnpriced
+    ? [`Used ${shortCount(total.total_tokens)} tokens, at no known price.`]
+    : describeSpending(total);
+  print([`Lanes: ${tally(lanes)}.`, ...spent].join(' '));
   const pushed = lanes.filter((lane) => lane.pushed && !lane.worker).length;
   if (pushed > 0) say(`Pushed ${count(pushed, 'branch', 'branches')}.`);
   if (landings) {

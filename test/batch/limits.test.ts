@@ -7,7 +7,7 @@ import { bin, hermes, until } from '../fixtures/cli.ts';
 import { isLinux } from '../fixtures/faults/abilities.ts';
 import { gate } from '../fixtures/gateway.ts';
 import { editLine, runShellLanes, statusesOf } from '../fixtures/lanes.ts';
-import { git, makeRepo } from '../fixtures/repos/git.ts';
+import { commit, git, makeRepo } from '../fixtures/repos/git.ts';
 import { obeying, useModel } from '../fixtures/runs.ts';
 import { read, scratch, write, writeConfig } from '../fixtures/scratch.ts';
 
@@ -170,4 +170,13 @@ test('after a stop, the advice is to resume with the flags that land', async () 
     await hermes(repo, ['status'], { all: true }),
   ])
     expect(all).toContain('hermes run --resume --land --fix');
+});
+
+test('a command that conflicts with trunk has no agent to be handed to, and tokens count without a price', async () => {
+  await useModel(obeying);
+  const [repo, lanes] = [makeRepo(), [{ name: 'sh', command: 'echo 1 >b' }, { prompt: 'touch a' }]];
+  const file = join(write(scratch(), { 'lanes.json': JSON.stringify(lanes) }), 'lanes.json');
+  expect((await hermes(repo, ['run', file])).stdout).toMatch(/Lanes: 2 passed\. Used \S+ tokens, at no known price\./);
+  commit(repo, { b: '2' });
+  expect((await hermes(repo, ['status'])).stdout).toContain('need you:\n  hermes diff sh\n');
 });

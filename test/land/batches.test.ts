@@ -2,6 +2,7 @@ import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createTree, findLaneConflicts, landLanes, listLanes, runLanes } from '../../src/index.ts';
+import { landFrom } from '../../src/land/land.ts';
 import { hermes } from '../fixtures/cli.ts';
 import { editLine, runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { withGitShim } from '../fixtures/repos/archives.ts';
@@ -78,6 +79,18 @@ describe('blame', () => {
       { a: 'landed', bad: 'check-failed', mend: 'landed', b: 'landed' },
       null,
     ]);
+  });
+
+  test.each([
+    ['green', {}, { a: 'landed', b: 'landed', bad: 'check-failed', c: 'landed' }, 5],
+    ['red', { broken: '' }, { a: 'blocked', b: 'blocked', bad: 'blocked', c: 'blocked' }, 8],
+  ])('later in a run, trunk is asked only if no batch passes: it is %s', async (_, files, statuses, checks) => {
+    const [repo, check] = [makeRepo(), ['! test -e broken -o -e bad']];
+    await runShellLanes(repo, touching('first', 'a', 'b', 'bad', 'c'));
+    await landLanes({ repo, lanes: ['first'], check });
+    commit(repo, files);
+    const report = await landFrom(undefined, { repo, lanes: ['a', 'b', 'bad', 'c'], check }, new Set(['first']));
+    expect([statusesOf(report), report.checks]).toEqual([statuses, checks]);
   });
 
   test("a lane's own check makes trunk red only if it passed where the lane began", async () => {
