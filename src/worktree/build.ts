@@ -103,6 +103,7 @@ async function whileStaged<T>(
   const staging = path.join(path.dirname(plan.path), STAGING_PREFIX + randomHex(12));
   const staged = path.join(staging, path.basename(plan.path));
   let operation: Operation<BuildEntry> | undefined;
+  let hasArrived = false;
   try {
     await registerRepository(workspace.home, repo.root, (message) => workspace.tell('warning', message));
     const { start, adminDir } = await withLock(repo, 'registry', async () => {
@@ -117,15 +118,21 @@ async function whileStaged<T>(
       await assignPorts(workspace, adminDir, plan.path, { compose_project: composeProject(repo, plan.path) });
       return { start, adminDir };
     });
-    return await work({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) }, start, lock);
+    const result = await work({ path: staged, adminDir, git: treeGit(repo, { adminDir, path: staged }) }, start, lock);
+    hasArrived = !exists(staged) && recordedPath(adminDir) === plan.path;
+    return result;
   } finally {
-    if (operation) await settleOrAbandon(workspace, operation);
+    if (operation) await settleOrAbandon(workspace, operation, hasArrived);
   }
 }
 
-async function settleOrAbandon({ repo, tell }: Workspace, operation: Operation<BuildEntry>): Promise<void> {
+async function settleOrAbandon(
+  { repo, tell }: Workspace,
+  operation: Operation<BuildEntry>,
+  hasArrived: boolean,
+): Promise<void> {
   try {
-    await settleBuild(repo, operation);
+    await settleBuild(repo, operation, hasArrived);
   } catch (error) {
     abandonOperation(operation);
     tell('warning', `Could not clear up ${operation.entry.staging} (${messageOf(error)}); a later sweep will.`);
@@ -164,11 +171,15 @@ async function register(repo: Repository, staged: string, start: StartingPoint, 
 }
 
 /** Ends a build at whatever step it stopped. A tree that reached its place stays; anything less is rolled back. */
-export async function settleBuild(repo: Repository, operation: Operation<BuildEntry>): Promise<void> {
+export async function settleBuild(
+  repo: Repository,
+  operation: Operation<BuildEntry>,
+  hasArrived = false,
+): Promise<void> {
   const { entry } = operation;
   const unfinished = (): string[] => adminDirsOf(repo).filter((adminDir) => isUnfinished(adminDir, entry));
   let dropped = false;
-  if (unfinished().length > 0) {
+  if (!hasArrived && unfinished().length > 0) {
     // Asked again under the lock: until then, one may be a registration that this process is writing for another tree.
     await withLock(repo, 'registry', async () => {
       for (const adminDir of unfinished()) {

@@ -230,7 +230,9 @@ export async function checkOut(
   linkFilterKeys(repo, adminDir);
   // Writing files is partly waiting, so two for each core are faster than one.
   const workers = Math.min(8, 2 * os.availableParallelism());
-  const config = repo.config.has('checkout.workers') ? [] : [`checkout.workers=${workers}`];
+  // Starting them takes longer than writing a few hundred files.
+  const ours = [`checkout.workers=${workers}`, 'checkout.thresholdForParallelism=500'];
+  const config = repo.config.has('checkout.workers') ? [] : ours;
   await git.text(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], { signal, config });
   if (repo.lfsMissing && (await git.text(['ls-files', '--', ':(attr:filter=lfs)']))) {
     tell('warning', 'git-lfs is configured but not installed, so LFS files are checked out as pointers.');

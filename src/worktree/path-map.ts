@@ -11,7 +11,8 @@ const NAME = String.raw`[\p{L}\p{M}\p{N}_.+@-]`;
 
 export class PathMap {
   readonly tree: string;
-  readonly #pattern: RegExp;
+  readonly #source: string;
+  #pattern: RegExp | undefined;
   readonly #targets: string[];
   readonly #starts: string[];
 
@@ -31,7 +32,7 @@ export class PathMap {
       ])
       .sort((a, b) => b.from.length - a.from.length);
     const choices = rules.map(({ from, more }) => `(${literal(from)}${more})`).join('|');
-    this.#pattern = new RegExp(`(?<!${NAME})(?:${choices})(?!${NAME})`, 'gu');
+    this.#source = `(?<!${NAME})(?:${choices})(?!${NAME})`;
     this.#targets = rules.map(({ to }) => to);
     this.#starts = rules.map(({ from }) => from);
   }
@@ -40,6 +41,7 @@ export class PathMap {
   text(text: string): string {
     // The pattern takes a millisecond to compile, and most texts name no such path.
     if (!this.#starts.some((start) => text.includes(start))) return text;
+    this.#pattern ??= new RegExp(this.#source, 'gu');
     return text.replace(this.#pattern, (found, ...groups: unknown[]) => this.#targets[groups.indexOf(found)] ?? found);
   }
 
