@@ -1814,10 +1814,15 @@
   test: test/lifecycle/leave-later.test.ts
   name: "stays if it has an edit"
 - file: src/worktree/dependencies/used-installs.ts
-  from: "stats.ino !== inodes.get(name)"
-  to: "!inodes.has(name)"
+  from: "!isAsStamped(stats, stamps.get(name))"
+  to: "!stamps.has(name)"
   test: test/worktree/dependencies/runs.test.ts
   name: "hands its install on"
+- file: src/worktree/dependencies/place.ts
+  from: "await verifySnapshot(repo, snapshot, linked);"
+  to: ";"
+  test: test/worktree/dependencies/runs.test.ts
+  name: "reaches no later tree"
 - file: src/worktree/dependencies/used-installs.ts
   from: "stats.mode !== mode"
   to: "false"

@@ -2,10 +2,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { exists } from '../base/files.js';
-import { MB } from '../base/text.js';
+import { MB, size } from '../base/text.js';
 import { resolveHome } from '../config/home.js';
 
 const FULL = /\bE(NOSPC|DQUOT)\b|no space left on device|disk quota exceeded|disk is full/i;
+/** Git gives no cause, and by now the half-made tree is gone. */
+const GIT_CANNOT_WRITE = /git read-tree failed: .*unable to write file/;
 const UNWRITABLE = /\bE(ROFS|ACCES|NOENT|PERM)\b|read-?only|unable to open database/i;
 
 const nearestFolder = (dir: string): string => (exists(dir) ? dir : nearestFolder(path.dirname(dir)));
@@ -24,12 +26,19 @@ function isWritable(dir: string): boolean {
   }
 }
 
+const freeSpace = (again?: string): string =>
+  `Free some space, as with \`hermes worktree prune\`, and run ${again ? `\`${again}\`` : 'the command again'}.`;
+
 export function remedyFor(message: string, again?: string): string | undefined {
+  if (GIT_CANNOT_WRITE.test(message) && !FULL.test(message)) {
+    const { bavail, bsize } = fs.statfsSync('.');
+    return `This usually means a full disk, and this one has ${size(bavail * bsize)} free. ${freeSpace(again)}`;
+  }
   if (!FULL.test(message) && !UNWRITABLE.test(message)) return undefined;
   const { root } = resolveHome({ profile: 'default' });
   if (FULL.test(message)) {
     const [full] = [root, process.cwd()].filter(isFull);
-    return `The disk ${full ? `that holds ${full} ` : ''}is full. Free some space, as with \`hermes worktree prune\`, and run ${again ? `\`${again}\`` : 'the command again'}.`;
+    return `The disk ${full ? `that holds ${full} ` : ''}is full. ${freeSpace(again)}`;
   }
   return message.includes(root) && !isWritable(root)
     ? `The home folder ${root} is read-only. Make it writable, or set HERMES_HOME to a folder that is.`

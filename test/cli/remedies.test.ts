@@ -1,9 +1,11 @@
 import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { bin, hermes } from '../fixtures/cli.ts';
 import { canMount, unshare } from '../fixtures/faults/abilities.ts';
 import { makeRepo } from '../fixtures/repos/git.ts';
+import { scratch, write } from '../fixtures/scratch.ts';
 
 test("a repository of another user's names safe.directory", async () => {
   const repo = makeRepo();
@@ -31,4 +33,13 @@ test.runIf(canMount()).each([
     const { stderr } = await execa('unshare', unshare('--mount', ...command), { cwd, reject: false });
     expect(stderr.split('\n').slice(-2)).toEqual([expect.stringMatching(/^error: /), expect.stringMatching(remedy)]);
   }
+});
+
+test.runIf(canMount())('a run on a disk that is too small for a checkout says how to go on', async () => {
+  const [repo, disk] = [makeRepo({ files: { large: 'x'.repeat(2 << 20) } }), scratch()];
+  const file = join(write(scratch(), { 'lanes.yaml': '- command: touch a' }), 'lanes.yaml');
+  const script = `mount -t tmpfs -o size=3500k none "$0"; cp -a ${repo}/. "$0"; cd "$0"; exec "$@"`;
+  const command = ['sh', '-c', script, disk, process.execPath, bin, 'run', file];
+  const { stderr } = await execa('unshare', unshare('--mount', ...command), { reject: false });
+  expect(stderr).toMatch(/usually means a full disk, and this one has .* free\. .*`hermes run --retry-failed`/);
 });

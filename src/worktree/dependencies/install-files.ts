@@ -16,10 +16,14 @@ export interface InstallFile {
   mtimeMs: number;
 }
 
+export type Stamp = Pick<fs.Stats, 'ino' | 'size' | 'mode' | 'mtimeMs'>;
+
 export interface InstallReading {
   files: readonly InstallFile[];
   /** The folder of the snapshot that has its shared files. */
   snapshot: string | undefined;
+  /** In a run: how each of the snapshot's files looked once it had been verified, by its name in a tree. */
+  stamps?: ReadonlyMap<string, Stamp | undefined>;
   /** When it began, by `performance.now()`. */
   began: number;
 }

@@ -5,31 +5,37 @@ import path from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { exists, linkOrCopy, lstatIfAny } from '../../base/files.js';
 import { FolderWriter } from '../../base/folder-writer.js';
+import type { Repository } from '../../git/repository.js';
 import type { PathMap } from '../path-map.js';
 import { CACHE_SIGNATURE } from '../patterns.js';
-import type { InstallFile } from './install-files.js';
+import type { InstallFile, InstallReading } from './install-files.js';
 import { relocated } from './relocate.js';
+import { verifySnapshot } from './snapshots.js';
 import { takeUsedInstall } from './used-installs.js';
 
 export interface Placing {
+  repo: Repository;
   /** Where the tree is now. `map` says where it will be. */
   tree: string;
   map: PathMap;
   /** The topmost files and folders, none of which the tree has. */
   tops: readonly string[];
-  files: readonly InstallFile[];
-  /** Without one, all is copied. */
-  snapshot?: string;
+  /** Without a snapshot, all is copied. */
+  reading: InstallReading;
   signal?: AbortSignal;
 }
 
 const { COPYFILE_FICLONE, COPYFILE_FICLONE_FORCE } = fs.constants;
 
 /** Returns how many bytes it shared by reflinks. */
-export async function placeInstall({ tree, map, tops, files, snapshot, signal }: Placing): Promise<number> {
+export async function placeInstall({ repo, tree, map, tops, reading, signal }: Placing): Promise<number> {
+  const { files, snapshot, stamps } = reading;
   const writer = new FolderWriter(tree);
   for (const name of tops) writer.place(name);
-  const has = await takeUsedInstall(tree, tops[0] ?? '', { files, snapshot });
+  const has = await takeUsedInstall(tree, tops[0] ?? '', reading);
+  // The reading may be another tree's. What was taken over has just been looked at.
+  const linked = files.filter(({ kind }) => kind === 'shared');
+  if (snapshot && stamps && linked.some(({ name }) => !has.has(name))) await verifySnapshot(repo, snapshot, linked);
   let [done, shared, cloned] = [0, 0, 0];
   let canClone = has.size === 0;
   const share = (file: InstallFile, from: string, to: string): void => {

@@ -1,11 +1,12 @@
 /**
  * Lists an install of the main checkout, and finds its snapshot. Both take a look at every file, so the trees of one run
  * share a reading for a short while. A package manager's work ends that at once, since it changes a folder.
+ * Whoever gets a shared reading must still verify the snapshot's files.
  */
 import path from 'node:path';
 import { lstatIfAny } from '../../base/files.js';
 import type { Workspace } from '../workspace.js';
-import { type InstallReading, listInstall } from './install-files.js';
+import { type InstallReading, listInstall, type Stamp } from './install-files.js';
 import type { Part } from './project.js';
 import { claimAgain, snapshotOf, wasDamaged } from './snapshots.js';
 import { dependencyMode } from './wanted.js';
@@ -16,6 +17,11 @@ interface Wanted {
   key: string;
   project: string;
   parts: readonly Part[];
+}
+
+function stampOf(file: string): Stamp | undefined {
+  const stats = lstatIfAny(file);
+  return stats && { ino: stats.ino, size: stats.size, mode: stats.mode, mtimeMs: stats.mtimeMs };
 }
 
 const stillHolds = ({ files, snapshot, began }: InstallReading): boolean =>
@@ -51,6 +57,9 @@ async function readAnew(
 ): Promise<InstallReading> {
   const [began, files] = [performance.now(), await listInstall(parts)];
   const shared = { ...identity, files: files.filter(({ kind }) => kind === 'shared') };
-  const isLinked = dependencyMode(workspace) === 'link';
-  return { files, began, snapshot: isLinked ? await snapshotOf(workspace.repo, tree, shared, claim) : undefined };
+  const snapshot =
+    dependencyMode(workspace) === 'link' ? await snapshotOf(workspace.repo, tree, shared, claim) : undefined;
+  if (!snapshot || !workspace.inRun) return { files, began, snapshot };
+  const stamps = new Map(shared.files.map(({ name }, at) => [name, stampOf(`${snapshot}/${at}`)]));
+  return { files, began, snapshot, stamps };
 }

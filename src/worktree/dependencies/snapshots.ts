@@ -71,9 +71,14 @@ export async function snapshotOf(
     if (!exists(dir)) await withScratch(parent, (scratch) => build(scratch, dir, project, files, entries));
     use(dir, claim);
   });
+  await verifySnapshot(repo, dir, files);
+  return dir;
+}
+
+/** Puts back what was written to, from `files`, of which it was made. */
+export async function verifySnapshot(repo: Repository, dir: string, files: readonly InstallFile[]): Promise<void> {
   const lost = await repair(repo, dir, (at) => files[at]?.from);
   if (lost.length > 0) throw new Error(`${firstFew(lost)} changed in the main checkout while it was being copied`);
-  return dir;
 }
 
 function use(dir: string, claim: (name: string) => void): void {

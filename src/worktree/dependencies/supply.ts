@@ -105,9 +105,9 @@ export async function give(
     putRecord(tree.adminDir, id, record);
     const wanted = { key: project.key, project: id, parts: source.filter(({ to }) => tops.includes(to)) };
     const claim = (name: string): void => putRecord(tree.adminDir, id, Object.assign(record, { snapshot: name }));
-    const { files, snapshot } = await readInstall(workspace, tree.path, wanted, claim);
+    const reading = await readInstall(workspace, tree.path, wanted, claim);
     const map = new PathMap(repo, tree.finalPath, moved);
-    const cloned = await placeInstall({ tree: tree.path, map, tops, files, snapshot, signal });
+    const cloned = await placeInstall({ repo, tree: tree.path, map, tops, reading, signal });
     putRecord(tree.adminDir, id, { ...record, key: project.key, cloned: cloned || undefined });
   } catch (cause) {
     for (const name of tops) await deleteFolder(path.join(tree.path, name));

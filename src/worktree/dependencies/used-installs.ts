@@ -1,14 +1,14 @@
 /**
  * Linking a large install and deleting it again are most of what a lane costs. So in a run, a tree that has been removed
  * leaves its install in the snapshot's `used/`, and the next tree takes that over. Nothing in it is trusted: only the
- * folders that belong there and the snapshot's own inodes stay.
+ * folders that belong there and the snapshot's own files, as they were when it was verified, stay.
  */
 import fs from 'node:fs';
 import path from 'node:path';
 import { deleteFolder, exists, lstatIfAny, namesIn, randomHex, realPath } from '../../base/files.js';
 import type { Repository } from '../../git/repository.js';
 import type { InstallRecord } from '../tree-record.js';
-import type { InstallFile, InstallReading } from './install-files.js';
+import type { InstallFile, InstallReading, Stamp } from './install-files.js';
 import { snapshotDir } from './snapshot-list.js';
 
 const MOST_USED = 32;
@@ -36,29 +36,20 @@ export function leaveInstalls(repo: Repository, tree: string, installs: readonly
   }
 }
 
-const inodeLists = new WeakMap<readonly InstallFile[], Map<string, number | undefined>>();
-
-function inodesOf(files: readonly InstallFile[], snapshot: string): Map<string, number | undefined> {
-  const inodes =
-    inodeLists.get(files) ??
-    new Map(
-      files.filter(({ kind }) => kind === 'shared').map(({ name }, at) => [name, lstatIfAny(`${snapshot}/${at}`)?.ino]),
-    );
-  inodeLists.set(files, inodes);
-  return inodes;
-}
+const isAsStamped = ({ ino, size, mode, mtimeMs }: Stamp, stamp: Stamp | undefined): boolean =>
+  ino === stamp?.ino && size === stamp.size && mode === stamp.mode && mtimeMs === stamp.mtimeMs;
 
 /** Puts a used install at `top`, if there is one. Returns the names of the files and folders that the tree then has. */
 export async function takeUsedInstall(
   tree: string,
   top: string,
-  { files, snapshot }: Pick<InstallReading, 'files' | 'snapshot'>,
+  { files, snapshot, stamps }: InstallReading,
 ): Promise<Set<string>> {
-  if (!snapshot) return new Set();
+  if (!snapshot || !stamps) return new Set();
   const [used, to] = [usedFolder(snapshot), path.join(tree, top)];
   if (!namesIn(used).some((name) => tryMove(path.join(used, name), to))) return new Set();
   try {
-    return await keepOnly(tree, top, files, inodesOf(files, snapshot));
+    return await keepOnly(tree, top, files, stamps);
   } catch {
     await deleteFolder(to);
     return new Set();
@@ -69,7 +60,7 @@ async function keepOnly(
   tree: string,
   top: string,
   files: readonly InstallFile[],
-  inodes: ReadonlyMap<string, number | undefined>,
+  stamps: ReadonlyMap<string, Stamp | undefined>,
 ): Promise<Set<string>> {
   const { dev, mode } = fs.lstatSync(tree);
   const folders = new Set(files.flatMap(({ kind, name }) => (kind === 'folder' ? name : [])));
@@ -78,7 +69,7 @@ async function keepOnly(
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
     const [file, isFolder] = [`${tree}/${name}`, folders.has(name)];
     const stats = fs.lstatSync(file);
-    if (stats.dev !== dev || (isFolder ? stats.mode !== mode : stats.ino !== inodes.get(name))) {
+    if (stats.dev !== dev || (isFolder ? stats.mode !== mode : !isAsStamped(stats, stamps.get(name)))) {
       await deleteFolder(file);
       continue;
     }

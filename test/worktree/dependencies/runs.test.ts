@@ -40,15 +40,23 @@ test('a landed tree hands its install on, with nothing of what its lane did ther
   await until(() => readdirSync(join(repo, '.worktrees')).length === 0);
 });
 
-test('a shared file that was written to is not handed on', async () => {
+test.each([
+  ['is removed', 'true'],
+  ['stays', 'touch work'],
+])('what a failed lane did through a link reaches no later tree, if its own %s', async (_, work) => {
   const repo = write(await makeWorkspace(), FILES);
-  const mess = 'chmod u+w node_modules/dep/lib/b.js; echo spoilt >node_modules/dep/lib/b.js';
+  const spoil = 'chmod u+w node_modules/dep/lib/b.js; echo spoilt >node_modules/dep/lib/b.js';
   const report = await runShellLanes(
     repo,
-    { first: `touch first; ${mess}`, last: 'cp node_modules/dep/lib/b.js last' },
-    { jobs: 1, land: true, defaults: { check: 'true' } },
+    {
+      mode: `${work}; chmod -x node_modules/dep/cli.js; false`,
+      runs: 'node_modules/.bin/dep >runs',
+      bytes: `${work}; ${spoil}; false`,
+      reads: 'cp node_modules/dep/lib/b.js reads',
+    },
+    { jobs: 1 },
   );
-  expect([statusesOf(report), read(repo, 'last')]).toEqual([{ first: 'passed', last: 'passed' }, 'b']);
+  expect([statusesOf(report).runs, read(repo, '.worktrees/reads/reads')]).toEqual(['passed', 'b']);
 });
 
 test('what a lane has linked in place of its install stays where it is', async () => {
