@@ -527,8 +527,8 @@
   test: test/inspect/ignored.test.ts
   name: "ignored .env and local.db"
 - file: src/inspect/scan.ts
-  from: "position % FIELDS === 3"
-  to: "position % FIELDS >= 3"
+  from: "settled[at] = 0;"
+  to: "settled.fill(0, at, at + 3);"
   test: test/inspect/scan.test.ts
   name: "a change to a file after the archive"
 - file: src/inspect/scan.ts
@@ -871,9 +871,9 @@
   to: ""
   test: test/sweep/in-use.test.ts
   name: "in a subfolder keeps its own tree and no other"
-- file: src/sweep/remove.ts
-  from: "withLock(workspace.repo, 'removal', async () => {"
-  to: "withLock(workspace.repo, `teardown-${randomHex(8)}`, async () => {"
+- file: src/sweep/remove-trees.ts
+  from: "withLock(workspace.repo, 'removal', () => judgeAndDetach("
+  to: "withLock(workspace.repo, 'teardown-none', () => judgeAndDetach("
   test: test/crash/guards.test.ts
   name: "holds the removal lock from before it judges"
 - file: src/sweep/remove.ts
@@ -1664,7 +1664,7 @@
   test: test/crash/landing.test.ts
   name: "while git writes a file"
 - file: src/land/trunk-health.ts
-  from: "if (!this.#known.has(failed.command))"
+  from: "if (!mayWait && !this.#known.has(failed.command))"
   to: "if (false)"
   test: test/land/batches.test.ts
   name: "a red trunk blames no lane"
