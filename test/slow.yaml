@@ -28,6 +28,7 @@
 - test/crash/git-killed.test.ts
 - test/crash/kill.test.ts
 - test/crash/landing.test.ts
+- test/crash/pairs.test.ts
 - test/crash/meddling.test.ts
 - test/dashboard/actions.test.ts
 - test/dashboard/screens.test.ts
