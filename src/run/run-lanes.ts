@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
 import type { AgentFlags } from '../agent/flags.js';
 import { extensionFlags } from '../agent/flags.js';
 import { HermesError } from '../base/errors.js';
-import { parseDuration, shellWord } from '../base/text.js';
+import { parseDuration } from '../base/text.js';
 import { type AfterLaneOptions, prepareAfterLane } from '../batch/after-lane.js';
 import { Batch } from '../batch/batch.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../batch/claim.js';
@@ -17,7 +17,7 @@ import { shardOf } from '../batch/shard.js';
 import { type DriverOptions, Drivers } from '../drivers/drivers.js';
 import { OverBudget } from '../lane/budget.js';
 import { repositoryCheck } from '../lane/check.js';
-import { hasLanded, type Landing } from '../lane/landing.js';
+import type { Landing } from '../lane/landing.js';
 import { readRecords } from '../lane/read-log.js';
 import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
@@ -31,6 +31,7 @@ import { offersAt } from '../worktree/dependencies/offer.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
 import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 import type { Lander } from './land-as-they-pass.js';
+import { withLandings } from './landing-report.js';
 
 export interface RunLanesOptions
   extends WorkspaceOptions,
@@ -223,38 +224,6 @@ async function landerFor(drivers: Drivers, options: RunLanesOptions): Promise<La
     push,
     onLanding,
   });
-}
-
-/** A run that lands is good only if each lane that passed has landed, in this run or before it was resumed. */
-async function withLandings(
-  workspace: Workspace,
-  ended: readonly EndedClaim[],
-  errors: string[],
-  landings: ReadonlyMap<string, Landing>,
-): Promise<RunReport> {
-  const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
-  const now = ended.map(({ record, attempts }) => ({ record: records.get(record.name) ?? record, attempts }));
-  const report = await reportRun(workspace, now, errors);
-  const isLeft = ({ record }: EndedClaim): boolean =>
-    record.status === 'passed' && record.state !== 'landed' && landings.get(record.name)?.status !== 'already-landed';
-  return {
-    ...report,
-    ok: report.ok && !now.some(isLeft),
-    // That a lane conflicts or is blocked is in no record.
-    needs_person: now.flatMap((lane) => {
-      const [{ name }, landing] = [lane.record, landings.get(lane.record.name)];
-      const known = report.needs_person.find((one) => one.name === name);
-      if (!landing || hasLanded(landing) || landing.status === 'cancelled') return known ?? [];
-      const isCommand = lane.record.spec?.command !== undefined;
-      const next =
-        landing.status === 'conflict'
-          ? `hermes ${isCommand ? 'diff' : 'sync'} ${shellWord(name)}${isCommand ? '' : ' --fix'}`
-          : (known?.next ??
-            `hermes land ${shellWord(name)}${landing.reason.includes('uncommitted work') ? ' --commit' : ''}`);
-      return { name, reason: landing.reason, next };
-    }),
-    landings: report.lanes.flatMap(({ name }) => landings.get(name) ?? []),
-  };
 }
 
 /** What `--resume` needs beside it, to go on as this run did. */

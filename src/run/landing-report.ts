@@ -1,0 +1,38 @@
+/** The report of a run that lands: its lanes' results, with what became of each at its landing. */
+import { shellWord } from '../base/text.js';
+import { type EndedClaim, type RunReport, reportRun } from '../batch/report.js';
+import { hasLanded, type Landing } from '../lane/landing.js';
+import { readRecords } from '../lane/read-log.js';
+import type { Workspace } from '../worktree/workspace.js';
+
+/** A run that lands is good only if each lane that passed has landed, in this run or before it was resumed. */
+export async function withLandings(
+  workspace: Workspace,
+  ended: readonly EndedClaim[],
+  errors: string[],
+  landings: ReadonlyMap<string, Landing>,
+): Promise<RunReport> {
+  const records = new Map((await readRecords(workspace.repo)).map((record) => [record.name, record]));
+  const now = ended.map(({ record, attempts }) => ({ record: records.get(record.name) ?? record, attempts }));
+  const report = await reportRun(workspace, now, errors);
+  const isLeft = ({ record }: EndedClaim): boolean =>
+    record.status === 'passed' && record.state !== 'landed' && landings.get(record.name)?.status !== 'already-landed';
+  return {
+    ...report,
+    ok: report.ok && !now.some(isLeft),
+    // That a lane conflicts or is blocked is in no record.
+    needs_person: now.flatMap((lane) => {
+      const [{ name }, landing] = [lane.record, landings.get(lane.record.name)];
+      const known = report.needs_person.find((one) => one.name === name);
+      if (!landing || hasLanded(landing) || landing.status === 'cancelled') return known ?? [];
+      const isCommand = lane.record.spec?.command !== undefined;
+      const next =
+        landing.status === 'conflict'
+          ? `hermes ${isCommand ? 'diff' : 'sync'} ${shellWord(name)}${isCommand ? '' : ' --fix'}`
+          : (known?.next ??
+            `hermes land ${shellWord(name)}${landing.reason.includes('uncommitted work') ? ' --commit' : ''}`);
+      return { name, reason: landing.reason, next };
+    }),
+    landings: report.lanes.flatMap(({ name }) => landings.get(name) ?? []),
+  };
+}
