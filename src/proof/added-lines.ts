@@ -38,7 +38,7 @@ export async function findRefuted<T extends Claim>(git: Git, claims: readonly T[
     const read = (commit: string, take: (text?: string) => unknown) => ({ name: `${commit}:${file}`, take });
     return [
       read(base, (text) => (before = text)),
-      read(head, (text) => (lines = before === undefined || text === undefined ? [] : changedPart(before, text))),
+      read(head, (text) => (lines = before === undefined || text === undefined ? [] : newLines(before, text))),
       ...claims.map((claim) =>
         read(claim.container, (text) => text !== undefined && lacksNewLine(text, lines, before) && refuted.add(claim)),
       ),
@@ -49,10 +49,12 @@ export async function findRefuted<T extends Claim>(git: Git, claims: readonly T[
     git,
     names,
     (at, size, type) => {
-      const chunks: Buffer[] | undefined = type === 'blob' && size <= MAX_BYTES ? [] : undefined;
+      let text = type === 'blob' && size <= MAX_BYTES ? '' : undefined;
       return {
-        write: (chunk) => chunks?.push(chunk),
-        end: () => reads[at]?.take(chunks && Buffer.concat(chunks).toString('latin1')),
+        write(chunk) {
+          if (text !== undefined) text += chunk.toString('latin1');
+        },
+        end: () => reads[at]?.take(text),
       };
     },
     (at) => reads[at]?.take(),
@@ -60,14 +62,16 @@ export async function findRefuted<T extends Claim>(git: Git, claims: readonly T[
   return refuted;
 }
 
-/** The lines of `after`, less most of what it shares with `before` at either end. The outer two may be cut short. */
-function changedPart(before: string, after: string): string[] {
+/** The lines of `after` that are not lines of `before`, looking only between what they share at either end. The outer two may be cut short. */
+function newLines(before: string, after: string): string[] {
   const step = 1024;
   let [start, tail] = [0, 0];
   while (start < after.length && before.slice(start, start + step) === after.slice(start, start + step)) start += step;
   const ending = (text: string): string => text.slice(-tail - step, text.length - tail);
   while (tail < after.length - start && ending(before) === ending(after)) tail += step;
-  return after.slice(start, Math.max(start, after.length - tail)).split('\n');
+  const linesOf = (text: string): string[] => text.slice(start, Math.max(start, text.length - tail)).split('\n');
+  const old = new Set(linesOf(before));
+  return linesOf(after).filter((line) => !old.has(line));
 }
 
 /** Whether one of the lines is neither in `text` nor in `before`. They mostly come in order, so one pass finds them. */
@@ -76,7 +80,7 @@ function lacksNewLine(text: string, lines: readonly string[], before = ''): bool
   for (const line of lines) {
     let at = text.indexOf(line, from);
     if (at < 0 && ++searches > MAX_SEARCHES) return false;
-    if (at < 0) at = text.lastIndexOf(line, from);
+    if (at < 0) at = text.indexOf(line);
     if (at < 0 && !before.includes(line)) return true;
     if (at >= 0) from = at + line.length;
   }

@@ -34,16 +34,17 @@ export async function proveByContent(repo: Repository, tip: string, forks: reado
     const [base, ...others] = line.newest(fork.points);
     return base && others.length === 0 ? { ...fork, base } : [];
   });
-  const nets = await readDiffs(
+  const reading = readDiffs(
     repo.git,
     based.map(({ base, head }) => ({ from: base, to: head })),
   );
+  const wanted = reading.then((nets) => new Set(nets.flatMap((net) => [...net.keys()])));
+  const from = based.reduce((least, { base }) => Math.min(least, line.joined(base)), line.commits.length);
+  const changes = await readTrunkChanges(repo.git, line, from, wanted);
+  const nets = await reading;
   const cases = based
     .map((fork, at): Case => ({ ...fork, net: nets[at] ?? new Map(), start: line.joined(fork.base), untried: [] }))
     .filter(({ net }) => net.size > 0);
-  const wanted = new Set(cases.flatMap(({ net }) => [...net.keys()]));
-  const from = cases.reduce((least, { start }) => Math.min(least, start), line.commits.length);
-  const changes = await readTrunkChanges(repo.git, line, from, wanted);
 
   const found = new Map<Case, number>();
   for (const one of cases) {
@@ -55,16 +56,22 @@ export async function proveByContent(repo: Repository, tip: string, forks: reado
     else found.set(one, position);
   }
 
-  // What was found identical is checked while the rest is still being looked for.
   const lab = new Lab(repo);
-  const search: Search = { repo, lab, line, changes, found: new Map() };
+  const undoings: Promise<string[]>[] = [];
+  // What has been found is checked while the rest is still being looked for.
+  const settle = (more: Search['found']): void => {
+    for (const [one, position] of more) found.set(one, position);
+    const undoing = findLaterUndoing({ repo, lab, line, changes, found: more });
+    undoing.catch(() => {});
+    undoings.push(undoing);
+  };
+  settle(new Map(found));
   const open = cases.filter((one) => !found.has(one));
-  const undoings = await allSettled([
-    findLaterUndoing({ ...search, found }),
-    searchByTrial(search, open, proofs.paths).then(() => findLaterUndoing(search)),
-  ]).finally(() => lab.close());
-  const undone = new Set(undoings.flat());
-  for (const [{ head, net }, position] of [...found, ...search.found]) {
+  const undone = await searchByTrial({ repo, lab, line, changes }, open, proofs.paths, settle)
+    .finally(() => Promise.allSettled(undoings))
+    .then(async () => new Set((await Promise.all(undoings)).flat()))
+    .finally(() => lab.close());
+  for (const [{ head, net }, position] of found) {
     const whole = [...net.keys()].every((file) =>
       changes.touches.get(file)?.some((touch) => touch.position === position),
     );
@@ -73,26 +80,41 @@ export async function proveByContent(repo: Repository, tip: string, forks: reado
   return proofs;
 }
 
-async function searchByTrial(search: Search, cases: readonly Case[], paths: ContentProofs['paths']): Promise<void> {
-  const { repo, line, changes, found } = search;
-  const unproved = (): Case[] => cases.filter((one) => !found.has(one));
-  await tryOut(search, unproved(), (one) => one.untried.splice(0, FIRST_ROUND));
+async function searchByTrial(
+  search: Omit<Search, 'found'>,
+  cases: readonly Case[],
+  paths: ContentProofs['paths'],
+  settle: (found: Search['found']) => void,
+): Promise<void> {
+  const { repo, line, changes } = search;
+  const likeliest = await tryOut(search, cases, (one) => one.untried.splice(0, FIRST_ROUND));
+  settle(likeliest);
+  const unproved = cases.filter((one) => !likeliest.has(one));
 
-  const crowded = unproved().filter(({ untried }) => untried.length > SECOND_ROUND);
-  const equivalent = await findPatchEquivalents(repo, line, crowded);
-  await tryOut(search, unproved(), (one) => {
-    const latest = one.untried.toSorted((a, b) => b.position - a.position).slice(0, 1);
-    return [...new Set([...(equivalent.get(one) ?? []), ...one.untried.splice(0, SECOND_ROUND), ...latest])];
-  });
-
-  const renamed = await followRenames(repo, line, changes, unproved());
-  for (const [one, { net }] of renamed) paths.set(one.head, [...one.net.keys(), ...net.keys()]);
-  await tryOut(search, [...renamed.keys()], (one) => renamed.get(one)?.untried.slice(0, FIRST_ROUND) ?? []);
+  const amongMore = async (): Promise<Search['found']> => {
+    const crowded = unproved.filter(({ untried }) => untried.length > SECOND_ROUND);
+    const equivalent = await findPatchEquivalents(repo, line, crowded);
+    return tryOut(search, unproved, (one) => {
+      const latest = one.untried.toSorted((a, b) => b.position - a.position).slice(0, 1);
+      return [...new Set([...(equivalent.get(one) ?? []), ...one.untried.splice(0, SECOND_ROUND), ...latest])];
+    });
+  };
+  const underNewNames = async (): Promise<Search['found']> => {
+    const renamed = await followRenames(repo, line, changes, unproved);
+    for (const [one, { net }] of renamed) paths.set(one.head, [...one.net.keys(), ...net.keys()]);
+    return tryOut(search, [...renamed.keys()], (one) => renamed.get(one)?.untried.slice(0, FIRST_ROUND) ?? []);
+  };
+  const [moved, more] = await allSettled([underNewNames(), amongMore()]);
+  settle(new Map([...moved, ...more]));
 }
 
 /** Takes the first candidate that holds each case. The likeliest trial of each goes first, and most end there. */
-async function tryOut(search: Search, cases: Case[], choose: (one: Case) => Candidate[]): Promise<void> {
-  const { lab, line, changes, found } = search;
+async function tryOut(
+  { lab, line, changes }: Omit<Search, 'found'>,
+  cases: readonly Case[],
+  choose: (one: Case) => Candidate[],
+): Promise<Search['found']> {
+  const found: Search['found'] = new Map();
   const queues = cases.map((one) =>
     choose(one).map((candidate) => {
       const { position } = candidate;
@@ -119,4 +141,5 @@ async function tryOut(search: Search, cases: Case[], choose: (one: Case) => Cand
       if (holds && trial && !found.has(trial.one)) found.set(trial.one, trial.position);
     }
   }
+  return found;
 }

@@ -1,4 +1,5 @@
 /** Trunk's first-parent line, numbered from old to new, as far back as the branches in question began. */
+import { allSettled } from '../base/tasks.js';
 import { reachable, readGraph } from '../git/objects.js';
 import { type Git, linesOf } from '../git/run.js';
 import { eachDiff } from './diffs.js';
@@ -88,27 +89,30 @@ async function commonAncestors(git: Git, forks: readonly string[]): Promise<stri
   return floor;
 }
 
-/** What each commit from `start` on did to the wanted paths. */
+/** What each commit from `start` on did to the wanted paths. Git need not wait to be told which those are. */
 export async function readTrunkChanges(
   git: Git,
   line: TrunkLine,
   start: number,
-  wanted: ReadonlySet<string>,
+  wanted: Promise<ReadonlySet<string>>,
 ): Promise<TrunkChanges> {
   const changes: TrunkChanges = { touches: new Map(), widths: [] };
   const spans = line.commits.flatMap((to, position) => {
     const from = line.parentOf(position);
     return from && position >= start ? { from, to, position } : [];
   });
-  await eachDiff(git, spans, (diff, at) => {
+  let known: ReadonlySet<string> | undefined;
+  const reading = eachDiff(git, spans, (diff, at) => {
     const position = spans[at]?.position ?? 0;
     changes.widths[position] = diff.size;
     for (const [file, value] of diff) {
-      if (!wanted.has(file)) continue;
+      if (known && !known.has(file)) continue;
       const touches = changes.touches.get(file) ?? [];
       if (touches.push({ position, value }) === 1) changes.touches.set(file, touches);
     }
   });
+  await allSettled([reading, wanted.then((files) => (known = files))]);
+  for (const file of changes.touches.keys()) if (!known?.has(file)) changes.touches.delete(file);
   return changes;
 }
 

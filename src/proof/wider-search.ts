@@ -23,7 +23,8 @@ export async function followRenames(
     .filter(({ net }) => [...net.keys()].some((file) => renames.has(file)))
     .map((one) => ({ one, net: new Map([...one.net].map(([file, value]) => [renames.get(file) ?? file, value])) }));
   const from = moved.reduce((least, { one }) => Math.min(least, one.start), line.commits.length);
-  const changes = await readTrunkChanges(repo.git, line, from, new Set(moved.flatMap(({ net }) => [...net.keys()])));
+  const wanted = new Set(moved.flatMap(({ net }) => [...net.keys()]));
+  const changes = await readTrunkChanges(repo.git, line, from, Promise.resolve(wanted));
   return new Map(moved.map(({ one, net }) => [one, { net, untried: rankCandidates(net, one.start, changes) }]));
 }
 
