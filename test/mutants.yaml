@@ -1808,7 +1808,7 @@
   to: ""
   test: test/batch/limits.test.ts
   name: "echo half"
-- file: src/lifecycle/leave.ts
+- file: src/lifecycle/leave-later.ts
   from: "rules: rulesFor(workspace, 'exit')"
   to: "rules: rulesFor(workspace, 'discard')"
   test: test/lifecycle/leave-later.test.ts

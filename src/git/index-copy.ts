@@ -5,13 +5,15 @@ import { randomHex } from '../base/files.js';
 import { type Git, type GitOptions, linesOf } from './run.js';
 import type { TreeEntry } from './status.js';
 
-function withIndexIn(scratch: string, options: GitOptions = {}): GitOptions & { env: { GIT_INDEX_FILE: string } } {
+type WithIndex = GitOptions & { env: { GIT_INDEX_FILE: string } };
+
+function withIndexIn(scratch: string, options: GitOptions = {}): WithIndex {
   const config = [...(options.config ?? []), 'core.splitIndex=false'];
   return { ...options, config, env: { ...options.env, GIT_INDEX_FILE: path.join(scratch, randomHex(12)) } };
 }
 
 /** The options with which git uses a copy of the index in `gitDir`. */
-export function copyIndex(gitDir: string, scratch: string, options?: GitOptions): GitOptions {
+export function copyIndex(gitDir: string, scratch: string, options?: GitOptions): WithIndex {
   const [copy, index] = [withIndexIn(scratch, options), path.join(gitDir, 'index')];
   const { mtime } = fs.statSync(index);
   fs.copyFileSync(index, copy.env.GIT_INDEX_FILE);

@@ -1,4 +1,4 @@
-import type { Git } from './run.js';
+import type { Git, GitOptions } from './run.js';
 
 export interface Status {
   /** Tracked paths that differ from HEAD, in the index or in the files. */
@@ -14,11 +14,11 @@ export interface StatusOptions {
 }
 
 /** Does not look inside submodules, and never refreshes the index. */
-export async function readStatus(git: Git, options: StatusOptions): Promise<Status> {
+export async function readStatus(git: Git, options: StatusOptions, how?: GitOptions): Promise<Status> {
   const status: Status = { changed: [], untracked: [], ignored: [] };
   const flags = [`--untracked-files=${options.untracked}`, `--ignored=${options.ignored ? 'matching' : 'no'}`];
   const args = ['status', '--porcelain=v1', '-z', '--no-renames', '--ignore-submodules=dirty', ...flags];
-  for (const record of await git.fields(args)) {
+  for (const record of await git.fields(args, how)) {
     if (!/^[ MTADU?!]{2} ./s.test(record)) throw new Error(`git status printed something unexpected: ${record}`);
     const code = record.slice(0, 2);
     const file = record.slice(3);

@@ -1,23 +1,21 @@
 /** The end of a lane: the tree is removed if nothing in it needs keeping, and the user is told where the work is. */
 
-import path from 'node:path';
 import { UNDO_DAYS } from '../archive/format.js';
 import { messageOf } from '../base/errors.js';
-import { exists, lstatIfAny } from '../base/files.js';
+import { exists } from '../base/files.js';
 import { firstFew, HOUR_MS, shellWord } from '../base/text.js';
 import { baseRemoteOf, siteOf } from '../forge/locate.js';
 import { branchHead, shortOid } from '../git/refs.js';
 import type { Registration } from '../git/registrations.js';
 import type { Verdict } from '../sweep/judge.js';
-import { writeLog } from '../sweep/log.js';
 import { rulesFor } from '../sweep/plan.js';
 import type { Outcome } from '../sweep/remove.js';
 import { removeTree } from '../sweep/remove-trees.js';
 import type { Base } from '../worktree/base.js';
-import { findTree } from '../worktree/find.js';
 import { tierMs } from '../worktree/names.js';
 import { lockReasonOf, releaseLock } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
+import { type LeaveLater, mayLeaveLater } from './leave-later.js';
 import { summarizeWork, type WorkSummary } from './work-summary.js';
 
 export interface LaneResult extends WorkSummary {
@@ -41,38 +39,6 @@ export function summarize(workspace: Workspace, tree: LaneTree): Promise<WorkSum
   });
 }
 
-/** Sees to it that `finishLeaving` is called, and does not wait for that. */
-export type LeaveLater = (workspace: Workspace, name: string) => unknown;
-
-/** Of about 5,000 files, which take half a second to verify. */
-const LARGE_INDEX_BYTES = 400_000;
-
-/** Teardown is not put off, since it may ask for approval. Nor is a tree with a name of the user's, who may want that again at once. */
-function mayLeaveLater(
-  { repoSettings }: Workspace,
-  tree: LaneTree,
-  { head, branch, changed_files }: WorkSummary,
-): boolean {
-  const isUntouched = head === tree.base.commit && branch === tree.branch && changed_files.length === 0;
-  const isLarge = (lstatIfAny(path.join(tree.adminDir, 'index'))?.size ?? 0) > LARGE_INDEX_BYTES;
-  return (
-    isUntouched &&
-    isLarge &&
-    tree.name.startsWith('hermes-') &&
-    !repoSettings?.teardown.length &&
-    lockReasonOf(tree.adminDir) === tree.lock
-  );
-}
-
-/** The remover judges it afresh, so whatever a glance has missed, or has happened since, keeps the tree. */
-export async function finishLeaving(workspace: Workspace, name: string): Promise<void> {
-  const outcome = await removeTree(workspace, await findTree(workspace.repo, name), {
-    rules: rulesFor(workspace, 'exit'),
-  });
-  if (outcome.status === 'kept')
-    writeLog(workspace, { by: 'exit', action: outcome.verdict.code, name, reason: outcome.verdict.reason });
-}
-
 /** With `later`, a large tree that looks untouched is left to that, so that a person need not wait while it is verified. */
 export async function leave(
   workspace: Workspace,
@@ -80,8 +46,7 @@ export async function leave(
   started: boolean,
   later?: LeaveLater,
 ): Promise<LaneResult> {
-  const summary = await summarize(workspace, tree);
-  if (later && started && mayLeaveLater(workspace, tree, summary)) {
+  if (later && started && (await mayLeaveLater(workspace, tree))) {
     if (tree.lock) releaseLock(tree.adminDir, tree.lock);
     await later(workspace, tree.name);
     workspace.tell('info', `${tree.name} looks untouched, so it is being checked and removed in the background.`);
@@ -91,8 +56,10 @@ export async function leave(
       code: 'remove',
       reason: 'left to the background',
     } as const;
+    const summary = { branch: tree.branch, head: tree.base.commit, changed_files: [], commits: [] };
     return { tree: tree.name, path: tree.path, base: tree.base, ...summary, cleanup };
   }
+  const summary = await summarize(workspace, tree);
   const remove = (occasion: 'exit' | 'discard'): Promise<Outcome> =>
     removeTree(workspace, tree, { rules: rulesFor(workspace, occasion), ownLock: tree.lock, deleteLater: true });
   let outcome = await remove('exit');

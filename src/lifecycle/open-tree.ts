@@ -13,7 +13,8 @@ import { inheritedIn, treeEnvironment } from '../worktree/environment.js';
 import { holdWhileAlive } from '../worktree/holds.js';
 import { releaseLock, startHeartbeat } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
-import { type LaneResult, type LaneTree, type LeaveLater, leave, summarize } from './leave.js';
+import { type LaneResult, type LaneTree, leave, summarize } from './leave.js';
+import type { LeaveLater } from './leave-later.js';
 import { prepareTree } from './prepare.js';
 
 export interface OpenTree {

@@ -6,10 +6,13 @@ import { isBranchName } from '../git/refs.js';
 import { DEFAULT_BRANCH_PREFIX, type Repository } from '../git/repository.js';
 
 const MAX_NAME_BYTES = 100;
+const AUTO_PREFIX = 'hermes-';
 
 export function autoName(): string {
-  return `hermes-${randomHex(8)}`;
+  return AUTO_PREFIX + randomHex(8);
 }
+
+export const isAutoName = (name: string): boolean => name.startsWith(AUTO_PREFIX);
 
 /** The `branch_prefix` setting. One that ends in a letter or digit gets a slash. */
 export function checkBranchPrefix(given = DEFAULT_BRANCH_PREFIX): string {

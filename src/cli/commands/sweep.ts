@@ -37,7 +37,10 @@ export async function sweep(flags: CommonFlags & { fetch?: boolean }): Promise<v
 }
 
 export async function leave(name: string, flags: CommonFlags): Promise<void> {
-  await (await import('../../lifecycle/leave.js')).finishLeaving(await openWorkspace(workspaceOptions(flags)), name);
+  await (await import('../../lifecycle/leave-later.js')).finishLeaving(
+    await openWorkspace(workspaceOptions(flags)),
+    name,
+  );
 }
 
 function showReport(report: PruneReport, { json }: CommonFlags): void {
