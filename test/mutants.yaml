@@ -502,7 +502,7 @@
   test: test/inspect/hidden-changes.test.ts
   name: "a lossy clean filter"
 - file: src/inspect/ignored.ts
-  from: "!source.has(file) && "
+  from: " && !holdsSource(file)"
   to: ""
   test: test/inspect/ignored.test.ts
   name: "a CACHEDIR.TAG among tracked files"

@@ -1,7 +1,6 @@
 /** Captures a tree's index and files as two git trees. The tree itself is only read. */
 import fs from 'node:fs';
 import path from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
 import { readIfAny, unlessMissing } from '../base/files.js';
 import { MB } from '../base/text.js';
 import { hashObject, spill, storeFiles } from '../git/objects.js';
@@ -10,8 +9,11 @@ import { isTrue, type Repository, readConfig } from '../git/repository.js';
 import { DURABLE, type Git, linesOf } from '../git/run.js';
 import { GITLINK, readTree, SYMLINK, sameEntry, type TreeEntry } from '../git/status.js';
 import type { CommittedTree, Contents } from '../inspect/contents.js';
-import { filtersOf, rawEntry, sameAsCheckout } from '../inspect/hidden-changes.js';
+import { filtersOf, sameAsCheckout } from '../inspect/hidden-changes.js';
+import { filesToHash, modeOf } from '../inspect/raw-entries.js';
+import { IN_THIS_THREAD, type Reader } from '../inspect/readers.js';
 import type { Scan } from '../inspect/scan.js';
+import type { ScanEntry } from '../inspect/walk.js';
 import { foldersOf, isUnder } from '../worktree/patterns.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import { GIT_DIR_PREFIX, type TreeState, usualMode } from './format.js';
@@ -22,6 +24,7 @@ export interface Subject {
   tree: CommittedTree;
   scan: Scan;
   contents: Contents;
+  reader?: Reader;
 }
 
 export interface Snapshot {
@@ -50,13 +53,7 @@ export async function takeSnapshot(
   const skipped = new Set(contents.oversized.map((file) => file.path));
   const untracked = contents.untracked.filter((file) => !skipped.has(file));
 
-  const raw = new Map<string, TreeEntry>();
-  for (const file of [...index.keys(), ...untracked]) {
-    const entry = scan.entries.get(file);
-    if (entry?.kind !== 'file' && entry?.kind !== 'link') continue;
-    raw.set(file, rawEntry(repo, onDisk(file), entry));
-    if (raw.size % 500 === 0) await breathe();
-  }
+  const raw = await readRawEntries(repo, subject, [...index.keys(), ...untracked]);
   const differing = [...raw].filter(([file, { oid }]) => oid !== index.get(file)?.oid).map(([file]) => file);
   const { filtered, withheld } = await sortFiltered(repo, subject, differing);
   const { included = [] } = readTreeRecord(tree.adminDir);
@@ -77,9 +74,9 @@ export async function takeSnapshot(
     } else if (entry.mode !== GITLINK || !isFolder) absent.push(file);
   }
   for (const [file, entry] of raw) {
-    const indexed = index.get(file);
+    const known = index.get(file);
     if (!filtered.has(file) && !withheld.has(file)) work.set(file, entry);
-    else if (indexed) work.set(file, { oid: indexed.oid, mode: filtered.has(file) ? entry.mode : indexed.mode });
+    else if (known) work.set(file, { oid: known.oid, mode: filtered.has(file) ? entry.mode : known.mode });
   }
 
   // An intent-to-add entry names the empty blob, which need not exist.
@@ -106,9 +103,10 @@ export async function takeSnapshot(
   const precious = contents.precious.filter((file) => !skipped.has(file));
   const secret = [...withheld, ...precious, ...contents.sameAsMain.filter(savedAnyway)];
   const stored = [...raw.keys(), ...secret];
-  const occupied = foldersOf(stored);
+  const occupied = new Set([...holders, ...foldersOf(secret)]);
+  const indexed = [...index];
   const flagged = (flag: 'skipWorktree' | 'assumeUnchanged'): string[] =>
-    [...index].filter(([, entry]) => entry[flag]).map(([file]) => file);
+    indexed.filter(([, entry]) => entry[flag]).map(([file]) => file);
   const { sparse, ownConfig } = await readWorktreeConfig(repo, tree);
   const ofGitDir = foreignFilesIn(tree.adminDir);
   if (ownConfig) ofGitDir.push({ name: `${GIT_DIR_PREFIX}config.worktree`, source: ownConfig });
@@ -120,7 +118,7 @@ export async function takeSnapshot(
     filtered: [...filtered],
     private: [...secret, ...ofGitDir.map(({ name }) => name)],
     from_main: contents.sameAsMain.filter((file) => !savedAnyway(file)),
-    intent_to_add: [...index].filter(([file]) => !staged.has(file)).map(([file, { mode }]) => [file, mode]),
+    intent_to_add: indexed.filter(([file]) => !staged.has(file)).map(([file, { mode }]) => [file, mode]),
     skip_worktree: flagged('skipWorktree'),
     assume_unchanged: flagged('assumeUnchanged'),
     submodules: contents.submodules,
@@ -131,6 +129,18 @@ export async function takeSnapshot(
   const browsable = contents.changed.length === 0 ? untracked : [];
   const tarball = [...new Set([...secret, ...browsable])].map((name) => ({ name, source: onDisk(name) }));
   return { indexTree, workTree, state, tarball: [...tarball, ...ofGitDir], raw, staged };
+}
+
+async function readRawEntries(
+  repo: Repository,
+  { tree, scan, reader = IN_THIS_THREAD }: Subject,
+  files: readonly string[],
+): Promise<Snapshot['raw']> {
+  const entries = files
+    .map((file) => scan.entries.get(file))
+    .filter((entry): entry is ScanEntry => entry?.kind === 'file' || entry?.kind === 'link');
+  const oids = await reader.hash(filesToHash(repo.objectFormat, tree.path, entries));
+  return new Map(entries.map((entry, at) => [entry.name, { mode: modeOf(entry), oid: oids[at] ?? '' }]));
 }
 
 /** Under a filter, raw bytes may be plaintext or huge. Such a file is checked out again, or else withheld from git. */

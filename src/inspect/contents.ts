@@ -80,7 +80,7 @@ export async function inspectContents(
   // Whatever git did not account for counts as ignored, so no quirk of its listing can drop a file.
   const isIgnored = (file: string): boolean =>
     (index.get(file)?.mode ?? GITLINK) === GITLINK && !known.has(file) && !isUnder(foreign, file);
-  const source = [...index.keys(), ...status.changed, ...untracked];
+  const source = (): string[] => [...index.keys(), ...status.changed, ...untracked];
   const { included = [] } = readTreeRecord(tree.adminDir);
   const ignored = sortIgnored(workspace, tree.path, scan, { source, included, isIgnored });
   // Git clones a submodule only into an empty folder, so those of nested ones must not come back.

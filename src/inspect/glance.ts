@@ -8,8 +8,10 @@ import { lstatIfAny } from '../base/files.js';
 import { readPlainIndex, type StampedEntry } from '../git/index-file.js';
 import { type Location, treeGit } from '../git/registrations.js';
 import type { Repository } from '../git/repository.js';
-import { EXECUTABLE, FILE, type IndexEntry, type Status, SYMLINK } from '../git/status.js';
-import type { Scan, ScanEntry } from './scan.js';
+import type { IndexEntry, Status } from '../git/status.js';
+import { modeOf } from './raw-entries.js';
+import type { Scan } from './scan.js';
+import type { ScanEntry } from './walk.js';
 
 export interface Glance {
   index: Map<string, IndexEntry>;
@@ -47,7 +49,7 @@ const ROUNDING_MS = 0.001;
 function isAsStamped(entry: ScanEntry, indexed: StampedEntry): boolean {
   if (entry.kind !== 'file' && entry.kind !== 'link') return false;
   return (
-    indexed.mode === (entry.kind === 'link' ? SYMLINK : entry.mode & 0o100 ? EXECUTABLE : FILE) &&
+    indexed.mode === modeOf(entry) &&
     indexed.size === entry.size &&
     indexed.ino === entry.ino % 2 ** 32 &&
     Math.abs(indexed.mtimeMs - entry.mtimeMs) < ROUNDING_MS &&

@@ -8,20 +8,12 @@ import path from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { sameBytes } from '../base/file-bytes.js';
 import { exists, lstatIfAny } from '../base/files.js';
-import { hashFile, hashObject } from '../git/objects.js';
 import type { Checkout, Repository } from '../git/repository.js';
 import { type Git, linesOf } from '../git/run.js';
-import { EXECUTABLE, FILE, GITLINK, type IndexEntry, SYMLINK, type TreeEntry } from '../git/status.js';
+import { FILE, GITLINK, type IndexEntry } from '../git/status.js';
 import { withScratch } from '../worktree/workspace.js';
-import type { ScanEntry } from './scan.js';
-
-/** The entry that git would hold for a file or link if it took the bytes as they are. */
-export function rawEntry(repo: Repository, file: string, entry: ScanEntry): TreeEntry {
-  if (entry.kind === 'link') {
-    return { mode: SYMLINK, oid: hashObject(repo.objectFormat, 'blob', fs.readlinkSync(file, 'buffer')) };
-  }
-  return { mode: entry.mode & 0o100 ? EXECUTABLE : FILE, oid: hashFile(repo.objectFormat, file, entry.size) };
-}
+import { rawEntry } from './raw-entries.js';
+import type { ScanEntry } from './walk.js';
 
 /** The value of the `filter` attribute for each of the files that has one. */
 export async function filtersOf(git: Git, files: readonly string[], ...flags: string[]): Promise<Map<string, string>> {
@@ -91,7 +83,7 @@ export async function findHiddenChanges(
     } else if (modesAreReal && indexed.mode === FILE && entry.mode & 0o100) {
       changed.push(file);
     } else if (flagged || isBackdated(entry) || (filters.get(file) ?? 'lfs') !== 'lfs') {
-      const raw = rawEntry(repo, path.join(checkout.path, file), entry);
+      const raw = rawEntry(repo.objectFormat, path.join(checkout.path, file), entry);
       if (flagged && modesAreReal && raw.mode !== indexed.mode) changed.push(file);
       else if (raw.oid !== indexed.oid) (entry.kind === 'file' ? converted : changed).push(file);
       if (++hashed % 500 === 0) await breathe();

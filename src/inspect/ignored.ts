@@ -10,7 +10,8 @@ import { linkDestination } from '../worktree/copy.js';
 import { CACHE_SIGNATURE, foldersOf, isUnder } from '../worktree/patterns.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { disposableMatcher, isCommonWord } from './disposable.js';
-import type { Scan, ScanEntry } from './scan.js';
+import type { Scan } from './scan.js';
+import type { ScanEntry } from './walk.js';
 
 export interface IgnoredFiles {
   precious: string[];
@@ -26,7 +27,7 @@ const PLACEHOLDER = /(^|\/)(\.gitkeep|\.keep|\.gitignore)$/;
 
 export interface Sorting {
   /** Files that are or were tracked, or are untracked. */
-  source: readonly string[];
+  source(): readonly string[];
   /** What `.worktreeinclude` copied. */
   included: readonly string[];
   isIgnored(file: string): boolean;
@@ -35,7 +36,11 @@ export interface Sorting {
 export function sortIgnored({ repo, settings }: Workspace, tree: string, scan: Scan, sorting: Sorting): IgnoredFiles {
   const matches = disposableMatcher(settings.worktrees.disposable, scan);
   // A `build/` that holds such files is source, whatever its name.
-  const source = foldersOf(sorting.source.filter((file) => !PLACEHOLDER.test(file)));
+  let source: Set<string> | undefined;
+  const holdsSource = (folder: string): boolean => {
+    source ??= foldersOf(sorting.source().filter((file) => !PLACEHOLDER.test(file)));
+    return source.has(folder);
+  };
   const included = new Set(sorting.included);
   const sorted: IgnoredFiles = { precious: [], sameAsMain: [], folders: [], dropped: [] };
   const caches = new Set<string>();
@@ -44,7 +49,7 @@ export function sortIgnored({ repo, settings }: Workspace, tree: string, scan: S
     if (entry.kind === 'special' || isUnder(caches, file)) continue;
     const inOutput = isUnder(outputs, file);
     if (entry.kind === 'folder') {
-      const disposable = !source.has(file) && (matches(file, true) || isCacheFolder(tree, scan, file));
+      const disposable = (matches(file, true) || isCacheFolder(tree, scan, file)) && !holdsSource(file);
       if (disposable) (isCommonWord(file) ? outputs : caches).add(file);
       if (!inOutput) (disposable ? sorted.dropped : sorted.folders).push(file);
       continue;

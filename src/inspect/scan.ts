@@ -4,21 +4,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { lstatIfAny } from '../base/files.js';
 import { createHash } from '../base/hash.js';
-import { FIELDS, type Walk } from './walk.js';
-import { type Walkers, walkHere } from './walkers.js';
-
-export interface ScanEntry {
-  /** Its key in `entries`. */
-  name: string;
-  /** `special`: a FIFO, socket or device, which holds no content. */
-  kind: 'file' | 'link' | 'folder' | 'special';
-  size: number;
-  /** Permission bits. */
-  mode: number;
-  ino: number;
-  mtimeMs: number;
-  ctimeMs: number;
-}
+import { IN_THIS_THREAD } from './readers.js';
+import { FIELDS, type ScanEntry, type Walk } from './walk.js';
 
 export interface Scan {
   /** By relative path, parents first. The tree's own `.git` file is left out. */
@@ -76,9 +63,9 @@ export function statEntry(root: string, name: string): ScanEntry | undefined {
 }
 
 /** Throws if a folder cannot be read. */
-export async function scanTree(root: string, walkers?: Walkers): Promise<Scan> {
+export async function scanTree(root: string, reader = IN_THIS_THREAD): Promise<Scan> {
   const top = fs.lstatSync(root);
-  const walked = await (walkers?.walk(root) ?? walkHere(root));
+  const walked = await reader.walk(root);
   const { names, numbers, undecodable, mounts } = walked;
   const entries = new Map<string, ScanEntry>();
   let [at, folders, bytes, lastChange] = [0, 0, 0, changeTime(top)];
@@ -114,7 +101,8 @@ function fingerprintOf({ names, numbers }: Walk): string {
 }
 
 /** What a scan's `fingerprint` would give now, at less cost. */
-export const fingerprintTree = async (root: string): Promise<string> => fingerprintOf(await walkHere(root));
+export const fingerprintTree = async (root: string, reader = IN_THIS_THREAD): Promise<string> =>
+  fingerprintOf(await reader.walk(root));
 
 /** Mount points at or under `root`, relative to it. A bind mount has the same device as its surroundings. */
 export function mountsUnder(root: string): string[] {

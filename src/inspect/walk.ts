@@ -11,6 +11,19 @@ export interface Walk {
   mounts: string[];
 }
 
+export interface ScanEntry {
+  /** Its path from the root. */
+  name: string;
+  /** `special`: a FIFO, socket or device, which holds no content. */
+  kind: 'file' | 'link' | 'folder' | 'special';
+  size: number;
+  /** Permission bits. */
+  mode: number;
+  ino: number;
+  mtimeMs: number;
+  ctimeMs: number;
+}
+
 export const FIELDS = 6;
 
 /** Pauses now and then, so that heartbeats and signals get their turn. Throws if a folder cannot be read. */

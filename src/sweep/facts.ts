@@ -11,8 +11,8 @@ import { remotesOf } from '../git/trunk.js';
 import { lastVisibleChange } from '../inspect/activity.js';
 import { type Contents, inspectContents } from '../inspect/contents.js';
 import { type Glance, glanceAt } from '../inspect/glance.js';
+import { type Reader, Readers } from '../inspect/readers.js';
 import { EMPTY_SCAN, type Scan, scanTree } from '../inspect/scan.js';
-import { Walkers } from '../inspect/walkers.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
 import { readLivingHolds } from '../worktree/holds.js';
@@ -39,6 +39,7 @@ export interface Hearing {
   view: TrunkView;
   /** Keeps the evidence, and gives a passing user a moment to leave. */
   forRemoval?: boolean;
+  reader?: Reader;
   /** Heads to prove in the same batch as the trees'. */
   alsoProve?: readonly string[];
   /** One answer for each remote. */
@@ -113,12 +114,12 @@ function findUsers({ forRemoval }: Hearing, cases: readonly Case[]): Promise<voi
 
 /** Walks each tree, and goes on to its contents where `deeper` says so, while the walk is still at hand. */
 export async function lookInside(
-  { workspace, forRemoval }: Hearing,
+  { workspace, forRemoval, reader }: Hearing,
   cases: readonly Case[],
   deeper: (facts: Facts) => boolean,
 ): Promise<void> {
   const { repo } = workspace;
-  const walkers = new Walkers();
+  const readers = new Readers();
   let headTrees: Promise<(string | undefined)[]> | undefined;
   const glance = async ({ tree }: Case, at: number, scan: Scan): Promise<Glance | undefined> => {
     if (forRemoval || tree.folder !== 'linked') return undefined;
@@ -134,7 +135,7 @@ export async function lookInside(
     .map(cases, async (one, at) => {
       const { tree, facts } = one;
       await doubting([facts], async () => {
-        const scan = tree.folder === 'linked' ? await scanTree(tree.path, walkers) : EMPTY_SCAN;
+        const scan = tree.folder === 'linked' ? await scanTree(tree.path, reader ?? readers) : EMPTY_SCAN;
         one.bytes = ownBytes(tree.adminDir, scan.bytes);
         facts.lastChange = Math.max(facts.lastChange, scan.lastChange);
         facts.walked = true;
@@ -156,7 +157,7 @@ export async function lookInside(
       });
       if (cases.length > 1) workspace.tell('progress', `Checking trees: ${++done} of ${cases.length}`);
     })
-    .finally(() => walkers.close());
+    .finally(() => readers.close());
 }
 
 async function findMerges({ workspace, view, alsoProve = [] }: Hearing, cases: readonly Case[]): Promise<void> {

@@ -1,10 +1,11 @@
-/** Takes trees through the steps of `remove.ts`: teardown first, two at a time where they can, and step 7 in groups. */
+/** Takes trees through the steps of `remove.ts`: teardown first, a few at a time where they can, and step 7 in groups. */
 
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
 import { exists } from '../base/files.js';
 import { createHash } from '../base/hash.js';
 import type { Registration } from '../git/registrations.js';
+import { Readers } from '../inspect/readers.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
 import { type HookRequest, type Workspace, withLock } from '../worktree/workspace.js';
 import { keep } from './judge.js';
@@ -22,6 +23,8 @@ import {
 
 /** Deleting branches takes a look at every ref and worktree, so it is done for this many trees at once. */
 const GROUP = 8;
+/** Git works for one tree while we read another's files. Each holds its list of files in memory. */
+const TOGETHER = 4;
 /** Deletion mostly waits for the disk. */
 const DELETIONS_AT_ONCE = 8;
 
@@ -30,13 +33,21 @@ export async function removeTree(workspace: Workspace, tree: Registration, optio
   return outcome;
 }
 
+type CarryOn = (tree: Registration, at: number) => boolean;
+
 /** The outcomes, in order. `carryOn` is asked before each tree, and a no leaves the rest with no outcome. */
 export async function removeTrees(
   workspace: Workspace,
   jobs: readonly Job[],
-  carryOn: (tree: Registration, at: number) => boolean = () => true,
+  carryOn: CarryOn = () => true,
 ): Promise<Outcome[]> {
-  const round: Round = { workspace, heads: jobs.flatMap(({ tree }) => tree.head ?? []) };
+  const reader = jobs.length > 1 ? new Readers() : undefined;
+  const round: Round = { workspace, reader, heads: jobs.flatMap(({ tree }) => tree.head ?? []) };
+  return removeInTurn(round, jobs, carryOn).finally(() => reader?.close());
+}
+
+async function removeInTurn(round: Round, jobs: readonly Job[], carryOn: CarryOn): Promise<Outcome[]> {
+  const { workspace } = round;
   const outcomes: Outcome[] = [];
   const waiting: Detached[] = [];
   const limit = pLimit(DELETIONS_AT_ONCE);
@@ -55,9 +66,10 @@ export async function removeTrees(
   };
   for (let [job] = jobs; job && carryOn(job.tree, outcomes.length); job = jobs[outcomes.length]) {
     // Only while all goes well, which the first shows.
-    const next = outcomes.at(-1)?.status === 'removed' ? jobs[outcomes.length + 1] : undefined;
-    const isPair = next && (await needNoTeardown(workspace, [job, next])) && carryOn(next.tree, outcomes.length + 1);
-    const detached = isPair ? await detachTogether(round, [job, next]) : [await detachAlone(round, job)];
+    const isWell =
+      outcomes.at(-1)?.status === 'removed' && !outcomes.slice(-TOGETHER).some(({ status }) => status === 'failed');
+    const together = isWell ? await takeSeveral(workspace, jobs, outcomes.length, carryOn) : [];
+    const detached = together.length > 1 ? await detachTogether(round, together) : [await detachAlone(round, job)];
     outcomes.push(...detached.map(({ outcome }) => outcome));
     // After a failure the disk may be full, so what can be deleted goes now.
     const hasFailed = detached.some(({ outcome }) => outcome.status === 'failed');
@@ -82,12 +94,22 @@ async function teardownOf(workspace: Workspace, { tree, options }: Job): Promise
   return hook.commands.length > 0 ? hook : undefined;
 }
 
-async function needNoTeardown(workspace: Workspace, jobs: readonly Job[]): Promise<boolean> {
-  const hooks = await Promise.all(jobs.map((job) => teardownOf(workspace, job).catch(() => true)));
-  return !hooks.some(Boolean);
+/** The jobs from `first` on, up to one that needs teardown. `carryOn` has been asked for the first already. */
+async function takeSeveral(
+  workspace: Workspace,
+  jobs: readonly Job[],
+  first: number,
+  carryOn: CarryOn,
+): Promise<Job[]> {
+  const taken: Job[] = [];
+  for (const job of jobs.slice(first, first + TOGETHER)) {
+    if (await teardownOf(workspace, job).catch(() => true)) break;
+    if (taken.length > 0 && !carryOn(job.tree, first + taken.length)) break;
+    taken.push(job);
+  }
+  return taken;
 }
 
-/** Git works for one tree while we read the other's files. */
 function detachTogether(round: Round, jobs: readonly Job[]): Promise<Detached[]> {
   const { workspace } = round;
   return withLock(workspace.repo, 'removal', () =>

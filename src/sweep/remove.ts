@@ -22,6 +22,7 @@ import { type Registration, readHead, readRegistration } from '../git/registrati
 import type { Repository } from '../git/repository.js';
 import { fire } from '../hooks/fire.js';
 import { registrationFingerprint } from '../inspect/fingerprint.js';
+import type { Reader } from '../inspect/readers.js';
 import { fingerprintTree } from '../inspect/scan.js';
 import { findFolderUsers, findLastingUsers } from '../process/folder-users.js';
 import { ownBytes } from '../worktree/dependencies/snapshot-list.js';
@@ -85,6 +86,7 @@ export interface Round {
   heads: string[];
   /** Made in this round, with no cache. */
   view?: TrunkView;
+  reader?: Reader;
 }
 
 export interface Detached {
@@ -118,7 +120,7 @@ export async function hear(
   options: RemoveOptions,
   wasDue = false,
 ): Promise<Judged | Outcome> {
-  const { workspace } = round;
+  const { workspace, reader } = round;
   if (!exists(adminDir)) return { status: 'gone' };
   // It may be about to land this tree's lane, however old that is.
   if (options.rules.occasion === 'sweep' && (await isLocked(workspace.repo, 'land')))
@@ -136,7 +138,7 @@ export async function hear(
   if (one) one.facts.overBudget = options.overBudget;
   const rules = { ...options.rules, now: wasDue ? Number.MAX_SAFE_INTEGER : Date.now() };
   const [verdict] = await decide(
-    { workspace, view, forRemoval: true, alsoProve: round.heads, remotes: new Map() },
+    { workspace, view, forRemoval: true, reader, alsoProve: round.heads, remotes: new Map() },
     cases,
     rules,
   );
@@ -144,7 +146,7 @@ export async function hear(
   if (verdict.verdict === 'keep') return { status: 'kept', verdict };
   const { scan, contents } = one.evidence ?? {};
   if (!scan || !contents || !tree.head) throw new Error('it was judged without being read');
-  return { tree: { ...tree, head: tree.head }, scan, contents, verdict, view, lock, fingerprint };
+  return { tree: { ...tree, head: tree.head }, scan, contents, reader, verdict, view, lock, fingerprint };
 }
 
 /** Steps 2 to 6. */
@@ -254,13 +256,14 @@ async function moveToTrash(workspace: Workspace, hearing: Judged, removal: Remov
 
 /** Users are looked for on both sides of the walk: one may write and leave, or arrive late and still be writing. */
 async function findChange({ repo }: Workspace, judged: Judged, at: string): Promise<Verdict | undefined> {
-  const { tree, scan, fingerprint } = judged;
+  const { tree, scan, fingerprint, reader } = judged;
   const folders = [at, tree.adminDir];
   for (let rounds = 0; rounds < 3; rounds++) {
     const [user] = (await findLastingUsers(folders)).values();
     if (user) return keep('skip-live-process', `in use by ${user.command} (pid ${user.pid})`);
     const { head, branch } = await readHead(repo.git.at(tree.adminDir));
-    const sameFiles = tree.folder === 'linked' ? (await fingerprintTree(at)) === scan.fingerprint() : !exists(at);
+    const sameFiles =
+      tree.folder === 'linked' ? (await fingerprintTree(at, reader)) === scan.fingerprint() : !exists(at);
     const sameHead = head === tree.head && branch === tree.branch;
     if (!sameFiles || !sameHead || registrationFingerprint(tree.adminDir) !== fingerprint) {
       return keep('keep-changed', 'it changed while it was being saved');

@@ -1,4 +1,4 @@
-// A prune saves two trees at a time, after the first.
+// A prune saves several trees at a time, after the first.
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { expect, test } from 'vitest';

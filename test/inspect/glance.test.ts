@@ -1,13 +1,16 @@
 // A listing may spare itself `git status`. It must still say what git would.
+
+import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { listTrees } from '../../src/index.ts';
+import { filesToHash } from '../../src/inspect/raw-entries.ts';
+import { Readers } from '../../src/inspect/readers.ts';
 import { scanTree } from '../../src/inspect/scan.ts';
-import { Walkers } from '../../src/inspect/walkers.ts';
 import { sh, withGitShim } from '../fixtures/repos/archives.ts';
 import { addTree, git, makeRepo } from '../fixtures/repos/git.ts';
 import { dueAtOnce } from '../fixtures/repos/state.ts';
-import { read, scratch } from '../fixtures/scratch.ts';
+import { read, scratch, write } from '../fixtures/scratch.ts';
 
 const CLEAN = 'clean, merged into trunk';
 /** Name, script, reason, and whether git has to be asked. */
@@ -53,13 +56,25 @@ test.for(['sha1', 'sha256'])('git status is run unless every file is as the inde
   expect(found.sort()).toEqual(expected.sort());
 });
 
-test('a walk in another thread finds what one in this thread does, and fails as it does', async () => {
+test('another thread walks and hashes as this one does, and fails as it does', async () => {
   const dir = scratch();
   sh(dir, 'mkdir -p a/b; ln -s a link; mkfifo pipe; cd a/b; seq 3100 | xargs touch');
-  const walkers = new Walkers();
-  const [here, there] = [await scanTree(dir, walkers), await scanTree(dir, walkers)];
-  await expect(walkers.walk(`${dir}/none`)).rejects.toThrow('ENOENT');
-  walkers.close();
+  const readers = new Readers();
+  const [here, there] = [await scanTree(dir, readers), await scanTree(dir, readers)];
+  await expect(readers.walk(`${dir}/none`)).rejects.toThrow('ENOENT');
+  write(dir, { 'a/b/7': 'seven\n' });
+  const { entries } = await scanTree(dir);
+  const files = filesToHash(
+    'sha1',
+    dir,
+    ['a/b/7', 'link', 'a/b/8'].map((name) => entries.get(name)),
+  );
+  const blobs = ['seven\n', 'a', ''].map((input) =>
+    `${execFileSync('git', ['hash-object', '--stdin'], { input, cwd: dir })}`.trim(),
+  );
+  expect(await readers.hash(files)).toEqual(blobs);
+  await expect(readers.hash({ ...files, root: `${dir}/none` })).rejects.toThrow('ENOENT');
+  readers.close();
   expect(there.entries.size).toBe(3104);
   expect({ ...there, fingerprint: there.fingerprint() }).toEqual({ ...here, fingerprint: here.fingerprint() });
 });
