@@ -11,8 +11,7 @@ import { type Home, privateFolder, resolveHome } from '../config/home.js';
 import { loadSettings, type Settings } from '../config/settings.js';
 import { projectsOf } from '../extension/scope.js';
 import { readRecord } from '../lane/read-log.js';
-import { openTree, startingFolder, type TreeOptions } from '../lifecycle/open-tree.js';
-import { reopenTree } from '../lifecycle/reopen.js';
+import type { TreeOptions } from '../lifecycle/open-tree.js';
 import { withMutex } from '../process/mutex.js';
 import { checkShell } from '../sandbox/shell.js';
 import { findSession, lastSessionAt, latestSession, lookUpSession, rememberTerminal } from '../session/find.js';
@@ -241,6 +240,7 @@ async function chooseFolder(
   const standsIn = treeHere(workspace);
   // Someone who stands in a tree means to carry on there.
   if (workspace && (insists || (options.worktree === undefined && settings.worktree && !standsIn))) {
+    const { openTree, startingFolder } = await import('../lifecycle/open-tree.js');
     const lane = await openTree(workspace, {
       name,
       base,
@@ -260,6 +260,7 @@ async function chooseFolder(
       workspace,
       folderOf(options),
     );
+  const { reopenTree } = await import('../lifecycle/reopen.js');
   const guest = { name: standsIn, branch: null, since: Date.now(), reason: 'an open session', spareLeftovers: true };
   return folderInSharedTree(workspace, await reopenTree(workspace, guest), folderOf(options));
 }

@@ -1,8 +1,8 @@
 /** Works through a session's turn queue. The gateway does this, and so does a one-shot run when there is none. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { addUsage, completeUsage, noUsage } from '../agent/messages.js';
-import { HermesError, messageOf } from '../base/errors.js';
+import { addUsage, noUsage } from '../agent/messages.js';
+import { messageOf } from '../base/errors.js';
 import { checkpointTurn, noteUnrecordedTurn } from '../checkpoint/turns.js';
 import { isPlatform } from '../config/platforms.js';
 import { gitDirOf } from '../git/repository.js';
@@ -34,32 +34,10 @@ import { secretSourcesOf } from './context.js';
 import { Conversation, type Listeners, type TerminalListeners } from './conversation.js';
 import { type Delegation, delegateFrom } from './delegate.js';
 import { fixedSettingsOf } from './fixed-settings.js';
+import { outcomeOf, unanswered } from './turn-outcome.js';
 import type { WorkingFolder } from './working-folder.js';
 
 const WAIT_MS = 200;
-
-function unanswered(session_id: string, status: TurnOutcome['status'], error?: string): TurnOutcome {
-  return { status, answer: '', ...(error && { error }), steps: 0, usage: noUsage(), session_id };
-}
-
-/** What a sender who is waiting for `turn` should be told: its outcome, or `undefined` to wait on. Throws if it is stuck. */
-export function outcomeOf(
-  sessionId: string,
-  turn: Pick<Turn, 'status' | 'result'>,
-  blocked: boolean,
-): TurnOutcome | undefined {
-  const stored = turn.result && (JSON.parse(turn.result) as TurnOutcome);
-  if (stored) return { ...stored, usage: completeUsage(stored.usage) };
-  if (turn.status === 'cancelled' || turn.status === 'steered') return unanswered(sessionId, 'interrupted');
-  if (turn.status === 'running' || (turn.status === 'queued' && !blocked)) return undefined;
-  const message =
-    turn.status === 'queued'
-      ? 'An earlier turn of this session lost its process, and how far it got is unknown. Your prompt is queued behind it: do not send it again.'
-      : 'The process that ran your prompt died, and how far it got is unknown. It will not be run again.';
-  throw new HermesError('unknown-turn', message, {
-    hint: `Look with \`hermes sessions show ${sessionId}\`, then release the queue with \`hermes sessions discard ${sessionId}\`.`,
-  });
-}
 
 /** Marks a running turn whose process has died, and stops what that turn had started. */
 export async function settleLostTurns(store: SessionStore, thread: string): Promise<void> {

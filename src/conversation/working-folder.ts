@@ -7,8 +7,6 @@ import { readHead } from '../git/registrations.js';
 import { gitDirOf } from '../git/repository.js';
 import type { LaneTree } from '../lifecycle/leave.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
-import { reopenTree } from '../lifecycle/reopen.js';
-import { treeShell } from '../lifecycle/tree-shell.js';
 import { summarizeWork, type WorkSummary } from '../lifecycle/work-summary.js';
 import { insistsOnSandbox, isLocal, placeOf, type ShellPlace } from '../sandbox/place.js';
 import { backendOf, closeShell, confineHere, noteOnShell, shellOf } from '../sandbox/shell.js';
@@ -34,7 +32,8 @@ const UNKNOWN: WorkSummary = { branch: null, head: null, changed_files: [], comm
 
 function shellIn(workspace: Workspace, tree: LaneTree): Pick<Place, 'shell' | 'confinement'> {
   return {
-    shell: (approved, signal) => treeShell(workspace, tree, approved ? 'approved' : 'agent', signal),
+    shell: async (approved, signal) =>
+      (await import('../lifecycle/tree-shell.js')).treeShell(workspace, tree, approved ? 'approved' : 'agent', signal),
     confinement: async () => (await confineHere(placeOf(workspace, tree), 'server')).within,
   };
 }
@@ -178,6 +177,7 @@ export async function returnToFolder(
   const at = { ...options, repo: wanted, acceptHooks: fixed?.accept_hooks };
   if (!repo || !tree) return folderInPlace(context, await workspaceIfAny(at, settings), cwd);
   const workspace = await openWorkspace(at, settings);
+  const { reopenTree } = await import('../lifecycle/reopen.js');
   const open = await reopenTree(workspace, {
     ...fixed?.own_tree,
     name: tree,

@@ -1,7 +1,7 @@
 /** A session in the gateway, from the side of a client that waits for its own prompts. */
 import type { Listeners } from '../conversation/conversation.js';
 import type { OpenSession } from '../conversation/open-session.js';
-import { outcomeOf } from '../conversation/runner.js';
+import { outcomeOf } from '../conversation/turn-outcome.js';
 import type { LaneResult } from '../lifecycle/leave.js';
 import { childEnvironment } from '../process/environment.js';
 import type { TurnOutcome } from '../session/turns.js';

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { growthNotice } from '../../src/sweep/background.ts';
+import { growthNotice } from '../../src/sweep/usage.ts';
 import { hermes, until } from '../fixtures/cli.ts';
 import { addTree, age, git, makeRepo, refsUnder } from '../fixtures/repos/git.ts';
 import { stateOf } from '../fixtures/repos/state.ts';

@@ -2,12 +2,11 @@ import { type AgentFlags, isOn } from '../../agent/flags.js';
 import type { TurnResult } from '../../agent/options.js';
 import { agentProgress, describeSpending } from '../../agent/progress.js';
 import { parseToolsets } from '../../agent/toolsets.js';
-import { launchCommand, launchTask } from '../../api/run.js';
 import { HermesError } from '../../base/errors.js';
 import type { Launch } from '../../conversation/open-session.js';
 import { complain, printJson, printValue, say, writeError } from '../../print/output.js';
 import { currentTerminal } from '../../session/find.js';
-import { growthNotice } from '../../sweep/background.js';
+import { growthNotice } from '../../sweep/usage.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import { askToRun, canAsk } from '../ask.js';
 import { startLeaving, startRefill, startSweep } from '../background.js';
@@ -163,6 +162,7 @@ async function runHosted(flags: RunFlags, command: string[], launch: Launch): Pr
   refuseBuiltInFlags(flags);
   const { signal, passTo } = watchInterrupts();
   const atTerminal = process.stdin.isTTY === true;
+  const { launchCommand } = await import('../../api/run.js');
   const result = await launchCommand(
     {
       ...workspaceOptions(flags, signal),
@@ -221,6 +221,7 @@ async function runAgent(flags: RunFlags, launch: Launch): Promise<number> {
     ? await (await import('../../tui/slash/headless.js')).runHeadless(given, options, from)
     : given;
   if (typeof prompt === 'number') return prompt;
+  const { launchTask } = await import('../../api/run.js');
   const result = await launchTask({ ...options, prompt }, { ...from, version: thisProgram().version });
   return reportTurn(result, flags.json, flags.quiet);
 }

@@ -1,7 +1,6 @@
 /** Commands that show or change the session. */
 
 import { type ModelConfig, REASONING_LEVELS, withModelName } from '../../agent/model-config.js';
-import { loadModel } from '../../api/run.js';
 import { messageOf } from '../../base/errors.js';
 import { duration, printableLine, shortCount } from '../../base/text.js';
 import { fixedSettingsOf } from '../../conversation/fixed-settings.js';
@@ -80,7 +79,12 @@ async function model(text: string, chat: LiveContext, view?: View): Promise<stri
   if (name)
     await configure(chat, async (now) =>
       provider
-        ? { ...(await loadModel({ profile: chat.where.profile, provider, model: name })), reasoning: now.reasoning }
+        ? {
+            ...(await (
+              await import('../../api/run.js')
+            ).loadModel({ profile: chat.where.profile, provider, model: name })),
+            reasoning: now.reasoning,
+          }
         : withModelName(now, name, chat.settings),
     );
   const session = sessionAt(chat);
