@@ -1833,3 +1833,13 @@
   to: "true"
   test: test/worktree/dependencies/runs.test.ts
   name: "installed during a run"
+- file: src/lifecycle/leave-later.ts
+  from: "changed.length === 0 && others === ''"
+  to: "changed.length === 0"
+  test: test/lifecycle/leave-later.test.ts
+  name: "a new file"
+- file: src/inspect/raw-entries.ts
+  from: "sizes[oids.length] ?? 0"
+  to: "0"
+  test: test/crash/groups.test.ts
+  name: "other threads"

@@ -26,9 +26,9 @@
 - test/crash/fleet.test.ts
 - test/crash/full-disk.test.ts
 - test/crash/git-killed.test.ts
+- test/crash/groups.test.ts
 - test/crash/kill.test.ts
 - test/crash/landing.test.ts
-- test/crash/pairs.test.ts
 - test/crash/meddling.test.ts
 - test/dashboard/actions.test.ts
 - test/dashboard/screens.test.ts

@@ -179,8 +179,12 @@ function remedyFor(lane: KnownLane, found: Surveyed | undefined, conflictsWithTr
   if (record?.set_aside) return record.spec?.command ? `hermes diff ${name}` : `hermes land ${name} --fix`;
   // The lane below it is the one to meet trunk.
   if (!conflictsWithTrunk || record?.pull?.stacked_on) return undefined;
-  return record?.spec?.command ? `hermes diff ${name}` : `hermes sync ${name} --fix`;
+  return adviceOnConflict(lane.name, record);
 }
+
+/** A lane that only ran a command has no agent to resolve it. */
+export const adviceOnConflict = (name: string, record: LaneRecord | undefined): string =>
+  record?.spec?.command ? `hermes diff ${shellWord(name)}` : `hermes sync ${shellWord(name)} --fix`;
 
 function nextStepOf(lane: KnownLane, found: Surveyed | undefined): string | undefined {
   if (!found?.changes.length || !isCandidate(lane) || isDismissed(lane) || isBusy(lane.record?.state ?? 'idle'))

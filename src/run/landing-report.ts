@@ -3,6 +3,7 @@ import { shellWord } from '../base/text.js';
 import { type EndedClaim, type RunReport, reportRun } from '../batch/report.js';
 import { hasLanded, type Landing } from '../lane/landing.js';
 import { readRecords } from '../lane/read-log.js';
+import { adviceOnConflict } from '../lane/status.js';
 import type { Workspace } from '../worktree/workspace.js';
 
 /** A run that lands is good only if each lane that passed has landed, in this run or before it was resumed. */
@@ -25,10 +26,9 @@ export async function withLandings(
       const [{ name }, landing] = [lane.record, landings.get(lane.record.name)];
       const known = report.needs_person.find((one) => one.name === name);
       if (!landing || hasLanded(landing) || landing.status === 'cancelled') return known ?? [];
-      const isCommand = lane.record.spec?.command !== undefined;
       const next =
         landing.status === 'conflict'
-          ? `hermes ${isCommand ? 'diff' : 'sync'} ${shellWord(name)}${isCommand ? '' : ' --fix'}`
+          ? adviceOnConflict(name, lane.record)
           : (known?.next ??
             `hermes land ${shellWord(name)}${landing.reason.includes('uncommitted work') ? ' --commit' : ''}`);
       return { name, reason: landing.reason, next };

@@ -232,7 +232,8 @@ export async function checkOut(
   const workers = Math.min(8, 2 * os.availableParallelism());
   // Starting them takes longer than writing a few hundred files.
   const ours = [`checkout.workers=${workers}`, 'checkout.thresholdForParallelism=500'];
-  const config = repo.config.has('checkout.workers') ? [] : ours;
+  const isUsers = (setting: string): boolean => repo.config.has(setting.replace(/=.*/, '').toLowerCase());
+  const config = repo.config.has('checkout.workers') ? [] : ours.filter((setting) => !isUsers(setting));
   await git.text(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD'], { signal, config });
   if (repo.lfsMissing && (await git.text(['ls-files', '--', ':(attr:filter=lfs)']))) {
     tell('warning', 'git-lfs is configured but not installed, so LFS files are checked out as pointers.');
