@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { openRepository } from '../../src/git/repository.ts';
+import { findRefuted } from '../../src/proof/added-lines.ts';
 import { Lab } from '../../src/proof/trial-merge.ts';
 import { gitWith } from '../fixtures/repos/archives.ts';
-import { git, makeRepo } from '../fixtures/repos/git.ts';
+import { commit, git, makeRepo } from '../fixtures/repos/git.ts';
 
 const edit = fc.record({
   at: fc.nat(299),
@@ -44,4 +45,19 @@ test('a look at the lines rules out many trials, and none that would have held',
   expect(claims.filter((claim, at) => holds[at] && !plausible.has(claim))).toEqual([]);
   expect(holds.filter(Boolean).length).toBeGreaterThan(100);
   expect(claims.length - plausible.size).toBeGreaterThan(30);
+});
+
+test('a look at the lines leaves to a trial a line that the base has elsewhere', async () => {
+  const repo = makeRepo();
+  const [base, container, repeats, adds] = [
+    [],
+    [{ at: 7, cut: 1, text: '' }],
+    [{ at: 290, cut: 0, text: 'line 7\n' }],
+    [{ at: 290, cut: 0, text: 'new\n' }],
+  ].map((all) => {
+    commit(repo, { f: apply(all).replace(/line 7\d/g, 'other') });
+    return git(repo, 'rev-parse', 'HEAD');
+  });
+  const claims = [repeats, adds].map((head) => ({ base, head, container, paths: ['f'] }));
+  expect([...(await findRefuted((await openRepository(repo)).git, claims))]).toEqual([claims[1]]);
 });
