@@ -25,6 +25,13 @@ interface ViewLedger extends Ledger {
   head?: string;
 }
 
+interface Occasion {
+  wantsNews?: boolean;
+  /** No command has run since the last exchange, so a HEAD that has moved was moved from outside. */
+  wasIdle?: boolean;
+  isMidCommand?: boolean;
+}
+
 /** A line for each file that holds refs. Git replaces such a file to change it, so the line then changes. */
 function refFiles(gitDir: string): string[] {
   const describe = (name: string): string[] => {
@@ -109,7 +116,7 @@ export class GitView {
       exchanging = exchanging.then(async () => {
         isQueued = false;
         // The exchange at the end meets the same fault, and reports it.
-        await this.#exchange({ wantsNews }).catch(() => {});
+        await this.#exchange({ wantsNews, isMidCommand: true }).catch(() => {});
       });
     };
     const timer = setInterval(() => exchange(++polls % POLLS_PER_REFRESH === 0), POLL_MS).unref();
@@ -167,8 +174,7 @@ export class GitView {
     return stampOf([...refFiles(this.#workspace.repo.commonDir), this.#headFile()]);
   }
 
-  /** `wasIdle`: no command has run since the last exchange, so a HEAD that has moved was moved from outside. */
-  async #exchange({ wantsNews, wasIdle }: { wantsNews?: boolean; wasIdle?: boolean }): Promise<void> {
+  async #exchange({ wantsNews, wasIdle, isMidCommand }: Occasion): Promise<void> {
     const [workspace, adminDir] = [this.#workspace, this.#adminDir];
     const { repo } = workspace;
     const [view, ledgerFile, stampFile] = [
@@ -190,6 +196,8 @@ export class GitView {
         currentBranch(repo.git.at(adminDir)),
       ]);
       const [refs, head] = [await readRefs(repo.git), branch ? HEADS + branch : undefined];
+      // Git renames a branch by deleting it first, and moves HEAD last.
+      if (isMidCommand && viewed && head && !viewed.has(head)) return;
       this.#head = this.#headFile();
       if (!ledger || !viewed) {
         if (ledger) this.#notes.push("The lane's copy of the refs was damaged, and has been made anew.");

@@ -81,6 +81,17 @@ describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'
       ]);
     });
 
+    test('a rename that takes long is not taken for a deletion', async () => {
+      const repo = makeRepo({ init: flags });
+      const { said } = await callTools(repo, [
+        'git commit -q --allow-empty -m Kept',
+        `head=$(git rev-parse HEAD); git update-ref -d "$(git symbolic-ref HEAD)"; sleep 1.5
+         git branch topic/new $head; git symbolic-ref HEAD refs/heads/topic/new; git log -1 --format=%s`,
+      ]);
+      expect([said[1], git(repo, 'log', '-1', '--format=%s', 'topic/new')]).toEqual(['Kept\n[exit code 0]', 'Kept']);
+      expect(refsUnder(repo, 'refs/heads')).toEqual(['refs/heads/main', 'refs/heads/topic/new']);
+    });
+
     test('a lane that deletes all of its refs loses nothing, and a branch that it renames follows', async () => {
       const repo = makeRepo({ init: flags });
       const { said } = await callTools(repo, [
