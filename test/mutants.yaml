@@ -1674,6 +1674,11 @@
   test: test/remote/returning.test.ts
   name: "is deleted once the run is through"
 - file: src/sandbox/git-view.ts
+  from: " && !(await isHeld(ownFolder(adminDir, 'commands')))"
+  to: ""
+  test: test/sandbox/local.test.ts
+  name: "refs of a running lane"
+- file: src/sandbox/git-view.ts
   from: "await view.leaveOthersBranch();"
   to: ""
   test: test/sandbox/conformance.test.ts

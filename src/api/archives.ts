@@ -7,8 +7,8 @@ import { type RestoreResult, restoreSaved } from '../archive/restore.js';
 import { type ArchiveDetails, detailArchive } from '../archive/show.js';
 import type { Transfer } from '../archive/transfer.js';
 import { HermesError } from '../base/errors.js';
-import { writeLog } from '../sweep/log.js';
 import { recover } from '../sweep/recover.js';
+import { writeLog } from '../worktree/log.js';
 import { safeName } from '../worktree/names.js';
 import { openWorkspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 

@@ -2,8 +2,8 @@
 import { HermesError, messageOf } from '../base/errors.js';
 import { MAX_SPARES } from '../config/limits.js';
 import { fillSpares, removeSpares, renewSpares } from '../lifecycle/warm.js';
-import { writeLog } from '../sweep/log.js';
 import { recover } from '../sweep/recover.js';
+import { writeLog } from '../worktree/log.js';
 import { findSpares } from '../worktree/spares.js';
 import { openWorkspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
 

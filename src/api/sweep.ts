@@ -2,8 +2,8 @@
 import { HermesError } from '../base/errors.js';
 import { DAY_MS } from '../base/text.js';
 import { type Listing, listRepository } from '../sweep/list.js';
-import { type LogEntry, readLog } from '../sweep/log.js';
 import type { PruneReport } from '../sweep/prune.js';
+import { type LogEntry, readLog } from '../worktree/log.js';
 import { openWorkspace, type WorkspaceOptions } from '../worktree/workspace.js';
 
 /** Every tree with the verdict that `pruneTrees` would act on now, then branches and archives. Changes nothing. */

@@ -4,7 +4,7 @@ import { MINUTE_MS } from '../base/text.js';
 import { IN_HOOK } from '../hooks/firing.js';
 import { startDetached } from '../process/detached.js';
 import { childEnvironment } from '../process/environment.js';
-import { readLog } from '../sweep/log.js';
+import { readLog } from '../worktree/log.js';
 import { findSpares } from '../worktree/spares.js';
 import { isLocked, type Workspace } from '../worktree/workspace.js';
 import { thisProgram } from './this-program.js';

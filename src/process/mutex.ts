@@ -43,6 +43,36 @@ export function keepFresh(file: string, everyMs = HEARTBEAT_MS): () => void {
   return () => clearInterval(timer);
 }
 
+export interface Ticket {
+  file: string;
+  /** Never throws. */
+  remove(): void;
+}
+
+/** An empty `ownedName` file in a folder that any number of processes may have one in. */
+export async function putTicket(folder: string, prefix = ''): Promise<Ticket> {
+  const file = path.join(folder, prefix + (await ownedName()));
+  fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(file, '');
+  const stopHeartbeat = keepFresh(file);
+  return {
+    file,
+    remove() {
+      stopHeartbeat();
+      removeOwned(file);
+    },
+  };
+}
+
+function removeOwned(file: string): void {
+  try {
+    fs.rmSync(file, { force: true });
+  } catch {
+    disown(file);
+  }
+}
+
+/** Whether a living process holds the lock, or has a ticket in the folder. */
 export async function isHeld(lock: string): Promise<boolean> {
   for (const holder of namesIn(lock)) if (!(await isAbandoned(path.join(lock, holder)))) return true;
   return false;
@@ -108,11 +138,7 @@ export async function acquire(lock: string, waitMs = 10 * MINUTE_MS): Promise<()
 
 /** Never throws: the work is done, and the caller must learn that. */
 function release(lock: string, name: string): void {
-  try {
-    fs.rmSync(path.join(lock, name), { force: true });
-  } catch {
-    disown(name);
-  }
+  removeOwned(path.join(lock, name));
   removeIfEmpty(lock);
 }
 

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { lstatIfAny, namesIn } from '../base/files.js';
 import { RUN_MARKER } from './leftovers.js';
-import { disown, isAbandoned, keepFresh, ownedName } from './mutex.js';
+import { isAbandoned, putTicket, type Ticket } from './mutex.js';
 
 const POLL_MS = 100;
 /** A holder that has been silent for this long is suspended, as by Ctrl+Z, and is passed over. */
@@ -49,21 +49,14 @@ export async function takeSlot(folder: string, slots: number, { signal, onWait }
   const leave = await takePlace(limit, { signal, onWait: waits });
   // What a lane has started may have that lane's own slot to wait for.
   if (process.env[RUN_MARKER]) return leave;
-  const ticket = path.join(folder, `${Date.now()}-${await ownedName()}`);
-  const stopHeartbeat = keepFresh(ticket);
+  let ticket: Ticket | undefined;
   const free = (): void => {
-    stopHeartbeat();
     leave();
-    try {
-      fs.rmSync(ticket, { force: true });
-    } catch {
-      disown(ticket);
-    }
+    ticket?.remove();
   };
   try {
-    fs.mkdirSync(folder, { recursive: true });
-    fs.writeFileSync(ticket, '');
-    while (await isBehind(ticket, slots)) {
+    ticket = await putTicket(folder, `${Date.now()}-`);
+    while (await isBehind(ticket.file, slots)) {
       waits();
       await sleep(POLL_MS, undefined, { signal });
     }

@@ -7,7 +7,7 @@ import { hashOnce } from '../base/hash.js';
 import { changeRefs, currentBranch, HEADS, type Ref, readRefs } from '../git/refs.js';
 import type { Repository } from '../git/repository.js';
 import { Git, linesOf } from '../git/run.js';
-import { withMutex } from '../process/mutex.js';
+import { isHeld, putTicket, withMutex } from '../process/mutex.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { readLaneStash, tellOfStash } from './kept-refs.js';
 import { asRefChange, type Ledger, publishRefs, sharedAmong, trunkRefAmong } from './publish-refs.js';
@@ -67,10 +67,14 @@ function othersBranch(adminDir: string): string | undefined {
   return head && !own?.includes(head) ? head : undefined;
 }
 
-/** Whether the view holds something that was never exchanged, as after a crash. */
-export function isUnsettled(adminDir: string): boolean {
+/**
+ * Whether the view holds something that was never exchanged, as after a crash. While a command runs, that is left to
+ * the process that runs it: only that one can tell the agent what was refused.
+ */
+export async function isUnsettled(adminDir: string): Promise<boolean> {
   const stamp = readIfAny(ownFolder(adminDir, 'stamp'));
-  return stamp !== undefined && (stamp !== stampOf(refFiles(viewOf(adminDir))) || !!othersBranch(adminDir));
+  const differs = stamp !== undefined && (stamp !== stampOf(refFiles(viewOf(adminDir))) || !!othersBranch(adminDir));
+  return differs && !(await isHeld(ownFolder(adminDir, 'commands')));
 }
 
 const usesReftable = ({ commonDir }: Repository): boolean => exists(path.join(commonDir, 'reftable'));
@@ -108,6 +112,7 @@ export class GitView {
 
   /** Publishes what `work` commits as it goes. `onNote` hears what was refused. */
   async during<T>(work: () => Promise<T>, onNote: (note: string) => void): Promise<T> {
+    const ticket = await putTicket(ownFolder(this.#adminDir, 'commands'));
     let [isQueued, polls] = [false, 0];
     let exchanging = Promise.resolve();
     const exchange = (wantsNews = false): void => {
@@ -128,7 +133,10 @@ export class GitView {
       clearInterval(timer);
       for (const watcher of watchers) watcher.close();
       await exchanging;
-      const notes = await this.settle().finally(() => (this.#running -= 1));
+      const notes = await this.settle().finally(() => {
+        this.#running -= 1;
+        ticket.remove();
+      });
       for (const note of notes) onNote(note);
     }
   }

@@ -3,23 +3,30 @@ import path from 'node:path';
 import { count } from '../base/text.js';
 import { changeRefs, readRefs, shortOid } from '../git/refs.js';
 import type { Repository } from '../git/repository.js';
+import { writeLog } from '../worktree/log.js';
 import { readTreeRecord } from '../worktree/tree-record.js';
 import type { Workspace } from '../worktree/workspace.js';
 
-/** `isNew` is false if another lane has kept the same already. Nothing of ours deletes these. */
+/**
+ * `isNew` is false if another lane has kept the same already. Nothing of ours deletes these. Each is logged, since
+ * the process that keeps it may be a sweep, whose warnings nobody sees.
+ */
 export async function keepCommit(
-  { git }: Repository,
-  label: string,
-  oid: string,
+  workspace: Workspace,
+  adminDir: string,
+  { label, oid, why }: { label: string; oid: string; why: string },
 ): Promise<{ ref: string; isNew: boolean }> {
+  const { git } = workspace.repo;
   const ref = `refs/hermes/kept/${label.replace(/^refs\/(heads\/)?/, '').replace(/[^\w-]+/g, '-')}-${shortOid(oid)}`;
   try {
     await changeRefs(git, [{ create: ref, oid }]);
-    return { ref, isNew: true };
   } catch (error) {
     if ((await readRefs(git, ref)).get(ref)?.oid !== oid) throw error;
     return { ref, isNew: false };
   }
+  const [name, reason] = [path.basename(adminDir), `${why}; kept as ${ref}`];
+  writeLog(workspace, { by: 'lane', action: 'keep-commit', name, reason, head: oid });
+  return { ref, isNew: true };
 }
 
 /** Below it, `0` is the newest entry. A later tree of the same name has another, and a restored one the same. */

@@ -92,8 +92,9 @@ export async function publishRefs(
       own.has(ref) && to ? 'it was also moved from outside' : 'a lane may change only its own branch and new ones';
     const held =
       to && (await repo.git.line(['for-each-ref', '--count=1', '--format=%(refname)', '--contains', to, HEADS]));
-    const kept = to && !held ? ` Its commit is kept as ${(await keepCommit(repo, ref, to)).ref}.` : '';
-    notes.push(`The ${to ? 'change to' : 'deletion of'} ${branchOf(ref)} was undone: ${why}.${kept}`);
+    const undone = `${to ? 'change to' : 'deletion of'} ${branchOf(ref)} was undone`;
+    const kept = to && !held && (await keepCommit(workspace, adminDir, { label: ref, oid: to, why: `the ${undone}` }));
+    notes.push(`The ${undone}: ${why}.${kept ? ` Its commit is kept as ${kept.ref}.` : ''}`);
   }
   const tags = unshared.flatMap(({ ref, to }) => (to && ref.startsWith('refs/tags/') ? ref.slice(10) : []));
   const untold = tags.filter((tag) => !ledger.tags.includes(tag));

@@ -193,13 +193,13 @@ export async function watchRefs(place: TreePlace): Promise<void> {
 
 /** Returns what it has told the user. Of the lanes that notice the same harm, only the first tells. */
 export async function endWatch(place: TreePlace): Promise<string[]> {
-  const [{ repo, tell }, seen, name] = [place.workspace, watches.get(place.adminDir), path.basename(place.path)];
+  const [{ tell }, seen, name] = [place.workspace, watches.get(place.adminDir), path.basename(place.path)];
   if (!seen) return [];
   watches.delete(place.adminDir);
   const told: string[] = [];
   try {
     for (const { what, label, oid, remedy } of await harmSince(place, await seen)) {
-      const { ref, isNew } = await keepCommit(repo, label, oid);
+      const { ref, isNew } = await keepCommit(place.workspace, place.adminDir, { label, oid, why: what });
       if (isNew || what.includes("the lane's"))
         told.push(
           `While ${name} ran outside the sandbox, ${what}. If that was not you, put it back with: ${remedy(ref)}`,

@@ -131,6 +131,6 @@ export async function recoverShells(workspace: Workspace, { wait }: { wait: bool
   if (wait && namesIn(backendsFolder(workspace.home)).length > 0) await (await lifetime()).endAbandoned(workspace);
   for (const adminDir of adminDirsOf(workspace.repo).filter(hasView)) {
     const { isUnsettled, settleView } = await import('./git-view.js');
-    if (isUnsettled(adminDir)) await settleView(workspace, adminDir);
+    if (await isUnsettled(adminDir)) await settleView(workspace, adminDir);
   }
 }

@@ -1,8 +1,8 @@
 /** The unattended sweep that a launch starts. */
 
 import { HermesError, messageOf } from '../base/errors.js';
+import { writeLog } from '../worktree/log.js';
 import { type Workspace, withLock } from '../worktree/workspace.js';
-import { writeLog } from './log.js';
 import { type PruneReport, sweepRepository } from './prune.js';
 import { measureUsage } from './usage.js';
 

@@ -8,9 +8,9 @@ import { branchesInUse, type Heads } from '../git/registrations.js';
 import type { Trunk } from '../git/trunk.js';
 import { lastReflogChange } from '../inspect/activity.js';
 import { type BranchAt, deleteBranches } from '../worktree/branches.js';
+import { writeLog } from '../worktree/log.js';
 import { scratchParent, type Workspace, withLock, withScratch } from '../worktree/workspace.js';
 import { whyMerged, whyUnsure } from './judge.js';
-import { writeLog } from './log.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
 
 export interface BranchVerdict extends BranchAt {

@@ -4,10 +4,10 @@ import { type ArchiveInfo, describeArchives, readSaved } from '../archive/catalo
 import { lstatIfAny } from '../base/files.js';
 import { DAY_MS } from '../base/text.js';
 import { sharedBytes } from '../worktree/dependencies/snapshot-list.js';
+import { megabytes } from '../worktree/log.js';
 import { lockReasonOf } from '../worktree/tree-lock.js';
 import type { Workspace } from '../worktree/workspace.js';
 import type { Verdict } from './judge.js';
-import { megabytes } from './log.js';
 import { planSweep } from './plan.js';
 
 export interface TreeListing {

@@ -21,9 +21,9 @@ import {
   pathsInTransit,
   readOperation,
 } from '../worktree/journal.js';
+import { writeLog } from '../worktree/log.js';
 import { deadLockOf, readTreeLock, releaseLock } from '../worktree/tree-lock.js';
 import { scratchParent, type Workspace, withLock } from '../worktree/workspace.js';
-import { writeLog } from './log.js';
 import { deleteFiles, dropBranches, type Removal, rollBack } from './removal-ends.js';
 import { emptyTrash } from './trash.js';
 

@@ -7,9 +7,9 @@ import { createHash } from '../base/hash.js';
 import type { Registration } from '../git/registrations.js';
 import { Readers } from '../inspect/readers.js';
 import { hookOf, mayRun, runHook } from '../worktree/hooks.js';
+import { writeLog } from '../worktree/log.js';
 import { type HookRequest, type Workspace, withLock } from '../worktree/workspace.js';
 import { keep } from './judge.js';
-import { writeLog } from './log.js';
 import { deleteFiles, dropBranches, endOrAbandon } from './removal-ends.js';
 import {
   type Detached,

@@ -1,7 +1,7 @@
 // The sandbox on this machine, and what is noticed without it.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { landLanes, runTask } from '../../src/index.ts';
 import { callTools } from '../fixtures/agent-calls.ts';
 import { isMissing } from '../fixtures/backends.ts';
@@ -103,31 +103,52 @@ describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'
       expect(refsUnder(repo, 'refs/heads')).toEqual(['refs/heads/main', 'refs/heads/topic/new']);
     });
 
+    test('another hermes leaves the refs of a running lane to the process that runs it', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, dir] = [makeRepo({ init: flags }), scratch()];
+      git(repo, 'branch', 'other');
+      const script = `touch ${dir}/1; ${waitFor(`${dir}/2`)}; git switch -q other; git commit -q --allow-empty -m Stray
+        touch ${dir}/3; ${waitFor(`${dir}/4`)}; git branch --show-current`;
+      const child = hermes(repo, ['-w', '--name', 'one', '--', 'sh', '-c', script]);
+      onTestFinished(() => void child.kill('SIGKILL'));
+      await until(() => existsSync(join(dir, '1')));
+      // Stopped, so that the prune is sure to come first.
+      child.kill('SIGSTOP');
+      write(dir, { 2: '' });
+      await until(() => existsSync(join(dir, '3')));
+      const prune = await hermes(repo, ['worktree', 'prune']);
+      child.kill('SIGCONT');
+      write(dir, { 4: '' });
+      const { stdout, stderr } = await child;
+      expect([prune.exitCode, prune.stderr, stdout]).toEqual([0, '', 'other']);
+      expect(stderr).toContain('The change to other was undone');
+    });
+
     test('a commit from outside during a command is not overwritten, and both are kept', async () => {
       writeConfig('terminal: {sandbox: on}');
       const [repo, dir] = [makeRepo({ init: flags }), scratch()];
-      write(repo, {
-        'l.yaml': JSON.stringify({
-          lanes: [
-            {
-              name: 'one',
-              command: `touch ${dir}/1; ${waitFor(`${dir}/2`)}; git commit -q --allow-empty -m Inside; touch ${dir}/3; sleep 600`,
-            },
-          ],
-        }),
-      });
-      const child = hermes(repo, ['run', 'l.yaml']);
+      const command = `touch ${dir}/1; ${waitFor(`${dir}/2`)}; git commit -q --allow-empty -m Inside; touch ${dir}/3; sleep 600`;
+      write(repo, { 'l.yaml': JSON.stringify({ lanes: [{ name: 'one', command }] }) });
+      // In CI a run starts no sweep, which could find the clash before the prune does.
+      const child = hermes(repo, ['run', 'l.yaml'], { env: { CI: '1' } });
       await until(() => existsSync(join(dir, '1')));
       child.kill('SIGKILL');
       await child;
       const outside = commit(join(repo, '.worktrees/one'), { outside: 'x' });
       write(dir, { 2: '' });
       await until(() => existsSync(join(dir, '3')));
-      expect((await hermes(repo, ['worktree', 'prune'])).stderr).toContain('it was also moved from outside');
+      const { stderr } = await hermes(repo, ['worktree', 'prune']);
       await hermes(repo, ['stop', 'one']);
-      expect([head(repo, 'hermes/one'), git(repo, 'for-each-ref', '--format=%(subject)', 'refs/hermes/kept')]).toEqual([
-        outside,
-        'Inside',
+      expect(stderr).toContain('it was also moved from outside');
+      const [kept] = refsUnder(repo, 'refs/hermes/kept');
+      expect([head(repo, 'hermes/one'), git(repo, 'log', '-1', '--format=%s', kept)]).toEqual([outside, 'Inside']);
+      // A sweep has nobody to warn.
+      expect((await hermesJson(repo, ['worktree', 'log'])).entries).toEqual([
+        expect.objectContaining({
+          action: 'keep-commit',
+          name: 'one',
+          reason: `the change to hermes/one was undone; kept as ${kept}`,
+        }),
       ]);
     });
   },

@@ -8,7 +8,7 @@ import { messageOf } from '../../base/errors.js';
 import { deleteFolder, exists, namesIn, randomHex, readJsonIfSound, writeAtomically } from '../../base/files.js';
 import { privateFolder } from '../../config/home.js';
 import { leftoversElsewhere } from '../../process/leftovers.js';
-import { isAbandoned, keepFresh, ownedName, withMutex } from '../../process/mutex.js';
+import { isHeld, putTicket, type Ticket, withMutex } from '../../process/mutex.js';
 import type { Workspace } from '../../worktree/workspace.js';
 import type { ShellPlace } from '../place.js';
 import type { Attached, Backend, BackendKind, BackendRecord } from './backend.js';
@@ -42,8 +42,7 @@ export const probe = async (workspace: ShellPlace['workspace']): Promise<string>
   (await probed(workspace)).description;
 
 interface Use {
-  file: string;
-  stopHeartbeat(): void;
+  ticket: Ticket;
   opened?: Promise<{ backend: Backend; attached: Attached }>;
 }
 
@@ -57,11 +56,7 @@ const locked = <T>(place: ShellPlace, work: (folder: string) => Promise<T>): Pro
   return withMutex(path.join(locks, `backend-${path.basename(folder)}`), () => work(folder));
 };
 
-async function hasUsers(folder: string): Promise<boolean> {
-  for (const name of namesIn(path.join(folder, 'users')))
-    if (!(await isAbandoned(path.join(folder, 'users', name)))) return true;
-  return false;
-}
+const hasUsers = (folder: string): Promise<boolean> => isHeld(path.join(folder, 'users'));
 
 async function endIfUnused(place: ShellPlace, folder: string): Promise<void> {
   if (await hasUsers(folder)) return;
@@ -73,10 +68,8 @@ async function endIfUnused(place: ShellPlace, folder: string): Promise<void> {
 }
 
 async function addUse(folder: string): Promise<Use> {
-  const file = path.join(folder, 'users', await ownedName());
-  fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
-  fs.writeFileSync(file, '');
-  const use = { file, stopHeartbeat: keepFresh(file) };
+  fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const use = { ticket: await putTicket(path.join(folder, 'users')) };
   uses.set(folder, use);
   return use;
 }
@@ -148,10 +141,9 @@ export async function leave(place: ShellPlace): Promise<void> {
     const use = uses.get(folder);
     if (!use) return;
     uses.delete(folder);
-    use.stopHeartbeat();
     const opened = await use.opened?.catch(() => undefined);
     if (opened) leftoversElsewhere.delete(opened.attached.stopLeftovers);
-    fs.rmSync(use.file, { force: true });
+    use.ticket.remove();
     await endIfUnused(place, folder);
   });
 }

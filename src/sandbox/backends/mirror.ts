@@ -206,15 +206,20 @@ export class Mirror {
 
   /** Whatever the cause, a change of the copy's that the files here lack is kept in a ref. */
   async #keepUntaken(base: string, theirs: string, taken: string, onNote: (note: string) => void): Promise<void> {
-    const { repo } = this.#place.workspace;
+    const { workspace, adminDir } = this.#place;
+    const { repo } = workspace;
     const differing = (tree: string): Promise<string[]> =>
       repo.git.lines(['diff-tree', '-r', '--name-only', '--ignore-submodules', tree, theirs]);
     const [changed, lacking] = [new Set(await differing(base)), await differing(taken)];
     const untaken = lacking.filter((name) => changed.has(name));
     if (untaken.length === 0) return;
-    const { ref } = await keepCommit(repo, path.basename(this.#place.adminDir), await scratchCommit(repo, theirs, []));
-    onNote(
-      `What ${this.#link.name} changed in ${firstFew(untaken)} clashes with the files here. They stay, and those from there are kept as ${ref}.`,
-    );
+    const clash = `${this.#link.name} changed in ${firstFew(untaken)} clashes with the files here`;
+    const oid = await scratchCommit(repo, theirs, []);
+    const { ref } = await keepCommit(workspace, adminDir, {
+      label: path.basename(adminDir),
+      oid,
+      why: `what ${clash}`,
+    });
+    onNote(`What ${clash}. They stay, and those from there are kept as ${ref}.`);
   }
 }

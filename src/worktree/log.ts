@@ -1,18 +1,18 @@
-/** The history of what was removed, restored and expired: one JSON object a line. */
+/** The history of what was removed, restored, expired and kept: one JSON object a line. */
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { lstatIfAny, readIfAny } from '../base/files.js';
 import { MB } from '../base/text.js';
 import type { Repository } from '../git/repository.js';
-import type { Workspace } from '../worktree/workspace.js';
+import type { Workspace } from './workspace.js';
 
 export interface LogEntry {
   /** ISO 8601. */
   at: string;
-  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery`, `archives`, `adopt` or `warm`. */
+  /** `sweep`, `prune`, `exit`, `remove`, `discard`, `restore`, `recovery`, `archives`, `adopt`, `warm` or `lane`. */
   by: string;
-  /** A verdict's code, or `delete-branch`, `restore`, `expire`, `drop`, `import`, `adopt`, `roll-back` or `error`. */
+  /** A verdict's code, or `delete-branch`, `restore`, `expire`, `drop`, `import`, `adopt`, `roll-back`, `keep-commit` or `error`. */
   action: string;
   name: string;
   reason: string;
