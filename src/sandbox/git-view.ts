@@ -209,7 +209,8 @@ export class GitView {
       this.#head = this.#headFile();
       if (!ledger || !viewed) {
         if (ledger) this.#notes.push("The lane's copy of the refs was damaged, and has been made anew.");
-        ledger = { ...(await this.#create(refs)), own: ledger?.own ?? (head ? [head] : []), head };
+        const own = ledger?.own ?? (head ? [head] : []);
+        ledger = { ...(await this.#create(refs, own)), own, head };
         writeAtomically(ledgerFile, JSON.stringify(ledger));
         writeAtomically(stampFile, stampOf(refFiles(view)));
         this.#realStamp = realStamp;
@@ -255,7 +256,7 @@ export class GitView {
     }
   }
 
-  async #create(refs: ReadonlyMap<string, Ref>): Promise<Omit<Ledger, 'own'>> {
+  async #create(refs: ReadonlyMap<string, Ref>, own: readonly string[]): Promise<Omit<Ledger, 'own'>> {
     const [{ repo }, adminDir, git] = [this.#workspace, this.#adminDir, this.#git];
     const [view, control, base] = [viewOf(adminDir), ownFolder(adminDir, 'control'), sharedAmong(refs)];
     const isReftable = usesReftable(repo);
@@ -281,11 +282,14 @@ export class GitView {
       const main = await currentBranch(repo.git.at(repo.commonDir));
       for (const pair of [...symbolic, ['HEAD', HEADS + (main ?? 'none')]]) await git.text(['symbolic-ref', ...pair]);
     } else {
-      // A file for each of many thousand refs would take seconds.
-      fs.writeFileSync(`${view}/packed-refs`, linesOf([...base].map(([ref, oid]) => `${oid} ${ref}`)));
-      for (const [ref, target] of symbolic) {
+      // A file for each of many thousand refs would take seconds. The lane's own are not packed: if the file of one
+      // were deleted, its first value would show again, and pass for a reset.
+      const packed = [...base].filter(([ref]) => !own.includes(ref));
+      fs.writeFileSync(`${view}/packed-refs`, linesOf(packed.map(([ref, oid]) => `${oid} ${ref}`)));
+      const loose = [...base].filter(([ref]) => own.includes(ref));
+      for (const [ref, value] of [...loose, ...symbolic.map(([ref, target]) => [ref, `ref: ${target}`] as const)]) {
         fs.mkdirSync(path.dirname(path.join(view, ref)), { recursive: true });
-        fs.writeFileSync(path.join(view, ref), `ref: ${target}\n`);
+        fs.writeFileSync(path.join(view, ref), `${value}\n`);
       }
     }
     const hasStash = [...refs.keys()].some((ref) => ref.startsWith('refs/hermes/stash/'));

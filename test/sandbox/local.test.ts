@@ -103,6 +103,16 @@ describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'
       expect(refsUnder(repo, 'refs/heads')).toEqual(['refs/heads/main', 'refs/heads/topic/new']);
     });
 
+    test.runIf(format === 'files')("the loss of its branch's file is not taken for a reset", async () => {
+      const repo = makeRepo();
+      const { said } = await callTools(repo, [
+        'git commit -q --allow-empty -m Kept',
+        'rm -r "$(git rev-parse --git-common-dir)/refs/heads"',
+        'git log -1 --format=%s',
+      ]);
+      expect([said[2], git(repo, 'log', '-1', '--format=%s', 'hermes/lane')]).toEqual(['Kept\n[exit code 0]', 'Kept']);
+    });
+
     test('another hermes leaves the refs of a running lane to the process that runs it', async () => {
       writeConfig('terminal: {sandbox: on}');
       const [repo, dir] = [makeRepo({ init: flags }), scratch()];
