@@ -4,7 +4,7 @@ import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { exists, lstatIfAny, readIfAny, readJsonIfSound, unlessMissing, writeAtomically } from '../base/files.js';
 import { hashOnce } from '../base/hash.js';
-import { changeRefs, currentBranch, HEADS, type Ref, readRefs } from '../git/refs.js';
+import { branchOf, changeRefs, currentBranch, HEADS, type Ref, readRefs } from '../git/refs.js';
 import type { Repository } from '../git/repository.js';
 import { Git, linesOf } from '../git/run.js';
 import { isHeld, putTicket, withMutex } from '../process/mutex.js';
@@ -154,11 +154,18 @@ export class GitView {
     const [adminDir, ledgerFile] = [this.#adminDir, ownFolder(this.#adminDir, 'refs.json')];
     if (this.#running > 0 || !othersBranch(adminDir)) return;
     await withMutex(ownFolder(adminDir, 'locks', 'refs'), async () => {
-      const git = this.#workspace.repo.git.at(adminDir);
-      if (`${HEADS}${await currentBranch(git)}` === othersBranch(adminDir))
-        await git.text(['update-ref', '--no-deref', '-m', 'hermes: not its own branch', 'HEAD', 'HEAD']);
-      writeAtomically(ledgerFile, JSON.stringify({ ...readJsonIfSound<ViewLedger>(ledgerFile), head: undefined }));
+      const ledger = readJsonIfSound<ViewLedger>(ledgerFile);
+      const head = `${HEADS}${await currentBranch(this.#workspace.repo.git.at(adminDir))}`;
+      if (head === othersBranch(adminDir)) await this.#detachHead(ledger?.base[head] ?? 'HEAD');
+      writeAtomically(ledgerFile, JSON.stringify({ ...ledger, head: undefined }));
     });
+  }
+
+  /** `commit` is the one that the lane's files come from. The repository may have the branch elsewhere by now. */
+  async #detachHead(commit: string): Promise<void> {
+    const git = this.#workspace.repo.git.at(this.#adminDir);
+    await git.text(['update-ref', '--no-deref', '-m', 'hermes: not its own branch', 'HEAD', commit]);
+    this.#head = this.#headFile();
   }
 
   #watch(onChange: () => void): fs.FSWatcher[] {
@@ -190,6 +197,7 @@ export class GitView {
       ownFolder(adminDir, 'refs.json'),
       ownFolder(adminDir, 'stamp'),
     ];
+    if (isMidCommand && !this.#hasSwitched() && othersBranch(adminDir)) return;
     const hasChanged = readIfAny(stampFile) !== stampOf(refFiles(view));
     const hasNews = (): boolean => this.#realStamp !== this.#stampOfReal();
     if (!exists(view) || !(hasChanged || (wantsNews && hasNews()) || (!wasIdle && this.#hasSwitched()))) return;
@@ -203,7 +211,8 @@ export class GitView {
         isSound ? readRefs(this.#git).catch(() => undefined) : undefined,
         currentBranch(repo.git.at(adminDir)),
       ]);
-      const [refs, head] = [await readRefs(repo.git), branch ? HEADS + branch : undefined];
+      const refs = await readRefs(repo.git);
+      let head = branch ? HEADS + branch : undefined;
       // Git renames a branch by deleting it first, and moves HEAD last.
       if (isMidCommand && viewed && head && !viewed.has(head)) return;
       this.#head = this.#headFile();
@@ -217,12 +226,24 @@ export class GitView {
         return;
       }
       if (wasIdle && head && head !== ledger.head && head !== trunkRefAmong(workspace, refs)) ledger.own.push(head);
+      // A command that is on somebody else's branch keeps its own idea of that until it ends.
+      if (isMidCommand && head && refs.has(head) && !ledger.own.includes(head))
+        return writeAtomically(ledgerFile, JSON.stringify({ ...ledger, head }));
       const stash = viewed.has('refs/stash')
         ? await this.#git.lines(['rev-list', '--walk-reflogs', 'refs/stash', '--'])
         : [];
       const copy = { refs: sharedAmong(viewed), stash, head };
       const published = await publishRefs(workspace, adminDir, { ledger, copy, refs });
       const changes = changesBetween(copy.refs, published.wanted);
+      // If the branch moved and the files did not, the lane's next commit would undo all that the branch has gained.
+      const underHead = changes.find(({ ref }) => ref === head && !published.ledger.own.includes(ref));
+      if (underHead?.from) {
+        await this.#detachHead(underHead.from);
+        head = undefined;
+        published.notes.push(
+          `HEAD is now detached, with the same commits: ${branchOf(underHead.ref)} is not the lane's.`,
+        );
+      }
       if (changes.length > 0) writeAtomically(ledgerFile, JSON.stringify({ ...published.interim, head }));
       // Deletions go first, since git takes no `a/b` in the transaction that deletes `a`.
       for (const part of [changes.filter(({ to }) => !to), changes.filter(({ to }) => to)])

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { landLanes, runTask } from '../../src/index.ts';
+import { landLanes, runLanes, runTask } from '../../src/index.ts';
 import { callTools, sleepers, uniqueSeconds } from '../fixtures/agent-calls.ts';
 import { BACKENDS, isMissing, withBackend } from '../fixtures/backends.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
@@ -150,6 +150,37 @@ describe.each(BACKENDS)('%s', (name) => {
       expect([head(repo, theirs), git(repo, 'diff', '--name-only', before, 'hermes/lane')]).toEqual([before, 'a\nb']);
     },
   );
+
+  test.each(['git switch -qc fix', 'git branch -m fix'])(
+    'lanes that all run `%s` each keep their own work, and no other',
+    async (take) => {
+      const repo = makeRepo();
+      const before = head(repo);
+      const work = (name) =>
+        `${take}; sleep 1; touch ${name}; git add .; git commit -qm ${name}; sleep 2; touch ${name}2`;
+      const run = await runShellLanes(repo, { a: work('a'), b: work('b'), c: work('c') });
+      expect(statusesOf(run)).toEqual({ a: 'passed', b: 'passed', c: 'passed' });
+      for (const name of 'abc')
+        expect(git(repo, 'log', '--format=', '--name-status', `${before}..hermes/${name}`)).toBe(
+          `A\t${name}2\nA\t${name}`,
+        );
+    },
+  );
+
+  test.each([1, 2])("a lane on another's branch does not undo what that gains before its step %i", async (when) => {
+    const repo = makeRepo();
+    git(repo, 'branch', 'release');
+    const calls = ['git switch -q release', 'touch mine'];
+    await useModel(({ messages }) => {
+      const step = messages.filter(({ role }) => role === 'tool').length;
+      if (step === when) git(repo, 'update-ref', 'refs/heads/release', 'main');
+      return calls[step] ? shellCall(calls[step]) : { text: 'Done.' };
+    });
+    const base = head(repo);
+    commit(repo, { news: 'x' });
+    await runLanes({ repo, base, yolo: true, lanes: [{ name: 'lane', prompt: 'Go' }] });
+    expect(git(repo, 'log', '--format=', '--name-status', `${base}..hermes/lane`)).toBe('A\tmine');
+  });
 
   test('a stash that is left outlives its tree, and is back for a follow-up', async () => {
     const repo = makeRepo();
