@@ -1679,6 +1679,21 @@
   test: test/sandbox/local.test.ts
   name: "refs of a running lane"
 - file: src/sandbox/git-view.ts
+  from: "await this.#detachHead(underHead.from);"
+  to: ""
+  test: test/sandbox/conformance.test.ts
+  name: "bubblewrap.* each keep their own work"
+- file: src/sandbox/git-view.ts
+  from: "ledger?.base[head] ?? 'HEAD'"
+  to: "'HEAD'"
+  test: test/sandbox/conformance.test.ts
+  name: "bubblewrap.* does not undo what that gains"
+- file: src/sweep/branches.ts
+  from: "if (!used.has(repo.branchPrefix + name))"
+  to: "if (false)"
+  test: test/sweep/in-use.test.ts
+  name: "has switched to another"
+- file: src/sandbox/git-view.ts
   from: "await view.leaveOthersBranch();"
   to: ""
   test: test/sandbox/conformance.test.ts

@@ -309,6 +309,9 @@ function checkNeeds(planned: readonly { spec: LaneSpec; refuse: Refuse }[]): voi
 }
 
 function describeCycle(names: readonly string[]): string {
-  const shown = names.length > 5 ? [...names.slice(0, 2), `${names.length - 3} more`, names.at(-1)] : names;
-  return `${[...shown, names[0]].join(' needs ')}. Take one of these needs out.`;
+  const chain =
+    names.length > 5
+      ? `${names[0]} needs ${names[1]}, and so on through ${names.length - 3} more lanes, until ${names.at(-1)} needs ${names[0]}`
+      : [...names, names[0]].join(' needs ');
+  return `${chain}. Take one of these needs out.`;
 }

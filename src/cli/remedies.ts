@@ -27,7 +27,7 @@ function isWritable(dir: string): boolean {
 }
 
 const freeSpace = (again?: string): string =>
-  `Free some space, as with \`hermes worktree prune\`, and run ${again ? `\`${again}\`` : 'the command again'}.`;
+  `Free some space, and run ${again ? `\`${again}\`` : 'the command again'}. \`hermes worktree prune\` can free more, but needs a little room itself.`;
 
 export function remedyFor(message: string, again?: string): string | undefined {
   if (GIT_CANNOT_WRITE.test(message) && !FULL.test(message)) {

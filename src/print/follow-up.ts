@@ -1,6 +1,6 @@
 /** What `send`, `check`, `commit`, `sync` and `undo` say, on the command line and in the terminal. */
 
-import { firstFew, shellWord } from '../base/text.js';
+import { firstFew } from '../base/text.js';
 import type { Undone } from '../checkpoint/turns.js';
 import type { Committed } from '../follow-up/actions.js';
 import { shortOid } from '../git/refs.js';
@@ -9,6 +9,7 @@ import { isGood } from '../lane/record.js';
 import type { LaneInfo } from '../lane/status.js';
 import { subjectOf } from '../lifecycle/commit-work.js';
 import type { Published } from '../pull-requests/publish.js';
+import type { WorkspaceOptions } from '../worktree/workspace.js';
 
 /** How a lane stands after its check. */
 export function describeChecked({ name, status, activity, check, verified, next, diffstat }: LaneInfo): string[] {
@@ -41,12 +42,19 @@ export const describeSynced = ({ name, status, reason }: Synced): string =>
       ? `${name} is not synced: ${reason}.`
       : `${name}: ${reason}.`;
 
-export function adviceAfterSync({ lanes }: SyncReport, wasFixing = false): string[] {
-  const names = lanes.filter(({ status }) => status === 'conflict').map(({ name }) => shellWord(name));
+export async function adviceAfterSync(
+  options: WorkspaceOptions,
+  { lanes }: SyncReport,
+  wasFixing = false,
+): Promise<string[]> {
+  const names = lanes.filter(({ status }) => status === 'conflict' && !wasFixing).map(({ name }) => name);
   if (lanes.length === 0) return ['There is no lane to sync.'];
-  return names.length > 0 && !wasFixing
-    ? [`Their trees are as they were. To hand the conflicts to their agents: hermes sync --fix ${names.join(' ')}`]
-    : [];
+  return (await import('./hand-back.js')).adviceToHandBack(
+    options,
+    names,
+    (words) =>
+      `Their trees are as they were. To hand the conflicts to their agents: hermes sync --fix ${words.join(' ')}`,
+  );
 }
 
 export const describePublished = ({ name, status, url, reason }: Published): string =>

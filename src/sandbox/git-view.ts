@@ -2,17 +2,16 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
-import { exists, lstatIfAny, readIfAny, readJsonIfSound, unlessMissing, writeAtomically } from '../base/files.js';
-import { hashOnce } from '../base/hash.js';
-import { branchOf, changeRefs, currentBranch, HEADS, type Ref, readRefs } from '../git/refs.js';
-import type { Repository } from '../git/repository.js';
-import { Git, linesOf } from '../git/run.js';
+import { exists, lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
+import { branchOf, changeRefs, currentBranch, HEADS, readRefs } from '../git/refs.js';
+import { Git } from '../git/run.js';
 import { isHeld, putTicket, withMutex } from '../process/mutex.js';
 import type { Workspace } from '../worktree/workspace.js';
-import { readLaneStash, tellOfStash } from './kept-refs.js';
+import { tellOfStash } from './kept-refs.js';
 import { asRefChange, type Ledger, publishRefs, sharedAmong, trunkRefAmong } from './publish-refs.js';
 import { changesBetween } from './ref-rules.js';
-import { ownFolder, REF_STORES, refreshConfig, refreshHooks, viewOf } from './view-files.js';
+import { ownFolder, refreshConfig, refreshHooks, viewOf } from './view-files.js';
+import { createRefStore, nameIn, refFiles, stampOf, usesReftable, withOwnChanges } from './view-refs.js';
 
 /** A watch on a folder tells of a commit at once. This is for what no watch covers, and for the repository's news. */
 const POLL_MS = 1000;
@@ -32,35 +31,6 @@ interface Occasion {
   isMidCommand?: boolean;
 }
 
-/** A line for each file that holds refs. Git replaces such a file to change it, so the line then changes. */
-function refFiles(gitDir: string): string[] {
-  const describe = (name: string): string[] => {
-    const stats = lstatIfAny(path.join(gitDir, name));
-    if (!stats?.isDirectory())
-      return stats ? [`${stats.isFile() ? `${stats.ino}:${stats.mtimeMs}:${stats.size}` : 'odd'} ${name}`] : [];
-    return (unlessMissing(() => fs.readdirSync(path.join(gitDir, name))) ?? []).flatMap((one) =>
-      describe(`${name}/${one}`),
-    );
-  };
-  return ['refs', 'packed-refs', 'packed-refs.lock', 'reftable', 'logs/refs/stash'].flatMap(describe);
-}
-
-/** The view's files as they are now, if our `changes` are all that has happened to them since `before`. */
-function withOwnChanges(view: string, before: string[], changes: readonly { ref: string; to?: string }[]): string[] {
-  if (changes.length === 0) return before;
-  const [after, ours] = [refFiles(view), new Set(changes.map(({ ref }) => ref))];
-  const others = (files: string[]): string[] => files.filter((line) => !ours.has(nameIn(line)));
-  const areOnlyOurs =
-    stampOf(others(after)) === stampOf(others(before)) &&
-    !after.some((line) => line.startsWith('odd ')) &&
-    changes.every(({ ref, to }) => readIfAny(path.join(view, ref)) === `${to}\n`);
-  return areOnlyOurs ? after : before;
-}
-
-const nameIn = (line: string): string => line.slice(line.indexOf(' ') + 1);
-
-const stampOf = (files: readonly string[]): string => hashOnce('sha1', Buffer.from(files.join('\n')));
-
 /** The branch that the lane has switched to, if it may not change that. */
 function othersBranch(adminDir: string): string | undefined {
   const { head, own } = readJsonIfSound<ViewLedger>(ownFolder(adminDir, 'refs.json')) ?? {};
@@ -76,8 +46,6 @@ export async function isUnsettled(adminDir: string): Promise<boolean> {
   const differs = stamp !== undefined && (stamp !== stampOf(refFiles(viewOf(adminDir))) || !!othersBranch(adminDir));
   return differs && !(await isHeld(ownFolder(adminDir, 'commands')));
 }
-
-const usesReftable = ({ commonDir }: Repository): boolean => exists(path.join(commonDir, 'reftable'));
 
 export class GitView {
   readonly #workspace: Workspace;
@@ -219,7 +187,7 @@ export class GitView {
       if (!ledger || !viewed) {
         if (ledger) this.#notes.push("The lane's copy of the refs was damaged, and has been made anew.");
         const own = ledger?.own ?? (head ? [head] : []);
-        ledger = { ...(await this.#create(refs, own)), own, head };
+        ledger = { ...(await createRefStore(repo, adminDir, this.#git, { refs, own })), own, head };
         writeAtomically(ledgerFile, JSON.stringify(ledger));
         writeAtomically(stampFile, stampOf(refFiles(view)));
         this.#realStamp = realStamp;
@@ -275,49 +243,6 @@ export class GitView {
       if (this.#running === 0 && Date.now() - (lstatIfAny(file)?.mtimeMs ?? 0) > STALE_LOCK_MS)
         fs.rmSync(file, { force: true });
     }
-  }
-
-  async #create(refs: ReadonlyMap<string, Ref>, own: readonly string[]): Promise<Omit<Ledger, 'own'>> {
-    const [{ repo }, adminDir, git] = [this.#workspace, this.#adminDir, this.#git];
-    const [view, control, base] = [viewOf(adminDir), ownFolder(adminDir, 'control'), sharedAmong(refs)];
-    const isReftable = usesReftable(repo);
-    for (const place of [control, ...REF_STORES.map((name) => path.join(view, name))])
-      fs.rmSync(place, { recursive: true, force: true });
-    for (const folder of [control, `${view}/refs`, `${view}/logs`]) fs.mkdirSync(folder);
-    for (const name of REF_STORES) fs.symlinkSync(`../git/${name}`, path.join(control, name));
-    fs.writeFileSync(path.join(control, 'HEAD'), 'ref: refs/heads/none\n');
-    const extensions = `objectFormat = ${repo.objectFormat}\n${isReftable ? 'refStorage = reftable\n' : ''}`;
-    fs.writeFileSync(
-      `${control}/config`,
-      `[core]\nrepositoryFormatVersion = 1\nbare = true\n[extensions]\n${extensions}`,
-    );
-    const symbolic = [...refs].flatMap(([ref, { target }]) => (target ? [[ref, target] as const] : []));
-    if (isReftable) {
-      fs.mkdirSync(`${view}/reftable`);
-      fs.writeFileSync(`${view}/reftable/tables.list`, '');
-      await changeRefs(
-        git,
-        [...base].map(([create, oid]) => ({ create, oid })),
-      );
-      // Git refuses a branch that another worktree is on only if it can see that.
-      const main = await currentBranch(repo.git.at(repo.commonDir));
-      for (const pair of [...symbolic, ['HEAD', HEADS + (main ?? 'none')]]) await git.text(['symbolic-ref', ...pair]);
-    } else {
-      // A file for each of many thousand refs would take seconds. The lane's own are not packed: if the file of one
-      // were deleted, its first value would show again, and pass for a reset.
-      const packed = [...base].filter(([ref]) => !own.includes(ref));
-      fs.writeFileSync(`${view}/packed-refs`, linesOf(packed.map(([ref, oid]) => `${oid} ${ref}`)));
-      const loose = [...base].filter(([ref]) => own.includes(ref));
-      for (const [ref, value] of [...loose, ...symbolic.map(([ref, target]) => [ref, `ref: ${target}`] as const)]) {
-        fs.mkdirSync(path.dirname(path.join(view, ref)), { recursive: true });
-        fs.writeFileSync(path.join(view, ref), `${value}\n`);
-      }
-    }
-    const hasStash = [...refs.keys()].some((ref) => ref.startsWith('refs/hermes/stash/'));
-    const stash = hasStash ? await readLaneStash(repo, adminDir) : [];
-    for (const [oid, subject] of stash.toReversed())
-      await git.text(['update-ref', '--create-reflog', '-m', subject || 'stash', 'refs/stash', oid]);
-    return { base: Object.fromEntries(base), stash: stash.map(([oid]) => oid), tags: [] };
   }
 }
 

@@ -37,7 +37,7 @@ function stashFolderOf(adminDir: string): string {
 export function tellOfStash({ tell }: Workspace, adminDir: string, stash: readonly string[] = []): void {
   if (stash.length === 0) return;
   const left = `${path.basename(adminDir)} left ${count(stash.length, 'entry', 'entries')} in its own stash`;
-  tell('info', `${left}. To have the newest: git stash apply ${stashFolderOf(adminDir)}0`);
+  tell('warning', `${left}. To have the newest: git stash apply ${stashFolderOf(adminDir)}0`);
 }
 
 /** Newest first, each with its subject. */

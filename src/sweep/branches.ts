@@ -4,11 +4,14 @@ import { composeUndoRecords, findPins } from '../archive/undo.js';
 import { count, duration } from '../base/text.js';
 import { storeCommits } from '../git/objects.js';
 import { changeRefs, HEADS } from '../git/refs.js';
-import { branchesInUse, type Heads } from '../git/registrations.js';
+import { adminDirsOf, branchesInUse, type Heads } from '../git/registrations.js';
+import { recordedPath } from '../git/repository.js';
 import type { Trunk } from '../git/trunk.js';
 import { lastReflogChange } from '../inspect/activity.js';
 import { type BranchAt, deleteBranches } from '../worktree/branches.js';
+import { readHolds } from '../worktree/holds.js';
 import { writeLog } from '../worktree/log.js';
+import { lockReasonOf } from '../worktree/tree-lock.js';
 import { scratchParent, type Workspace, withLock, withScratch } from '../worktree/workspace.js';
 import { whyMerged, whyUnsure } from './judge.js';
 import { type TrunkView, viewTrunk } from './trunk-view.js';
@@ -40,6 +43,13 @@ export async function openBranchCases(
     branchesInUse(repo, heads),
     olderThanMs > 0 ? repo.git.lines(['for-each-ref', format, HEADS]) : [],
   ]);
+  // An agent that has made a branch of its own may yet come back to the one that it was given.
+  for (const adminDir of adminDirsOf(repo).filter(
+    (one) => lockReasonOf(one) !== undefined || readHolds(one).length > 0,
+  )) {
+    const name = path.basename(recordedPath(adminDir) ?? adminDir);
+    if (!used.has(repo.branchPrefix + name)) used.set(repo.branchPrefix + name, `its tree, ${name}, is in use`);
+  }
   const committed = new Map(dates.map((line) => line.split(' ') as [string, string]));
   const targets = new Set([...refs.values()].map(({ target }) => target));
   return [...refs].map(([ref, { oid, target }]) => {

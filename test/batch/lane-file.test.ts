@@ -86,7 +86,7 @@ test('an array in JSON Lines, a long cycle and a file of countless values are ea
     await expect(plan(text, 'f.jsonl')).rejects.toThrow(/^f.jsonl:1: this is a JSON array.*Name the file .json/);
   const ring = Array.from({ length: 900 }, (_, n) => ({ name: `l${n}`, prompt: 'x', needs: [`l${(n + 1) % 900}`] }));
   await expect(plan(JSON.stringify(ring))).rejects.toThrow(
-    /: l0 needs l1 needs 897 more needs l899 needs l0. Take one of these needs out.$/,
+    /: l0 needs l1, and so on through 897 more lanes, until l899 needs l0. Take one of these needs out.$/,
   );
   const many = {
     'f.yaml': '- {name: a, prompt: x}\n'.repeat(250_000),

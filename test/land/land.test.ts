@@ -344,3 +344,17 @@ test('--fix hands a conflict or a failure back to the agent, and takes no marker
     git(repo, 'show', 'hermes/lazy:README.md'),
   ]).toEqual(['both\n', true, 'lazy']);
 });
+
+test('only a lane that has an agent is offered --fix', async () => {
+  const repo = makeRepo();
+  await runShellLanes(repo, { script: 'echo lane >a' });
+  commit(addTree(repo, 'mine'), { a: 'mine' });
+  commit(repo, { a: 'trunk' });
+  for (const command of ['land', 'sync']) {
+    const { stderr } = await hermes(repo, [command, 'script', 'mine']);
+    expect(stderr.split('\n').slice(-2)).toEqual([
+      expect.stringMatching(`: hermes ${command} --fix mine$`),
+      'script has no agent to mend it. To see its work: hermes diff script',
+    ]);
+  }
+});

@@ -50,6 +50,14 @@ describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'
       expect(['a', 'b'].map((name) => git(repo, 'diff', '--name-only', 'main', `hermes/${name}`))).toEqual(['a', 'b']);
     });
 
+    test('a run warns of a stash that a lane leaves', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, notices] = [makeRepo({ init: flags }), []];
+      await runShellLanes(repo, { a: 'echo mine >README.md; git stash -q' }, { onNotice: (one) => notices.push(one) });
+      const [warning] = notices.filter(({ level }) => level === 'warning');
+      expect(git(repo, 'show', `${warning.message.match(/^a left 1 entry .* apply (.*)/)[1]}:README.md`)).toBe('mine');
+    });
+
     test('a commit reaches its branch while the command still runs, and the command sees what others commit', async () => {
       writeConfig('terminal: {sandbox: on}');
       const repo = makeRepo({ init: flags });

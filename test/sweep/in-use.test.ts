@@ -8,6 +8,8 @@ import { getTree, listTrees, lockTree, pruneTrees, removeTree, sweepTrees, unloc
 import { ownLockReason } from '../../src/worktree/tree-lock.ts';
 import { bin, hermes, occupant, until } from '../fixtures/cli.ts';
 import { canHidePids, isLinux, unshare } from '../fixtures/faults/abilities.ts';
+import { gate } from '../fixtures/gateway.ts';
+import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { addTree, adminDir, age, commit, git, makeRepo } from '../fixtures/repos/git.ts';
 import { dueAtOnce, filesIn } from '../fixtures/repos/state.ts';
 import { read, scratch, write } from '../fixtures/scratch.ts';
@@ -195,4 +197,14 @@ describe('list', () => {
     expect(await rebasing).toMatchObject({ exitCode: 0, stderr: '' });
     expect(readdirSync(tree)).toEqual(expect.arrayContaining([...'abcd']));
   });
+});
+
+test('a prune keeps the branch of a running lane that has switched to another', async () => {
+  const [repo, wait] = [makeRepo(), gate()];
+  const running = runShellLanes(repo, { a: `git switch -qc tmp; ${wait.command}; git switch -q hermes/a && touch a` });
+  await wait.reached();
+  await until(() => git(repo, 'branch', '--list', 'tmp'));
+  await pruneTrees({ repo });
+  wait.open();
+  expect(statusesOf(await running)).toEqual({ a: 'passed' });
 });

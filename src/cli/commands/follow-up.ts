@@ -109,7 +109,7 @@ export async function sync(
     onSynced: (lane) => (flags.json ? say : print)(describeSynced(lane)),
   });
   if (flags.json) printJson(report);
-  for (const line of adviceAfterSync(report, flags.fix)) say(line);
+  for (const line of await adviceAfterSync(options, report, flags.fix)) say(line);
   options.signal.throwIfAborted();
   if (!report.ok) process.exitCode = 1;
 }

@@ -1,6 +1,7 @@
 import { HermesError } from '../../base/errors.js';
 import { landLanes } from '../../land/land.js';
 import type { Landing } from '../../lane/landing.js';
+import { adviceToHandBack } from '../../print/hand-back.js';
 import { complain, print, printJson, say, writeError } from '../../print/output.js';
 import { describeLanding, describeLandings, renderFailedCheck } from '../../print/reports.js';
 import { askToRun, canAsk } from '../ask.js';
@@ -40,10 +41,10 @@ export async function land(names: string[], flags: LandFlags): Promise<void> {
   const mendable = report.lanes
     .filter(({ status }) => status === 'conflict' || status === 'check-failed')
     .map(({ name }) => name);
-  if (mendable.length > 0 && !flags.fix && !report.dry_run)
-    say(
-      `To hand ${mendable.length > 1 ? 'them back to their agents' : 'it back to its agent'}: hermes land --fix ${mendable.join(' ')}`,
-    );
+  const toFix = (words: string[]): string =>
+    `To hand ${words.length > 1 ? 'them back to their agents' : 'it back to its agent'}: hermes land --fix ${words.join(' ')}`;
+  if (!flags.fix && !report.dry_run)
+    for (const line of await adviceToHandBack(workspaceOptions(flags), mendable, toFix)) say(line);
   const unsaved = report.lanes
     .filter(({ reason }) => reason.startsWith('its tree has uncommitted'))
     .map(({ name }) => name);

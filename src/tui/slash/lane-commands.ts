@@ -68,7 +68,7 @@ async function sync(text: string, context: CommandContext): Promise<string[]> {
         ? context.print([printableLine(describeSynced(lane))])
         : context.complain(describeSynced(lane)),
   });
-  return adviceAfterSync(result, flags.has('--fix'));
+  return adviceAfterSync(optionsAt(context), result, flags.has('--fix'));
 }
 
 async function pr(text: string, context: CommandContext): Promise<string[]> {
