@@ -50,7 +50,7 @@ describe.for(Object.keys(SHELLS))('%s', (shell) => {
   test.skipIf(lacks(shell) || !hasTmux)('with no lane, a picker asks', async () => {
     const repo = makeRepo();
     for (const name of ['alpha', 'beta']) addTree(repo, name);
-    const terminal = await openTmux(repo, `printf '\\n❯'; ${start}`);
+    const terminal = await openTmux(repo, `printf '\\n❯\\n'; ${start}`);
     await terminal.enter(init('hermes'));
     const pick = async (mark, ...keys) => {
       await terminal.enter(`clear; hermes cd; echo ${mark} ${status} $PWD`);

@@ -139,8 +139,12 @@ describe.skipIf(lacksChromium)('in a browser', () => {
     await see(page, '1 of 3 viewed');
     await expectAccessible(page);
     // Only what is near the screen is drawn.
-    await page.locator('.pane > .scroll.padded').evaluate((box) => box.scrollTo({ top: box.scrollHeight }));
-    await page.getByLabel('Comment on line 20000').waitFor();
+    // The page grows as its files arrive.
+    const showsEnd = async () => {
+      await page.locator('.pane > .scroll.padded').evaluate((box) => box.scrollTo({ top: box.scrollHeight }));
+      return page.getByLabel('Comment on line 20000').isVisible();
+    };
+    await expect.poll(showsEnd, { timeout: 45_000 }).toBe(true);
     expect(await page.locator('.line').count()).toBeLessThan(1000);
 
     await confirm(page, 'Send review…', 'Send 2 comments');
