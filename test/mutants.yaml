@@ -1674,30 +1674,40 @@
   test: test/remote/returning.test.ts
   name: "is deleted once the run is through"
 - file: src/sandbox/git-view.ts
-  from: " && !(await isHeld(ownFolder(adminDir, 'commands')))"
+  from: " && !(await isHeld(commandsFolder(adminDir)))"
   to: ""
   test: test/sandbox/local.test.ts
   name: "refs of a running lane"
 - file: src/sandbox/git-view.ts
-  from: "await this.#detachHead(underHead.from);"
-  to: ""
+  from: "if (strayCommit)"
+  to: "if (false)"
   test: test/sandbox/conformance.test.ts
-  name: "bubblewrap.* each keep their own work"
+  name: "each keep their own work"
 - file: src/sandbox/git-view.ts
-  from: "ledger?.base[head] ?? 'HEAD'"
-  to: "'HEAD'"
-  test: test/sandbox/conformance.test.ts
-  name: "bubblewrap.* does not undo what that gains"
+  from: "hasCommands(adminDir) || stamp"
+  to: "stamp"
+  test: test/sandbox/local.test.ts
+  name: "killed just after a switch"
+- file: src/sandbox/git-view.ts
+  from: "!wasIdle && head && !published"
+  to: "head && !published"
+  test: test/sandbox/local.test.ts
+  name: "put on trunk from outside"
+- file: src/land/advance.ts
+  from: "isConfined(place) ? [] : place"
+  to: "place"
+  test: test/sandbox/local.test.ts
+  name: "a landing leaves alone"
 - file: src/sweep/branches.ts
   from: "if (!used.has(repo.branchPrefix + name))"
   to: "if (false)"
   test: test/sweep/in-use.test.ts
   name: "has switched to another"
-- file: src/sandbox/git-view.ts
-  from: "await view.leaveOthersBranch();"
+- file: src/land/chain.ts
+  from: "await refuseIfLedAstray(options, lane, combining);"
   to: ""
-  test: test/sandbox/conformance.test.ts
-  name: "does not commit on release"
+  test: test/land/head-moves.test.ts
+  name: "takes back"
 - file: src/follow-up/continue.ts
   from: "!isTrunk && "
   to: ""

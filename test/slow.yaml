@@ -45,6 +45,7 @@
 - test/inspect/ignored.test.ts
 - test/inspect/submodules.test.ts
 - test/land/batches.test.ts
+- test/land/head-moves.test.ts
 - test/land/history.test.ts
 - test/land/land.test.ts
 - test/lane/acp.test.ts

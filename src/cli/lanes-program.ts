@@ -137,6 +137,7 @@ export function addLaneCommands(program: Command): void {
     )
     .option('--onto <branch>', 'land on this branch, in place of trunk', nonEmpty)
     .option('--with-base', 'also land what a lane started from, where trunk lacks that')
+    .option('--allow-revert', 'land a lane even if a git reset has made it take back what trunk gained')
     .option('--push', 'push trunk afterwards, never by force')
     .option('-n, --dry-run', 'combine and check, but move nothing')
     .action(async (names, _, command) => (await import('./commands/land.js')).land(names, flagsOf(command)));

@@ -11,6 +11,7 @@ import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import { DURABLE } from '../git/run.js';
 import { operationUnderWay } from '../inspect/git-state.js';
 import { filesInTheWay } from '../inspect/in-the-way.js';
+import { hasCommands } from '../sandbox/view-files.js';
 import type { LandEntry } from '../worktree/journal.js';
 import { putBack } from './put-back.js';
 
@@ -25,8 +26,10 @@ async function checkoutOf(repo: Repository, branch: string): Promise<Checkout | 
   const heads = await readHeads(repo.git);
   const use = (await branchesInUse(repo, [])).get(branch);
   if (use) throw new Blocked(`${branch} is ${use}`);
+  // A command in the sandbox has a trunk of its own, which stays where it is.
+  const isConfined = (place: string): boolean => hasCommands(gitDirOf(place) ?? place);
   const [where, another] = heads.flatMap(([place, head], at) =>
-    head.branch !== branch ? [] : at === 0 ? repo.root : place,
+    head.branch !== branch ? [] : at === 0 ? repo.root : isConfined(place) ? [] : place,
   );
   if (!where) return undefined;
   if (another) throw new Blocked(`${branch} is checked out in both ${where} and ${another}`);

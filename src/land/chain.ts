@@ -1,7 +1,7 @@
 /** Puts lanes on top of each other, each as the commit that trunk would get. Nothing is checked or moved here. */
 
 import { messageOf } from '../base/errors.js';
-import { firstFew } from '../base/text.js';
+import { firstFew, shellWord } from '../base/text.js';
 import type { Drivers } from '../drivers/drivers.js';
 import { commitTree } from '../git/commits.js';
 import { isAncestor, isKnownAncestor, mergeBase, mergeCommits } from '../git/merges.js';
@@ -18,6 +18,7 @@ import { Blocked } from './advance.js';
 import type { CheckTree } from './check-tree.js';
 import type { Combining, Strategy } from './combine.js';
 import { combine } from './combine.js';
+import { filesTakenBack, readHeadMoves, switchesToOthersWork } from './head-moves.js';
 import { readinessOf } from './readiness.js';
 
 export interface ChainOptions {
@@ -28,6 +29,7 @@ export interface ChainOptions {
   checkTree: CheckTree | undefined;
   strategy: Strategy;
   withBase: boolean;
+  allowRevert: boolean;
   /** The tree of the session that asks. */
   own: string | undefined;
   /** Trunk is to be pushed, so it must take in all that the remote has. */
@@ -93,6 +95,33 @@ export async function combiningOf(
   return hasMergedTrunk ? combining : { ...combining, landed: { all: [start], hidden: [start] } };
 }
 
+async function refuseIfLedAstray(
+  { drivers, trunk, withBase, allowRevert }: ChainOptions,
+  { name, tree, record }: KnownLane,
+  combining: Combining,
+): Promise<void> {
+  const [{ repo }, { head, onto, landed }] = [drivers.workspace, combining];
+  const moves = tree ? await readHeadMoves(repo, tree.adminDir) : [];
+  if (moves.length === 0) return;
+  const files = allowRevert ? [] : await filesTakenBack(repo, moves, combining);
+  if (files.length > 0) {
+    throw new Blocked(
+      `since a git reset, it takes back what ${trunk.branch} gained in ${firstFew(files)}; ` +
+        `have that put back with \`hermes send ${shellWord(name)}\`, or pass --allow-revert`,
+    );
+  }
+  // In a tree of their own, people switch branches on purpose.
+  if (withBase || !record?.run) return;
+  const given = [...landed.all, ...(record.base ? [record.base.commit] : [])];
+  for (const { commit, subject } of switchesToOthersWork(moves, await readGraph(repo.git, [head], [onto]), given)) {
+    if ('already' in (await combine(repo, { ...combining, head: commit }, 'merge', undefined))) continue;
+    const branch = subject.split(' ').at(-1);
+    throw new Blocked(
+      `it switched to ${branch}, which has work that ${trunk.branch} lacks; land that first, or pass --with-base`,
+    );
+  }
+}
+
 /** A lane that landed with `--onto` has lost its tree and branch, although this trunk may lack its work. */
 async function refuseIfLandedElsewhere(
   { drivers, trunk }: ChainOptions,
@@ -138,6 +167,7 @@ export async function linkOf(
       return { lane, verdict: already };
     const ledger = [...earlier, ...before.flatMap(({ entry }) => entry ?? [])];
     const combining = await combiningOf(options, lane, { head, onto, ledger });
+    await refuseIfLedAstray(options, lane, combining);
     const combined = await combine(repo, combining, strategy, checkTree);
     if ('conflicts' in combined) {
       const reason = `it conflicts with ${trunk.branch} in ${firstFew(combined.conflicts) || 'a renamed folder'}`;

@@ -51,6 +51,8 @@ export interface LandOptions extends WorkspaceOptions, DriverOptions {
   push?: boolean;
   /** Also land what a lane started from, where trunk lacks that. */
   withBase?: boolean;
+  /** Land a lane even if, since a `git reset`, it takes back what trunk has gained. */
+  allowRevert?: boolean;
   /** Combine and check, but move and remove nothing. */
   dryRun?: boolean;
   signal?: AbortSignal;
@@ -207,14 +209,25 @@ async function landInOrder(
   const fixed = new Set<KnownLane>();
   const earlier = lanes.length > 0 ? overview.lanes.filter(({ name }) => landedBefore?.has(name)) : [];
   const needsTree = [...lanes, ...earlier].some((lane) => strategy === 'rebase' || checksOf(lane).length > 0);
-  const { jobs = 1, batch, checkRetries: retries = 1, withBase = false } = options;
+  const { jobs = 1, batch, checkRetries: retries = 1, withBase = false, allowRevert = false } = options;
   const trees = { jobs: needsTree ? jobs : 0, commit: tipsOf(trunk)[0] ?? '', signal };
   let isFinished = false;
   try {
     const { checks, red_trunk } = await withCheckTrees(drivers, trees, async (checkTrees) => {
       const checker = new Checker(repo, checkTrees);
       const queue = new Queue({
-        ...{ drivers, overview, trunk, strategy, withBase, own, checksOf, mustCatchUp: push, checkTree: checkTrees[0] },
+        ...{
+          drivers,
+          overview,
+          trunk,
+          strategy,
+          withBase,
+          allowRevert,
+          own,
+          checksOf,
+          mustCatchUp: push,
+          checkTree: checkTrees[0],
+        },
         ...{
           checker,
           journal,

@@ -157,7 +157,8 @@ function tryTake(lock: string, name: string): boolean {
   }
 }
 
-async function evictAbandoned(lock: string): Promise<boolean> {
+/** Unless a living process is there too, which gives `false`. */
+export async function evictAbandoned(lock: string): Promise<boolean> {
   if (await isHeld(lock)) return false;
   for (const holder of namesIn(lock)) {
     const file = path.join(lock, holder);

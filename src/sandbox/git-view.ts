@@ -3,14 +3,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { exists, lstatIfAny, readIfAny, readJsonIfSound, writeAtomically } from '../base/files.js';
-import { branchOf, changeRefs, currentBranch, HEADS, readRefs } from '../git/refs.js';
+import { branchOf, changeRefs, currentBranch, HEADS, readRefs, shortOid } from '../git/refs.js';
 import { Git } from '../git/run.js';
-import { isHeld, putTicket, withMutex } from '../process/mutex.js';
+import { evictAbandoned, isHeld, putTicket, type Ticket, withMutex } from '../process/mutex.js';
 import type { Workspace } from '../worktree/workspace.js';
 import { tellOfStash } from './kept-refs.js';
 import { asRefChange, type Ledger, publishRefs, sharedAmong, trunkRefAmong } from './publish-refs.js';
 import { changesBetween } from './ref-rules.js';
-import { ownFolder, refreshConfig, refreshHooks, viewOf } from './view-files.js';
+import { commandsFolder, hasCommands, ownFolder, refreshConfig, refreshHooks, viewOf } from './view-files.js';
 import { createRefStore, nameIn, refFiles, stampOf, usesReftable, withOwnChanges } from './view-refs.js';
 
 /** A watch on a folder tells of a commit at once. This is for what no watch covers, and for the repository's news. */
@@ -19,22 +19,9 @@ const POLLS_PER_REFRESH = 5;
 const MOST_LOOSE_REFS = 60;
 const STALE_LOCK_MS = 10_000;
 
-interface ViewLedger extends Ledger {
-  /** The branch that the lane left HEAD on. */
-  head?: string;
-}
-
 interface Occasion {
   wantsNews?: boolean;
-  /** No command has run since the last exchange, so a HEAD that has moved was moved from outside. */
-  wasIdle?: boolean;
   isMidCommand?: boolean;
-}
-
-/** The branch that the lane has switched to, if it may not change that. */
-function othersBranch(adminDir: string): string | undefined {
-  const { head, own } = readJsonIfSound<ViewLedger>(ownFolder(adminDir, 'refs.json')) ?? {};
-  return head && !own?.includes(head) ? head : undefined;
 }
 
 /**
@@ -43,8 +30,8 @@ function othersBranch(adminDir: string): string | undefined {
  */
 export async function isUnsettled(adminDir: string): Promise<boolean> {
   const stamp = readIfAny(ownFolder(adminDir, 'stamp'));
-  const differs = stamp !== undefined && (stamp !== stampOf(refFiles(viewOf(adminDir))) || !!othersBranch(adminDir));
-  return differs && !(await isHeld(ownFolder(adminDir, 'commands')));
+  const differs = stamp !== undefined && (hasCommands(adminDir) || stamp !== stampOf(refFiles(viewOf(adminDir))));
+  return differs && !(await isHeld(commandsFolder(adminDir)));
 }
 
 export class GitView {
@@ -53,7 +40,10 @@ export class GitView {
   /** The view's refs with none of its config or hooks, which the lane can write. */
   readonly #git: Git;
   #realStamp: string | undefined;
+  /** HEAD as it was before the last exchange, and as a command had it on somebody else's branch. */
   #head: string | undefined;
+  #strayHead: string | undefined;
+  #ended: Ticket[] = [];
   #running = 0;
   #config: string | undefined;
   #notes: string[] = [];
@@ -71,7 +61,8 @@ export class GitView {
   async prepare({ config = '', resetsConfig = false }: { config?: string; resetsConfig?: boolean }): Promise<void> {
     const { repo } = this.#workspace;
     fs.mkdirSync(viewOf(this.#adminDir), { recursive: true });
-    await this.#exchange({ wantsNews: true, wasIdle: this.#running === 0 });
+    await this.#exchange({ wantsNews: true, isMidCommand: this.#running > 0 });
+    if (this.#running === 0) await this.#dropTickets();
     const isDamaged = ['config', 'HEAD'].some((name) => !exists(path.join(viewOf(this.#adminDir), name)));
     if (resetsConfig || isDamaged || this.#config !== config) refreshConfig(repo, this.#adminDir, config);
     this.#config = config;
@@ -80,7 +71,7 @@ export class GitView {
 
   /** Publishes what `work` commits as it goes. `onNote` hears what was refused. */
   async during<T>(work: () => Promise<T>, onNote: (note: string) => void): Promise<T> {
-    const ticket = await putTicket(ownFolder(this.#adminDir, 'commands'));
+    const ticket = await putTicket(commandsFolder(this.#adminDir));
     let [isQueued, polls] = [false, 0];
     let exchanging = Promise.resolve();
     const exchange = (wantsNews = false): void => {
@@ -101,39 +92,24 @@ export class GitView {
       clearInterval(timer);
       for (const watcher of watchers) watcher.close();
       await exchanging;
-      const notes = await this.settle().finally(() => {
-        this.#running -= 1;
-        ticket.remove();
-      });
+      this.#ended.push(ticket);
+      const notes = await this.settle().finally(() => (this.#running -= 1));
       for (const note of notes) onNote(note);
     }
   }
 
   /** Publishes what is left to publish. Returns the notes that nobody has had yet. */
   async settle(): Promise<string[]> {
-    const wasIdle = this.#running === 0 && this.#head !== undefined;
     // Once more, since the repository may have moved between our look at it and our change.
-    await this.#exchange({ wasIdle }).catch(() => this.#exchange({ wasIdle }));
+    await this.#exchange({}).catch(() => this.#exchange({}));
+    await this.#dropTickets();
     return this.#notes.splice(0);
   }
 
-  /** Whatever next committed in the tree, from outside the sandbox, would move that branch. */
-  async leaveOthersBranch(): Promise<void> {
-    const [adminDir, ledgerFile] = [this.#adminDir, ownFolder(this.#adminDir, 'refs.json')];
-    if (this.#running > 0 || !othersBranch(adminDir)) return;
-    await withMutex(ownFolder(adminDir, 'locks', 'refs'), async () => {
-      const ledger = readJsonIfSound<ViewLedger>(ledgerFile);
-      const head = `${HEADS}${await currentBranch(this.#workspace.repo.git.at(adminDir))}`;
-      if (head === othersBranch(adminDir)) await this.#detachHead(ledger?.base[head] ?? 'HEAD');
-      writeAtomically(ledgerFile, JSON.stringify({ ...ledger, head: undefined }));
-    });
-  }
-
-  /** `commit` is the one that the lane's files come from. The repository may have the branch elsewhere by now. */
-  async #detachHead(commit: string): Promise<void> {
-    const git = this.#workspace.repo.git.at(this.#adminDir);
-    await git.text(['update-ref', '--no-deref', '-m', 'hermes: not its own branch', 'HEAD', commit]);
-    this.#head = this.#headFile();
+  /** Those of commands that have ended, or whose `hermes` was killed. An exchange must have come first. */
+  async #dropTickets(): Promise<void> {
+    for (const ticket of this.#ended.splice(0)) ticket.remove();
+    await evictAbandoned(commandsFolder(this.#adminDir));
   }
 
   #watch(onChange: () => void): fs.FSWatcher[] {
@@ -157,7 +133,7 @@ export class GitView {
     return stampOf([...refFiles(this.#workspace.repo.commonDir), this.#headFile()]);
   }
 
-  async #exchange({ wantsNews, wasIdle, isMidCommand }: Occasion): Promise<void> {
+  async #exchange({ wantsNews, isMidCommand }: Occasion): Promise<void> {
     const [workspace, adminDir] = [this.#workspace, this.#adminDir];
     const { repo } = workspace;
     const [view, ledgerFile, stampFile] = [
@@ -165,13 +141,13 @@ export class GitView {
       ownFolder(adminDir, 'refs.json'),
       ownFolder(adminDir, 'stamp'),
     ];
-    if (isMidCommand && !this.#hasSwitched() && othersBranch(adminDir)) return;
-    const hasChanged = readIfAny(stampFile) !== stampOf(refFiles(view));
-    const hasNews = (): boolean => this.#realStamp !== this.#stampOfReal();
-    if (!exists(view) || !(hasChanged || (wantsNews && hasNews()) || (!wasIdle && this.#hasSwitched()))) return;
+    const [wasIdle, headFile] = [!hasCommands(adminDir), this.#headFile()];
+    if (isMidCommand && this.#strayHead === headFile) return;
+    const hasChanged = readIfAny(stampFile) !== stampOf(refFiles(view)) || (!wasIdle && this.#head !== headFile);
+    if (!exists(view) || !(hasChanged || (wantsNews && this.#realStamp !== this.#stampOfReal()))) return;
 
     await withMutex(ownFolder(adminDir, 'locks', 'refs'), async () => {
-      let ledger = readJsonIfSound<ViewLedger>(ledgerFile);
+      let ledger = readJsonIfSound<Ledger>(ledgerFile);
       const [files, realStamp] = [refFiles(view), this.#stampOfReal()];
       this.#clearStaleLocks(files);
       const isSound = ledger && !files.some((line) => line.startsWith('odd '));
@@ -180,49 +156,46 @@ export class GitView {
         currentBranch(repo.git.at(adminDir)),
       ]);
       const refs = await readRefs(repo.git);
-      let head = branch ? HEADS + branch : undefined;
+      const head = branch ? HEADS + branch : undefined;
       // Git renames a branch by deleting it first, and moves HEAD last.
       if (isMidCommand && viewed && head && !viewed.has(head)) return;
-      this.#head = this.#headFile();
       if (!ledger || !viewed) {
         if (ledger) this.#notes.push("The lane's copy of the refs was damaged, and has been made anew.");
         const own = ledger?.own ?? (head ? [head] : []);
-        ledger = { ...(await createRefStore(repo, adminDir, this.#git, { refs, own })), own, head };
+        ledger = { ...(await createRefStore(repo, adminDir, this.#git, { refs, own })), own };
         writeAtomically(ledgerFile, JSON.stringify(ledger));
         writeAtomically(stampFile, stampOf(refFiles(view)));
-        this.#realStamp = realStamp;
+        [this.#realStamp, this.#head] = [realStamp, headFile];
         return;
       }
-      if (wasIdle && head && head !== ledger.head && head !== trunkRefAmong(workspace, refs)) ledger.own.push(head);
-      // A command that is on somebody else's branch keeps its own idea of that until it ends.
-      if (isMidCommand && head && refs.has(head) && !ledger.own.includes(head))
-        return writeAtomically(ledgerFile, JSON.stringify({ ...ledger, head }));
+      if (head && !ledger.own.includes(head)) {
+        // No command ends on somebody else's branch, so this one was chosen from outside.
+        if (wasIdle && head !== trunkRefAmong(workspace, refs)) ledger.own.push(head);
+        // A command that has gone there keeps its own idea of that branch until it ends.
+        if (isMidCommand && refs.has(head)) {
+          this.#strayHead = headFile;
+          return;
+        }
+      }
       const stash = viewed.has('refs/stash')
         ? await this.#git.lines(['rev-list', '--walk-reflogs', 'refs/stash', '--'])
         : [];
       const copy = { refs: sharedAmong(viewed), stash, head };
       const published = await publishRefs(workspace, adminDir, { ledger, copy, refs });
       const changes = changesBetween(copy.refs, published.wanted);
-      // If the branch moved and the files did not, the lane's next commit would undo all that the branch has gained.
-      const underHead = changes.find(({ ref }) => ref === head && !published.ledger.own.includes(ref));
-      if (underHead?.from) {
-        await this.#detachHead(underHead.from);
-        head = undefined;
-        published.notes.push(
-          `HEAD is now detached, with the same commits: ${branchOf(underHead.ref)} is not the lane's.`,
-        );
-      }
-      if (changes.length > 0) writeAtomically(ledgerFile, JSON.stringify({ ...published.interim, head }));
+      const strayCommit = !wasIdle && head && !published.ledger.own.includes(head) && copy.refs.get(head);
+      if (strayCommit) published.notes.push(await this.#detachHead(head, strayCommit));
+      if (changes.length > 0) writeAtomically(ledgerFile, JSON.stringify(published.interim));
       // Deletions go first, since git takes no `a/b` in the transaction that deletes `a`.
       for (const part of [changes.filter(({ to }) => !to), changes.filter(({ to }) => to)])
         await changeRefs(
           this.#git,
           part.map((one) => (viewed.get(one.ref)?.target && one.to ? { set: one.ref, oid: one.to } : asRefChange(one))),
         );
-      writeAtomically(ledgerFile, JSON.stringify({ ...published.ledger, head }));
+      writeAtomically(ledgerFile, JSON.stringify(published.ledger));
       // From before the refs were read, so that nothing which the lane did meanwhile counts as exchanged.
       writeAtomically(stampFile, stampOf(withOwnChanges(view, files, changes)));
-      this.#realStamp = realStamp;
+      [this.#realStamp, this.#head, this.#strayHead] = [realStamp, headFile, undefined];
       this.#notes.push(...published.notes);
       if (files.length > MOST_LOOSE_REFS && this.#running === 0) await this.#git.text(['pack-refs', '--all']);
     });
@@ -232,8 +205,15 @@ export class GitView {
     return ['HEAD', 'reftable/tables.list'].map((name) => readIfAny(path.join(this.#adminDir, name))).join();
   }
 
-  #hasSwitched(): boolean {
-    return this.#head !== undefined && this.#head !== this.#headFile();
+  /**
+   * Left on somebody else's branch, the lane would move that with its next commit from outside the sandbox. And if the
+   * branch moved while the lane's files did not, that commit would undo all that the branch had gained.
+   */
+  async #detachHead(head: string, commit: string): Promise<string> {
+    const git = this.#workspace.repo.git.at(this.#adminDir);
+    await git.text(['update-ref', '--no-deref', '-m', 'hermes: not its own branch', 'HEAD', commit]);
+    const left = `HEAD is now detached at ${shortOid(commit)}, with the same files`;
+    return `The branch ${branchOf(head)} is somebody else's, so ${left}. For a branch of your own, choose another name.`;
   }
 
   /** Those of a git that was killed. */
@@ -260,7 +240,6 @@ export async function settleView(workspace: Workspace, adminDir: string): Promis
   try {
     const view = views.get(adminDir) ?? new GitView(workspace, adminDir);
     for (const note of await view.settle()) workspace.tell('warning', `${name}: ${note}`);
-    await view.leaveOthersBranch();
   } catch (error) {
     workspace.tell('warning', `${name}: its last commits have not reached its branch yet: ${messageOf(error)}`);
   }

@@ -19,6 +19,12 @@ export const ownFolder = (adminDir: string, ...names: string[]): string =>
 
 export const viewOf = (adminDir: string): string => ownFolder(adminDir, 'git');
 
+/** It has a ticket for each confined command, from its start until the refs have been exchanged after its end. */
+export const commandsFolder = (adminDir: string): string => ownFolder(adminDir, 'commands');
+
+/** While it has, the tree's HEAD names a branch of the view, and the files need not match the repository's branch. */
+export const hasCommands = (adminDir: string): boolean => namesIn(commandsFolder(adminDir)).length > 0;
+
 export const mountOf = (place: string, isWritable: boolean): Mount => ({ from: place, to: place, isWritable });
 
 export const REF_STORES = ['refs', 'packed-refs', 'reftable', 'logs'];

@@ -6,6 +6,7 @@ import { landLanes, runTask } from '../../src/index.ts';
 import { callTools } from '../fixtures/agent-calls.ts';
 import { isMissing } from '../fixtures/backends.ts';
 import { hermes, hermesJson, until } from '../fixtures/cli.ts';
+import { gate } from '../fixtures/gateway.ts';
 import { runShellLanes, statusesOf } from '../fixtures/lanes.ts';
 import { hasReftable } from '../fixtures/repos/archives.ts';
 import { addTree, commit, git, head, makeClone, makeRepo, refsUnder } from '../fixtures/repos/git.ts';
@@ -119,6 +120,59 @@ describe.skipIf(isMissing('bubblewrap')).each(hasReftable ? ['files', 'reftable'
         'git log -1 --format=%s',
       ]);
       expect([said[2], git(repo, 'log', '-1', '--format=%s', 'hermes/lane')]).toEqual(['Kept\n[exit code 0]', 'Kept']);
+    });
+
+    test('a lane that is killed just after a switch does not come to own that branch', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, dir] = [makeRepo({ init: flags }), scratch()];
+      git(repo, 'branch', 'develop');
+      const script = `touch ${dir}/1; ${waitFor(`${dir}/2`)}; git switch -q develop; touch ${dir}/3`;
+      const child = hermes(repo, ['run', '-'], {
+        input: JSON.stringify({
+          name: 'one',
+          command: `if [ -e ${dir}/3 ]; then git commit -q --allow-empty -m Late; else ${script}; fi`,
+        }),
+        env: { CI: '1' },
+      });
+      await until(() => existsSync(join(dir, '1')));
+      child.kill('SIGKILL');
+      await child;
+      write(dir, { 2: '' });
+      await until(() => existsSync(join(dir, '3')));
+      await hermes(repo, ['worktree', 'prune']);
+      expect(git(join(repo, '.worktrees/one'), 'branch', '--show-current')).toBe('');
+      await hermesJson(repo, ['run', '--resume']);
+      expect([head(repo, 'develop'), git(repo, 'log', '-1', '--format=%s', 'hermes/one')]).toEqual([
+        head(repo),
+        'Late',
+      ]);
+    });
+
+    test('a landing leaves alone the files of a command that has gone to trunk', async () => {
+      writeConfig('terminal: {sandbox: on}');
+      const [repo, wait] = [makeRepo({ init: flags }), gate()];
+      git(repo, 'switch', '-qc', 'mine');
+      await runShellLanes(repo, { first: 'touch first' });
+      const running = runShellLanes(repo, { late: `git switch -q main; ${wait.command}; touch late` });
+      await wait.reached();
+      await landLanes({ repo, lanes: ['first'], check: ['true'] });
+      wait.open();
+      await running;
+      expect(['main', 'hermes/late'].map((one) => git(repo, 'diff', '--name-only', 'mine', one))).toEqual([
+        'first',
+        'late',
+      ]);
+    });
+
+    test('a tree that is put on trunk from outside has trunk as it is now', async () => {
+      const repo = makeRepo({ init: flags });
+      git(repo, 'switch', '-qc', 'mine');
+      await useModel(obeying);
+      const { path } = await runTask({ repo, worktree: true, name: 'lane', prompt: 'touch a' });
+      git(repo, 'branch', '-f', 'main', commit(repo, { news: 'x' }));
+      git(path, 'switch', '-q', 'main');
+      const { stdout } = await hermes(repo, ['send', 'lane', 'echo "[$(git status --short)]"']);
+      expect(stdout).toContain('[?? a]');
     });
 
     test('another hermes leaves the refs of a running lane to the process that runs it', async () => {

@@ -17,6 +17,7 @@ interface LandFlags extends CommonFlags {
   fix?: boolean;
   push?: boolean;
   withBase?: boolean;
+  allowRevert?: boolean;
   dryRun?: boolean;
 }
 

@@ -80,6 +80,7 @@ async function land(text: string, context: CommandContext): Promise<string[]> {
     '--fix',
     '--commit',
     '--with-base',
+    '--allow-revert',
   );
   const [own, isAll, dryRun] = [ownTree(context), flags.has('--all'), flags.has('--dry-run')];
   const strategies = (['squash', 'rebase', 'merge'] as const).filter((one) => flags.has(`--${one}`));
@@ -106,6 +107,7 @@ async function land(text: string, context: CommandContext): Promise<string[]> {
       // A phone has no other way to the files.
       commit: flags.has('--commit') || (remote !== undefined && !dryRun),
       withBase: flags.has('--with-base'),
+      allowRevert: flags.has('--allow-revert'),
     },
     approve: context.approve,
     onLanding(landing: Landing) {
