@@ -10,7 +10,7 @@ import { type Location, treeGit } from '../git/registrations.js';
 import { TRANSFER } from '../git/remote.js';
 import { type Checkout, gitDirOf, type Repository } from '../git/repository.js';
 import type { Git } from '../git/run.js';
-import { GITLINK, readStatus } from '../git/status.js';
+import { GITLINK, readFullStatus, readStatus } from '../git/status.js';
 import { filesInTheWay, hiddenEdits } from '../inspect/in-the-way.js';
 import { foldersOf } from '../worktree/patterns.js';
 import { Blocked } from './advance.js';
@@ -89,7 +89,17 @@ export async function beginMerge(
   for (const [inner, commit] of submodules) await inner.text(['checkout', '--quiet', '--detach', commit, '--']);
 }
 
-/** For a merge that has just begun. The function that it returns aborts that, unless a tracked file or the index has changed since. */
+/** For a merge that a killed process began. Git writes MERGE_HEAD after the files, so an edit makes a file newer than that. */
+export async function isAsMerged(repo: Repository, tree: Pick<Location, 'path' | 'adminDir'>): Promise<boolean> {
+  const [git, mergedAt] = [treeGit(repo, tree), lstatIfAny(path.join(tree.adminDir, 'MERGE_HEAD'))?.ctimeMs ?? 0];
+  const isNewer = (file: string): boolean =>
+    (lstatIfAny(path.join(tree.path, file))?.ctimeMs ?? Number.POSITIVE_INFINITY) > mergedAt;
+  if ((await git.fields(['ls-files', '-z'])).some(isNewer)) return false;
+  // The index can be changed without the files.
+  return (await readFullStatus(git)).unstaged.length === 0;
+}
+
+/** For a merge that is as git left it. The function that it returns aborts that, unless a tracked file or the index has changed since. */
 export async function abortIfUntouched(
   repo: Repository,
   tree: Pick<Location, 'path' | 'adminDir'>,

@@ -20,7 +20,7 @@ import { CARRY_ON, checkFailure } from '../lane/work.js';
 import { addEvents } from '../lane/write-log.js';
 import type { OpenTree } from '../lifecycle/open-tree.js';
 import { isUnder } from '../worktree/patterns.js';
-import { abortIfUntouched, beginMerge } from './begin-merge.js';
+import { abortIfUntouched, beginMerge, isAsMerged } from './begin-merge.js';
 
 export interface Fixing {
   trunk: string;
@@ -51,7 +51,8 @@ export async function fixLane(drivers: Drivers, known: KnownLane, fixing: Fixing
     async before({ tree }, recorder) {
       const isFresh = recorder.record.merged_at === undefined;
       const work = await mergeTrunk(repo, tree, recorder, { ...fixing, head, wasCutShort });
-      if (fixing.isUnattended && isFresh) takeBack = await abortIfUntouched(repo, tree);
+      if (fixing.isUnattended && (isFresh || (await isAsMerged(repo, tree))))
+        takeBack = await abortIfUntouched(repo, tree);
       return work;
     },
   });

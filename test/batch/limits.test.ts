@@ -118,6 +118,25 @@ test.each([
   expect(git(join(repo, '.worktrees/b'), 'status', '--short')).toBe(status);
 });
 
+test.each([
+  ['true', ''],
+  ['echo half >>src/app.txt', 'UU src/app.txt'],
+  ['rm README.md', ' D README.md\nUU src/app.txt'],
+  ['git update-index --chmod=+x README.md', 'MM README.md\nUU src/app.txt'],
+])('the same holds for a fix that was killed after `%s`, and resumed', async (work, status) => {
+  const [repo, wait] = [makeRepo(), gate()];
+  await useFixingModel(`[ -e ${wait.pidFile} ] || { ${work}; ${wait.command}; }`);
+  const input = ['a', 'b'].map((name) => JSON.stringify({ name, prompt: editLine(1, name) })).join('\n');
+  const flags = ['--land', '--fix'];
+  const run = hermes(repo, ['run', '-', '--base', 'main', '-j', '1', '--yolo', ...flags], { input });
+  await wait.reached();
+  run.kill('SIGKILL');
+  await run;
+  const { stderr } = await hermes(repo, ['run', '--resume', ...flags]);
+  expect(stderr).toContain('conflicts are unresolved');
+  expect(git(join(repo, '.worktrees/b'), 'status', '--short')).toBe(status);
+});
+
 /** Its agents run their prompt, or else `fix`. */
 function useFixingModel(fix) {
   return useModel(({ messages }) => {
