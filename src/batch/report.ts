@@ -15,6 +15,7 @@ import {
   type CheckResult,
   type Diffstat,
   hasCommits,
+  isBusy,
   isGood,
   type LaneRecord,
   type LaneStatus,
@@ -78,6 +79,10 @@ export interface EndedClaim {
   attempts: LaneRecord[];
 }
 
+/** The stored record knows of a landing, but a full disk may have kept the lane's end out of it. */
+export const newerRecord = (own: LaneRecord, stored: LaneRecord | undefined): LaneRecord =>
+  !stored || (isBusy(stored.state) && !isBusy(own.state)) ? own : stored;
+
 /** A lane that is still running counts as good if the run `isDetached`. */
 export async function reportRun(
   workspace: Workspace,
@@ -92,9 +97,10 @@ export async function reportRun(
   const verdicts = await pLimit(4).map(ofRun, (lane) => isVerified(repo, lane));
   const verified = new Set(ofRun.filter((_, at) => verdicts[at]).map(({ name }) => name));
   const lanes = ended.map((one) => reportLane(repo, one, verified));
-  const own = ended
-    .flatMap(({ record }) => ofRun.filter(({ name }) => name === record.name))
-    .map((lane) => describeLane(lane));
+  const own = ended.flatMap(({ record }) => {
+    const lane = ofRun.find(({ name }) => name === record.name);
+    return lane ? describeLane({ ...lane, record: newerRecord(record, lane.record) }) : [];
+  });
   return {
     repo: repo.root,
     base: ended[0]?.record.run?.base ?? null,

@@ -92,8 +92,9 @@ export class Lander {
     const lanes = [...new Set([...blocked.map(({ name }) => name), ...this.#passed, ...unfixed])];
     this.#passed.clear();
     const onLanding = (given: Landing): void => {
+      const isRepeat = blocked.some(({ name, reason }) => name === given.name && reason === given.reason);
       const landing = this.#note(given);
-      this.#options.onLanding?.(landing);
+      if (!isRepeat) this.#options.onLanding?.(landing);
     };
     const startFix = isLast ? undefined : this.#startFix.bind(this);
     try {

@@ -43,3 +43,21 @@ test.runIf(canMount())('a run on a disk that is too small for a checkout says ho
   const { stderr } = await execa('unshare', unshare('--mount', ...command), { reject: false });
   expect(stderr).toMatch(/usually means a full disk, and this one has .* free\. .*`hermes run --retry-failed`/);
 });
+
+test.runIf(canMount()).each([[[]], [['--land']]])(
+  'a lane whose end the disk has no room to record still needs a person: %j',
+  async (flags) => {
+    const [repo, disk] = [makeRepo(), scratch()];
+    // The long command keeps its record from fitting in what is left of a page.
+    const lanes = `- {name: one, command: 'cat /dev/zero >../../.git/filler; seq 5000; false ${'x'.repeat(9000)}'}`;
+    const file = join(write(scratch(), { 'lanes.yaml': lanes }), 'lanes.yaml');
+    const script = `mount -t tmpfs -o size=4m none "$0"; cp -a ${repo}/. "$0"; cd "$0"; exec "$@"`;
+    const command = ['sh', '-c', script, disk, process.execPath, bin, 'run', file, '--json', ...flags];
+    const { stdout } = await execa('unshare', unshare('--mount', ...command), { reject: false });
+    expect(JSON.parse(stdout)).toMatchObject({
+      ok: false,
+      lanes: [{ status: 'failed' }],
+      needs_person: [{ name: 'one' }],
+    });
+  },
+);

@@ -61,3 +61,17 @@ test("a lane that has switched to the user's branch lands that only with --with-
   expect((await land(repo, { lanes: ['two'], dryRun: true })).status).toBe('landed');
   expect((await land(repo, { withBase: true })).status).toBe('landed');
 });
+
+test('a run tells of such a lane once, and sends a person to its diff', async () => {
+  const [repo, told] = [makeRepo(), []];
+  git(repo, 'switch', '-qc', 'wip');
+  commit(repo, { private: 'x' });
+  git(repo, 'switch', '-q', 'main');
+  const onLanding = ({ status }) => told.push(status);
+  const { needs_person } = await runShellLanes(
+    repo,
+    { one: 'git switch -q wip; touch mine' },
+    { land: true, onLanding },
+  );
+  expect([told, needs_person]).toMatchObject([['blocked'], [{ next: 'hermes diff one' }]]);
+});
