@@ -1,25 +1,19 @@
 /** `hermes run`: turns its options into lanes, and gives those to this machine or to a queue. */
 
 import { setMaxListeners } from 'node:events';
-import type { AgentFlags } from '../agent/flags.js';
-import { extensionFlags } from '../agent/flags.js';
 import { HermesError } from '../base/errors.js';
 import { parseDuration } from '../base/text.js';
-import { type AfterLaneOptions, prepareAfterLane } from '../batch/after-lane.js';
+import { prepareAfterLane } from '../batch/after-lane.js';
 import { Batch } from '../batch/batch.js';
 import { type Claim, claimLanes, isFinished, runToResume } from '../batch/claim.js';
-import { type LaneFormat, parseLaneFile } from '../batch/lane-file.js';
 import { followResults } from '../batch/moved.js';
-import { type LaneDefaults, type LaneDefinition, type LaneSource, planLanes } from '../batch/plan.js';
 import type { EndedClaim } from '../batch/report.js';
 import { type RunReport, reportRun } from '../batch/report.js';
-import { shardOf } from '../batch/shard.js';
-import { type DriverOptions, Drivers } from '../drivers/drivers.js';
+import { Drivers } from '../drivers/drivers.js';
 import { OverBudget } from '../lane/budget.js';
 import { repositoryCheck } from '../lane/check.js';
-import type { Landing } from '../lane/landing.js';
 import { readRecords } from '../lane/read-log.js';
-import { isAway, type LaneRecord, type LaneSpec, type LaneState } from '../lane/record.js';
+import { isAway, type LaneRecord } from '../lane/record.js';
 import { addEvents } from '../lane/write-log.js';
 import type { Address } from '../remote/address.js';
 import { checkShell } from '../sandbox/shell.js';
@@ -29,66 +23,11 @@ import { dropUsedInstalls } from '../sweep/snapshots.js';
 import { defaultBase, describeLeftBehind, givenBase } from '../worktree/base.js';
 import { offersAt } from '../worktree/dependencies/offer.js';
 import { hookOf, mayRun } from '../worktree/hooks.js';
-import { openWorkspace, type Workspace, type WorkspaceOptions, withLock } from '../worktree/workspace.js';
+import { openWorkspace, type Workspace, withLock } from '../worktree/workspace.js';
 import type { Lander } from './land-as-they-pass.js';
 import { withLandings } from './landing-report.js';
-
-export interface RunLanesOptions
-  extends WorkspaceOptions,
-    DriverOptions,
-    AfterLaneOptions,
-    Pick<
-      AgentFlags,
-      | 'ignoreRules'
-      | 'ignoreUserConfig'
-      | 'safeMode'
-      | 'disabledToolsets'
-      | 'skipMemory'
-      | 'skipContextFiles'
-      | 'platform'
-      | 'passSessionId'
-      | 'runBudgetSeconds'
-    > {
-  /** A file that gains the conversations of the built-in agent afterwards, as ShareGPT JSON Lines. */
-  trajectories?: string;
-  /** A string is a prompt. Give this or `file`, unless the newest run is to be resumed. */
-  lanes?: readonly (string | LaneDefinition)[];
-  /** The text of a lane file, and its name for errors. */
-  file?: { name: string; text: string; format?: LaneFormat };
-  /** A label. Each open issue with it gets a lane, unless it has one. */
-  issues?: string;
-  /** They win over the file's defaults, but not over a lane's own. */
-  defaults?: LaneDefaults;
-  /** How many at once. Defaults to 4. */
-  jobs?: number;
-  base?: string;
-  provider?: string;
-  baseUrl?: string;
-  api?: string;
-  yolo?: boolean;
-  /** Land lanes as they pass. `push` then pushes trunk, and no lane's branch. */
-  land?: boolean;
-  /** With `land`: hand a lane that conflicts or fails on trunk back to its agent. */
-  fix?: boolean;
-  onLanding?: (landing: Landing) => void;
-  resume?: boolean;
-  /** With `resume`: also continue the lanes that failed. */
-  retryFailed?: boolean;
-  /** `index` counts from 1. */
-  shard?: { index: number; count: number };
-  /** Budgets for the whole run. The time is such as `2h`. */
-  totalTokens?: number;
-  /** In dollars. */
-  totalCost?: number;
-  totalTime?: string;
-  /** With `queue`: the name that its workers were given, if any. */
-  queueName?: string;
-  /** With `queue`: return once the lanes are on it. A lane that has not ended is reported as `running`. */
-  detach?: boolean;
-  /** Asked after `signal` has aborted: whether to leave remote lanes running, rather than stop them. */
-  shouldDetach?: () => boolean;
-  onLane?: (change: { name: string; state: LaneState; reason: string | null }) => void;
-}
+import type { RunLanesOptions } from './options.js';
+import { specsOf } from './specs.js';
 
 export interface RunHooks {
   /** A lane that is named after an idle tree works in that. */
@@ -103,74 +42,6 @@ export interface RunHooks {
 /** Runs lanes, as `hermes run` does. A lane's failure is a result. */
 export function runLanes(options: RunLanesOptions): Promise<RunReport> {
   return launchLanes(options, {});
-}
-
-function sourceOf({ lanes, file, resume, retryFailed }: RunLanesOptions): LaneSource | undefined {
-  if (lanes && file) throw new HermesError('usage', 'Give a file of lanes or prompts, not both.');
-  if (file) return parseLaneFile(file.name, file.text, file.format);
-  if (lanes)
-    return {
-      lanes: lanes.map((lane, at) => ({
-        values: typeof lane === 'string' ? { prompt: lane } : { ...lane },
-        line: at + 1,
-        lines: {},
-      })),
-    };
-  if (resume || retryFailed) return undefined;
-  throw new HermesError('usage', 'There are no lanes to run.', {
-    hint: 'Give a file, - for stdin, or -z "…" for each prompt.',
-  });
-}
-
-/** With `resume`, those that have a lane in the run of an earlier `--issues` are part of it again. */
-async function labelledLanes(
-  workspace: Workspace,
-  { issues: label = '', lanes, file, resume, retryFailed, signal }: RunLanesOptions,
-): Promise<LaneDefinition[]> {
-  if (lanes || file) throw new HermesError('usage', '--issues goes with no file and no prompt.');
-  const [{ requireForge }, { lanesOfIssues }] = await Promise.all([
-    import('../forge/locate.js'),
-    import('./issue-lanes.js'),
-  ]);
-  const issues = await (await requireForge(workspace, signal)).labelledIssues(label);
-  const numbers = new Set<number | undefined>(issues.map(({ number }) => number));
-  const earlier =
-    resume || retryFailed
-      ? runToResume((await readRecords(workspace.repo)).filter(({ spec }) => numbers.has(spec?.issue)))
-      : [];
-  const taken = await lanesOfIssues(workspace, issues, ({ name }) => !earlier.some((one) => one.name === name));
-  for (const { number } of issues)
-    if (taken.has(number)) workspace.tell('info', `Issue #${number} has a lane already: ${taken.get(number)}.`);
-  if (issues.length === 0) workspace.tell('info', `No open issue has the label ${label}.`);
-  return issues.flatMap(({ number }) => (taken.has(number) ? [] : { issue: number }));
-}
-
-async function specsOf(drivers: Drivers, options: RunLanesOptions): Promise<LaneSpec[] | undefined> {
-  const { workspace, redact } = drivers;
-  const { provider, baseUrl, api, yolo, acceptHooks, shard, defaults = {} } = options;
-  const labelled = options.issues === undefined ? undefined : await labelledLanes(workspace, options);
-  if (labelled?.length === 0) return [];
-  const source = sourceOf(labelled ? { lanes: labelled } : options);
-  if (!source) {
-    if ([shard, provider, baseUrl, api, yolo, ...Object.values(defaults)].every((one) => one === undefined))
-      return undefined;
-    throw new HermesError(
-      'usage',
-      'With no file, --resume continues the lanes as they were given. Name the file too, to change them.',
-    );
-  }
-  if (baseUrl?.includes('?'))
-    throw new HermesError('usage', "A lane's URL is stored, so it may have no query. Set OPENAI_BASE_URL instead.");
-  const all = planLanes(source, {
-    settings: workspace.settings,
-    redact,
-    given: defaults,
-    isRemote: workspace.queue !== undefined,
-    flags: { provider, baseUrl, api, yolo, acceptHooks, ...extensionFlags(options) },
-  });
-  const specs = shard ? shardOf(all, shard) : all;
-  const check = specs.some(({ repository_check }) => repository_check) ? await repositoryCheck(workspace) : [];
-  return specs.map((spec) => (spec.repository_check ? { ...spec, check } : spec));
 }
 
 /** Where the run goes, if not to this machine. One that is resumed goes where it went before. */

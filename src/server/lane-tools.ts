@@ -19,7 +19,8 @@ import { findLane, readOverview } from '../lane/overview.js';
 import { isBusy } from '../lane/record.js';
 import { describeLane, describeNow } from '../lane/status.js';
 import { childEnvironment } from '../process/environment.js';
-import { launchLanes, type RunLanesOptions } from '../run/run-lanes.js';
+import type { RunLanesOptions } from '../run/options.js';
+import { launchLanes } from '../run/run-lanes.js';
 import { openWorkspace } from '../worktree/workspace.js';
 
 export interface LaneTool {
