@@ -5,7 +5,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn } from '../base/files.js';
 import type { Repository } from '../git/repository.js';
-import { isAbandoned, putTicket } from '../process/mutex.js';
+import { isAbandoned, putLastTicket } from '../process/mutex.js';
 import { lanesFolder } from '../worktree/lane-files.js';
 
 const POLL_MS = 200;
@@ -17,7 +17,7 @@ export async function waitInLine(
   { isFree, onQueued, signal }: { isFree(): Promise<boolean>; onQueued(mustWait: boolean): void; signal?: AbortSignal },
 ): Promise<() => void> {
   const folder = path.join(lanesFolder(repo), '.waiting', name);
-  const { file: ticket, remove: leave } = await putTicket(folder, String(Date.now()).padStart(15, '0'));
+  const { file: ticket, remove: leave } = await putLastTicket(folder);
   const isFirst = async (): Promise<boolean> => {
     for (const other of namesIn(folder).sort()) {
       if (other === path.basename(ticket)) break;

@@ -64,6 +64,23 @@ export async function putTicket(folder: string, prefix = ''): Promise<Ticket> {
   };
 }
 
+/**
+ * A ticket whose name sorts after those that are there. Whoever has a later one already may have gone ahead without
+ * seeing ours, so then we take another.
+ */
+export async function putLastTicket(folder: string): Promise<Ticket> {
+  for (let time = Date.now(); ; ) {
+    const ticket = await putTicket(folder, `${time}-`);
+    const later = namesIn(folder)
+      .filter((name) => name > path.basename(ticket.file))
+      .map((name) => Number.parseInt(name, 10))
+      .filter((other) => other >= time && Number.isSafeInteger(other));
+    if (later.length === 0) return ticket;
+    ticket.remove();
+    time = Math.max(Date.now(), ...later) + 1;
+  }
+}
+
 function removeOwned(file: string): void {
   try {
     fs.rmSync(file, { force: true });

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { lstatIfAny, namesIn } from '../base/files.js';
 import { RUN_MARKER } from './leftovers.js';
-import { isAbandoned, putTicket, type Ticket } from './mutex.js';
+import { isAbandoned, putLastTicket, type Ticket } from './mutex.js';
 
 const POLL_MS = 100;
 /** A holder that has been silent for this long is suspended, as by Ctrl+Z, and is passed over. */
@@ -55,7 +55,7 @@ export async function takeSlot(folder: string, slots: number, { signal, onWait }
     ticket?.remove();
   };
   try {
-    ticket = await putTicket(folder, `${Date.now()}-`);
+    ticket = await putLastTicket(folder);
     while (await isBehind(ticket.file, slots)) {
       waits();
       await sleep(POLL_MS, undefined, { signal });

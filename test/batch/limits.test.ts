@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, utimesSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { listLanes, stopLane } from '../../src/index.ts';
@@ -55,6 +55,17 @@ test('a holder that has fallen silent, as a suspended one does, is passed over',
   const ticket = `run/slots/checks/1-${await ownedName()}`;
   utimesSync(join(write(process.env.HERMES_HOME, { [ticket]: '' }), ticket), 1, 1);
   expect((await runShellLanes(makeRepo(), { a: { command: 'touch a', check: 'true' } })).ok).toBe(true);
+});
+
+test('a holder whose ticket has a later time, as when ours was slow to be written, is waited for', async () => {
+  configure('checks: 1');
+  const [repo, ticket] = [makeRepo(), `run/slots/checks/${Date.now() + 600_000}-${await ownedName()}`];
+  write(process.env.HERMES_HOME, { [ticket]: '' });
+  const run = runShellLanes(repo, { a: { command: 'touch a', check: 'true' } });
+  const waiting = until(async () => (await activityOf(repo, 'a')).includes('limits.checks is 1'));
+  expect(await Promise.race([run.then(() => 'ran'), waiting.then(() => 'waited')])).toBe('waited');
+  rmSync(join(process.env.HERMES_HOME, ticket));
+  expect((await run).ok).toBe(true);
 });
 
 test('a check that runs lanes of its own does not wait for itself', async () => {
